@@ -1,0 +1,158 @@
+"""Arithmetic on shapes that are only partly known.
+
+A shape is a tuple in which `None` is an unknown size, or `None` itself when even the rank is
+unknown. The same rules run twice: on what is declared when the graph is built, and on the real
+sizes when a Session first sees them.
+"""
+
+import math
+import operator
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any, TypeAlias
+
+from .errors import ShapeError
+
+Dims: TypeAlias = tuple[int | None, ...]
+Shape: TypeAlias = Dims | None
+Axes: TypeAlias = tuple[int, ...] | None
+
+# Stands for a slice bound that is a tensor. None cannot: it already means an open end.
+UNKNOWN_BOUND = "?"
+
+
+def as_shape(spec: Any) -> Shape:
+    """A shape from a list, a TensorShape, a single size or None."""
+    if spec is None or isinstance(spec, TensorShape):
+        return None if spec is None else spec.sizes
+    sizes = spec if hasattr(spec, "__iter__") else [spec]
+    try:
+        return valid(tuple(None if size is None else int(operator.index(size)) for size in sizes))
+    except TypeError:
+        raise ShapeError(f"A shape is a list of whole numbers or None, not {spec!r}.") from None
+
+
+def valid(shape: Shape) -> Shape:
+    if shape is not None and any(size is not None and size < 0 for size in shape):
+        raise ShapeError(f"The shape {show(shape)} has a negative size. Use None for any size.")
+    return shape
+
+
+def show(shape: Shape) -> str:
+    return "<unknown>" if shape is None else str(tuple(shape)).replace("None", "?")
+
+
+def size(shape: Shape) -> int | None:
+    """The number of elements, if it is known."""
+    if shape is None or None in shape:
+        return None
+    return math.prod(size for size in shape if size is not None)
+
+
+def compatible(a: Shape, b: Shape) -> bool:
+    """Whether one array could have both shapes."""
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(m is None or n is None or m == n for m, n in zip(a, b))
+
+
+def merge(a: Shape, b: Shape) -> Shape:
+    """All that is known of an array that has both shapes."""
+    if not compatible(a, b):
+        raise ShapeError(f"The shapes {show(a)} and {show(b)} must be equal.")
+    if a is None or b is None:
+        return b if a is None else a
+    return tuple(n if m is None else m for m, n in zip(a, b))
+
+
+def broadcast(*shapes: Shape, **_: object) -> Shape:
+    known = [shape for shape in shapes if shape is not None]
+    result: list[int | None] = []
+    for sizes in zip_longest(*map(reversed, known), fillvalue=1):
+        stretched = [size for size in sizes if size not in (1, None)]
+        if len(set(stretched)) > 1:
+            raise ShapeError(
+                f"The shapes {' and '.join(map(show, shapes))} do not broadcast: counted from the "
+                "right, sizes must be equal or 1. Reshape or transpose one of them."
+            )
+        result.append(stretched[0] if stretched else None if None in sizes else 1)
+    return tuple(reversed(result)) if len(known) == len(shapes) else None
+
+
+def axis_of(axis: int, rank: int) -> int:
+    """`axis` counted from the left."""
+    if not -rank <= axis < rank:
+        raise ShapeError(f"There is no axis {axis} in a tensor of rank {rank}.")
+    return axis % rank
+
+
+def axes_of(axes: Axes, rank: int) -> tuple[int, ...]:
+    """The axes counted from the left, where None means all of them."""
+    result = tuple(range(rank)) if axes is None else tuple(axis_of(axis, rank) for axis in axes)
+    if len(set(result)) < len(result):
+        raise ShapeError(f"The axes {axes} name one axis twice.")
+    return result
+
+
+class Dimension(int):
+    """A known size. TF1 programs read it as `.value`."""
+
+    @property
+    def value(self) -> int:
+        return int(self)
+
+
+class TensorShape:
+    """What is known of a tensor's shape before it runs. It compares equal to a tuple or list."""
+
+    def __init__(self, dims: Any) -> None:
+        self.sizes = as_shape(dims)
+
+    @property
+    def ndims(self) -> int | None:
+        return None if self.sizes is None else len(self.sizes)
+
+    rank = ndims
+
+    def as_list(self) -> list[int | None]:
+        if self.sizes is None:
+            raise ShapeError("The rank is unknown. Give the placeholder a shape.")
+        return list(self.sizes)
+
+    def num_elements(self) -> int | None:
+        return size(self.sizes)
+
+    def is_fully_defined(self) -> bool:
+        return size(self.sizes) is not None
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return compatible(self.sizes, as_shape(other))
+
+    def __getitem__(self, key: int | slice) -> Any:
+        picked = self.as_list()[key]
+        if isinstance(picked, list):
+            return TensorShape(picked)
+        return None if picked is None else Dimension(picked)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[axis] for axis in range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.as_list())
+
+    def __bool__(self) -> bool:
+        return self.sizes is not None
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, TensorShape):
+            return self.sizes == other.sizes
+        return self.sizes == (tuple(other) if isinstance(other, list) else other)
+
+    def __hash__(self) -> int:
+        return hash(self.sizes)
+
+    def __str__(self) -> str:
+        return show(self.sizes)
+
+    def __repr__(self) -> str:
+        return f"TensorShape({None if self.sizes is None else list(self.sizes)})"
