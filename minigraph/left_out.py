@@ -1,0 +1,51 @@
+"""The well-known parts of TensorFlow 1 that minigraph does not have, and what to use instead."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .errors import UnsupportedError
+
+_AREAS = {
+    "convolutions and pooling. Small images work flattened, with layers.dense": (
+        "conv1d conv2d conv3d conv2d_transpose depthwise_conv2d max_pool avg_pool max_pooling1d "
+        "max_pooling2d average_pooling2d lrn image"
+    ),
+    "RNN cells. Unroll a short recurrence with a Python loop over unstack()": (
+        "rnn_cell dynamic_rnn static_rnn bidirectional_dynamic_rnn"
+    ),
+    "queues and readers. Load the data with NumPy or pandas, and use Session.run_epochs": (
+        "FIFOQueue RandomShuffleQueue QueueRunner Coordinator start_queue_runners batch "
+        "shuffle_batch string_input_producer slice_input_producer TextLineReader TFRecordReader"
+    ),
+    "tf.data. Feed NumPy arrays, or let Session.run_epochs batch and shuffle them": "data",
+    "control flow. Use where() to choose, and a Python loop to repeat": (
+        "cond case while_loop map_fn scan foldl TensorArray"
+    ),
+    "control dependencies. Updates apply in the order they were built; run them with group()": (
+        "control_dependencies"
+    ),
+    "Keras, Estimators and contrib. Build the model from layers.dense and the ops": (
+        "keras estimator contrib feature_column"
+    ),
+    "devices and their settings, as it runs on the CPU. Remove this": "device ConfigProto GPUOptions",
+    "saved graphs. Build the graph again and restore it with train.Saver, or pickle it": (
+        "import_meta_graph export_meta_graph saved_model GraphDef import_graph_def"
+    ),
+}
+
+
+class LeftOutError(UnsupportedError, AttributeError):
+    """An AttributeError too, so that `hasattr` answers False."""
+
+
+def explainer(module: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`, which says why a name is missing."""
+
+    def explain(name: str) -> Any:
+        path = ".".join(filter(None, ["minigraph", module, name]))
+        for area, names in _AREAS.items():
+            if name in names.split():
+                raise LeftOutError(f"There is no {path}: minigraph leaves out {area}.")
+        raise AttributeError(f"There is no {path}. docs/tf1.md lists the TF1 names that exist.")
+
+    return explain

@@ -1,0 +1,213 @@
+"""Asking for shapes, and reshaping, joining, cutting and picking from tensors."""
+
+import builtins
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from numbers import Integral
+from typing import Any
+
+from .. import primitives as p
+from ..dtypes import as_dtype, int32
+from ..errors import InvalidArgumentError, ShapeError, refuse, renamed
+from ..graph import Tensor, TensorLike, apply, convert_to_tensor, name_scope, shared_dtype
+from .math import cast
+from .sizes import all_sizes, fixed_axes, fixed_axis, known_rank, one_size
+
+
+def identity(input: TensorLike, name: str | None = None) -> Tensor:
+    """The same value, under another name."""
+    return apply(p.IDENTITY, input, name=name)
+
+
+def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
+    """The same value, which gradients treat as a constant."""
+    return apply(p.STOP_GRADIENT, input, name=name)
+
+
+def shape(input: TensorLike, name: str | None = None, out_type: Any = int32) -> Tensor:
+    """The shape at run time, as a vector."""
+    x = convert_to_tensor(input)
+    return x.graph.apply(p.SHAPE, shape=x.sizes, dtype=as_dtype(out_type), name=name)
+
+
+def size(input: TensorLike, name: str | None = None, out_type: Any = int32) -> Tensor:
+    """The number of elements."""
+    x = convert_to_tensor(input)
+    return x.graph.apply(p.COUNT, shape=x.sizes, axes=None, dtype=as_dtype(out_type), name=name)
+
+
+def rank(input: TensorLike, name: str | None = None) -> Tensor:
+    """The number of axes."""
+    return size(shape(input), name or "Rank")
+
+
+def reshape(tensor: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    """The same elements in another shape. One size may be -1, for whatever fits."""
+    return apply(p.RESHAPE, tensor, shape=all_sizes(shape), name=name)
+
+
+def transpose(
+    a: TensorLike, perm: Any = None, name: str = "transpose", conjugate: bool = False
+) -> Tensor:
+    """The axes in the order `perm`, or reversed. Real numbers are their own conjugates."""
+    return apply(p.TRANSPOSE, a, perm=fixed_axes(perm), name=name)
+
+
+def expand_dims(
+    input: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+) -> Tensor:
+    """A new axis of size 1."""
+    axes = (fixed_axis(renamed("axis", axis, "dim", dim)),)
+    return apply(p.EXPAND_DIMS, input, axes=axes, name=name)
+
+
+def squeeze(
+    input: TensorLike, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
+) -> Tensor:
+    """Without the given axes of size 1, or without all of them."""
+    axes = fixed_axes(renamed("axis", axis, "squeeze_dims", squeeze_dims))
+    return apply(p.SQUEEZE, input, axes=axes or None, name=name)
+
+
+def _parts(values: Any, function: str) -> list[Tensor]:
+    items = list(values) if hasattr(values, "__iter__") else []
+    if not items:
+        raise InvalidArgumentError(f"{function}() takes a list of tensors first, not {values!r}.")
+    dtype = shared_dtype(items, floats=False)
+    return [convert_to_tensor(item, dtype) for item in items]
+
+
+def concat(values: Sequence[TensorLike], axis: Any, name: str = "concat") -> Tensor:
+    """Tensors joined along an axis that they have."""
+    with name_scope(name, "concat", values) as scope:
+        parts = [values] if isinstance(values, Tensor) else _parts(values, "concat")
+        return apply(p.CONCAT, *parts, axis=fixed_axis(axis), name=scope)
+
+
+def stack(values: Sequence[TensorLike], axis: int = 0, name: str = "stack") -> Tensor:
+    """Tensors of one shape joined along a new axis."""
+    with name_scope(name, "stack", values) as scope:
+        return concat([expand_dims(x, axis) for x in _parts(values, "stack")], axis, scope)
+
+
+def unstack(
+    value: TensorLike, num: int | None = None, axis: int = 0, name: str = "unstack"
+) -> list[Tensor]:
+    """The slices along an axis, each without that axis."""
+    x, axis = convert_to_tensor(value), fixed_axis(axis)
+    length = x.size_along(axis)
+    if num is None and isinstance(length, Tensor):
+        raise ShapeError(f"The size of axis {axis} is unknown, so unstack() needs num.{x.where()}")
+    count = length if num is None else num
+    x = _sized(x, axis, count, f"unstack() expected {count} slices along axis {axis}.")
+    return [x.apply(p.INDEX, key=p.along(axis, at), name=name) for at in range(count)]
+
+
+def _sized(x: Tensor, axis: int, expected: Any, problem: str) -> Tensor:
+    length = x.size_along(axis)
+    if isinstance(length, int) and isinstance(expected, int):
+        if length != expected:
+            raise ShapeError(f"{problem} The shape is {x.shape}.{x.where()}")
+        return x
+    return x.apply(p.REQUIRE, apply(p.EQUAL, length, expected), problem=problem)
+
+
+def _long(size: Any) -> Any:
+    return cast(size, "int64") if isinstance(size, Tensor) else size
+
+
+def split(
+    value: TensorLike,
+    num_or_size_splits: Any,
+    axis: int = 0,
+    num: int | None = None,
+    name: str = "split",
+) -> list[Tensor]:
+    """That many equal pieces along an axis, or pieces of those sizes. One size may be -1."""
+    x, axis = convert_to_tensor(value), fixed_axis(axis)
+    length = x.size_along(axis)
+    if isinstance(num_or_size_splits, Integral):
+        count = fixed_axis(num_or_size_splits)
+        sizes = [length // max(count, 1)] * count
+    else:
+        sizes = [_long(size) for size in all_sizes(num_or_size_splits)]
+        rest = length - sum(size for size in sizes if size != -1)
+        sizes = [rest if size == -1 else size for size in sizes]
+    if num not in (None, len(sizes)) or any(isinstance(size, int) and size < 0 for size in sizes):
+        raise ShapeError(f"split() cannot make the pieces {num_or_size_splits}.{x.where()}")
+    ends = list(accumulate(sizes, initial=0))
+    x = _sized(x, axis, ends[-1], f"The pieces of split() must add up to the size of axis {axis}.")
+    keys = [p.along(axis, builtins.slice(*cut)) for cut in zip(ends, ends[1:])]
+    return [x.apply(p.INDEX, key=key, name=name) for key in keys]
+
+
+def slice(input_: TensorLike, begin: Any, size: Any, name: str | None = None) -> Tensor:
+    """The block of shape `size` that starts at `begin`. A size of -1 reaches the end."""
+    x = convert_to_tensor(input_)
+    begins, sizes = (list(map(_long, all_sizes(list(each)))) for each in (begin, size))
+    if len(begins) != len(sizes) or x.shape.ndims not in (None, len(sizes)):
+        raise ShapeError(f"slice() needs a begin and a size for each axis of {x}.{x.where()}")
+    key = []
+    for axis, (start, count) in enumerate(zip(begins, sizes)):
+        length = x.size_along(axis)
+        if isinstance(count, Tensor):
+            end = apply(p.EQUAL, count, -1).apply(p.WHERE, length, start + count)
+        else:
+            end = length if count == -1 else start + count
+        inside = (start >= 0) & (start <= end) & (end <= length)
+        problem = f"slice() reaches outside axis {axis}."
+        if inside is False:
+            raise ShapeError(f"{problem} The shape is {x.shape}.{x.where()}")
+        x = x if inside is True else x.apply(p.REQUIRE, inside, problem=problem)
+        key.append(builtins.slice(start, end))
+    return x.apply(p.INDEX, key=tuple(key), name=name or "Slice")
+
+
+def tile(input: TensorLike, multiples: Any, name: str | None = None) -> Tensor:
+    """The whole tensor repeated `multiples[i]` times along each axis i."""
+    with name_scope(name, "Tile", [input, multiples]) as scope:
+        x, times = convert_to_tensor(input), list(map(_long, all_sizes(list(multiples))))
+        x = x.apply(p.ENSURE_SHAPE, shape=(None,) * len(times))
+        sizes = [x.size_along(axis) for axis in range(len(times))]
+        spaced = x.apply(p.EXPAND_DIMS, axes=tuple(range(0, 2 * len(times), 2)))
+        copies = spaced.apply(p.BROADCAST, shape=tuple(chain(*zip(times, sizes))))
+        return reshape(copies, [count * size for count, size in zip(times, sizes)], scope)
+
+
+def gather(
+    params: TensorLike,
+    indices: TensorLike,
+    validate_indices: bool | None = None,
+    name: str | None = None,
+    axis: Any = None,
+    batch_dims: int = 0,
+) -> Tensor:
+    """The slices at `indices` along an axis. An index out of range is always an error."""
+    refuse("gather", batch_dims=batch_dims or None, validate_indices=validate_indices is False)
+    return apply(p.GATHER, params, indices, axis=fixed_axis(axis, default=0), name=name)
+
+
+def unsorted_segment_sum(
+    data: TensorLike, segment_ids: TensorLike, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Row i is the sum of the rows of `data` whose id is i. Negative ids are left out."""
+    with name_scope(name, "UnsortedSegmentSum", [data, segment_ids, num_segments]) as scope:
+        # Row 0 collects the negative ids, and is then dropped.
+        ids = convert_to_tensor(segment_ids)
+        count = one_size(num_segments)
+        ids = ids.apply(
+            p.REQUIRE, cast(ids, "int64") < _long(count), problem="A segment id is too large."
+        )
+        rows = (ids < 0).apply(p.WHERE, 0, cast(ids, "int64") + 1)
+        sums = apply(p.SCATTER, data, rows, axis=0, size=count + 1)
+        return sums.apply(p.INDEX, key=(builtins.slice(1, None),), name=scope)
+
+
+def diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
+    """A matrix with this vector on its diagonal and zeros elsewhere."""
+    with name_scope(name, "Diag", [diagonal]) as scope:
+        x = convert_to_tensor(diagonal)
+        sizes = [x.size_along(axis) for axis in range(known_rank(x, "diag"))]
+        flat = reshape(x, [-1])
+        at = apply(p.RANGE, size=flat.size_along(0), dtype=int32)
+        return reshape(at[:, None].apply(p.EQUAL, at).apply(p.WHERE, flat, 0), sizes * 2, scope)

@@ -1,0 +1,84 @@
+"""Ops whose gradient the user writes."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import signature
+from typing import Any
+
+from .. import primitives as p
+from ..autodiff import differentiating, listed
+from ..errors import DTypeError, InvalidArgumentError
+from ..graph import Tensor, TensorLike, convert_to_tensor, name_scope
+from ..traversal import ancestors, substitute
+from ..variable import Variable
+
+__all__ = ["custom_gradient"]
+
+
+class _RecordedRule:
+    """A user's gradient function, kept as the graph that it builds from a stand-in for `g`.
+
+    Unlike the function, which is usually a closure, that can be pickled.
+    """
+
+    def __init__(self, stand_in: Tensor, results: Sequence[Tensor | None]) -> None:
+        self.stand_in, self.results = stand_in, results
+
+    def __call__(self, g: Tensor) -> list[Tensor | None]:
+        given = [result for result in self.results if result is not None]
+        built = iter(substitute(given, {self.stand_in: g}))
+        return [None if result is None else next(built) for result in self.results]
+
+
+def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate `f(*xs)`, which returns `(y, grad)`, so that `grad(dy)` is used as its gradient.
+
+    If `f` reads trainable variables, `grad(dy, variables)` returns `(dxs, dvariables)`.
+    """
+
+    @wraps(f)
+    def decorated(*args: TensorLike, **kwargs: Any) -> Any:
+        with name_scope(getattr(f, "__name__", "custom"), values=args):
+            # Copies, so that a variable passed in is told apart from one that `f` reaches itself.
+            xs = [convert_to_tensor(arg).apply(p.IDENTITY) for arg in args]
+            result, grad = f(*xs, **kwargs)
+            ys = [convert_to_tensor(y) for y in listed(result)]
+            inside = ancestors(ys, stop_at=xs, sizes=False)
+            variables = [v for v in inside if isinstance(v, Variable) and v.trainable]
+            rules = [_record(grad, y, ys, xs, variables) for y in ys]
+            outputs = [
+                y.apply(p.CUSTOM_GRADIENT, *xs, *variables, rule=rule) for y, rule in zip(ys, rules)
+            ]
+        return type(result)(outputs) if isinstance(result, list | tuple) else outputs[0]
+
+    return decorated
+
+
+def _record(
+    grad: Callable[..., Any], y: Tensor, ys: list[Tensor], xs: list[Tensor], variables: list[Any]
+) -> _RecordedRule:
+    with differentiating(y):
+        stand_in = y.graph.apply(p.PLACEHOLDER, shape=y.dims, dtype=y.dtype, name="dy")
+        dys = [stand_in if other is y else other.filled(0) for other in ys]
+        if not variables:
+            results = listed(grad(*dys)) or [None]
+        elif "variables" in signature(grad).parameters:
+            of_xs, of_variables = grad(*dys, variables=variables)
+            results = listed(of_xs) + listed(of_variables)
+        else:
+            raise DTypeError(
+                f"The function reads the variable {variables[0].name!r}, so its gradient function "
+                f"must take `variables` and return (dxs, dvariables).{y.where()}"
+            )
+        if len(results) != len(xs + variables):
+            raise InvalidArgumentError(
+                f"The gradient function returned {len(results)} gradients for "
+                f"{len(xs + variables)} inputs.{y.where()}"
+            )
+        checked = [
+            dx
+            if dx is None
+            else convert_to_tensor(dx, x.dtype).apply(p.ENSURE_SHAPE, shape=x.sizes)
+            for dx, x in zip(results, xs + variables)
+        ]
+    return _RecordedRule(stand_in, checked)

@@ -1,0 +1,88 @@
+"""Random tensors. Each op draws afresh on every run, from a stream of its own.
+
+With a graph seed, an op seed or both, a new Session repeats the same draws.
+"""
+
+import operator
+from typing import Any
+
+from .. import dtypes
+from .. import primitives as p
+from ..dtypes import as_dtype, float32
+from ..errors import DTypeError, InvalidArgumentError
+from ..graph import Tensor, TensorLike, get_default_graph, name_scope
+from .math import cast, floor
+from .sizes import all_sizes
+
+
+def set_random_seed(seed: int | None) -> None:
+    """Make the random ops built from now on in the default graph repeatable."""
+    get_default_graph().seed = None if seed is None else operator.index(seed)
+
+
+def _draw(distribution: str, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+    dtype, graph = as_dtype(dtype), get_default_graph()
+    if dtype not in (dtypes.float32, dtypes.float64):
+        raise DTypeError(f"Random {distribution} values are float32 or float64, not {dtype}.")
+    # Counting random ops, not all nodes, keeps the draws the same when other ops are added.
+    earlier = graph.collections.setdefault("random_ops", [])
+    seeds = (graph.seed or 0, len(earlier), 0) if seed is None else (graph.seed or 0, seed, 1)
+    seeded = seed is not None or graph.seed is not None
+    draw = graph.apply(
+        p.RANDOM,
+        distribution=distribution,
+        shape=all_sizes(shape),
+        dtype=dtype,
+        seeds=tuple(operator.index(part) % 2**63 for part in seeds) if seeded else None,
+    )
+    earlier.append(draw)
+    return draw
+
+
+def random_normal(
+    shape: Any,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: Any = float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Values from a normal distribution."""
+    with name_scope(name, "random_normal", [shape, mean, stddev]) as scope:
+        return (_draw("normal", shape, dtype, seed) * stddev).apply(p.ADD, mean, name=scope)
+
+
+def truncated_normal(
+    shape: Any,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: Any = float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normal values, drawn again if they are more than two standard deviations out."""
+    with name_scope(name, "truncated_normal", [shape, mean, stddev]) as scope:
+        draw = _draw("truncated_normal", shape, dtype, seed)
+        return (draw * stddev).apply(p.ADD, mean, name=scope)
+
+
+def random_uniform(
+    shape: Any,
+    minval: TensorLike = 0,
+    maxval: TensorLike = None,
+    dtype: Any = float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Values spread evenly from `minval` up to `maxval`, which for floats defaults to 1."""
+    whole = as_dtype(dtype).kind in "iu"
+    if whole and maxval is None:
+        raise InvalidArgumentError("Random integers need a maxval.")
+    with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
+        draw = _draw("uniform", shape, dtypes.float64 if whole else dtype, seed)
+        span = (1 if maxval is None else maxval) - minval
+        if whole:
+            span = cast(span, dtypes.float64)
+            span = span.apply(p.REQUIRE, span > 0, problem="maxval must be above minval.")
+            return cast(floor(draw * span), dtype).apply(p.ADD, minval, name=scope)
+        return (draw * span).apply(p.ADD, minval, name=scope)

@@ -1,0 +1,161 @@
+"""Tensors that start from nothing: placeholders, constants, fills and ranges."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import dtypes, shapes
+from .. import primitives as p
+from ..dtypes import as_dtype, float32, int32, to_array
+from ..errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..graph import Tensor, TensorLike, apply, convert_to_tensor, name_scope, shared_dtype
+from .math import cast, ceil, equal, maximum
+from .sizes import all_sizes, fixed_axis, known_rank, one_size
+
+
+def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
+    """An input that each run must feed. None is any size, and no shape is any shape."""
+    return apply(p.PLACEHOLDER, shape=shapes.as_shape(shape), dtype=as_dtype(dtype), name=name)
+
+
+def placeholder_with_default(input: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    """An input that is `input` unless it is fed."""
+    return apply(p.DEFAULT, input, shape=shapes.as_shape(shape), name=name)
+
+
+def constant(
+    value: Any,
+    dtype: Any = None,
+    shape: Any = None,
+    name: str = "Const",
+    verify_shape: bool = False,
+) -> Tensor:
+    """A copy of `value`. With a `shape`, one value fills it, or the values are laid out in it."""
+    if shape is None:
+        return convert_to_tensor(value, dtype, name)
+    array = to_array(value, None if dtype is None else as_dtype(dtype))
+    sizes = all_sizes(shape)
+    if sizes != array.shape and (verify_shape or array.size not in (1, shapes.size(sizes))):
+        raise ShapeError(
+            f"A value of shape {array.shape} does not fill {sizes}.\n  built at {user_line()}"
+        )
+    if array.size == 1 and shapes.size(sizes) != 1:
+        return fill(sizes, array.reshape(()), name)
+    return convert_to_tensor(array.reshape(sizes), name=name)
+
+
+def fill(dims: Any, value: TensorLike, name: str | None = None) -> Tensor:
+    """The scalar `value` in every element of the shape `dims`."""
+    with name_scope(name, "Fill", [dims, value]) as scope:
+        scalar = convert_to_tensor(value)
+        if scalar.dims != ():
+            scalar = scalar.apply(p.ENSURE_SHAPE, shape=())
+        return scalar.apply(p.BROADCAST, shape=all_sizes(dims), name=scope)
+
+
+def zeros(shape: Any, dtype: Any = float32, name: str | None = None) -> Tensor:
+    """All 0."""
+    return fill(shape, to_array(0, as_dtype(dtype)), name or "zeros")
+
+
+def ones(shape: Any, dtype: Any = float32, name: str | None = None) -> Tensor:
+    """All 1."""
+    return fill(shape, to_array(1, as_dtype(dtype)), name or "ones")
+
+
+def _like(tensor: TensorLike, value: int, dtype: Any, name: str) -> Tensor:
+    x = convert_to_tensor(tensor)
+    scalar = x.graph.convert(value, x.dtype if dtype is None else as_dtype(dtype))
+    return scalar.apply(p.BROADCAST, shape=x.sizes, name=name)
+
+
+def zeros_like(
+    tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
+) -> Tensor:
+    """All 0, in the shape of `tensor`. The result is the same for either `optimize`."""
+    return _like(tensor, 0, dtype, name or "zeros_like")
+
+
+def ones_like(
+    tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
+) -> Tensor:
+    """All 1, in the shape of `tensor`. The result is the same for either `optimize`."""
+    return _like(tensor, 1, dtype, name or "ones_like")
+
+
+def range(
+    start: TensorLike,
+    limit: TensorLike = None,
+    delta: TensorLike = 1,
+    dtype: Any = None,
+    name: str = "range",
+) -> Tensor:
+    """start, start + delta, ... up to but without `limit`. With one argument, from 0 up to it."""
+    ends = [0, start, delta] if limit is None else [start, limit, delta]
+    with name_scope(name, "range", ends) as scope:
+        natural = [shared_dtype([end], floats=False) for end in ends]
+        widest = max(natural, key=lambda each: (each.kind == "f", each.itemsize))
+        dtype = widest if dtype is None else as_dtype(dtype)
+        if any(isinstance(end, Tensor) for end in ends):
+            first, last, step = (cast(end, dtypes.float64) for end in ends)
+            size: Any = cast(maximum(ceil((last - first) / step), 0), dtypes.int64)
+        elif delta == 0:
+            raise InvalidArgumentError(f"range() cannot step by 0.\n  built at {user_line()}")
+        else:
+            size = max(int(-((ends[0] - ends[1]) // delta)), 0)
+        first, step = (_operand(end, dtype) for end in ends[::2])
+        return apply(p.ADD, first, apply(p.RANGE, size=size, dtype=dtype) * step, name=scope)
+
+
+def _operand(value: TensorLike, dtype: dtypes.DType) -> Tensor:
+    return cast(value, dtype) if isinstance(value, Tensor) else convert_to_tensor(value, dtype)
+
+
+def linspace(start: TensorLike, stop: TensorLike, num: Any, name: str | None = None) -> Tensor:
+    """`num` evenly spaced values from `start` to `stop`, both included."""
+    with name_scope(name, "LinSpace", [start, stop, num]) as scope:
+        dtype = shared_dtype([start, stop], floats=True)
+        steps = apply(p.RANGE, size=one_size(num), dtype=dtype)
+        fraction = steps / maximum(steps.count(None, dtype) - 1, 1)
+        return apply(p.ADD, start * (1 - fraction), stop * fraction, name=scope)
+
+
+def eye(
+    num_rows: Any,
+    num_columns: Any = None,
+    batch_shape: Any = None,
+    dtype: Any = float32,
+    name: str | None = None,
+) -> Tensor:
+    """The identity matrix, or a batch of them."""
+    sizes = all_sizes([num_rows, num_rows if num_columns is None else num_columns])
+    with name_scope(name, "eye", sizes) as scope:
+        rows, columns = (apply(p.RANGE, size=size, dtype=int32) for size in sizes)
+        batch = () if batch_shape is None else all_sizes(list(batch_shape))
+        matrix = cast(equal(rows[:, None], columns), dtype)
+        return matrix.apply(p.BROADCAST, shape=batch + sizes, name=scope)
+
+
+def one_hot(
+    indices: TensorLike,
+    depth: Any,
+    on_value: TensorLike = None,
+    off_value: TensorLike = None,
+    axis: int | None = None,
+    dtype: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """A new axis of size `depth` that is on at each index. An index out of range is all off."""
+    with name_scope(name, "one_hot", [indices, depth, on_value, off_value]) as scope:
+        indices, axis = convert_to_tensor(indices), fixed_axis(axis, default=-1)
+        if indices.dtype.kind not in "iu":
+            raise DTypeError(f"one_hot() takes integers. Use cast().{indices.where()}")
+        given = [value for value in (on_value, off_value) if value is not None]
+        dtype = shared_dtype(given or [np.float32(0)], False) if dtype is None else as_dtype(dtype)
+        classes = apply(p.RANGE, size=one_size(depth), dtype=dtypes.int64)
+        if axis != -1:
+            rank = known_rank(indices, "one_hot") + 1
+            classes = classes[(slice(None),) + (None,) * (rank - 1 - shapes.axis_of(axis, rank))]
+        hot = equal(cast(indices, dtypes.int64).apply(p.EXPAND_DIMS, axes=(axis,)), classes)
+        on = convert_to_tensor(1 if on_value is None else on_value, dtype)
+        return hot.apply(p.WHERE, on, 0 if off_value is None else off_value, name=scope)

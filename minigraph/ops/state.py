@@ -1,0 +1,78 @@
+"""Changing variables, initialising them, and running several ops as one."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from .. import primitives as p
+from ..errors import DTypeError, refuse, user_line
+from ..graph import Operation, Tensor, TensorLike, get_default_graph, graph_of, tensors_in
+from ..variable import Variable
+
+
+def _variable(ref: Any) -> Variable:
+    if not isinstance(ref, Variable):
+        raise DTypeError(f"Only a Variable can be assigned to, not {ref!r}.\n  at {user_line()}")
+    return ref
+
+
+def assign(
+    ref: Variable,
+    value: TensorLike,
+    validate_shape: bool | None = None,
+    use_locking: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Set a variable when this is run. It evaluates to the new value."""
+    refuse("assign", validate_shape=validate_shape is False)
+    return _variable(ref).assign(value, name=name)
+
+
+def assign_add(
+    ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Add to a variable when this is run. It evaluates to the new value."""
+    return _variable(ref).assign_add(value, name=name)
+
+
+def assign_sub(
+    ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Subtract from a variable when this is run. It evaluates to the new value."""
+    return _variable(ref).assign_sub(value, name=name)
+
+
+def group(*inputs: Any, name: str | None = None) -> Operation:
+    """One operation that runs all of these, which may come in lists."""
+    for item in inputs:
+        if not isinstance(item, Tensor | list | tuple):
+            raise DTypeError(f"group() takes tensors and operations, not {item!r}.")
+    return graph_of(inputs).apply(p.GROUP, *tensors_in(inputs), name=name).op
+
+
+def no_op(name: str | None = None) -> Operation:
+    """An operation that does nothing."""
+    return group(name=name or "NoOp")
+
+
+def global_variables(scope: str | None = None) -> list[Variable]:
+    """The default graph's variables, or those whose names match the pattern `scope`."""
+    return [v for v in get_default_graph().variables if re.match(scope or "", v.name)]
+
+
+def trainable_variables(scope: str | None = None) -> list[Variable]:
+    """The variables that an optimizer changes by default."""
+    return [variable for variable in global_variables(scope) if variable.trainable]
+
+
+def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
+    """The operation that gives these variables their initial values."""
+    return group([_variable(variable).initializer for variable in var_list], name=name)
+
+
+def global_variables_initializer() -> Operation:
+    """The operation that initialises every variable built so far."""
+    return variables_initializer(global_variables())
+
+
+initialize_all_variables = global_variables_initializer
