@@ -1,0 +1,69 @@
+"""Chooses how to run a program, and estimates what running it costs.
+
+Importing Numba and compiling takes about a second, so a program starts as NumPy code and moves to
+kernels only when the time it has spent would have paid for them. Like renting skis until the rent
+equals their price, that is never worse than twice the better choice. The time is counted from the
+shapes and never read off a clock, so the same calls always take the same path to the same bits.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import primitives as p
+from .emit import Emitted
+from .program import VIEWS, Node, Program, Region
+
+# Rough costs in microseconds. A factor of two either way only moves the moment of compiling.
+_SCALAR_OP, _ARRAY_OP, _PER_BYTE, _PER_MULTIPLY = 0.06, 0.6, 4e-5, 2e-5
+_STARTING_NUMBA, _COMPILING_A_NODE = 500_000, 8_000
+
+# Less work than this is over before a second thread has woken up.
+_WORTH_TILING = 250
+
+
+class Plan:
+    """A program, ready to call with its feeds."""
+
+    def __init__(self, program: Program, hot: bool, tiles: bool = True) -> None:
+        self.program = program
+        self.saving = sum(map(_overhead, program.nodes))
+        """What one run would save if kernels did the work."""
+        self.cost = self.saving + sum(map(_multiplying, program.nodes))
+        self.price = _STARTING_NUMBA + _COMPILING_A_NODE * len(program.nodes)
+        """What compiling those kernels would cost."""
+
+        self.kernel: Any = None
+        """The kernel that is the whole plan, if one is."""
+        steps: Sequence[Node | Region] | None = None
+        # These modules load on demand, so that a short script starts quickly.
+        if tiles and self.cost > _WORTH_TILING:
+            from .tile import tiled
+
+            steps = tiled(program, hot, lambda tile, hot: Plan(tile, hot, tiles=False))
+        if steps is None and hot:
+            from .fuse import fused, whole_kernel
+
+            self.kernel = whole_kernel(program)
+            steps = [self.kernel.region] if self.kernel else fused(program)
+        self.regions = [step for step in steps or () if isinstance(step, Region)]
+        code = self.kernel or Emitted(program, program.nodes if steps is None else steps)
+        self.source: str = code.source
+        self.run: Callable[..., Sequence[Any]] = code.run
+
+
+def _overhead(node: Node) -> float:
+    if not node.shape and not any(x.shape for x in node.inputs):
+        return _SCALAR_OP
+    if node.primitive in VIEWS:
+        return _ARRAY_OP / 3
+    if node.primitive is p.MATMUL and 1 not in node.shape[-2:]:
+        return 2 * _ARRAY_OP + _PER_BYTE * node.nbytes
+    calls = 1 if node.primitive.kind == "elementwise" and not node.primitive.requires else 3
+    return calls * _ARRAY_OP + _PER_BYTE * max(x.nbytes for x in (node, *node.inputs))
+
+
+def _multiplying(node: Node) -> float:
+    """BLAS does this part as fast as a kernel would."""
+    if node.primitive is not p.MATMUL:
+        return 0
+    return _PER_MULTIPLY * node.size * node.inputs[0].shape[-1]

@@ -1,0 +1,166 @@
+"""Rewrites that make a node cheaper and leave its value alone.
+
+Gradient rules are written for any shapes, so most of what they build turns out to do nothing once
+the shapes are known. Nothing here regroups arithmetic or assumes that a value is finite: `x * 0`,
+`x - x` and `x / x` stay, since they are NaN for some x.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import primitives as p
+from .. import shapes
+from .program import Node
+
+# Beyond this, products would round more than `power` does.
+_HIGHEST_POWER_BY_PRODUCTS = 8
+
+
+def simplified(node: Node) -> Node | None:
+    """A cheaper node with the same value, if there is one."""
+    rule = _RULES.get(node.primitive)
+    cheaper = rule(node, *node.inputs) if rule else None
+    if cheaper is None and node.primitive.kind == "elementwise":
+        cheaper = _broadcast_last(node)
+    if cheaper is None or cheaper.shape == node.shape:
+        return cheaper
+    return cheaper.apply(p.BROADCAST, shape=node.shape)
+
+
+def _scalar(x: Node) -> Any:
+    fixed = x.primitive is p.CONSTANT and x.shape == () and not x.follows_rows
+    return x.value.item() if fixed else None
+
+
+def _unstretched(x: Node) -> Node:
+    return x.inputs[0] if x.primitive is p.BROADCAST else x
+
+
+def _broadcast_last(node: Node) -> Node | None:
+    """Work on the small operands, and stretch the result if it is still too small."""
+    small = tuple(map(_unstretched, node.inputs))
+    if small == node.inputs or node.size == 0:
+        return None
+    attrs = {"shape": node.shape} if node.primitive is p.BROADCAST else node.attrs
+    return small[0].apply(node.primitive, *small[1:], **attrs)
+
+
+def _broadcast(node: Node, x: Node) -> Node | None:
+    return x.reshaped(node.shape) if x.size == node.size > 0 else None
+
+
+def _reshape(node: Node, x: Node) -> Node | None:
+    if x.shape == node.shape:
+        return x
+    if x.primitive is p.RESHAPE:
+        return x.inputs[0].reshaped(node.shape)
+    if x.primitive is p.BROADCAST and x.inputs[0].size == 1:
+        return x.inputs[0].reshaped(())
+    return None
+
+
+def _transpose(node: Node, x: Node) -> Node | None:
+    rank, given = len(x.shape), node.attrs["perm"]
+    perm = tuple(reversed(range(rank))) if given is None else shapes.axes_of(given, rank)
+    moved = [axis for axis in perm if x.shape[axis] != 1]
+    if moved == sorted(moved):
+        return x.reshaped(node.shape)
+    if x.primitive is p.TRANSPOSE:
+        return x.inputs[0].apply(p.TRANSPOSE, perm=tuple(x.attrs["perm"][axis] for axis in perm))
+    return None if perm == given else x.apply(p.TRANSPOSE, perm=perm)
+
+
+def _index(node: Node, x: Node) -> Node | None:
+    """Also for PLACE, its mirror image."""
+    whole = all(item in (None, ..., slice(None)) for item in node.attrs["key"])
+    return x.reshaped(node.shape) if whole else None
+
+
+def _reduction(node: Node, x: Node) -> Node | None:
+    axes = tuple(sorted(shapes.axes_of(node.attrs["axes"], len(x.shape))))
+    if all(x.shape[axis] == 1 for axis in axes):
+        return x.reshaped(node.shape)
+    if axes == node.attrs["axes"]:
+        return None
+    return x.apply(node.primitive, axes=axes, keepdims=node.attrs["keepdims"])
+
+
+def _matmul(node: Node, a: Node, b: Node) -> Node | None:
+    """Later passes see only matrices, and an outer product as the broadcast that it is."""
+    if len(a.shape) == 1 or len(b.shape) == 1:
+        a, b = a.apply(p.AS_MATRIX, axis=0), b.apply(p.AS_MATRIX, axis=1)
+        return a.apply(p.MATMUL, b).reshaped(node.shape)
+    return a * b if a.shape[-1] == 1 else None
+
+
+def _power(node: Node, x: Node, exponent: Node) -> Node | None:
+    n = _scalar(exponent)
+    whole = range(
+        -_HIGHEST_POWER_BY_PRODUCTS * (x.dtype.kind == "f"), _HIGHEST_POWER_BY_PRODUCTS + 1
+    )
+    if n not in whole:
+        return None
+    if n <= 0:
+        return (1 / x).apply(p.POWER, -n) if n else exponent + 1
+    return x if n == 1 else x.apply(p.POWER, n - n // 2) * x.apply(p.POWER, n // 2)
+
+
+def _multiply(node: Node, a: Node, b: Node) -> Node | None:
+    for factor, other in [(a, b), (b, a)]:
+        if _scalar(factor) == 1:
+            return other
+        if factor.primitive is p.CONSTANT and other.primitive is p.NEGATIVE:
+            return -factor * other.inputs[0]
+    return None
+
+
+def _negative(node: Node, x: Node) -> Node | None:
+    return x.inputs[0] if x.primitive is p.NEGATIVE else None
+
+
+def _where(node: Node, condition: Node, a: Node, b: Node) -> Node | None:
+    if _scalar(condition) is not None:
+        return a if _scalar(condition) else b
+    if a.primitive is p.WHERE and a.inputs[0] is condition:
+        return condition.apply(p.WHERE, a.inputs[1], b)
+    if condition.primitive is p.NOT:
+        return condition.inputs[0].apply(p.WHERE, b, a)
+    if b.primitive is p.WHERE and b.inputs[0] is condition:
+        return condition.apply(p.WHERE, a, b.inputs[2])
+    return None
+
+
+def _logical(node: Node, a: Node, b: Node) -> Node | None:
+    deciding = node.primitive is p.OR
+    for known, other in [(a, b), (b, a)]:
+        if _scalar(known) is not None:
+            return known if _scalar(known) == deciding else other
+    return a if a is b else None
+
+
+def _require(node: Node, x: Node, holds: Node) -> Node | None:
+    return x if holds.primitive is p.CONSTANT and holds.value.all() else None
+
+
+_RULES: dict[p.Primitive, Callable[..., Node | None]] = {
+    p.BROADCAST: _broadcast,
+    p.RESHAPE: _reshape,
+    p.TRANSPOSE: _transpose,
+    p.INDEX: _index,
+    p.PLACE: _index,
+    p.SUM: _reduction,
+    p.MAX: _reduction,
+    p.MIN: _reduction,
+    p.MATMUL: _matmul,
+    p.POWER: _power,
+    p.MULTIPLY: _multiply,
+    p.NEGATIVE: _negative,
+    p.DIVIDE: lambda node, a, b: a if _scalar(b) == 1 else None,
+    p.CAST: lambda node, x: x if x.dtype == node.dtype else None,
+    p.CONCAT: lambda node, x, *more: None if more else x,
+    p.NOT: lambda node, x: x.inputs[0] if x.primitive is p.NOT else None,
+    p.WHERE: _where,
+    p.AND: _logical,
+    p.OR: _logical,
+    p.REQUIRE: _require,
+}

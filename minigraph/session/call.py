@@ -1,0 +1,205 @@
+"""One combination of fetches and fed tensors, and the quickest way to run it again.
+
+A training step can take under a microsecond, so the checks around it have to be as cheap. Each
+plan gets a generated `entry` function, which tests that the feeds are like last time's, takes the
+lock, and calls the plan. Only when a test fails does `Call` go back to look for another plan.
+"""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import primitives as p
+from ..compiler.emit import define
+from ..compiler.failures import FAILURES, divergence, failed_node, located
+from ..compiler.plan import Plan
+from ..compiler.program import Program
+from ..compiler.specialise import Fed, SizeNeeded, specialise
+from ..errors import DivergenceError, FailedPreconditionError, InvalidArgumentError
+from ..extras import installed
+from ..graph import Operation, Tensor
+from ..traversal import ancestors
+from . import feeds
+from .fetches import leaves, map_leaves
+from .store import Store
+
+MAX_PLANS = 128
+
+
+@dataclass
+class Context:
+    """What the calls of one Session share."""
+
+    check_numerics: bool
+    kernels: str
+    store: Store = field(default_factory=Store)
+    plans: "OrderedDict[Any, _Ready]" = field(default_factory=OrderedDict)
+    closed: bool = False
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise FailedPreconditionError(
+                "This Session is closed, and its variables are gone. Do the work inside its `with` "
+                "block, or make a new Session and initialise or restore the variables."
+            )
+
+
+class _Ready(NamedTuple):
+    plan: Plan
+    entry: Callable[..., Any]
+    finds: Tensor | None = None
+    """If set, the plan only finds the value of this tensor, which decides a shape."""
+
+
+class Call:
+    def __init__(self, context: Context, fetches: Any, fed: Sequence[Tensor]) -> None:
+        self.context, self.fetches, self.fed = context, fetches, fed
+        self.wanted: list[Tensor] = leaves(fetches)
+        for at, tensor in enumerate(fed):
+            if isinstance(tensor, Operation) or tensor in fed[:at]:
+                problem = "is an operation" if isinstance(tensor, Operation) else "is fed twice"
+                raise InvalidArgumentError(f"Cannot feed {tensor.name!r}: it {problem}.")
+        self.hot = context.kernels == "always"
+        self.saving = 0.0
+        """What kernels would have saved so far."""
+        self.entry: Callable[..., Any] = self.replan
+        """Takes the fed values in order, and returns the fetches' values."""
+
+    def replan(self, *values: Any) -> Any:
+        with self.context.store.lock:
+            values = self.converted(values)
+            ready, lasting = self._ready(values)
+            if lasting:
+                self.entry = ready.entry
+            result = ready.entry(*values)
+            self.context.store.initialised.update(x.origin for x, _ in ready.plan.program.updates)
+            return result
+
+    def converted(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        self.context.check_open()
+        if len(values) != len(self.fed):
+            names = ", ".join(repr(x.name) for x in self.fed)
+            raise InvalidArgumentError(
+                f"Expected a value for each of [{names}], got {len(values)}."
+            )
+        return tuple(map(feeds.converted, self.fed, values))
+
+    def plan(self, values: Sequence[Any]) -> tuple[Plan, bool]:
+        """The plan for these values, and whether it serves for any others of their shapes."""
+        with self.context.store.lock:
+            ready, lasting = self._ready(self.converted(values))
+        return ready.plan, lasting
+
+    def expect(self, plan: Plan, runs: int) -> None:
+        """Move to kernels now if that many more runs of `plan` would pay for them."""
+        if self._may_heat() and self.saving + runs * plan.saving > plan.price:
+            self.hot, self.entry = True, self.replan
+
+    def _may_heat(self) -> bool:
+        return not self.hot and self.context.kernels == "auto" and installed("numba")
+
+    def _ready(self, values: Sequence[Any]) -> tuple[_Ready, bool]:
+        plans = self.context.plans
+        kinds = tuple([Fed(value.shape, value.dtype) for value in values])
+        key: Any = (self, self.hot, kinds)
+        sizes: dict[Tensor, Any] = {}
+        while True:
+            ready, lasting = (plans.pop(key), True) if key in plans else self._compile(kinds, sizes)
+            if lasting:
+                plans[key] = ready
+                if len(plans) > MAX_PLANS:
+                    plans.popitem(last=False)
+            if ready.finds is None:
+                return ready, lasting and not sizes
+            size = sizes[ready.finds] = ready.entry(*values)
+            key = (key, size.shape, size.tobytes())
+
+    def _compile(self, kinds: Sequence[Fed], sizes: dict[Tensor, Any]) -> tuple[_Ready, bool]:
+        store, fed = self.context.store, dict(zip(self.fed, kinds))
+        for tensor, kind in fed.items():
+            feeds.check_shape(tensor, kind.shape)
+        tensors = ancestors(self.wanted, stop_at=fed)
+        feeds.check_none_missing(
+            x for x in tensors if x.primitive is p.PLACEHOLDER and x not in fed
+        )
+        finds = None
+        try:
+            program = specialise(
+                tensors, self.wanted, fed, sizes, store, self.context.check_numerics
+            )
+        except SizeNeeded as need:
+            program, finds = need.program, need.tensor
+        store.check_initialised(x.origin for x in program.stored if x.primitive is p.VARIABLE)
+        # A plan that initialises a variable, or knows that one is not, is true only this once.
+        consulted = [x.inputs[0] for x in tensors if x.primitive is p.INITIALIZED_VALUE]
+        lasting = store.initialised.issuperset(
+            [*consulted, *(x.origin for x, _ in program.updates)]
+        )
+        plan = Plan(program, hot=self.hot and lasting and finds is None)
+        return _Ready(plan, self._entry(plan, kinds, finds), finds), lasting
+
+    def _entry(self, plan: Plan, kinds: Sequence[Fed], finds: Tensor | None) -> Callable[..., Any]:
+        names = [f"x{at}" for at in range(len(kinds))]
+        arguments = ", ".join(names)
+        namespace = {
+            "call": self,
+            "fabs": math.fabs,
+            "FAILURES": FAILURES,
+            "lock": self.context.store.lock,
+            "ndarray": np.ndarray,
+            "plan": plan,
+            "run": plan.run,
+            "explained": partial(_explained, plan.program),
+            "nested": self.nested,
+        }
+        lines = []
+        for name, tensor, kind in zip(names, self.fed, kinds):
+            namespace[f"convert_{name}"] = partial(feeds.converted, tensor)
+            namespace[f"dtype_{name}"] = np.dtype(kind.dtype.name)
+            namespace[f"scalar_{name}"] = kind.dtype.type
+            lines += feeds.guard(name, kind, otherwise=f"return call.replan({arguments})")
+        lines += [
+            "with lock:",
+            "    try:",
+            f"        results = run({arguments})",
+            "    except FAILURES as error:",
+            f"        raise explained(error, [{arguments}]) from None",
+        ]
+        if self._may_heat() and finds is None:
+            lines += [
+                f"    call.saving += {plan.saving}",
+                f"    if call.saving > {plan.price}: call.expect(plan, 0)",
+            ]
+        lines += [f"return {'results[0]' if finds else self._result_source()}"]
+        source = "\n    ".join([f"def entry({arguments}):", *lines])
+        entry: Callable[..., Any] = define(source, "entry", namespace)
+        return entry
+
+    def _result_source(self) -> str:
+        places = iter(range(len(self.wanted)))
+        items = [
+            "None" if isinstance(x, Operation) else f"results[{next(places)}]" for x in self.wanted
+        ]
+        if isinstance(self.fetches, Tensor):
+            return items[0]
+        flat = type(self.fetches) is list and self.fetches == self.wanted
+        return f"[{', '.join(items)}]" if flat else f"nested([{', '.join(items)}])"
+
+    def nested(self, values: Sequence[Any]) -> Any:
+        """One value for each of `wanted`, in the structure of the fetches."""
+        remaining = iter(values)
+        return map_leaves(lambda _: next(remaining), self.fetches)
+
+
+def _explained(program: Program, error: Exception, values: Sequence[Any]) -> Exception:
+    node = failed_node(error)
+    if node is None:
+        return error
+    if isinstance(error, DivergenceError):
+        return divergence(node, program, lambda probe: Plan(probe, hot=False).run(*values))
+    return located(error, node.origin)

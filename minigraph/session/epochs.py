@@ -1,0 +1,226 @@
+"""`Session.run_epochs`: the minibatch loop, with as little Python in it as the step allows.
+
+The rows arrive in blocks: the user's own arrays where those can be read in place, or else a buffer
+of bounded size that is filled in shuffled order. A stepper takes steps over a block. If the plan
+is one kernel it takes thousands in a call, and otherwise it loops here.
+"""
+
+import operator
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..compiler.failures import check_size
+from ..dtypes import Array
+from ..errors import InvalidArgumentError, ShapeError
+from ..extras import installed, require
+from ..graph import Operation, Tensor
+from . import feeds
+from .call import Call
+from .fetches import leaves
+
+_BUFFER_BYTES = 2**20
+# Smaller data is converted once, not once an epoch.
+_CONVERTED_WHOLE_BYTES = 2**24
+# Python sees Ctrl-C, and other threads get their turn, only between calls of a kernel.
+_MICROSECONDS_A_CALL = 30_000
+
+
+class _Block(NamedTuple):
+    """`passes` passes over `rows` rows, each starting `stride` rows after the one before."""
+
+    rows: int
+    passes: int
+    stride: int
+
+
+def run_epochs(
+    call: Call,
+    data: Sequence[Any],
+    fixed: Sequence[Any],
+    epochs: int,
+    batch_size: int | None,
+    shuffle: bool,
+    seed: int | None,
+    progress: bool | None,
+) -> Any:
+    tables = [_table(tensor, value) for tensor, value in zip(call.fed, data)]
+    fixed = list(map(feeds.converted, call.fed[len(data) :], fixed))
+    rows = _row_count(call.fed, tables)
+    epochs = _count("epochs", epochs, least=0)
+    batch = rows if batch_size is None else min(rows, _count("batch_size", batch_size, least=1))
+    full, short = divmod(rows, batch)
+    steps = epochs * (full + bool(short))
+
+    first_batch = [table[:batch] for table in tables]
+    plan, _ = call.plan([*first_batch, *fixed])
+    call.expect(plan, steps)
+    # The order within a single batch shows only in results that have rows.
+    shuffle = shuffle and (batch < rows or any(node.shape for node in plan.program.results))
+    ready = all(x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed))
+    if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):
+        arrays, blocks = _buffered(call.fed, tables, epochs, batch, shuffle, seed)
+    else:
+        arrays, blocks = tables, iter([_Block(rows, epochs, 0)])
+
+    with _progress_bar(steps, progress) as advance:
+        main = _Stepper(call, arrays, fixed, batch, epochs * full, advance)
+        last = _Stepper(call, arrays, fixed, short, epochs, advance) if short else None
+        for block in blocks:
+            batches, left = divmod(block.rows, batch)
+            if last is not None and left:
+                for at in range(block.passes):
+                    main.take(at * block.stride, batches, batches)
+                    last.take(at * block.stride + block.rows - left, 1, 1)
+            else:
+                count = batches * block.passes
+                main.take(0, count if block.stride else batches, count)
+
+    columns = iter(main.results if last is None else map(_interleaved, main.results, last.results))
+    results = [None if isinstance(x, Operation) else next(columns) for x in call.wanted]
+    return call.nested([list(x) if getattr(x, "ndim", 0) > 1 else x for x in results])
+
+
+class _Stepper:
+    """Takes the steps that have one batch size, and keeps their results."""
+
+    def __init__(
+        self,
+        call: Call,
+        arrays: Sequence[Array],
+        fixed: Sequence[Any],
+        batch: int,
+        steps: int,
+        advance: Callable[[int], Any],
+    ) -> None:
+        self.call, self.arrays, self.fixed, self.batch = call, arrays, fixed, batch
+        self.advance, self.done = advance, 0
+        plan, lasting = call.plan([*(array[:batch] for array in arrays), *fixed])
+        in_place = all(array.flags.c_contiguous for array in arrays)
+        exact = all(x.dtype == node.dtype for x, node in zip(arrays, plan.program.feeds))
+        compiled = plan.kernel is not None and lasting and in_place and exact
+        self.results: list[Any] = []
+        for node in plan.program.results:
+            check_size((steps, *node.shape), steps * node.nbytes, node.origin)
+            stacked = compiled or not node.shape
+            self.results.append(
+                np.empty((steps, *node.shape), node.dtype) if stacked else [None] * steps
+            )
+        self.sweep = plan.kernel.sweep(arrays, fixed, self.results) if compiled else None
+        self.most = max(1, int(_MICROSECONDS_A_CALL / (plan.cost + 1)))
+
+    def take(self, first_row: int, period: int, steps: int) -> None:
+        """`steps` steps, round and round the `period` batches that start at `first_row`."""
+        taken = 0
+        while taken < steps:
+            wanted, count = min(steps - taken, self.most), 0
+            if self.sweep is not None:
+                with self.call.context.store.lock:
+                    self.call.context.check_open()
+                    count = self.sweep(first_row, period, taken % period, wanted, self.done)
+                self.done += count
+            # A kernel stops before a step that fails, so that running it here can say why.
+            for at in range(count, wanted):
+                self._one(first_row + (taken + at) % period * self.batch)
+            taken += wanted
+            self.advance(wanted)
+
+    def _one(self, row: int) -> None:
+        rows = slice(row, row + self.batch)
+        values = self.call.entry(*[array[rows] for array in self.arrays], *self.fixed)
+        if self.results:
+            present = [value for value in leaves(values) if value is not None]
+            for column, value in zip(self.results, present):
+                column[self.done] = value
+        self.done += 1
+
+
+def _interleaved(main: Any, last: Any) -> Any:
+    """The results of the full batches, with that of the short one after each epoch's."""
+    full = len(main) // max(len(last), 1)
+    if isinstance(main, np.ndarray) and main.ndim == 1:
+        return np.column_stack([main.reshape(len(last), full), last]).ravel()
+    return [x for at, end in enumerate(last) for x in (*main[at * full : (at + 1) * full], end)]
+
+
+def _buffered(
+    tensors: Sequence[Tensor],
+    tables: Sequence[Array],
+    epochs: int,
+    batch: int,
+    shuffle: bool,
+    seed: int | None,
+) -> tuple[list[Array], Iterator[_Block]]:
+    """Buffers, and the blocks that fill them in turn: whole epochs if they fit, else batches."""
+    rows, room = len(tables[0]), _BUFFER_BYTES // (_row_bytes(tables) + 8)
+    epochs_a_block = max(1, min(room // rows, epochs))
+    capacity = rows * epochs_a_block if room >= rows else max(1, room // batch) * batch
+    buffers = [np.zeros((capacity, *x.shape[1:]), t.dtype) for x, t in zip(tables, tensors)]
+
+    def blocks() -> Iterator[_Block]:
+        generator = np.random.default_rng(seed)
+        for done in range(0, epochs, epochs_a_block):
+            passes = min(epochs_a_block, epochs - done)
+            order = None
+            if shuffle or passes > 1:
+                orders = np.tile(np.arange(rows), (passes, 1))
+                order = (
+                    generator.permuted(orders, axis=1, out=orders) if shuffle else orders
+                ).ravel()
+            for start in range(0, rows * passes, capacity):
+                count = min(capacity, rows * passes - start)
+                chosen = slice(start, start + count)
+                for buffer, table, tensor in zip(buffers, tables, tensors):
+                    picked = table[chosen] if order is None else _rows(table, order[chosen])
+                    buffer[:count] = feeds.to_dtype_of(tensor, picked)
+                yield _Block(min(rows, count), passes, rows)
+
+    return buffers, blocks()
+
+
+def _rows(table: Array, indices: Array) -> Array:
+    # `take` is the faster, but it would first copy all of an array that is not contiguous.
+    return table.take(indices, axis=0) if table.flags.c_contiguous else table[indices]
+
+
+def _row_bytes(tables: Sequence[Array]) -> int:
+    return sum(table[:1].nbytes for table in tables)
+
+
+def _table(tensor: Tensor, value: Any) -> Array:
+    table = feeds.converted(tensor, value)
+    if np.ndim(table) == 0:
+        raise ShapeError(f"The data for {tensor.name!r} has no rows. Put it in feed_dict.")
+    if table.nbytes <= _CONVERTED_WHOLE_BYTES:
+        return np.ascontiguousarray(feeds.to_dtype_of(tensor, table))
+    return np.asarray(table)
+
+
+def _row_count(tensors: Sequence[Tensor], tables: Sequence[Array]) -> int:
+    counts = {len(table) for table in tables}
+    if len(counts) != 1 or 0 in counts:
+        found = ", ".join(f"{len(x)} for {tensor.name!r}" for x, tensor in zip(tables, tensors))
+        raise ShapeError(
+            f"run_epochs() needs data with one number of rows, above 0, but got {found or 'none'}."
+        )
+    return counts.pop()
+
+
+def _count(name: str, value: Any, least: int) -> int:
+    if not hasattr(value, "__index__") or value < least:
+        raise InvalidArgumentError(f"{name} is a whole number from {least} up, not {value!r}.")
+    return operator.index(value)
+
+
+@contextmanager
+def _progress_bar(steps: int, wanted: bool | None) -> Iterator[Callable[[int], Any]]:
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    if wanted or (wanted is None and on_terminal and installed("tqdm")):
+        tqdm = require("tqdm", "A progress bar").tqdm
+        with tqdm(total=steps, unit="step", unit_scale=True, delay=0 if wanted else 1) as bar:
+            yield bar.update
+    else:
+        yield lambda steps: None

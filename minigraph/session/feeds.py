@@ -1,0 +1,82 @@
+"""Checking fed values: thoroughly the first time, and with a few generated tests after that."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import shapes
+from ..compiler.specialise import Fed
+from ..dtypes import to_array
+from ..errors import InvalidArgumentError, ShapeError
+from ..graph import Tensor
+
+# An array with this many elements is left in its own dtype, for the plan to convert by tiles.
+_CONVERTED_BY_THE_PLAN = 2**19
+
+
+def converted(tensor: Tensor, value: Any) -> Any:
+    """`value` as a NumPy array or scalar that a plan can take for `tensor`."""
+    if isinstance(value, np.ndarray) and value.size >= _CONVERTED_BY_THE_PLAN:
+        array = to_array(value, value.dtype)
+        if array.dtype.kind in "fiub" and array.dtype.isnative and tensor.dtype.kind != "O":
+            return array
+    array = to_dtype_of(tensor, value)
+    return array if array.ndim or array.dtype.kind == "O" else array[()]
+
+
+def to_dtype_of(tensor: Tensor, value: Any) -> Any:
+    try:
+        return to_array(value, tensor.dtype)
+    except InvalidArgumentError as error:
+        raise type(error)(f"Cannot feed {tensor.name!r}. {error}{tensor.where()}") from None
+
+
+def check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:
+    dims = tensor.dims
+    if dims is None or shapes.compatible(dims, shape):
+        return
+    cure = "Reshape the value, or declare the size that varies as None."
+    if shapes.compatible(dims, (*shape, 1)):
+        cure = "To make a column, feed value[:, None] or value.reshape(-1, 1)."
+    elif shapes.compatible(dims, (1, *shape)):
+        cure = "To feed one row, wrap it in a list: [value]."
+    elif shapes.compatible((*dims, 1), shape):
+        cure = "To flatten a column, feed value[:, 0]."
+    elif shapes.compatible(dims, shape[::-1]):
+        cure = "It looks transposed: try value.T."
+    raise ShapeError(
+        f"{tensor.name!r} has shape {tensor.shape}, but was fed shape {shape}. {cure}"
+        f"{tensor.where()}"
+    )
+
+
+def check_none_missing(placeholders: Iterable[Tensor]) -> None:
+    missing = list(placeholders)
+    if missing:
+        listing = "".join(f"\n  {x}, built at {x.defined_at}" for x in missing)
+        raise InvalidArgumentError(
+            f"This run needs a value for {', '.join(repr(x.name) for x in missing)}. "
+            f"Add {'them' if missing[1:] else 'it'} to feed_dict.{listing}"
+        )
+
+
+def guard(name: str, fed: Fed, otherwise: str) -> list[str]:
+    """Source that converts the argument `name`, and runs `otherwise` unless it is then like `fed`.
+
+    It expects `convert_<name>`, `dtype_<name>` and `scalar_<name>` among its globals.
+    """
+    convert = f"{name} = convert_{name}({name})"
+    differs = f"{name}.dtype != dtype_{name}"
+    if fed.shape:
+        return [
+            f"if type({name}) is not ndarray or {name}.dtype is not dtype_{name}:",
+            f"    {convert}",
+            f"    if {differs}: {otherwise}",
+            f"if {name}.shape != {fed.shape}: {otherwise}",
+        ]
+    lines = [f"if type({name}) is scalar_{name}: pass"]
+    if fed.dtype.kind == "f":
+        fits = f"isinstance({name}, float) and fabs({name}) <= {float(np.finfo(fed.dtype).max)}"
+        lines += [f"elif {fits}: {name} = scalar_{name}({name})"]
+    return [*lines, "else:", f"    {convert}", f"    if {name}.shape: {otherwise}"]

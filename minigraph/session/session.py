@@ -1,0 +1,225 @@
+"""The Session: it owns the variables' values, and runs parts of one graph."""
+
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Literal, Self
+
+from ..compiler.plan import Plan
+from ..errors import DTypeError, InvalidArgumentError, refuse
+from ..extras import require
+from ..graph import Graph, Tensor, defaults, get_default_graph, pushed
+from ..variable import Variable
+from . import feeds
+from .call import MAX_PLANS, Call, Context
+from .fetches import as_tensor, frozen, leaves, map_leaves
+
+_NOTHING_FED: dict[Any, Any] = {}
+_SEQUENCES = {list, tuple}
+
+
+class Session:
+    """Runs a graph, by default the default one. Any number of threads may share it.
+
+    `check_numerics=False` lets optimizers step to NaN or infinity. `kernels` says when plans move
+    from NumPy code to compiled kernels: "auto" once that pays, "always" or "never".
+    """
+
+    def __init__(
+        self,
+        target: str = "",
+        graph: Graph | None = None,
+        config: None = None,
+        *,
+        check_numerics: bool = True,
+        kernels: Literal["auto", "always", "never"] = "auto",
+    ) -> None:
+        if isinstance(target, Graph):
+            raise DTypeError("Pass the graph by name: Session(graph=graph).")
+        refuse("Session", target=target or None, config=config)
+        if kernels not in ("auto", "always", "never"):
+            raise InvalidArgumentError(f'kernels is "auto", "always" or "never", not {kernels!r}.')
+        if kernels == "always":
+            require("numba", 'Session(kernels="always")')
+        self.graph = get_default_graph() if graph is None else graph
+        self._context = Context(check_numerics, kernels)
+        self.store = self._context.store
+        self.lock = self.store.lock
+        """Hold it to make several calls one step that no other thread can come between."""
+        self._calls: dict[Any, Call] = {}
+        self._every_call: weakref.WeakSet[Call] = weakref.WeakSet()
+        self._exits = ExitStack()
+
+    def run(
+        self,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None = None,
+        options: None = None,
+        run_metadata: None = None,
+    ) -> Any:
+        """The values of `fetches`: tensors or their names, alone or in lists, tuples and dicts.
+
+        Reads see the variables as they were when the run began. Updates are stored together at its
+        end, or after an error not at all. An operation gives None.
+        """
+        if options is not None or run_metadata is not None:
+            refuse("run", options=options, run_metadata=run_metadata)
+        if feed_dict is None:
+            feed_dict = _NOTHING_FED
+        try:
+            if type(fetches) in _SEQUENCES:
+                call = self._calls[(type(fetches), len(fetches), *fetches, *feed_dict)]
+            else:
+                call = self._calls[(fetches, *feed_dict)]
+        except (KeyError, TypeError):
+            call = self._remembered_call(fetches, feed_dict)
+        return call.entry(*feed_dict.values())
+
+    def make_callable(
+        self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
+    ) -> Callable[..., Any]:
+        """A function that takes a value for each of `feed_list` and runs `fetches`.
+
+        It is the cheapest way to run one step many times.
+        """
+        refuse("make_callable", accept_options=accept_options)
+        if not isinstance(feed_list, list | tuple | None):
+            raise DTypeError("feed_list is a list of the tensors to feed, such as [x, y].")
+        call, count = self._call(fetches, feed_list or ()), len(feed_list or ())
+
+        def step(*values: Any) -> Any:
+            return call.entry(*values) if len(values) == count else call.replan(*values)
+
+        return step
+
+    def run_epochs(
+        self,
+        fetches: Any,
+        data: Mapping[Any, Any],
+        *,
+        epochs: int = 1,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
+        feed_dict: Mapping[Any, Any] | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """One `run` for each batch of rows of `data`, inside compiled code where it can be.
+
+        `batch_size=None` is all the rows, and a short last batch is kept. Each epoch of a shuffle
+        is the next `permutation` of `numpy.random.default_rng(seed)`. `feed_dict` is fed to every
+        step alike. `progress=None` shows a bar for long work on a terminal.
+
+        The result has the structure of `fetches`: None for an operation, an array with a value
+        for each step for a scalar, and a list for any other tensor.
+        """
+        from .epochs import run_epochs
+
+        alike = _mapping(_NOTHING_FED if feed_dict is None else feed_dict)
+        call = self._call(fetches, [*_mapping(data), *alike])
+        tables, fixed = list(data.values()), list(alike.values())
+        return run_epochs(call, tables, fixed, epochs, batch_size, shuffle, seed, progress)
+
+    def explain(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> str:
+        """The source that `run` would execute now for these arguments. Nothing is run."""
+        return self.plan(fetches, feed_dict).source
+
+    def plan(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Plan:
+        """The compiled plan behind `explain`. Its attributes may change in any release."""
+        fed = _mapping(_NOTHING_FED if feed_dict is None else feed_dict)
+        return self._call(fetches, list(fed)).plan(list(fed.values()))[0]
+
+    def load(self, values: Mapping[Variable, Any]) -> None:
+        """Set these variables: all of them or, after an error, none."""
+        with self.lock:
+            self._context.check_open()
+            arrays = {}
+            for key, value in values.items():
+                variable = as_tensor(key, self.graph, "variable")
+                if not isinstance(variable, Variable):
+                    raise DTypeError(f"Only a Variable can be loaded, not {variable}.")
+                arrays[variable] = feeds.to_dtype_of(variable, value)
+                feeds.check_shape(variable, arrays[variable].shape)
+            self.store.load(arrays)
+
+    def _call(self, fetches: Any, fed: Sequence[Any]) -> Call:
+        with self.lock:
+            self._context.check_open()
+            nest = map_leaves(lambda item: as_tensor(item, self.graph, "fetch"), fetches)
+            tensors = tuple(as_tensor(item, self.graph, "key of the feeds") for item in fed)
+            key = (None, frozen(nest), tensors)
+            call = self._calls.get(key) or Call(self._context, nest, tensors)
+            self._every_call.add(call)
+            self._remember(key, call)
+            return call
+
+    def _remembered_call(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> Call:
+        """Also files the call under the key that `run` tries first, if the fetches are flat."""
+        with self.lock:
+            call = self._call(fetches, list(_mapping(feed_dict)))
+            if isinstance(fetches, Tensor | str):
+                self._remember((fetches, *feed_dict), call)
+            elif type(fetches) in _SEQUENCES and leaves(fetches) == list(fetches):
+                self._remember((type(fetches), len(fetches), *fetches, *feed_dict), call)
+            return call
+
+    def _remember(self, key: Any, call: Call) -> None:
+        self._calls.pop(key, None)
+        self._calls[key] = call
+        if len(self._calls) > 2 * MAX_PLANS:
+            del self._calls[next(iter(self._calls))]
+
+    def as_default(self) -> Any:
+        """Within the `with` block, `eval()` and `run()` use this Session. It stays open after."""
+        return pushed(defaults.sessions, self)
+
+    def close(self) -> None:
+        """Free the variables and the plans."""
+        with self.lock:
+            self._context.closed = True
+            for call in self._every_call:
+                call.entry = call.replan
+            self._calls.clear()
+            self._context.plans.clear()
+            self.store.clear()
+
+    def __enter__(self) -> Self:
+        self._context.check_open()
+        self._exits.enter_context(self.graph.as_default())
+        self._exits.enter_context(self.as_default())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise DTypeError(
+            "A Session cannot be pickled. Send the graph or its tensors, which can, and make a new "
+            "Session there. Values travel by train.Saver, or by run() and load()."
+        )
+
+
+class InteractiveSession(Session):
+    """A Session that is the default one until it is closed, for shells and notebooks."""
+
+    def __init__(
+        self, target: str = "", graph: Graph | None = None, config: None = None, **options: Any
+    ) -> None:
+        super().__init__(target, graph, config, **options)
+        self._exits.enter_context(self.as_default())
+        if graph is not None:
+            self._exits.enter_context(graph.as_default())
+
+    def close(self) -> None:
+        self._exits.close()
+        super().close()
+
+
+def _mapping(feed_dict: Any) -> Mapping[Any, Any]:
+    if not isinstance(feed_dict, Mapping):
+        raise DTypeError(
+            f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. To fetch "
+            "several tensors, put them in one list: run([a, b])."
+        )
+    return feed_dict

@@ -1,0 +1,256 @@
+"""Optimizers, with TF1's formulas and defaults. Each builds one variable's step from ordinary ops.
+
+Every run is locked, so `use_locking` is always honoured, and since a run reads variables as they
+were when it began, so is `gate_gradients`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from .. import dtypes
+from .. import primitives as p
+from ..autodiff import gradients, listed
+from ..errors import DTypeError, InvalidArgumentError, refuse, user_line
+from ..graph import Operation, Tensor, TensorLike, convert_to_tensor, name_scope
+from ..ops.math import cast, sqrt, square
+from ..ops.sources import fill
+from ..ops.state import assign_add, group
+from ..variable import Variable
+
+
+class Optimizer(ABC):
+    """Turns a loss into an operation that takes one training step."""
+
+    GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2
+
+    def __init__(self, learning_rate: TensorLike, name: str) -> None:
+        self.learning_rate, self.name = learning_rate, name
+        self._slots: dict[tuple[Any, str], Variable] = {}
+
+    def minimize(
+        self,
+        loss: Tensor,
+        global_step: Variable | None = None,
+        var_list: Any = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: None = None,
+        colocate_gradients_with_ops: bool = False,
+        name: str | None = None,
+        grad_loss: TensorLike = None,
+    ) -> Operation:
+        """`compute_gradients`, then `apply_gradients`. A loss that is not a scalar is summed."""
+        pairs = self.compute_gradients(
+            loss,
+            var_list,
+            gate_gradients,
+            aggregation_method,
+            colocate_gradients_with_ops,
+            grad_loss,
+        )
+        if all(gradient is None for gradient, _ in pairs):
+            names = ", ".join(repr(variable.name) for _, variable in pairs[:5]) or "there are none"
+            raise InvalidArgumentError(
+                f"The loss depends on no trainable variable ({names}) in a way that has a "
+                "gradient. Check that it is built from float Variables, and that no argmax, "
+                f"comparison, integer cast or stop_gradient stands in between.{loss.where()}"
+            )
+        return self.apply_gradients(pairs, global_step, name)
+
+    def compute_gradients(
+        self,
+        loss: Tensor,
+        var_list: Any = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: None = None,
+        colocate_gradients_with_ops: bool = False,
+        grad_loss: TensorLike = None,
+    ) -> list[tuple[Tensor | None, Variable]]:
+        """A (gradient, variable) pair for each of `var_list`, by default the trainable ones."""
+        refuse(
+            "compute_gradients",
+            aggregation_method=aggregation_method,
+            colocate_gradients_with_ops=colocate_gradients_with_ops,
+        )
+        if not isinstance(loss, Tensor):
+            raise DTypeError(f"The loss must be a tensor, not {loss!r}.\n  at {user_line()}")
+        if var_list is None:
+            var_list = [variable for variable in loss.graph.variables if variable.trainable]
+        variables = list(dict.fromkeys([var_list] if isinstance(var_list, Tensor) else var_list))
+        weights = None if grad_loss is None else [grad_loss]
+        return list(zip(gradients(loss, variables, weights), variables))
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Iterable[tuple[TensorLike, Variable]],
+        global_step: Variable | None = None,
+        name: str | None = None,
+    ) -> Operation:
+        """The operation that steps each variable that has a gradient, and counts the step."""
+        pairs = [(g, variable) for g, variable in grads_and_vars if g is not None]
+        if not pairs or not all(isinstance(variable, Variable) for _, variable in pairs):
+            raise InvalidArgumentError(
+                "apply_gradients() needs (gradient, Variable) pairs, with at least one gradient "
+                f"that is not None.\n  at {user_line()}"
+            )
+        with name_scope(name, self.name, [pairs[0][1]]) as scope:
+            rate, updates = self._rate(), []
+            for gradient, variable in pairs:
+                with name_scope("update_" + variable.label):
+                    g = convert_to_tensor(gradient, variable.dtype)
+                    if g.dims != variable.dims:
+                        g = g.apply(p.ENSURE_SHAPE, shape=variable.dims)
+                    step = self._step(variable, g, _like(variable, rate))
+                    updates.append(variable.apply(p.ASSIGN_SUB, step, guarded=True))
+            updates += [assign_add(counter, 1) for counter in listed(global_step)]
+            return group(updates, name=scope)
+
+    def variables(self) -> list[Variable]:
+        """The optimizer's own state, for `variables_initializer`."""
+        return list(self._slots.values())
+
+    def get_slot(self, var: Variable, name: str) -> Variable | None:
+        """One piece of the state kept for `var`, such as "momentum", "m" or "v"."""
+        return self._slots.get((var, name))
+
+    @abstractmethod
+    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+        """What to subtract from `variable`."""
+
+    def _rate(self) -> TensorLike:
+        """The rate for this step, which all variables share."""
+        return self.learning_rate
+
+    def _slot(self, variable: Variable, kind: str, start: float = 0.0) -> Variable:
+        value = dtypes.to_array(start, variable.dtype)
+        return self._state((variable, kind), f"{variable.label}/{self.name}", variable.dims, value)
+
+    def _state(self, key: tuple[Any, str], name: str, shape: Any, start: Any) -> Variable:
+        if key not in self._slots:
+            with name_scope(None):
+                slot = Variable(fill(shape, start, name + "/start"), trainable=False, name=name)
+            slot.optimizer = self.name
+            self._slots[key] = slot
+        return self._slots[key]
+
+
+def _like(variable: Variable, setting: TensorLike) -> Tensor:
+    """A setting, which may be a tensor of another float type, in the dtype of the variable."""
+    return cast(setting, variable.dtype)
+
+
+def _set(slot: Variable, value: Tensor) -> Tensor:
+    return slot.apply(p.ASSIGN, value, guarded=True)
+
+
+class GradientDescentOptimizer(Optimizer):
+    """w -= learning_rate * g."""
+
+    def __init__(
+        self, learning_rate: TensorLike, use_locking: bool = False, name: str = "GradientDescent"
+    ) -> None:
+        super().__init__(learning_rate, name)
+
+    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+        return rate * g
+
+
+class MomentumOptimizer(Optimizer):
+    """Steps along a running sum of gradients, in which old ones fade by `momentum`."""
+
+    def __init__(
+        self,
+        learning_rate: TensorLike,
+        momentum: TensorLike,
+        use_locking: bool = False,
+        name: str = "Momentum",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(learning_rate, name)
+        self.momentum, self.use_nesterov = momentum, use_nesterov
+
+    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+        slot, momentum = self._slot(variable, "momentum"), _like(variable, self.momentum)
+        velocity = _set(slot, momentum * slot + g)
+        return rate * (g + momentum * velocity if self.use_nesterov else velocity)
+
+
+class AdagradOptimizer(Optimizer):
+    """Divides each gradient by the root of the sum of its squares so far."""
+
+    def __init__(
+        self,
+        learning_rate: TensorLike,
+        initial_accumulator_value: float = 0.1,
+        use_locking: bool = False,
+        name: str = "Adagrad",
+    ) -> None:
+        if initial_accumulator_value <= 0:
+            raise InvalidArgumentError("initial_accumulator_value must be positive.")
+        super().__init__(learning_rate, name)
+        self.initial_accumulator_value = initial_accumulator_value
+
+    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+        slot = self._slot(variable, "accumulator", self.initial_accumulator_value)
+        return rate * g / sqrt(_set(slot, slot + square(g)))
+
+
+class RMSPropOptimizer(Optimizer):
+    """Divides each gradient by the root of a moving mean of its squares."""
+
+    def __init__(
+        self,
+        learning_rate: TensorLike,
+        decay: TensorLike = 0.9,
+        momentum: TensorLike = 0.0,
+        epsilon: TensorLike = 1e-10,
+        use_locking: bool = False,
+        centered: bool = False,
+        name: str = "RMSProp",
+    ) -> None:
+        super().__init__(learning_rate, name)
+        self.decay, self.momentum, self.epsilon, self.centered = decay, momentum, epsilon, centered
+
+    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+        spread = _moving_mean(self._slot(variable, "rms", 1.0), square(g), self.decay)
+        if self.centered:
+            spread -= square(_moving_mean(self._slot(variable, "mg"), g, self.decay))
+        slot = self._slot(variable, "momentum")
+        scaled = rate * g / sqrt(spread + _like(variable, self.epsilon))
+        return _set(slot, _like(variable, self.momentum) * slot + scaled)
+
+
+def _moving_mean(slot: Variable, value: Tensor, decay: TensorLike) -> Tensor:
+    return _set(slot, _like(slot, decay) * slot + _like(slot, 1 - decay) * value)
+
+
+class AdamOptimizer(Optimizer):
+    """A moving mean of the gradient over the root of that of its square, both freed of bias."""
+
+    def __init__(
+        self,
+        learning_rate: TensorLike = 0.001,
+        beta1: TensorLike = 0.9,
+        beta2: TensorLike = 0.999,
+        epsilon: TensorLike = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adam",
+    ) -> None:
+        super().__init__(learning_rate, name)
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+
+    def _rate(self) -> TensorLike:
+        rate = cast(self.learning_rate, dtypes.float64)
+        return rate * sqrt(self._weight("beta2", self.beta2)) / self._weight("beta1", self.beta1)
+
+    def _weight(self, name: str, beta: TensorLike) -> Tensor:
+        """1 - beta ** t, kept as the moving mean of 1. A stored beta ** t would sink among the
+        subnormal floats, which CPUs are slow at."""
+        one = convert_to_tensor(1, dtypes.float64)
+        zero = dtypes.to_array(0, dtypes.float64)
+        return _moving_mean(self._state((one.graph, name), name + "_weight", (), zero), one, beta)
+
+    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+        mean = _moving_mean(self._slot(variable, "m"), g, self.beta1)
+        mean_square = _moving_mean(self._slot(variable, "v"), square(g), self.beta2)
+        return rate * mean / (sqrt(mean_square) + _like(variable, self.epsilon))

@@ -1,0 +1,224 @@
+"""Checkpoints: the variables of a Session in one `.npz` file, with no pickle in it.
+
+Format 1 holds a JSON header, as the uint8 array "header", and the arrays "0", "1", ... The header
+has "format", "version", the "variables" that the arrays belong to in order, and "draws": for each
+seeded random op, how many times it has drawn, so that dropout too resumes where it stopped.
+
+Beside the checkpoints, a JSON file called "checkpoint" names the latest.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import Array
+from ..errors import CheckpointError, InvalidArgumentError, refuse
+from ..files import atomic_write
+from ..graph import Tensor
+from ..ops.state import global_variables
+from ..session import Session
+from ..variable import Variable
+
+FORMAT, VERSION = "minigraph checkpoint", 1
+_MAX_HEADER_BYTES = 2**28
+
+# Names given by order of building. If the file has more of them, the rest may have shifted.
+_UNNAMED = re.compile(r"(^|/)(Variable|dense)(_\d+)?($|/)")
+
+
+class Saver:
+    """Saves and restores variables, by default all that exist when it is made."""
+
+    def __init__(
+        self,
+        var_list: Any = None,
+        reshape: bool = False,
+        sharded: bool = False,
+        max_to_keep: int | None = 5,
+        keep_checkpoint_every_n_hours: float = 10000.0,
+        name: str | None = None,
+        restore_sequentially: bool = False,
+        saver_def: None = None,
+        builder: None = None,
+        defer_build: bool = False,
+        allow_empty: bool = False,
+        write_version: int = 2,
+        pad_step_number: bool = False,
+        save_relative_paths: bool = False,
+        filename: None = None,
+    ) -> None:
+        refuse(
+            "Saver",
+            reshape=reshape,
+            sharded=sharded,
+            keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours != 10000,
+            saver_def=saver_def,
+            builder=builder,
+            defer_build=defer_build,
+            write_version=write_version != 2,
+            filename=filename,
+        )
+        self._whole_graph = var_list is None
+        chosen = global_variables() if var_list is None else var_list
+        named = chosen.items() if isinstance(chosen, Mapping) else [(None, v) for v in chosen]
+        if not all(isinstance(v, Variable) for _, v in named) or not (named or allow_empty):
+            raise InvalidArgumentError("A Saver needs Variables. Make it after building them.")
+        self._variables = {v.label if name is None else name: v for name, v in named}
+        self._max_to_keep, self._padding = max_to_keep, "08d" if pad_step_number else "d"
+        self._written: list[tuple[str, str]] = []
+
+    def save(
+        self,
+        sess: Session,
+        save_path: str | os.PathLike[str],
+        global_step: Any = None,
+        latest_filename: str | None = None,
+        meta_graph_suffix: str = "meta",
+        write_meta_graph: bool = True,
+        write_state: bool = True,
+        strip_default_attrs: bool = False,
+        save_debug_info: bool = False,
+    ) -> str:
+        """Write `save_path[-global_step].npz`, and return the path to give to `restore`."""
+        refuse(
+            "save",
+            meta_graph_suffix=meta_graph_suffix != "meta",
+            strip_default_attrs=strip_default_attrs,
+            save_debug_info=save_debug_info,
+        )
+        path = os.fspath(save_path)
+        with sess.lock:
+            if global_step is not None:
+                step = sess.run(global_step) if isinstance(global_step, Tensor) else global_step
+                path = f"{path.removesuffix('.npz')}-{int(step):{self._padding}}"
+            values = sess.run(list(self._variables.values()))
+            draws = sess.store.draw_counts() if self._whole_graph else {}
+        header = {"format": FORMAT, "version": VERSION, "variables": list(self._variables)}
+        text = json.dumps(header | {"draws": draws}).encode()
+        folder = os.path.dirname(path)
+        os.makedirs(folder or ".", exist_ok=True)
+        with atomic_write(_file_of(path)) as file:
+            arrays = {str(at): value for at, value in enumerate(values)}
+            np.savez(file, header=np.frombuffer(text, np.uint8), **arrays)
+        if write_state:
+            with atomic_write(os.path.join(folder, latest_filename or "checkpoint")) as file:
+                file.write(json.dumps({"latest": os.path.basename(path)}).encode())
+        self._forget_old_ones(path)
+        return path
+
+    def _forget_old_ones(self, newest: str) -> None:
+        file = os.path.realpath(_file_of(newest))
+        self._written = [old for old in self._written if old[1] != file] + [(newest, file)]
+        while self._max_to_keep and len(self._written) > self._max_to_keep:
+            with suppress(FileNotFoundError):
+                os.remove(self._written.pop(0)[1])
+
+    @property
+    def last_checkpoints(self) -> list[str]:
+        """The paths that this Saver has written and still keeps, oldest first."""
+        return [path for path, _ in self._written]
+
+    def restore(self, sess: Session, save_path: str | os.PathLike[str] | None) -> None:
+        """Set the variables from a checkpoint. If anything is wrong with it, none is changed."""
+        if save_path is None:
+            raise CheckpointError("The path is None: latest_checkpoint() found no checkpoint.")
+        file = _file_of(os.fspath(save_path))
+        with _opened(file) as archive:
+            header = json.loads(_read(archive, "header", None).tobytes())
+            if header["format"] != FORMAT or header["version"] > VERSION:
+                raise CheckpointError("It was written by another program, or a newer minigraph.")
+            places = {name: str(at) for at, name in enumerate(header["variables"])}
+            self._check_names(places)
+            values = {v: _read(archive, places[name], v) for name, v in self._variables.items()}
+            draws = {name: int(count) for name, count in header["draws"].items()}
+        with sess.lock:
+            sess.load(values)
+            if self._whole_graph:
+                sess.store.set_draw_counts(sess.graph, draws)
+
+    def _check_names(self, saved: Mapping[str, str]) -> None:
+        missing = [name for name in self._variables if name not in saved]
+        if missing:
+            raise CheckpointError(
+                f"It has no variable named {', '.join(map(repr, missing[:5]))}. Build the graph as "
+                "it was when saved (after reset_default_graph(), if it was built once already), "
+                "or give the Saver a var_list."
+            )
+        # An optimizer's state is named after its variable, and a model may be used without it.
+        surplus = [
+            name
+            for name in saved
+            if self._whole_graph
+            and name not in self._variables
+            and _UNNAMED.search(name)
+            and name.rpartition("/")[0] not in saved
+        ]
+        if surplus:
+            raise CheckpointError(
+                f"It has more unnamed variables than the graph, such as {surplus[0]!r}, so the "
+                "others may not line up. Build the same variables in the same order, or name them."
+            )
+
+
+def _file_of(path: str) -> str:
+    return path.removesuffix(".npz") + ".npz"
+
+
+@contextmanager
+def _opened(file: str) -> Iterator[Any]:
+    import zipfile
+    import zlib
+    from tokenize import TokenError
+
+    damage = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, RuntimeError)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            yield archive
+    except CheckpointError as error:
+        problem = str(error)
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        problem = f"{error.strerror}."
+    except (*damage, AttributeError, KeyError, SyntaxError, TypeError, ValueError) as error:
+        problem = f"It is damaged, or not a minigraph checkpoint ({error})."
+    else:
+        return
+    raise CheckpointError(f"Cannot restore {file}. {problem}")
+
+
+def _read(archive: Any, member: str, variable: Variable | None) -> Array:
+    """Looks at the array's header first, so that a file's claims never decide an allocation."""
+    with archive.open(member + ".npy") as file:
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    if variable is None:
+        if dtype != np.uint8 or len(shape) != 1 or shape[0] > _MAX_HEADER_BYTES:
+            raise ValueError("its header is not a short text")
+    elif (shape, dtype.newbyteorder("=")) != (variable.dims, variable.dtype):
+        raise CheckpointError(
+            f"It holds shape {shape} and dtype {dtype} for {variable}.{variable.where()}"
+        )
+    with archive.open(member + ".npy") as file:
+        array: Array = np.lib.format.read_array(file, allow_pickle=False)
+    return array
+
+
+def latest_checkpoint(
+    checkpoint_dir: str | os.PathLike[str], latest_filename: str | None = None
+) -> str | None:
+    """The path of the checkpoint saved last in a folder, or None if there is none."""
+    record = os.path.join(checkpoint_dir, latest_filename or "checkpoint")
+    try:
+        with open(record, "rb") as file:
+            path = os.path.join(checkpoint_dir, json.load(file)["latest"])
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        raise CheckpointError(
+            f"{record} is damaged or not minigraph's. Give restore() a checkpoint's own path."
+        ) from None
+    return path

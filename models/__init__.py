@@ -1,0 +1,1 @@
+"""Regression models built on the graph."""

@@ -1,0 +1,33 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import minigraph as mg
+from minigraph.extras import installed
+
+# Set before any kernel is compiled, so that the tests leave the user's own cache alone.
+os.environ.setdefault("MINIGRAPH_CACHE_DIR", os.path.join(tempfile.gettempdir(), "minigraph-tests"))
+
+needs_numba = pytest.mark.skipif(not installed("numba"), reason="needs the `fast` extra")
+
+
+@pytest.fixture(autouse=True)
+def fresh_graph():
+    mg.reset_default_graph()
+
+
+@pytest.fixture(params=["never", pytest.param("always", marks=needs_numba)], ids=["numpy", "fused"])
+def kernels(request):
+    """Runs a test on each code path, as `Session(kernels=kernels)`."""
+    return request.param
+
+
+@pytest.fixture
+def reference_data():
+    """The folder of data sets that are for checking only, and are not part of the project."""
+    folder = os.environ.get("MINIGRAPH_REFERENCE_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set MINIGRAPH_REFERENCE_DATA to the folder of reference data sets")
+    return Path(folder)
