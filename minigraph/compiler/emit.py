@@ -30,7 +30,7 @@ _file_numbers = count()
 
 
 def define(source: str, name: str, namespace: dict[str, Any]) -> Any:
-    """The function `name` from `source`, whose lines tracebacks can show for as long as it lives."""
+    """The function `name` from `source`, whose lines tracebacks can show while it lives."""
     file = f"<minigraph {name} {next(_file_numbers)}>"
     exec(compile(source, file, "exec"), namespace)
     function = namespace.pop(name)

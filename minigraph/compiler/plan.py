@@ -44,7 +44,7 @@ class Plan:
             from .fuse import fused, whole_kernel
 
             self.kernel = whole_kernel(program)
-            steps = [self.kernel.region] if self.kernel else fused(program)
+            steps = [self.kernel.region] if self.kernel else list(fused(program))
         self.regions = [step for step in steps or () if isinstance(step, Region)]
         code = self.kernel or Emitted(program, program.nodes if steps is None else steps)
         self.source: str = code.source

@@ -15,6 +15,7 @@ from ..graph import Tensor
 
 VIEWS = (p.RESHAPE, p.TRANSPOSE, p.BROADCAST, p.INDEX)
 REDUCTIONS = (p.SUM, p.MAX, p.MIN)
+_MOST_WEIGHTS_WITHOUT_BLAS = 2**14
 
 
 class Rows(int):
@@ -143,6 +144,8 @@ class Region(NamedTuple):
     program: Program
     function: Callable[..., Sequence[Any]]
     source: str
+    groups: Sequence[Sequence[Node]] = ()
+    """In a kernel, the nodes that share each loop."""
 
 
 def expression(node: Node, operands: Sequence[str], template: Any = None) -> str:
@@ -151,6 +154,15 @@ def expression(node: Node, operands: Sequence[str], template: Any = None) -> str
     attrs["dtype"] = dtype_name(node.dtype)
     text: str = template or node.primitive.value  # type: ignore[assignment]
     return text.format(*operands, inputs=", ".join(operands), **attrs)
+
+
+def goes_to_blas(m: int, k: int, n: int) -> bool:
+    """Whether a kernel hands an (m, k) by (k, n) product to BLAS.
+
+    That does not depend on the batch size, so neither does the kernel's text.
+    """
+    weights = sorted((m, k, n), key=lambda size: (isinstance(size, Rows), size))[:2]
+    return 1 not in (m, n) and math.prod(weights) > _MOST_WEIGHTS_WITHOUT_BLAS
 
 
 def dtype_name(dtype: DType) -> str:

@@ -20,7 +20,7 @@ def simplified(node: Node) -> Node | None:
     """A cheaper node with the same value, if there is one."""
     rule = _RULES.get(node.primitive)
     cheaper = rule(node, *node.inputs) if rule else None
-    if cheaper is None and node.primitive.kind == "elementwise":
+    if cheaper is None and node.primitive.kind == "elementwise" and not node.primitive.requires:
         cheaper = _broadcast_last(node)
     if cheaper is None or cheaper.shape == node.shape:
         return cheaper

@@ -131,7 +131,7 @@ class _Run:
             raise DTypeError(f"A size or a slice bound must be an integer, not {tensor}.")
         if node.primitive is not p.CONSTANT and tensor not in self.sizes:
             raise SizeNeeded(tensor, Program(self.feeds, [node]))
-        value = self.sizes[tensor] if tensor in self.sizes else node.value
+        value = self.sizes.get(tensor, node.value)
         if value.ndim > 1:
             raise InvalidArgumentError(f"{tensor.name!r} is a matrix, so it cannot be a size.")
         if value.ndim:

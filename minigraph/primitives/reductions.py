@@ -14,7 +14,7 @@ from .movement import BROADCAST, EXPAND_DIMS, RESHAPE
 from .record import Primitive, Term, callable_in_expressions
 
 # Adding this many float32 values one by one loses no more than NumPy's own pairwise sum does.
-_SHORT_SUM = 128
+SHORT_SUM = 128
 
 
 def _reduced(x: Shape, axes: Axes, keepdims: bool) -> Shape:
@@ -46,7 +46,7 @@ def _share_among_ties(g: Term, y: Term, x: Term, axes: Axes, keepdims: bool) -> 
 def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
     """NumPy sums pairwise only along memory. In any other direction float32 needs float64."""
     pairwise = x.flags.c_contiguous and axes[0] + len(axes) == x.ndim
-    if pairwise or x.dtype.kind != "f" or math.prod(x.shape[a] for a in axes) <= _SHORT_SUM:
+    if pairwise or x.dtype.kind != "f" or math.prod(x.shape[a] for a in axes) <= SHORT_SUM:
         return np.add.reduce(x, axes, x.dtype, None, keepdims)
     return np.add.reduce(x, axes, np.float64, None, keepdims).astype(x.dtype)
 

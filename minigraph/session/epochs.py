@@ -109,7 +109,11 @@ class _Stepper:
             self.results.append(
                 np.empty((steps, *node.shape), node.dtype) if stacked else [None] * steps
             )
-        self.sweep = plan.kernel.sweep(arrays, fixed, self.results) if compiled else None
+        self.sweep = None
+        if compiled:
+            fed = [*arrays, *(np.array(x, order="C", copy=None) for x in fixed)]
+            axes = [0] * len(arrays) + [None] * len(fixed)
+            self.sweep = plan.kernel.sweep(fed, axes, batch, self.results)
         self.most = max(1, int(_MICROSECONDS_A_CALL / (plan.cost + 1)))
 
     def take(self, first_row: int, period: int, steps: int) -> None:

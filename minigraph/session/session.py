@@ -219,7 +219,7 @@ class InteractiveSession(Session):
 def _mapping(feed_dict: Any) -> Mapping[Any, Any]:
     if not isinstance(feed_dict, Mapping):
         raise DTypeError(
-            f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. To fetch "
-            "several tensors, put them in one list: run([a, b])."
+            f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. "
+            "To fetch several tensors, put them in one list: run([a, b])."
         )
     return feed_dict

@@ -1,0 +1,137 @@
+"""Writes a kernel's matrix products.
+
+For small and thin matrices BLAS spends longer on its call and on packing than on arithmetic. Those
+are written as loops over two register-sized routines from `native`: `block`, which runs vectors
+along the result, and `dots`, which runs them along the sum. Large ones go to NumPy's BLAS.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from . import native
+from .program import Node, Rows, goes_to_blas
+from .schedule import space, spelt
+from .ufuncs import call_inner_loop
+from .writer import Place, Writer, dense_strides, offset
+
+# Transposing one matrix is cheap if each of its elements is then used this often.
+_USES_THAT_PAY_FOR_A_COPY = 32
+
+
+class _Matrix(NamedTuple):
+    place: Place
+    shape: tuple[int, ...]
+    strides: tuple[str, ...]
+
+    @property
+    def T(self) -> "_Matrix":
+        return _Matrix(self.place, self.shape[::-1], self.strides[::-1])
+
+    @property
+    def has_contiguous_rows(self) -> bool:
+        return self.strides[1] == "1"
+
+
+def _matrix(place: Place, shape: tuple[int, ...]) -> _Matrix:
+    return _Matrix(place, shape, place.for_every_axis(shape))
+
+
+def _new(writer: Writer, like: Place, shape: tuple[int, ...]) -> _Matrix:
+    sizes = [size for size in shape if size != 1]
+    return _matrix(writer.scratch(like.dtype, sizes, dense_strides(sizes)), shape)
+
+
+def _with_contiguous_rows(writer: Writer, x: _Matrix) -> _Matrix:
+    if x.has_contiguous_rows:
+        return x
+    new = _new(writer, x.place, x.shape)
+    writer.copy(
+        x.place._replace(strides=x.strides), new.place._replace(strides=new.strides), x.shape
+    )
+    return new
+
+
+def _at(writer: Writer, x: _Matrix, row: str, column: str) -> str:
+    return writer.address(x.place, offset((row, column), x.strides))
+
+
+def write_product(writer: Writer, node: Node, left: Place, right: Place) -> Place:
+    a, b = (
+        _matrix(x if x.strides else writer.laid_out(x, space(y), dense_strides(space(y))), y.shape)
+        for x, y in zip((left, right), node.inputs)
+    )
+    (m, k), n = a.shape, b.shape[1]
+    if goes_to_blas(m, k, n):
+        c = _new(writer, left, node.shape)
+        strides = [stride for x in (a, b, c) for stride in x.strides]
+        sizes = ["1", *map(spelt, (m, k, n))]
+        call_inner_loop(writer, np.matmul, [x.place for x in (a, b, c)], sizes, ["0"] * 3 + strides)
+    elif n == 1 and (m == 1 or not a.T.has_contiguous_rows):
+        c = _dots(writer, a, b.T)
+    elif m == 1 and not b.has_contiguous_rows:
+        c = _dots(writer, b.T, a).T
+    elif _lanes_filled(a, b) >= _lanes_filled(b.T, a.T):
+        c = _blocks(writer, a, b)
+    else:
+        c = _blocks(writer, b.T, a.T).T
+    return c.place.with_strides(c.strides, c.shape)
+
+
+def _lanes_filled(a: _Matrix, b: _Matrix) -> int:
+    """How well vectors along the rows of b would do."""
+    uses, width = a.shape[0], b.shape[1]
+    worth_copying = isinstance(uses, Rows) or uses >= _USES_THAT_PAY_FOR_A_COPY
+    if not (b.has_contiguous_rows or worth_copying) or width == 1:
+        return int(width > 1)
+    return 16 if isinstance(width, Rows) else min(width, 16)
+
+
+def _runs_of_rows(writer: Writer, total: int, most: int) -> Iterator[int]:
+    """Opens a loop over `i` for whole runs of `most` rows, then one for the rest."""
+    size = spelt(total)
+    if size == "n":
+        runs = [("0", f"n - {most - 1}", most), (f"n - n % {most}", "n", 1)]
+    else:
+        rest = total % most
+        runs = [("0", str(total - rest), most)] * (total >= most)
+        runs += [(str(total - rest), size, rest)] * bool(rest)
+    for start, stop, rows in runs:
+        with writer.indented(f"for i in range({start}, {stop}, {rows}):"):
+            yield rows
+
+
+def _blocks(writer: Writer, a: _Matrix, b: _Matrix) -> _Matrix:
+    b = _with_contiguous_rows(writer, b)
+    (m, k), n = a.shape, b.shape[1]
+    c = _new(writer, a.place, (m, n))
+    vector_bytes, registers = native.vector_unit()
+    lanes = vector_bytes // a.place.dtype.itemsize
+    # Half of the registers hold sums. The other half hold what is being multiplied.
+    most = registers // (2 if m == 1 else 8)
+    vectors = min(most, 4) if isinstance(n, Rows) else min(most, -(-n // lanes))
+    width = vectors * lanes
+    with writer.indented(f"for j in range(0, {spelt(n)}, {width}):"):
+        for rows in _runs_of_rows(writer, m, min(8, registers // 2 // vectors)):
+            writer.add(
+                f"block({_at(writer, c, 'i', 'j')}, {c.strides[0]}, "
+                f"{_at(writer, a, 'i', '0')}, {', '.join(a.strides)}, "
+                f"{_at(writer, b, '0', 'j')}, {b.strides[0]}, "
+                f"{spelt(k)}, {spelt(n)} - j, {rows}, {width})"
+            )
+    return c
+
+
+def _dots(writer: Writer, a: _Matrix, row: _Matrix) -> _Matrix:
+    a, row = (_with_contiguous_rows(writer, x) for x in (a, row))
+    m, k = a.shape
+    c = _new(writer, a.place, (m, 1))
+    lanes = native.vector_unit()[0] // a.place.dtype.itemsize
+    width = lanes if isinstance(k, Rows) else min(lanes, 1 << (k - 1).bit_length())
+    for rows in _runs_of_rows(writer, m, 4):
+        writer.add(
+            f"dots({_at(writer, c, 'i', '0')}, {_at(writer, a, 'i', '0')}, {a.strides[0]}, "
+            f"{writer.address(row.place)}, {spelt(k)}, {rows}, {width})"
+        )
+    return c
