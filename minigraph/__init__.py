@@ -152,7 +152,16 @@ from .variable import Variable
 __version__ = "0.1.0"
 
 # Loaded at first use, so that `import minigraph` costs little more than NumPy does.
-_LAZY: dict[str, str] = {}
+_LAZY = {
+    "assert_gradients": ".gradcheck",
+    "check_gradients": ".gradcheck",
+    "draw": ".drawing",
+    "summary": ".summary",
+}
+if _typing.TYPE_CHECKING:
+    from . import summary
+    from .drawing import draw
+    from .gradcheck import assert_gradients, check_gradients
 
 
 def __getattr__(name: str) -> _typing.Any:
@@ -178,6 +187,7 @@ __all__ = [
     "add_n",
     "argmax",
     "argmin",
+    "assert_gradients",
     "assign",
     "assign_add",
     "assign_sub",
@@ -185,6 +195,7 @@ __all__ = [
     "bool",
     "cast",
     "ceil",
+    "check_gradients",
     "cholesky",
     "clip_by_value",
     "concat",
@@ -197,6 +208,7 @@ __all__ = [
     "diag",
     "div",
     "divide",
+    "draw",
     "equal",
     "errors",
     "exp",
@@ -295,6 +307,7 @@ __all__ = [
     "stop_gradient",
     "string",
     "subtract",
+    "summary",
     "tan",
     "tanh",
     "tile",

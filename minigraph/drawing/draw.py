@@ -1,0 +1,114 @@
+"""From fetches to a picture: choose a view, turn it into a `Diagram`, and write that as DOT."""
+
+from collections import defaultdict
+from typing import Any
+
+from .. import primitives as p
+from ..autodiff import listed
+from ..errors import InvalidArgumentError
+from ..gradcheck.replica import Replica, Values, read_feeds, session_with_values
+from ..graph import Graph, Operation, Tensor, graph_of
+from ..session import Session
+from ..session.fetches import as_tensor, leaves
+from ..traversal import ancestors
+from ..variable import Variable
+from .backward import backward
+from .diagram import Card, Diagram
+from .dot import to_dot
+from .graph_view import GraphView
+from .picture import Picture
+
+MAX_NODES, MAX_CARDS, MAX_ARROW_SPAN = 20_000, 500, 6_000
+
+
+def draw(
+    fetches: Any,
+    feed_dict: Any = None,
+    *,
+    session: Session | None = None,
+    gradients: Any = False,
+    collapse: Any = None,
+    plan: bool = False,
+) -> Picture:
+    """A picture of `fetches` and all they depend on. Neither graph nor Session is changed.
+
+    `gradients=True` adds the backward pass to the trainable variables, and a list of tensors the
+    pass to those. With a `session` or a `feed_dict`, each card shows its value. `collapse` names
+    scopes to draw as one card, or is True for all or False for none. `plan=True` shows what the
+    Session compiled in place of the graph.
+    """
+    items = leaves(fetches)
+    graph = graph_of(items) if session is None else session.graph
+    tensors = [as_tensor(item, graph, "fetch") for item in items]
+    if not tensors:
+        raise InvalidArgumentError("There is nothing to draw: pass a tensor or a list of them.")
+    fed = read_feeds(feed_dict, graph)
+    with_values = session is not None or feed_dict is not None
+    diagram = _graph_diagram(graph, tensors, fed, with_values, session, gradients, collapse)
+    _check_size(diagram)
+    return Picture(to_dot(diagram))
+
+
+def _graph_diagram(
+    graph: Graph,
+    tensors: list[Tensor],
+    fed: Values,
+    with_values: bool,
+    session: Session | None,
+    gradients: Any,
+    collapse: Any,
+) -> Diagram:
+    # An optimizer's step does not need the loss itself, but the picture does.
+    nodes = ancestors(tensors, fed)
+    nodes = ancestors([*nodes, *(x.gradient_of for x in nodes if x.gradient_of is not None)], fed)
+    _refuse_past(len(nodes), MAX_NODES, "nodes")
+    xs = _differentiated_by(gradients, nodes, graph)
+    replica = Replica([*nodes, *xs], fed)
+    fetches = [replica[x] for x in tensors]
+    ys = [y for y in fetches if xs and y.dtype.kind == "f" and y.gradient_of is None]
+    copies = [replica[x] for x in nodes]
+    back = backward(copies, ys, [replica[x] for x in xs])
+    values: Values = {}
+    if with_values:
+        replica.start_from(session_with_values(graph, replica, fed, session))
+        totals = [g for each in back.passes.values() for g in each.values()]
+        values = replica.values(ancestors([*copies, *totals]), replica.feed)
+    state = {replica[x] for x in nodes if isinstance(x, Variable) and x.optimizer}
+    return GraphView(fetches, back, values, collapse, state).diagram()
+
+
+def _differentiated_by(gradients: Any, nodes: list[Tensor], graph: Graph) -> list[Tensor]:
+    if gradients is False:
+        return []
+    if gradients is not True:
+        return [as_tensor(x, graph, "member of `gradients`") for x in listed(gradients)]
+    floats = [x for x in nodes if x.dtype.kind == "f" and not isinstance(x, Operation)]
+    return (
+        [x for x in floats if isinstance(x, Variable) and x.trainable]
+        or [x for x in floats if x.primitive in (p.VARIABLE, p.PLACEHOLDER, p.DEFAULT)]
+        or [x for x in floats if x.primitive is p.CONSTANT]
+    )
+
+
+def _check_size(diagram: Diagram) -> None:
+    """Graphviz's time grows with the number of columns that the arrows cross, added up."""
+    _refuse_past(len(diagram.cards), MAX_CARDS, "cards")
+    place = {card: at for at, card in enumerate(diagram.cards)}
+    pairs = [sorted(arrow[:2], key=place.__getitem__) for arrow in diagram.arrows]
+    column: dict[Card, int] = defaultdict(int)
+    for before, after in sorted(pairs, key=lambda pair: place[pair[1]]):
+        column[after] = max(column[after], column[before] + 1)
+    # A card with no inputs is moved up to its first user.
+    for before, after in sorted(pairs, key=lambda pair: column[pair[1]]):
+        column[before] = column[before] or max(column[after] - 1, 1)
+    span = sum(abs(column[after] - column[before]) for before, after in pairs)
+    _refuse_past(span, MAX_ARROW_SPAN, "columns crossed by its arrows")
+
+
+def _refuse_past(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InvalidArgumentError(
+            f"This picture would have {size:,} {what}, and the limit is {limit:,}. Draw a tensor "
+            "that depends on less, or build the parts inside name_scope(), so that each can be "
+            "collapsed. summary.FileWriter shows a graph of any size in TensorBoard."
+        )

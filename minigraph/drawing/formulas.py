@@ -1,0 +1,116 @@
+"""Nodes and values written as a person would write them: `w × x`, not `mul(w, x)`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import primitives as p
+from ..dtypes import Array
+from ..graph import map_attrs
+from .diagram import shortened
+
+SMALL = 4
+"""An array of up to this many elements is written out in full."""
+
+_ATOM, _MOST_OPS = 9, 24
+
+# Each template, how tightly it binds, and how tightly its operands must to go without brackets.
+_NOTATION = {
+    p.OR: ("{} or {}", 0, (0, 0)),
+    p.AND: ("{} and {}", 1, (1, 1)),
+    p.NOT: ("not {}", 2, (_ATOM,)),
+    p.EQUAL: ("{} == {}", 3, (4, 4)),
+    p.NOT_EQUAL: ("{} ≠ {}", 3, (4, 4)),
+    p.LESS: ("{} < {}", 3, (4, 4)),
+    p.LESS_EQUAL: ("{} ≤ {}", 3, (4, 4)),
+    p.GREATER: ("{} > {}", 3, (4, 4)),
+    p.GREATER_EQUAL: ("{} ≥ {}", 3, (4, 4)),
+    p.ADD: ("{} + {}", 4, (4, 4)),
+    p.SUBTRACT: ("{} − {}", 4, (4, 5)),
+    p.MULTIPLY: ("{} × {}", 5, (5, 6)),
+    p.DIVIDE: ("{} / {}", 5, (5, 6)),
+    p.MATMUL: ("{} @ {}", 5, (5, 6)),
+    p.NEGATIVE: ("−{}", 5, (5,)),
+    p.POWER: ("{}^{}", 7, (8, 8)),
+    p.SQUARE: ("{}²", 7, (8,)),
+    p.MATRIX_TRANSPOSE: ("{}.T", 8, (8,)),
+    p.ASSIGN: ("{} ← {}", 0, (0, 0)),
+    p.ASSIGN_ADD: ("{} += {}", 0, (0, 0)),
+    p.ASSIGN_SUB: ("{} −= {}", 0, (0, 0)),
+}
+_OPPOSITE = {p.LESS: p.GREATER_EQUAL, p.LESS_EQUAL: p.GREATER}
+_SPELLING = {p.WHERE: "where", p.SUM_TO: "sum", p.COUNT: "size", p.INDEX: "index"}
+_SHOWN_ATTRIBUTES = ("axes", "axis", "perm", "distribution")
+
+
+def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
+    """`operand(x, user)` gives the text for an input, or else a node to write out in its place."""
+    budget = iter(range(_MOST_OPS))
+
+    def written(item: Any, at_least: int) -> str:
+        if isinstance(item, str):
+            # A gradient's name has a slash in it, and a number may have a sign.
+            loose = item.startswith(("∂", "−")) and at_least > 6
+            return f"({item})" if loose else item
+        if item.primitive is p.CONSTANT:
+            return written(summary(item.attrs.get("value", getattr(item, "value", None))), at_least)
+        if next(budget, None) is None:
+            return "…"
+        primitive = item.primitive
+        inputs = [operand(x, item) for x in item.inputs[:_MOST_OPS]]
+        if primitive is p.NOT and getattr(inputs[0], "primitive", None) in _OPPOSITE:
+            (inner,) = inputs
+            primitive, inputs = (
+                _OPPOSITE[inner.primitive],
+                [operand(x, inner) for x in inner.inputs],
+            )
+        if primitive not in _NOTATION:
+            arguments = [written(x, 0) for x in inputs] + attributes(item)
+            return f"{_SPELLING.get(primitive, primitive.name.lower())}({', '.join(arguments)})"
+        template, binds, needs = _NOTATION[primitive]
+        text = template.format(*map(written, inputs, needs))
+        return text if binds >= at_least else f"({text})"
+
+    def attributes(item: Any) -> list[str]:
+        def name(x: Any) -> str:
+            return written(operand(x, item), 0)
+
+        attrs = map_attrs(item.attrs, name, name)
+        texts = [f"{key}={attrs[key]}" for key in _SHOWN_ATTRIBUTES if attrs.get(key) is not None]
+        if item.primitive is p.CAST:
+            texts.append(item.dtype.name)
+        if "key" in attrs:
+            texts.append(f"[{', '.join(map(_index, attrs['key']))}]")
+        return [str(attrs["shape"]), *texts] if item.primitive in (p.COUNT, p.SHAPE) else texts
+
+    return shortened(written(node, 0), 120)
+
+
+def _index(item: Any) -> str:
+    if not isinstance(item, slice):
+        return "..." if item is ... else str(item)
+    bounds = ("" if x is None else str(x) for x in (item.start, item.stop, item.step))
+    return ":".join(bounds).removesuffix(":")
+
+
+def summary(value: Array) -> str:
+    """A few numbers in full, and of more their mean and range."""
+    if value.size <= SMALL or value.dtype.kind == "O":
+        return shortened(_listed(value.tolist() if value.size else []), 60)
+    if value.dtype.kind == "b":
+        return f"{value.sum()} of {value.size} true"
+    if bad := value.size - np.isfinite(value).sum():
+        return f"{bad} of {value.size} not finite"
+    mean = (value.astype(np.float64) / value.size).sum()
+    low, high, mean = (_listed(x.item()) for x in (value.min(), value.max(), mean))
+    return f"{low} to {high}, mean {mean}"
+
+
+def _listed(item: Any) -> str:
+    if isinstance(item, list):
+        return f"[{', '.join(map(_listed, item[: SMALL + 1]))}]"
+    if isinstance(item, bytes):
+        return repr(item[:100])
+    text = f"{item + 0:.4g}" if isinstance(item, float) else str(item)
+    return "−" + text[1:] if text.startswith("-") else text

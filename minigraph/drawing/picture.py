@@ -1,0 +1,45 @@
+"""A finished picture: DOT source, laid out on demand by whichever Graphviz is at hand."""
+
+import os
+import shutil
+from pathlib import Path
+
+import graphviz
+
+from ..errors import InvalidArgumentError, MissingExtraError
+from ..extras import require
+from ..files import atomic_write
+
+_SOURCE_FORMATS, _IMAGE_FORMATS = ("dot", "gv"), ("svg", "png", "pdf")
+
+
+class Picture:
+    """What `draw` returns. A notebook shows it inline."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        """The picture in the DOT language."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .dot, .svg, .png or .pdf file."""
+        format = Path(path).suffix[1:].lower()
+        if format not in _SOURCE_FORMATS + _IMAGE_FORMATS:
+            raise InvalidArgumentError(f"{os.fspath(path)!r} must end in .dot, .svg, .png or .pdf.")
+        data = self.source.encode() if format in _SOURCE_FORMATS else self._laid_out(format)
+        with atomic_write(path) as file:
+            file.write(data)
+
+    def _laid_out(self, format: str) -> bytes:
+        if shutil.which("dot"):
+            return bytes(graphviz.pipe("dot", format, self.source.encode(), quiet=True))
+        pygraphviz = require("pygraphviz", "Without Graphviz's `dot` program, laying out a picture")
+        return bytes(pygraphviz.AGraph(string=self.source).draw(format=format, prog="dot"))
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        try:
+            return {"image/svg+xml": self._laid_out("svg").decode()}
+        except MissingExtraError as error:
+            return {"text/plain": f"{error}\n\n{self.source}"}
+
+    def __repr__(self) -> str:
+        return "<mg.Picture: write it with .save('graph.svg'), or read its DOT in .source>"

@@ -1,0 +1,68 @@
+"""Which name scopes become boxes, and which are collapsed into one card."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from .. import primitives as p
+from ..errors import InvalidArgumentError
+from ..graph import Tensor
+
+COLLAPSE_PAST = 120
+"""With more cards than this, scopes are collapsed from the innermost out."""
+
+_DEEPEST = 8
+
+
+class Place(NamedTuple):
+    boxes: tuple[str, ...]
+    """The open scopes around a tensor, outermost first."""
+    collapsed: str | None
+    """The scope whose card stands for it, if any."""
+
+
+def places(nodes: Sequence[Tensor], collapse: Any, state: set[Tensor]) -> dict[Tensor, Place]:
+    """`state` is optimizers' own variables, which go with the updates that change them."""
+    paths = {x: _scopes_of(x.label) for x in nodes}
+    scopes = {scope for path in paths.values() for scope in path}
+    # An op made of several primitives, such as softmax, gives its scope's name to its result.
+    results = [x for x in nodes if x.label in scopes and x.inputs]
+    paths |= {x: [*paths[x], x.label] for x in results}
+    for node in nodes:
+        if node.primitive.kind == "update" and node.inputs[0] in state:
+            paths[node.inputs[0]] = paths[node]
+    sizes = Counter(scope for path in paths.values() for scope in path)
+
+    closed = set() if collapse is False else {x.label for x in results}
+    if collapse is True:
+        closed = scopes
+    elif collapse:
+        named = {
+            x.removesuffix("/") for x in ([collapse] if isinstance(collapse, str) else collapse)
+        }
+        if unknown := named - scopes:
+            raise InvalidArgumentError(
+                f"There is no scope {min(unknown)!r} to collapse. The scopes are "
+                f"{sorted(scopes, key=len)[:20]}."
+            )
+        closed |= named
+
+    def place(node: Tensor, depth: int) -> Place:
+        path = [scope for scope in paths[node] if sizes[scope] > 1]
+        for at, scope in enumerate(path):
+            if scope in closed or at >= depth:
+                return Place(tuple(path[:at]), scope)
+        return Place(tuple(path), None)
+
+    for depth in range(_DEEPEST + 1, -1, -1):
+        found = {x: place(x, depth) for x in nodes}
+        cards = {at.collapsed or x for x, at in found.items() if x.primitive is not p.CONSTANT}
+        if len(cards) <= COLLAPSE_PAST or collapse is False:
+            break
+    return found
+
+
+def _scopes_of(label: str) -> list[str]:
+    prefixes = accumulate(label.split("/", _DEEPEST)[:-1], lambda outer, name: f"{outer}/{name}")
+    return [prefix for prefix in prefixes if prefix and not prefix.endswith("/")]

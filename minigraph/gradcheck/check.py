@@ -1,0 +1,249 @@
+"""Checking a graph's gradients against finite differences, and against the caller's formula.
+
+Differences need more digits than float32 has, so the check runs on a float64 `Replica`. `probes`
+compares each gradient with the slopes that `differences` measures. Where they do not plainly
+agree, `blame` goes through the graph op by op to tell a wrong rule from a kink or from rounding.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from .. import primitives as p
+from ..autodiff import gradients, listed
+from ..dtypes import Array, float64, to_array
+from ..errors import DTypeError, InvalidArgumentError, ShapeError
+from ..graph import Operation, Tensor, graph_of
+from ..session import Session
+from ..session.fetches import as_tensor
+from ..traversal import ancestors
+from ..variable import Variable
+from .blame import Suspects, described, non_finite_origin, suspects
+from .differences import EPSILON, TOLERANCE
+from .probes import Probe, Prober, random_weights
+from .replica import Replica, Values, is_finite, read_feeds, session_with_values
+from .report import GradientReport, InputReport, Verdict
+from .rounding import wobble
+
+EACH_ELEMENT_UP_TO = 100
+
+
+def check_gradients(
+    y: Tensor | str,
+    xs: Any = None,
+    feed_dict: Any = None,
+    *,
+    session: Session | None = None,
+    expected: Any = None,
+    order: int = 1,
+) -> GradientReport:
+    """Check the gradient of `y` with respect to each of `xs`, by default the trainable variables.
+
+    Variables have their values in `session`, or in the default Session, or else their initial
+    ones. `expected` is your own gradient of the sum of `y`: an array for each of `xs`, or a
+    function from the values of `xs` to those arrays. `order=2` checks second derivatives too.
+    Neither the graph nor the Session is changed.
+    """
+    if order not in (1, 2):
+        raise InvalidArgumentError(f"order is 1 or 2, not {order!r}.")
+    graph = graph_of([y, xs]) if session is None else session.graph
+    y, fed = as_tensor(y, graph, "result"), read_feeds(feed_dict, graph)
+    inputs = _inputs(y, xs, fed)
+    narrow, wide = (Replica([y, *inputs], fed, wide) for wide in (False, True))
+    session = session_with_values(graph, wide, fed, session)
+    with session.lock:
+        narrow.start_from(session)
+        wide.start_from(session)
+
+    check = _Check(wide, inputs)
+    formulas = _formulas(expected, isinstance(xs, Tensor | str), inputs, check.starts)
+    rows: list[InputReport] = []
+    with np.errstate(all="ignore"):
+        for level in range(1, order + 1):
+            # The graph's own dtype may overflow where float64 does not.
+            rows += [*check.non_finite(narrow, y, level)] or check.compare(y, level, formulas)
+            formulas = [None] * len(inputs)
+            if not all(row.ok for row in rows):
+                break
+    return GradientReport(y.label, tuple(rows), tuple(dict.fromkeys(check.notes)))
+
+
+def assert_gradients(
+    y: Tensor | str, xs: Any = None, feed_dict: Any = None, **options: Any
+) -> GradientReport:
+    """`check_gradients` for a test: it raises an AssertionError with the report if that fails."""
+    __tracebackhide__ = True
+    report = check_gradients(y, xs, feed_dict, **options)
+    if not report.ok:
+        raise AssertionError(str(report))
+    return report
+
+
+def _inputs(y: Tensor, xs: Any, fed: Values) -> list[Tensor]:
+    if xs is None:
+        xs = [x for x in ancestors([y], fed) if isinstance(x, Variable) and x.trainable]
+        xs = [x for x in xs if x.dtype.kind == "f"]
+    inputs = [as_tensor(x, y.graph, "input of the check") for x in listed(xs)]
+    if not inputs:
+        raise InvalidArgumentError(f"Name the inputs to check, as in [w, b].{y.where()}")
+    for x in [y, *inputs]:
+        if x.dtype.kind != "f" or isinstance(x, Operation):
+            raise DTypeError(f"Only float tensors have gradients, not {x}.{x.where()}")
+    return inputs
+
+
+def _formulas(expected: Any, single: bool, xs: list[Tensor], starts: list[Array]) -> list[Any]:
+    if expected is None:
+        return [None] * len(xs)
+    if callable(expected):
+        expected = expected(*map(np.copy, starts)) if signature(expected).parameters else expected()
+    given = [expected] if single or not np.iterable(expected) else list(expected)
+    if len(given) != len(xs):
+        raise InvalidArgumentError(
+            f"expected needs a list of one gradient for each of {len(xs)} inputs, not {len(given)}."
+        )
+    for x, start, formula in zip(xs, starts, given):
+        if formula is not None and to_array(formula, float64).shape != start.shape:
+            raise ShapeError(
+                f"The expected gradient for {x.name!r} has shape {np.shape(formula)}, but a "
+                f"gradient has the shape of its input, {start.shape}."
+            )
+    return given
+
+
+def _differentiated(replica: Replica, y: Tensor, xs: Sequence[Tensor], times: int) -> Tensor:
+    """`y`, or its gradients in one vector: their gradient is the second derivative."""
+    y = replica[y]
+    if not times:
+        return y
+    weights = random_weights(np.random.default_rng(0), np.shape(replica.run(y, replica.feed)))
+    parts = gradients(y, [replica[x] for x in xs], [weights], unconnected_gradients="zero")
+    flat = [part.apply(p.RESHAPE, shape=(-1,)).apply(p.CAST, dtype=y.dtype) for part in parts]
+    return replica.graph.apply(p.CONCAT, *flat, axis=0)
+
+
+class _Check:
+    def __init__(self, replica: Replica, inputs: list[Tensor]) -> None:
+        self.replica, self.inputs = replica, inputs
+        self.xs = [replica[x] for x in inputs]
+        values = replica.values(self.xs, replica.feed)
+        self.starts = [values[x] for x in self.xs]
+        # Feeding them all lets one compiled plan serve every probe.
+        self.feed = replica.feed | {x: values[x] for x in self.xs if not x.inputs}
+        floats = {x.dtype for x in replica.copies if x.dtype.kind == "f"}
+        self.epsilon = max(float(np.finfo(dtype).eps) for dtype in floats)
+        self.notes: list[str] = []
+
+    def non_finite(self, replica: Replica, of: Tensor, order: int) -> Iterator[InputReport]:
+        y, xs = _differentiated(replica, of, self.inputs, order - 1), self.inputs
+        tensors = gradients(y, [replica[x] for x in xs], unconnected_gradients="zero")
+        values = replica.values([y, *tensors], replica.feed)
+        for x, gradient in zip(xs, tensors):
+            bad = next((t for t in (y, gradient) if not is_finite(values[t])), None)
+            if bad is not None and values[gradient].size:
+                self.notes.append(non_finite_origin(replica, bad))
+                flat = values[gradient].ravel()
+                at = int(np.isfinite(flat).argmin())
+                index = _index(at, values[gradient])
+                yield InputReport(x.label, order, "not finite", index, float(flat[at]), math.nan)
+
+    def compare(self, of: Tensor, order: int, formulas: list[Any]) -> list[InputReport]:
+        y = _differentiated(self.replica, of, self.inputs, order - 1)
+        shape = np.shape(self.replica.run(y, self.feed))
+        # A plain sum would pass a rule that ignores or shuffles the gradient it is given.
+        weights = random_weights(np.random.default_rng(1), shape)
+        plain, weighted = (self._probers(y, each) for each in (np.ones(shape), weights))
+        reached = set(ancestors([y]))
+
+        @cache
+        def found() -> Suspects:
+            return suspects(self.replica, y, weights, self.xs, self.feed, self.epsilon)
+
+        rows = []
+        for first, second, formula in zip(plain, weighted, formulas):
+            if order == 1 and first.x not in reached:
+                self.notes.append(f"{of.label!r} does not depend on {first.x.label!r}.")
+            rows.append(self._row(first, second, formula, order, found))
+        return rows
+
+    def _probers(self, y: Tensor, weights: Array) -> Iterator[Prober]:
+        tensors = gradients(y, self.xs, [weights], unconnected_gradients="zero")
+        for x, gradient in zip(self.xs, tensors):
+            yield Prober(self.replica, y, weights, x, gradient, self.feed, self.epsilon)
+
+    def _row(
+        self,
+        plain: Prober,
+        weighted: Prober,
+        formula: Any,
+        order: int,
+        found: Callable[[], Suspects],
+    ) -> InputReport:
+        name, probes = plain.x.label, list(plain.probes(EACH_ELEMENT_UP_TO))
+        if not probes:
+            return InputReport(name, order, "ok", None, 0, 0)
+        others = list(weighted.probes(EACH_ELEMENT_UP_TO // 10))
+        worst, other = (max(each, key=lambda probe: probe.badness) for each in (probes, others))
+        if other.badness[0] > worst.badness[0]:
+            worst, formula = other, None if other.outcome == "differs" else formula
+            self.notes.append(f"The numbers for {name!r} are with random weights on the result.")
+        verdict: Verdict = "ok"
+        if any(probe.outcome != "agrees" for probe in probes + others):
+            verdict = self._explain(plain.x, worst, found())
+        if formula is not None and verdict != "wrong gradient":
+            mistake = self._formula_mistake(plain, formula)
+            if mistake:
+                worst, verdict = mistake, "wrong formula"
+                self.notes.append(f"Autodiff is right for {name!r}, but the formula differs.")
+        at = worst.element
+        given = None if formula is None or at is None else float(np.ravel(formula)[at])
+        index = None if at is None else _index(at, plain.start)
+        return InputReport(name, order, verdict, index, worst.claimed, worst.slope.value, given)
+
+    def _explain(self, x: Tensor, worst: Probe, found: Suspects) -> Verdict:
+        name, differs = x.label, worst.outcome == "differs"
+        if x in ancestors(found.wrong):
+            self.notes.append(f"The gradient rule is wrong in {described(found.wrong[0])}")
+        elif differs and found.blocking:
+            self.notes.append(
+                "Part of the slope is missing on purpose. To hold that part fixed, feed the op "
+                f"that stops the gradient: {described(found.blocking[0])}"
+            )
+        elif worst.outcome == "kink" or (differs and found.kinked):
+            left, right = worst.slope.left, worst.slope.right
+            sides = f": its slope is {left + 0:.3g} on the left and {right + 0:.3g} on the right"
+            apart = worst.slope.kink and math.isfinite(left + right)
+            self.notes.append(f"The result is not smooth at this {name!r}{sides * apart}.")
+            self.notes += [f"There is a kink in {described(x)}" for x in found.kinked[:1]]
+            return "kink"
+        elif differs:
+            self.notes.append(
+                f"No single rule is wrong for {name!r}. Does a custom_gradient function read a "
+                "tensor that is not among its arguments?"
+            )
+        else:
+            return "ok"
+        return "wrong gradient"
+
+    def _formula_mistake(self, prober: Prober, formula: Any) -> Probe | None:
+        """The formula may have been worked out in the graph's dtype, and have its rounding."""
+        dtype = np.result_type(np.asarray(formula).dtype, np.float32)
+        epsilon = max(self.epsilon, float(np.finfo(dtype).eps), EPSILON)
+        given = to_array(formula, float64).ravel()
+        miss = np.nan_to_num(abs(given - prober.claims), nan=np.inf)
+        allowed = max(TOLERANCE, epsilon**0.6) * abs(prober.claims)
+        if (miss > allowed).any():
+            allowed += 32 * wobble(self.replica, prober.gradient, prober.feed, epsilon).ravel()
+        off = np.flatnonzero(miss > allowed)
+        for at in off[np.argsort(-miss[off])][:EACH_ELEMENT_UP_TO].tolist():
+            if not is_finite(given[at]) or prober.element(at, float(given[at])).outcome != "kink":
+                return prober.element(at)
+        return None
+
+
+def _index(at: int, array: Array) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(at, array.shape)))

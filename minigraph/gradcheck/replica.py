@@ -1,0 +1,140 @@
+"""A private copy of part of a graph, with a Session of its own.
+
+Checking or drawing a gradient builds nodes and runs them. Doing that on a copy leaves the user's
+names, variables and random streams as they were, and lets the checker work in float64.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import primitives as p
+from ..dtypes import Array, float64
+from ..errors import DTypeError
+from ..graph import Graph, Operation, SizesOf, Tensor, get_default_session, map_attrs
+from ..session import Session, feeds
+from ..session.fetches import as_tensor
+from ..traversal import ancestors
+from ..variable import Variable
+
+Values: TypeAlias = dict[Tensor, Array]
+
+
+def read_feeds(feed_dict: Any, graph: Graph) -> Values:
+    """The feeds as a Session would take them: keyed by tensor, and rounded to its dtype."""
+    if not isinstance(feed_dict, Mapping | None):
+        raise DTypeError(f"feed_dict is a dict such as {{x: value}}, not {type(feed_dict)}.")
+    given = {as_tensor(key, graph, "key of the feeds"): x for key, x in (feed_dict or {}).items()}
+    fed = {tensor: feeds.to_dtype_of(tensor, value) for tensor, value in given.items()}
+    for tensor, array in fed.items():
+        feeds.check_shape(tensor, array.shape)
+    return fed
+
+
+class Replica:
+    """`tensors` and all that they and their gradients need. `replica[x]` is the copy of `x`."""
+
+    def __init__(self, tensors: Iterable[Tensor], fed: Values, wide: bool = False) -> None:
+        self.graph, self._wide = Graph(), wide
+        self.session = Session(graph=self.graph, check_numerics=False, kernels="never")
+        self.copies: dict[Tensor, Tensor] = {}
+        self._stored: dict[Tensor, Tensor] = {}
+        self._state: Values = {}
+        for node in _with_recorded_rules(tensors, fed):
+            owner = node.gradient_of
+            self.graph.building.gradient_of = self[owner] if owner in self.copies else owner
+            copy = self.copies[node] = self._copy(node, node in fed)
+            copy.label, copy.defined_at = node.label, node.defined_at
+        self.graph.building.gradient_of = None
+        self.originals = {copy: node for node, copy in self.copies.items()}
+        self.feed = {self[x]: fed[x].astype(self[x].dtype) for x in fed if x in self.copies}
+        self._runs_change_state = any(
+            x.primitive.kind == "update" or x.primitive is p.RANDOM for x in self.copies
+        )
+
+    def __getitem__(self, node: Tensor) -> Tensor:
+        return self.copies[node]
+
+    def _copy(self, node: Tensor, fed: bool) -> Tensor:
+        primitive, apply = node.primitive, self.graph.apply
+        dtype = float64 if self._wide and node.dtype.kind == "f" else node.dtype
+        if fed and primitive is not p.VARIABLE:
+            return apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, name=node.label)
+        inputs = [self[x] for x in node.inputs]
+        attrs = map_attrs(node.attrs, self.__getitem__, lambda x: SizesOf(self[x]))
+        if primitive is p.CONSTANT:
+            attrs["value"] = attrs["value"].astype(dtype, copy=False)
+        elif primitive is p.CUSTOM_GRADIENT:
+            rule = attrs["rule"]
+            attrs["rule"] = type(rule)(self[rule.stand_in], [*map(self.copies.get, rule.results)])
+        elif primitive is p.CHOLESKY and self._wide:
+            # It reads one triangle, but its gradient is for a matrix that stays symmetric.
+            inputs = [(inputs[0] + inputs[0].apply(p.MATRIX_TRANSPOSE)) / 2]
+        # A random op keeps its dtype, since another would draw other numbers.
+        if "dtype" in attrs and primitive is not p.RANDOM:
+            attrs["dtype"] = dtype
+        copy = apply(primitive, *inputs, name=node.label, **attrs)
+        if primitive in (p.VARIABLE, p.RANDOM) and not fed:
+            self._stored[node] = copy
+        return copy if copy.dtype == dtype else copy.apply(p.CAST, dtype=dtype)
+
+    def start_from(self, session: Session) -> None:
+        """Take the variables' values, and the draws that the next run of `session` would make."""
+        with session.lock:
+            variables = [x for x in self._stored if isinstance(x, Variable)]
+            state = dict(zip(variables, session.run(variables)))
+            state |= {x: session.store.array(x).copy() for x in self._stored if x not in state}
+        self._state = {self._stored[x]: value for x, value in state.items()}
+        self.session.store.load(self._state)
+
+    def run(self, fetches: Any, feed: Values) -> Any:
+        """Every run starts from the same variables, and makes the same random draws."""
+        try:
+            return self.session.run(fetches, feed)
+        finally:
+            if self._runs_change_state:
+                self.session.store.load(self._state)
+
+    def values(self, tensors: Iterable[Tensor], feed: Values) -> Values:
+        """The value of each of `tensors` as the run reads it, which is before any update."""
+        wanted = [x for x in tensors if not isinstance(x, Operation)]
+        reads = [x.apply(p.IDENTITY) if x.primitive is p.VARIABLE else x for x in wanted]
+        return dict(zip(wanted, map(np.asarray, self.run(reads, feed))))
+
+
+def session_with_values(graph: Graph, replica: Replica, fed: Values, given: Any) -> Session:
+    """The given Session, or the default one, or else one in which the variables are initial."""
+    session: Session | None = get_default_session() if given is None else given
+    if session is None or session.graph is not graph:
+        session = Session(graph=graph)
+        session.run([x.initializer for x in replica.copies if isinstance(x, Variable)], fed)
+    return session
+
+
+def _with_recorded_rules(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]:
+    """A custom gradient is a subgraph that nothing depends on until it is differentiated."""
+    roots = set(tensors)
+    while True:
+        nodes = ancestors(roots, stop_at=fed)
+        rules = [x.attrs["rule"] for x in nodes if x.primitive is p.CUSTOM_GRADIENT]
+        recorded = {x for rule in rules for x in (rule.stand_in, *rule.results) if x is not None}
+        if recorded <= roots:
+            return nodes
+        roots |= recorded
+
+
+def is_finite(value: Array) -> bool:
+    return value.dtype.kind != "f" or bool(np.isfinite(value).all())
+
+
+def first_non_finite(node: Tensor, values: Values) -> Tensor:
+    """Where the NaN or infinity in `node` began. A branch that `where` left out is no cause."""
+    while True:
+        used = [values[x] for x in node.inputs]
+        if node.primitive is p.WHERE:
+            used[1:] = np.where(used[0], used[1], 0), np.where(used[0], 0, used[2])
+        causes = [x for x, value in zip(node.inputs, used) if not is_finite(value)]
+        if not causes:
+            return node
+        node = min(causes, key=lambda x: x.id)

@@ -1,0 +1,60 @@
+"""How far rounding can move a result, found by shaking the computation.
+
+The size of a result says little about its error: (x + 1e9) - 1e9 is small and coarse. So run the
+compiled program a few times with each number nudged at random, and see how far the results move.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import primitives as p
+from ..compiler.builder import evaluate
+from ..compiler.program import Node, Program
+from ..dtypes import Array
+from ..graph import Tensor
+from .replica import Replica, Values
+
+_SHAKES = 3
+# Shaking by float64's own epsilon would itself be rounded away. Shake harder, and scale back.
+_LEAST_SHAKE = 2.0**-36
+
+
+def wobble(
+    replica: Replica, tensor: Tensor, feed: Values, epsilon: float, only_constants: bool = False
+) -> Array:
+    """How far each element of `tensor` moves if numbers are off by `epsilon` of their size."""
+    program = replica.session.plan(tensor, feed).program
+    shake, random = max(epsilon, _LEAST_SHAKE), np.random.default_rng(0)
+
+    def shaken(node: Node, value: Array, amount: float) -> Array:
+        if node.dtype.kind != "f":
+            return value
+        if node.primitive is p.CONSTANT:
+            amount_each = amount * (value != np.round(value))
+        else:
+            # Moving and selecting are exact, and some gradient rules compare their results.
+            exact = only_constants or node.primitive.kind == "movement" or node.primitive.taken
+            amount_each = 0 if exact else amount
+        if not np.any(amount_each):
+            return value
+        return np.asarray(value * (1 + amount_each * random.uniform(-2, 2, node.shape)))
+
+    def result(amount: float) -> Array:
+        values = {x: shaken(x, value, amount) for x, value in _sources(program, [*feed.values()])}
+        for node in program.nodes:
+            values[node] = shaken(node, evaluate(node, [values[x] for x in node.inputs]), amount)
+        return values[program.results[0]]
+
+    still = result(0)
+    moved = np.zeros(still.shape)
+    for _ in range(_SHAKES):
+        try:
+            moved = np.fmax(moved, abs(result(shake) - still))
+        except ValueError:  # Shaken over an edge, such as that of the positive definite matrices.
+            continue
+    return np.nan_to_num(moved * (epsilon / shake) + epsilon * abs(still), posinf=0)
+
+
+def _sources(program: Program, fed: Sequence[Array]) -> list[tuple[Node, Array]]:
+    return [*zip(program.feeds, map(np.asarray, fed)), *((x, x.value) for x in program.stored)]
