@@ -1,0 +1,24 @@
+"""From a table to a model, by column name: workflow4_table.py [CSV TARGET [FEATURE ...]]"""
+
+import sys
+
+import pandas as pd
+
+from minigraph.models import LinearRegression, datasets, plots
+
+if len(sys.argv) == 2:
+    sys.exit(__doc__)
+path, target, *names = sys.argv[1:] or [datasets.BOSTON_CSV, "MEDV", "RM", "LSTAT", "PTRATIO"]
+table = pd.read_csv(path)
+X, y = table[names] if names else table.drop(columns=target), table[target]
+plots.features(X, y, "features.png")
+
+untrained = LinearRegression(solver="gd", epochs=0).fit(X, y)
+print("Before training:", untrained.predict(X[:3]))
+
+model = LinearRegression(solver="gd").fit(X, y)
+print(f"After {model.n_iter_} epochs:", model.predict(X[:3]))
+print(model.summary())
+
+plots.report(model, X, y, "report.png")
+print("Wrote features.png and report.png")

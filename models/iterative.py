@@ -1,0 +1,252 @@
+"""Solvers that walk to the minimum from zero, for watching how training goes.
+
+Standard errors need the factorisation in `least_squares` anyway, and it says how curved the loss
+is and how far any point is from the bottom. So the rate is known to be safe, and "converged" means
+near the answer, not merely slow.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+import minigraph as mg
+
+from . import inputs
+from .inputs import Array
+from .least_squares import EPSILON, LeastSquares
+from .objective import Objective
+
+MAX_HISTORY = 100_000_000
+_SGD_BATCH = 32
+_STEPS_A_CALL = 20_000
+
+
+class Schedule(NamedTuple):
+    """The settings of a model that say how to train. `PolynomialRegression` explains them."""
+
+    solver: str
+    learning_rate: float | None
+    epochs: int | None
+    batch_size: int | None
+    tol: float | str | None
+    standardize: bool
+    search: str
+    shuffle: bool
+    seed: int | None
+
+    def check(self, parameters: int) -> None:
+        inputs.one_of("solver", self.solver, SOLVERS)
+        inputs.one_of("search", self.search, ("best", "first"))
+        if self.learning_rate is not None:
+            inputs.real_number("learning_rate", self.learning_rate)
+        if self.epochs is not None:
+            inputs.whole_number("epochs", self.epochs, 0, MAX_HISTORY // (parameters + 8))
+        if self.batch_size is not None:
+            inputs.whole_number("batch_size", self.batch_size, 1)
+        if self.tol not in (None, "auto"):
+            inputs.real_number("tol", self.tol, may_be_zero=True)
+        if self.seed is not None:
+            inputs.whole_number("seed", self.seed, 0)
+        for name in ("learning_rate", "epochs", "batch_size"):
+            if self.solver == "exact" and getattr(self, name) is not None:
+                raise mg.errors.InvalidArgumentError(
+                    f'The default solver takes no steps, so it has no {name}. Add solver="gd", '
+                    '"sgd", "adam" or "coordinate".'
+                )
+
+
+SOLVERS = ("exact", "gd", "sgd", "adam", "coordinate")
+
+# Given a number of epochs and a rate, the parameters after each epoch. A search may stop early.
+Advance = Callable[[int, float], Array]
+
+
+class Training:
+    """Trains at once. `path` and `losses` then hold the start, and the state after each epoch."""
+
+    def __init__(self, best: LeastSquares, schedule: Schedule) -> None:
+        self.best, self.schedule = best, schedule
+        data, basis = best.data, best.basis
+        self.rows = len(data.y)
+        batch = schedule.batch_size or (_SGD_BATCH if schedule.solver == "sgd" else self.rows)
+        self.batch = self.rows if schedule.solver == "coordinate" else min(batch, self.rows)
+
+        # Training sees each term with mean 0 and variance 1. R holds both, for the intercept's
+        # column of ones comes first.
+        self.means, self.spreads = np.zeros(basis.size), np.ones(basis.size)
+        if schedule.standardize:
+            skip = int(basis.intercept)
+            self.means[skip:] = best.triangle[0, skip:] / best.triangle[0, 0] if skip else 0
+            lengths = np.linalg.norm(best.triangle[skip:, skip:], axis=0)
+            self.spreads[skip:] = lengths / np.sqrt(self.rows)
+            self.spreads[np.linalg.norm(best.inverse, axis=1) * self.spreads < EPSILON] = np.inf
+        self.terms = np.ascontiguousarray(self._standardized(basis.terms(data.X)))
+        self.root = self._standardized(best.triangle) / np.sqrt(self.rows)
+        """Its square, root' root, is half the Hessian of the loss."""
+        penalty = None if best.penalty is None else self._standardized(best.penalty)
+        self.objective = Objective(np.zeros(basis.size), best.weights is not None, penalty)
+        self.feeds = self.objective.feeds(self.terms, data.y, best.weights)
+        self.curvature = 2 * float(np.linalg.norm(self.root, 2)) ** 2 or 1.0
+
+        with self.objective.session() as session:
+            searching = schedule.solver == "coordinate"
+            self._train(self._search(session) if searching else self._descent(session))
+
+    def _standardized(self, terms: Array) -> Array:
+        return np.asarray((terms - terms[:, :1] * self.means) / self.spreads)
+
+    def _train(self, advance: Advance) -> None:
+        best, schedule, y = self.best, self.schedule, self.best.data.y
+        size = np.sqrt(best.data.mean(y**2))
+        rate = schedule.learning_rate or self._safe_rate(size)
+        goal = self._tolerance() * np.std(y) + 64 * EPSILON * size
+        left = schedule.epochs
+        if left is None:
+            left = int(
+                np.clip(2e9 / (self.terms.size + 500 * self.rows / self.batch), 100, 100_000)
+            )
+
+        path = [np.zeros((1, best.basis.size))]
+        gaps = [self._gaps(path[0])]
+        span, longest = 16, max(1, _STEPS_A_CALL * self.batch // self.rows)
+        while left and (schedule.tol is None or gaps[-1][-1] > goal):
+            before, wanted = gaps[-1][-1], min(span, left)
+            taken = 0
+            while taken < wanted:
+                count = min(wanted - taken, longest)
+                try:
+                    points = advance(count, rate) / self.spreads
+                except mg.DivergenceError:
+                    raise self._diverged(rate) from None
+                points[:, 0] -= points @ self.means
+                if len(points):
+                    path.append(points)
+                    gaps.append(self._gaps(points))
+                taken += len(points)
+                if len(points) < count:
+                    break
+            left -= taken
+            if self._blew_up(gaps[-1][-1], gaps[0][0] + goal):
+                raise self._diverged(rate)
+            stuck = taken < wanted
+            if stuck and (schedule.learning_rate or rate < EPSILON * size):
+                break
+            # Steps too long to get any nearer are halved, and then need twice the time to tell.
+            if not schedule.learning_rate and (stuck or gaps[-1][-1] >= before):
+                rate /= 2
+                span *= 1 if stuck else 2
+            elif schedule.learning_rate or schedule.solver == "gd":
+                span = min(2 * span, max(longest, 16))
+
+        gap = np.concatenate(gaps)
+        arrived = np.flatnonzero(gap <= goal)
+        end = arrived[0] + 1 if arrived.size and schedule.tol is not None else len(gap)
+        self.path = best.shortest(np.concatenate(path)[:end].T).T
+        self.losses = best.mse + self._penalty(best.parameters) + gap[:end] ** 2
+        self.mse = max(0.0, float(self.losses[-1] - self._penalty(self.path[-1])))
+        self.converged = bool(gap[end - 1] <= goal)
+        self.warnings = []
+        if not self.converged and schedule.tol is not None and schedule.epochs != 0:
+            self.warnings.append(
+                f"The solver {schedule.solver!r} stopped short after {end - 1:,} epochs: its "
+                f"predictions are {gap[-1]:.3g} (RMS) from the best fit's. Use the default solver, "
+                "or more epochs or another learning_rate."
+            )
+
+    def _gaps(self, points: Array) -> Array:
+        """The root of each point's excess loss: the RMS distance from the best predictions."""
+        offsets = (points - self.best.parameters) @ self.best.triangle.T
+        return np.asarray(np.linalg.norm(offsets, axis=1) / np.sqrt(self.rows))
+
+    def _penalty(self, parameters: Array) -> float:
+        penalty = self.best.penalty
+        return 0.0 if penalty is None else float(np.sum((penalty @ parameters) ** 2))
+
+    def _tolerance(self) -> float:
+        if isinstance(self.schedule.tol, str | None):
+            return 1e-9 if self.batch == self.rows else 1e-3
+        return self.schedule.tol
+
+    def _safe_rate(self, size_of_y: float) -> float:
+        if self.schedule.solver in ("adam", "coordinate"):
+            # Their steps are as long as the rate, whatever the gradient.
+            return float(0.1 * size_of_y / np.sqrt(self.curvature / 2))
+        if self.batch == self.rows:
+            return 1 / self.curvature
+        # A batch can be more curved than the whole, by as much as its most extreme row.
+        weights = 1 if self.best.weights is None else self.best.weights
+        extreme = 2 * np.max(weights * np.einsum("ij,ij->i", self.terms, self.terms))
+        return float(1 / (self.curvature + extreme / self.batch))
+
+    def _blew_up(self, gap: float, first_gap: float) -> bool:
+        # Stable descent on all the rows never goes uphill. Noisy steps may, but not far.
+        steady = self.batch == self.rows and self.schedule.solver != "adam"
+        return not gap <= first_gap * (1 if steady else 1e4)
+
+    def _diverged(self, rate: float) -> mg.DivergenceError:
+        return mg.DivergenceError(
+            f"Training diverged at learning_rate={rate:g}. On these data, gradient descent is "
+            f"stable only below {2 / self.curvature:.6g}, and small batches need less. Leave "
+            "learning_rate out to have a safe one picked."
+        )
+
+    def _descent(self, session: mg.Session) -> Advance:
+        objective, schedule = self.objective, self.schedule
+        with objective.graph.as_default():
+            rate = mg.placeholder(mg.float64, [], name="rate")
+            optimizer: mg.train.Optimizer = mg.train.GradientDescentOptimizer(rate)
+            if schedule.solver == "adam":
+                # Adam's epsilon is in the units of the gradient, which are those of y.
+                size = float(abs(self.best.data.y).max()) or 1.0
+                optimizer = mg.train.AdamOptimizer(rate, epsilon=1e-8 * min(size, 1.0))
+            train = optimizer.minimize(objective.loss)
+            session.run(mg.global_variables_initializer())
+        seeds, batches = np.random.default_rng(schedule.seed), -(-self.rows // self.batch)
+
+        def advance(epochs: int, learning_rate: float) -> Array:
+            # One epoch may have millions of steps, and only its end is wanted.
+            fetches = [train, objective.parameters] if epochs > 1 else [train]
+            results = session.run_epochs(
+                fetches,
+                self.feeds,
+                epochs=epochs,
+                batch_size=self.batch,
+                shuffle=schedule.shuffle,
+                seed=int(seeds.integers(2**63)),
+                feed_dict={rate: learning_rate},
+                progress=False,
+            )
+            if epochs > 1:
+                return np.array(results[1][batches - 1 :: batches])
+            return np.array([session.run(objective.parameters)])
+
+        return advance
+
+    def _search(self, session: mg.Session) -> Advance:
+        """Each epoch is one move: a parameter goes up or down by the step, if that lowers the loss.
+
+        A quadratic changes by step * slope + step**2 * bend, so one gradient prices every move.
+        """
+        objective, basis = self.objective, self.best.basis
+        gradient = session.make_callable(objective.gradient, [objective.parameters, *self.feeds])
+        # The moves in order: each coefficient up and down, and then the intercept.
+        axes = np.repeat(np.roll(np.arange(basis.size), -int(basis.intercept)), 2)
+        signs = np.tile([1.0, -1.0], basis.size)
+        bends = np.sum(self.root**2, axis=0)[axes]
+        point, first = np.zeros(basis.size), self.schedule.search == "first"
+
+        def advance(moves: int, step: float) -> Array:
+            points = np.empty((moves, basis.size))
+            for made in range(moves):
+                changes = signs * gradient(point, *self.feeds.values())[axes] + step * bends
+                # A tie, give or take rounding, is no gain: it would be undone by the next move.
+                helps = changes < -1e-9 * step * bends
+                if not helps.any():
+                    return points[:made]
+                move = helps.argmax() if first else changes.argmin()
+                point[axes[move]] += signs[move] * step
+                points[made] = point
+            return points
+
+        return advance
