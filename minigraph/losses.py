@@ -37,11 +37,7 @@ def _loss(
         predictions = convert_to_tensor(predictions)
         dtype = predictions.dtype if predictions.dtype.kind == "f" else "float32"
         predictions, labels = cast(predictions, dtype), cast(labels, dtype)
-        # The difference goes first, for its own message about (n, 1) against (n,).
-        errors = predictions - labels
-        labels, predictions = (
-            x.apply(p.ENSURE_SHAPE, shape=errors.sizes) for x in (labels, predictions)
-        )
+        labels = labels.apply(p.ENSURE_SHAPE, shape=predictions.sizes, name="labels")
         losses = of_each(labels, predictions)
         unweighted = isinstance(weights, int | float) and weights == 1
         if unweighted and reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:

@@ -110,7 +110,7 @@ def _paired(labels: TensorLike, logits: TensorLike) -> tuple[Tensor, Tensor]:
     if isinstance(labels, Tensor):
         labels = math.cast(labels, logits.dtype)
     labels = convert_to_tensor(labels, logits.dtype)
-    return labels.apply(p.ENSURE_SHAPE, shape=logits.sizes, name="labels_like_logits"), logits
+    return labels.apply(p.ENSURE_SHAPE, shape=logits.sizes, name="labels"), logits
 
 
 def sigmoid_cross_entropy_with_logits(

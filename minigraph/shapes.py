@@ -59,7 +59,10 @@ def compatible(a: Shape, b: Shape) -> bool:
 def merge(a: Shape, b: Shape) -> Shape:
     """All that is known of an array that has both shapes."""
     if not compatible(a, b):
-        raise ShapeError(f"The shapes {show(a)} and {show(b)} must be equal.")
+        short, long = sorted((a or (), b or ()), key=len)
+        cure = " Flatten the column with reshape(x, [-1]), or make the other one with x[:, None]."
+        column = long[-1] == 1 and compatible(short, long[:-1])
+        raise ShapeError(f"The shapes {show(a)} and {show(b)} must be equal.{cure * column}")
     if a is None or b is None:
         return b if a is None else a
     return tuple(n if m is None else m for m, n in zip(a, b))

@@ -73,26 +73,45 @@ class Variable(Tensor):
 
     # Every run is locked, so `use_locking` is always honoured.
     def assign(
-        self, value: TensorLike, use_locking: bool | None = False, name: str | None = None
+        self,
+        value: TensorLike,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
     ) -> Tensor:
-        return self.apply(p.ASSIGN, value, name=name)
+        """The tensor that sets this variable when it is run."""
+        return self._update(p.ASSIGN, value, name, read_value)
 
     def assign_add(
-        self, delta: TensorLike, use_locking: bool | None = False, name: str | None = None
+        self,
+        delta: TensorLike,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
     ) -> Tensor:
-        return self.apply(p.ASSIGN_ADD, delta, name=name)
+        """The tensor that adds to this variable when it is run."""
+        return self._update(p.ASSIGN_ADD, delta, name, read_value)
 
     def assign_sub(
-        self, delta: TensorLike, use_locking: bool | None = False, name: str | None = None
+        self,
+        delta: TensorLike,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
     ) -> Tensor:
-        return self.apply(p.ASSIGN_SUB, delta, name=name)
+        """The tensor that subtracts from this variable when it is run."""
+        return self._update(p.ASSIGN_SUB, delta, name, read_value)
+
+    def _update(self, how: p.Primitive, value: TensorLike, name: str | None, read: bool) -> Tensor:
+        update = self.apply(how, value, name=name)
+        return update if read else update.op
 
     def load(self, value: Any, session: Any = None) -> None:
         """Set this variable in a Session, without adding to the graph."""
         session_or_default(session).load({self: value})
 
-    def eval(self, session: Any = None, feed_dict: Any = None) -> Any:
-        """Its value. As in TF1, the Session comes first here."""
-        return super().eval(feed_dict, session)
+    def eval(self, session: Any = None) -> Any:  # type: ignore[override]
+        """Its value. As in TF1, this takes no feeds."""
+        return super().eval(session=session)
 
     __str__ = Tensor.__repr__

@@ -175,7 +175,7 @@ class Call:
                 f"    call.saving += {plan.saving}",
                 f"    if call.saving > {plan.price}: call.expect(plan, 0)",
             ]
-        lines += [f"return {'results[0]' if finds else self._result_source()}"]
+        lines += [f"return {self._result_source() if finds is None else 'results[0]'}"]
         source = "\n    ".join([f"def entry({arguments}):", *lines])
         entry: Callable[..., Any] = define(source, "entry", namespace)
         return entry

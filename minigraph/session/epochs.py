@@ -24,7 +24,7 @@ from .fetches import leaves
 
 _BUFFER_BYTES = 2**20
 # Smaller data is converted once, not once an epoch.
-_CONVERTED_WHOLE_BYTES = 2**24
+_CONVERTED_WHOLE_BYTES = 2**22
 # Python sees Ctrl-C, and other threads get their turn, only between calls of a kernel.
 _MICROSECONDS_A_CALL = 30_000
 

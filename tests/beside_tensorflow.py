@@ -1,0 +1,115 @@
+"""The op table, the optimizers and the signatures, beside real `tensorflow.compat.v1`.
+
+The test command leaves this out. With the dependency group `tensorflow` installed:
+
+    TF_USE_LEGACY_KERAS=1 pytest tests/beside_tensorflow.py
+
+Every difference that is excused here is listed with its reason in docs/tf1.md.
+"""
+
+import inspect
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from op_table import ROWS
+from optimizer_table import GRADIENTS, OPTIMIZERS
+
+import minigraph as mg
+
+tf.disable_v2_behavior()
+
+
+@pytest.fixture(autouse=True)
+def fresh_tensorflow_graph():
+    tf.reset_default_graph()
+
+
+def value_and_gradients(module, row):
+    feed = {module.placeholder(x.dtype, x.shape): x for x in row.inputs}
+    y, xs = row.build(module, *feed), [x for x, value in feed.items() if value.dtype.kind == "f"]
+    session = module.Session()
+    value = session.run(y, feed)
+    if np.asarray(value).dtype.kind != "f" or not xs:
+        return [value]
+    weights = np.random.default_rng(0).normal(size=np.shape(value)).astype(value.dtype)
+    gradients = module.gradients(y, xs, [module.constant(weights)], unconnected_gradients="zero")
+    return [value, *session.run(list(map(module.convert_to_tensor, gradients)), feed)]
+
+
+# TensorFlow refuses these: it multiplies no vectors.
+ONLY_OURS = {"matmul (3,) (3,)", "matmul (5, 3) (3,)", "matmul (3,) (3, 2)"}
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+def test_op(row):
+    if row.name in ONLY_OURS:
+        with pytest.raises((ValueError, LookupError)):
+            value_and_gradients(tf, row)
+        return
+    # TensorFlow computes its losses, and leaky_relu's slope, in float32.
+    rounded = "loss" in row.name or "leaky" in row.name
+    for ours, theirs in zip(*(value_and_gradients(m, row) for m in (mg, tf)), strict=True):
+        np.testing.assert_allclose(
+            ours, theirs, 1e-4 if rounded else 1e-10, 1e-12, strict=not rounded
+        )
+
+
+MORE_OPTIMIZERS = {
+    "centred": lambda m, rate: m.train.RMSPropOptimizer(rate, 0.8, 0.5, 1e-3, centered=True),
+    "adam's settings": lambda m, rate: m.train.AdamOptimizer(rate, 0.5, 0.7, 0.1),
+}
+
+
+@pytest.mark.parametrize("name", [*OPTIMIZERS, *MORE_OPTIMIZERS])
+def test_optimizer(name):
+    def path(m):
+        w, g = m.Variable(np.array([1.0, -2.0])), m.placeholder(m.float64)
+        step = m.Variable(0, trainable=False)
+        rate = m.train.exponential_decay(np.float64(0.1), step, 2, 0.5)
+        make = MORE_OPTIMIZERS.get(name) or OPTIMIZERS[name][0]
+        train, session = make(m, rate).minimize(w * w * g, step), m.Session()
+        session.run(m.global_variables_initializer())
+        return [(session.run(train, {g: x}), session.run(w))[1] for x in GRADIENTS]
+
+    np.testing.assert_allclose(path(mg), path(tf), rtol=1e-6)
+
+
+METHODS = ["Session.run", "Session.make_callable", "train.Optimizer.minimize", "train.Saver.save", "train.Optimizer.compute_gradients", "train.Optimizer.apply_gradients", "train.Saver.restore", "Tensor.eval", "Operation.run", "Variable.eval", "Variable.load", "Variable.assign", "Variable.assign_add", "Variable.assign_sub"]
+NOT_IN_TENSORFLOW = {"jacobian", "draw", "check_gradients", "assert_gradients"}
+
+
+# TensorFlow 2 has dropped `_sentinel`, and added the others since 1.15.
+CHANGED = ["self", "_sentinel", "layout", "grad_a", "grad_b", "use_own_namescope_for_non_slot_vars", "skip_gradients_aggregation"]
+ADDED_TO = {"linspace": "axis", "matmul": "output_type"}
+
+
+def public_names():
+    for prefix in ("", "nn.", "layers.", "losses.", "train.", "summary."):
+        module = find(mg, prefix[:-1]) if prefix else mg
+        yield from (prefix + name for name in module.__all__)
+
+
+def find(module, path):
+    for part in path.split("."):
+        module = getattr(module, part)
+    return module
+
+
+def parameters(function):
+    listed = inspect.signature(function).parameters.values()
+    return [x for x in listed if x.kind is x.POSITIONAL_OR_KEYWORD and x.name not in CHANGED]
+
+
+@pytest.mark.parametrize("name", [*public_names(), *METHODS])
+def test_signature(name):
+    ours = find(mg, name)
+    made_for_users = name not in ("Tensor", "Operation", "train.Optimizer") and "Error" not in name
+    if not callable(ours) or name in NOT_IN_TENSORFLOW or not made_for_users:
+        pytest.skip("not a function that users call in TensorFlow")
+    theirs = find(tf, "Variable.__init__" if name == "Variable" else name)
+    ours, theirs = parameters(ours), [x for x in parameters(theirs) if x.name != ADDED_TO.get(name)]
+    assert [x.name for x in ours] == [x.name for x in theirs]
+    for mine, other in zip(ours, theirs):
+        if isinstance(other.default, int | float | str) and mine.default is not None:
+            assert mine.default == other.default, mine.name

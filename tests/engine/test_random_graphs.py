@@ -1,0 +1,57 @@
+"""On random graphs every code path gives the same values and derivatives, and they are right.
+
+MINIGRAPH_RANDOM_GRAPHS=20 runs twenty times as many.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from conftest import needs_numba
+from derivatives import assert_derivatives, derivatives
+from random_graphs import random_graph, unoptimised
+
+import minigraph as mg
+
+SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
+
+
+def assert_paths_agree(seed, kernels, rows=None):
+    dtype, tolerance = [(np.float64, 1e-9), (np.float32, 2e-3)][seed % 2 if rows is None else 0]
+    y, feed = random_graph(seed, dtype, rows)
+    _, orders = derivatives(y, unoptimised([y], feed)[0], feed)
+    fetches = [y, *(g for _, gradients in orders[: 1 if rows else 2] for g in gradients)]
+    found = mg.Session(kernels=kernels).run(fetches, feed)
+    for got, expected in zip(found, unoptimised(fetches, feed)):
+        assert np.isfinite(expected).all()
+        slack = tolerance * (1 + abs(expected).max())
+        np.testing.assert_allclose(got, expected, rtol=0, atol=slack, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(100 * SCALE))
+def test_numpy_plan(seed):
+    assert_paths_agree(seed, "never")
+
+
+@needs_numba
+@pytest.mark.parametrize("seed", range(8 * SCALE))
+def test_fused_plan(seed):
+    assert_paths_agree(seed, "always")
+
+
+@pytest.mark.parametrize("seed", range(12 * SCALE))
+def test_numpy_tiles(seed):
+    assert_paths_agree(seed, "never", rows=60_001)
+
+
+@needs_numba
+@pytest.mark.parametrize("seed", range(4 * SCALE))
+def test_fused_tiles(seed):
+    assert_paths_agree(seed, "always", rows=60_001)
+
+
+@pytest.mark.parametrize("seed", range(60 * SCALE))
+def test_finite_differences(seed):
+    y, feed = random_graph(seed, np.float64)
+    session = mg.Session(kernels="never")
+    assert_derivatives(session, *derivatives(y, session.run(y, feed), feed), feed, tolerance=1e-5)

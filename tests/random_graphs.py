@@ -1,0 +1,133 @@
+"""Seeded random graphs, and an evaluation of any graph with no optimisation at all."""
+
+import numpy as np
+
+import minigraph as mg
+from minigraph import primitives as p
+from minigraph import shapes
+from minigraph.compiler.builder import evaluate
+from minigraph.compiler.program import REDUCTIONS, Node
+from minigraph.graph import map_attrs
+from minigraph.traversal import ancestors
+
+UNARY = [
+    mg.tanh,
+    mg.sin,
+    mg.negative,
+    mg.square,
+    mg.sigmoid,
+    mg.atan,
+    mg.nn.softplus,
+    mg.nn.elu,
+    mg.nn.relu,
+    mg.abs,
+    lambda x: mg.exp(mg.cos(x)),
+    lambda x: x**3 * 0.1,
+    lambda x: 1 - x * 1,
+    lambda x: mg.log1p(x * x),
+    lambda x: mg.where(x > 0.1, mg.sqrt(x) + mg.log(x), x),
+    lambda x: x + mg.ones_like(x),
+]
+BINARY = [
+    mg.add,
+    mg.multiply,
+    mg.maximum,
+    lambda a, b: a + -b,
+    lambda a, b: a / (1 + b * b),
+    lambda a, b: (1 + a * a) ** mg.tanh(b),
+    lambda a, b: mg.where(a + b > 0, a * b, a + 0 * b),
+]
+REDUCERS = [mg.reduce_sum, mg.reduce_mean, mg.reduce_max, mg.reduce_logsumexp]
+
+
+def random_graph(seed, dtype, rows=None):
+    """A result and its feeds. Every shape is made of 1, a number of rows, and one width."""
+    random = np.random.default_rng(seed)
+
+    def pick(items):
+        return items[random.integers(len(items))]
+
+    n, k = rows or pick([2, 3, 5]), pick([2, 4, 17] if rows else [2, 3])
+    pool, feed = [], {}
+    for shape in [(n, k), *(pick([(n, k), (n, 1), (1, k), (k,), (k, k), (), (1,)]) for _ in "abc")]:
+        declared = pick([shape, None, [None] * len(shape), [None, *shape[1:]] if shape else ()])
+        x = mg.placeholder(dtype, declared)
+        feed[x] = np.random.default_rng([seed, len(feed)]).uniform(-1.5, 1.5, shape).astype(dtype)
+        pool.append((x, shape))
+
+    def grown():
+        (a, s), (b, t) = pick(pool[-3:]), pick(pool)
+        axis, keep = int(random.integers(max(len(s), 1))), bool(random.integers(2))
+        reduced = tuple(1 if i == axis else m for i, m in enumerate(s) if keep or i != axis)
+        match random.integers(10):
+            case 0 | 1:
+                return pick(UNARY)(a), s
+            case 2 if s:
+                return pick(REDUCERS)(a, axis, keep), reduced
+            case 3 if s and t and s[-1] == t[0]:
+                return mg.tanh(a @ b / s[-1]), s[:-1] + t[1:]
+            case 4 if len(s) == len(t) == 2 and s[0] == t[0]:
+                return mg.matmul(a, b, transpose_a=True) / s[0], (s[1], t[1])
+            case 5 if s:
+                return pick(
+                    [
+                        (mg.transpose(a), s[::-1]),
+                        (a[..., ::-1], s),
+                        (a[..., -1], s[:-1]),
+                        (a[..., :1], (*s[:-1], 1)),
+                        (mg.reshape(mg.reshape(a, [-1]), mg.shape(a)), s),
+                        (mg.cumsum(a, axis) / s[axis], s),
+                        (mg.nn.softmax(a, axis), s),
+                        (mg.gather(a, [0, 0], axis=-1)[..., 1], s[:-1]),
+                    ]
+                )
+        shape = (
+            np.broadcast_shapes(s, t)
+            if all(x == y or 1 in (x, y) for x, y in zip(s[::-1], t[::-1]))
+            else None
+        )
+        return (a, s) if shape is None or shape.count(rows) > 1 else (pick(BINARY)(a, b), shape)
+
+    for _ in range(random.integers(4, 14)):
+        pool.append(grown())
+    return mg.tanh(pool[-1][0] / (rows or 1)) + mg.reduce_mean(
+        mg.sin(pool[-2][0] / (rows or 1))
+    ), feed
+
+
+class _Eager:
+    """Stands where the compiler's builder does, and computes each node as it is asked for."""
+
+    origin = None
+
+    def holding(self, value):
+        node = Node(self, p.CONSTANT, (), {}, value.shape, value.dtype)
+        node.value = value
+        return node
+
+    def apply(self, primitive, *operands, **attrs):
+        shared = [x.dtype for x in operands if isinstance(x, Node)][-1:] or [None]
+        inputs = [
+            x if isinstance(x, Node) else self.holding(np.array(x, *shared)) for x in operands
+        ]
+        if callable(primitive.value):
+            return primitive.value(*inputs, **attrs)
+        if primitive in REDUCTIONS:
+            attrs["axes"] = tuple(sorted(shapes.axes_of(attrs["axes"], len(inputs[0].shape))))
+            if not attrs["axes"]:
+                return inputs[0]
+        dtype = attrs.get("dtype", primitive.gives or (inputs and inputs[primitive is p.WHERE].dtype))
+        node = Node(self, primitive, inputs, attrs, (), dtype)
+        return self.holding(evaluate(node, [x.value for x in inputs]))
+
+
+def unoptimised(fetches, feed):
+    eager = _Eager()
+    nodes = {x: eager.holding(np.asarray(value)) for x, value in feed.items()}
+    for x in ancestors(fetches):
+        if x.primitive is p.CONSTANT:
+            nodes[x] = eager.holding(x.attrs["value"])
+        elif x not in nodes:
+            attrs = map_attrs(x.attrs, lambda t: nodes[t].value.tolist(), lambda t: nodes[t].shape)
+            nodes[x] = eager.apply(x.primitive, *[nodes[t] for t in x.inputs], **attrs)
+    return [nodes[x].value for x in fetches]
