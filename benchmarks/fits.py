@@ -4,9 +4,8 @@ import timeit
 import tracemalloc
 
 import numpy as np
-from sklearn import linear_model
-
 from minigraph.models import LinearRegression
+from sklearn import linear_model
 
 SIZES = [(50, 1), (50, 5), (10_000, 10), (100_000, 30), (1_000_000, 30), (5_000, 500)]
 

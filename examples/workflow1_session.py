@@ -1,7 +1,8 @@
 """A cubic through Chicago's fires and thefts, with placeholders and a Session, one row a step."""
 
-import minigraph as mg
 from minigraph.models import datasets
+
+import minigraph as mg
 
 xs, ys = ((column - column.mean()) / column.std(ddof=1) for column in datasets.load_fire_theft())
 

@@ -1,7 +1,8 @@
 """Three ways to one line, home value against rooms: trial and error, descent, the closed form."""
 
-from minigraph import DivergenceError
 from minigraph.models import LinearRegression, datasets, plots
+
+from minigraph import DivergenceError
 
 features, value = datasets.load_boston_489()
 rooms = {"rooms": features["RM"]}
@@ -33,5 +34,7 @@ except DivergenceError as error:
     print(error)
 
 print(LinearRegression().check_gradients(rooms, value))
-plots.animate(models["descent, 0.01 x 20,000"], rooms, value, "descent.gif")
+descent = models["descent, 0.01 x 20,000"]
+descent.target_name_ = "home value"
+plots.animate(descent, rooms, value, "descent.gif")
 print("Wrote descent.gif")

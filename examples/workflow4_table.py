@@ -1,16 +1,14 @@
-"""From a table to a model, by column name: workflow4_table.py [CSV TARGET [FEATURE ...]]"""
+"""From a table to a model, by column name: workflow4_table.py [CSV [TARGET [FEATURE ...]]]"""
 
 import sys
 
 import pandas as pd
+from minigraph.models import LinearRegression, datasets, plots, read_table
 
-from minigraph.models import LinearRegression, datasets, plots
-
-if len(sys.argv) == 2:
-    sys.exit(__doc__)
-path, target, *names = sys.argv[1:] or [datasets.BOSTON_CSV, "MEDV", "RM", "LSTAT", "PTRATIO"]
-table = pd.read_csv(path)
-X, y = table[names] if names else table.drop(columns=target), table[target]
+path, *names = sys.argv[1:] or [datasets.BOSTON_CSV, "MEDV", "RM", "LSTAT", "PTRATIO"]
+table = pd.DataFrame(read_table(path, names, others=len(names) < 2).columns)
+target = names[0] if names else table.columns[-1]
+X, y = table.drop(columns=target), table[target]
 plots.features(X, y, "features.png")
 
 untrained = LinearRegression(solver="gd", epochs=0).fit(X, y)

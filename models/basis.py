@@ -20,7 +20,7 @@ import numpy as np
 from .inputs import Array, Data
 
 # Rows are worked on in tiles, which stay in the cache and need no copy of the data.
-_NUMBERS_A_TILE = 2**16
+_NUMBERS_A_TILE = 2**17
 _SAMPLE_ROWS = 2048
 
 
@@ -88,11 +88,12 @@ class Basis:
 
     def to_user_units(self, parameters: Array) -> Array:
         """The intercept (or zero) and then the coefficients, for each column of `parameters`."""
-        by_feature = parameters[self.intercept :].reshape(len(self.centre), self.degree, -1)
-        expanded = self.expansion @ by_feature
-        constant = parameters[: self.intercept].sum(axis=0) + expanded[:, 0].sum(axis=0)
-        coefficients = expanded[:, 1:].reshape(self.size - self.intercept, -1)
-        return np.vstack([constant, coefficients]).reshape(-1, *parameters.shape[1:])
+        columns = parameters if parameters.ndim == 2 else parameters[:, None]
+        features, count = len(self.centre), columns.shape[1]
+        expanded = self.expansion @ columns[self.intercept :].reshape(features, self.degree, count)
+        constant = columns[: self.intercept].sum(axis=0) + expanded[:, 0].sum(axis=0)
+        stacked = np.vstack([constant, expanded[:, 1:].reshape(features * self.degree, count)])
+        return stacked if parameters.ndim == 2 else stacked[:, 0]
 
     def term_names(self, features: list[str]) -> list[str]:
         suffixes = ["", *(f"^{power}" for power in range(2, self.degree + 1))]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.errors import InvalidArgumentError, ShapeError
+from minigraph.errors import DTypeError, InvalidArgumentError, ShapeError
 from minigraph.extras import require
 
 from . import inputs
@@ -44,13 +44,15 @@ class CurveFit(Estimator):
         self.f, self.p0, self.bounds, self.max_evaluations = f, p0, bounds, max_evaluations
 
     def _fit(self, data: Data) -> Quality:
-        optimize = require("scipy.optimize", "CurveFit")
         if isinstance(self.p0, Mapping):
             raise InvalidArgumentError("p0 lists a guess for each parameter of f, in their order.")
         start = inputs.numbers_in(self.p0, "p0").astype(np.float64).ravel()
         names, rows = _parameter_names(self.f, len(start)), len(data.y)
         if rows < len(start):
             raise InvalidArgumentError(f"{len(start)} parameters need more than {rows} sample(s).")
+        low, high = self.bounds
+        if not np.all((low <= start) & (start <= high)):
+            raise InvalidArgumentError(f"p0 must lie within the bounds {self.bounds}.")
         formula = _Formula(self.f, len(start), data.X)
         bad = np.flatnonzero(~np.isfinite(formula.values(start)))
         if bad.size:
@@ -59,31 +61,19 @@ class CurveFit(Estimator):
                 f"{formula.x[bad[0]]}. Start from a guess at which it is defined."
             )
 
-        # SciPy's tolerance for the gradient is absolute, so y's units are divided out.
-        unit = abs(data.y).max() or 1.0
-        weights = np.ones(rows) if data.weights is None else data.weights / data.weights.mean()
-        factors = np.sqrt(weights) / unit
-        result = optimize.least_squares(
-            lambda point: factors * (formula.values(point) - data.y),
-            start,
-            lambda point: factors[:, None] * formula.jacobian(point),
-            bounds=self.bounds,
-            x_scale=np.where(start == 0, 1, abs(start)),
-            ftol=1e-15,
-            xtol=1e-15,
-            gtol=EPSILON,
-            max_nfev=inputs.whole_number("max_evaluations", self.max_evaluations, 1),
-        )
+        budget = inputs.whole_number("max_evaluations", self.max_evaluations, 1)
+        search = _Search(formula, data, low, high)
+        params, converged = search.run(start, budget)
 
-        lengths = np.linalg.norm(result.jac, axis=0)
-        lengths[lengths == 0] = 1
-        _, values, right = np.linalg.svd(result.jac / lengths, full_matrices=False)
+        jacobian = search.jacobian(params)
+        lengths = _lengths(jacobian)
+        _, values, right = np.linalg.svd(jacobian / lengths, full_matrices=False)
         kept = values > 16 * EPSILON * np.sqrt(rows)
         loose = undetermined(right[kept])
         notes = []
-        if not result.success:
+        if not converged:
             notes.append(
-                f"The fit stopped short after {result.nfev:,} evaluations. Try a better p0, or "
+                f"The fit stopped short after {search.evaluations:,} evaluations. Try a better p0, or "
                 "more max_evaluations."
             )
         if loose.any():
@@ -91,13 +81,13 @@ class CurveFit(Estimator):
                 f"The data do not determine {inputs.listed(np.array(names)[loose].tolist())} at "
                 "this fit. Try another p0, or a formula with fewer parameters."
             )
-        mse = float(np.mean(result.fun**2) * unit**2)
+        mse = float(np.mean(search.residuals(params) ** 2) * search.unit**2)
         quality = Quality.of(data, mse, int(kept.sum()), notes)
-        root = (right[kept] / lengths).T / values[kept] * (quality.noise / unit)
+        root = (right[kept] / lengths).T / values[kept] * (quality.noise / search.unit)
         covariance = np.where(loose | loose[:, None], np.nan, root @ root.T)
 
-        self.params_: Array = result.x
-        self.param_names_, self.converged_, self.n_iter_ = names, result.success, result.nfev
+        self.params_ = params
+        self.param_names_, self.converged_, self.n_iter_ = names, converged, search.evaluations
         self.covariance_, self.params_stderr_ = covariance, np.sqrt(covariance.diagonal())
         return quality
 
@@ -116,7 +106,13 @@ class _Formula:
         with mg.Graph().as_default() as graph:
             x = mg.placeholder(mg.float64, [None, *self.x.shape[1:]], name="x")
             self._point = mg.placeholder(mg.float64, [count], name="parameters")
-            self._y = mg.convert_to_tensor(f(x, *mg.unstack(self._point)), mg.float64)
+            try:
+                self._y = mg.convert_to_tensor(f(x, *mg.unstack(self._point)), mg.float64)
+            except TypeError as error:
+                raise DTypeError(
+                    "The formula is given float64 tensors, so it needs minigraph's ops, such as "
+                    f"mg.exp for np.exp or math.exp. {error}"
+                ) from error
             if self._y.dims == ():
                 self._y += mg.zeros(mg.shape(x)[:1], mg.float64)
         self._fed = [x, self._point]
@@ -147,9 +143,69 @@ class _Formula:
             np.copyto(matrix[:, column], slopes, where=~np.isfinite(matrix[:, column]))
             if not np.isfinite(matrix[:, column]).all():
                 raise InvalidArgumentError(
-                    f"The formula has no slope at the parameters {point}. Try another p0, or bounds."
+                    f"The formula has no slope at {point}. Try another p0, or bounds."
                 )
         return matrix
+
+
+class _Search:
+    """SciPy's search. Its tolerances depend on units, so it sees y and each parameter near 1."""
+
+    def __init__(self, formula: _Formula, data: Data, low: Any, high: Any) -> None:
+        self.formula, self.y, self.low, self.high = formula, data.y, low, high
+        self.unit = float(np.ptp(data.y) or abs(data.y[0]) or 1)
+        weights = np.ones(len(data.y)) if data.weights is None else data.weights
+        self.factors = np.sqrt(weights / weights.mean()) / self.unit
+        self.evaluations = 0
+
+    def residuals(self, params: Array) -> Array:
+        return np.asarray(self.factors * (self.formula.values(params) - self.y))
+
+    def jacobian(self, params: Array) -> Array:
+        return np.asarray(self.factors[:, None] * self.formula.jacobian(params))
+
+    def run(self, params: Array, budget: int) -> tuple[Array, bool]:
+        """The best parameters found, and whether they are a minimum."""
+        while self.evaluations < budget:
+            params, finished = self._descend(params, budget - self.evaluations)
+            better = self._improved(params)
+            if better is None:
+                return params, finished
+            params = better
+        return params, False
+
+    def _descend(self, start: Array, budget: int) -> tuple[Array, bool]:
+        sizes = np.ldexp(1.0, np.frexp(start)[1])
+        result = require("scipy.optimize", "CurveFit").least_squares(
+            lambda point: self.residuals(point * sizes),
+            start / sizes,
+            lambda point: self.jacobian(point * sizes) * sizes,
+            bounds=(self.low / sizes, self.high / sizes),
+            ftol=1e-15,
+            xtol=1e-15,
+            gtol=EPSILON,
+            max_nfev=budget,
+        )
+        self.evaluations += result.nfev
+        return result.x * sizes, result.success
+
+    def _improved(self, params: Array) -> Array | None:
+        """A clearly better point, if a Newton step in one parameter finds one.
+
+        From a guess that is far too small, SciPy's steps change nothing, and it reports success.
+        """
+        residuals, jacobian = self.residuals(params), self.jacobian(params)
+        steps = np.diag(residuals @ jacobian / _lengths(jacobian) ** 2)
+        rounding = 16 * EPSILON * np.linalg.norm(self.factors * self.y)
+        for point in np.clip(params - steps, self.low, self.high):
+            if np.linalg.norm(self.residuals(point)) + rounding < 0.999 * np.linalg.norm(residuals):
+                return np.asarray(point)
+        return None
+
+
+def _lengths(jacobian: Array) -> Array:
+    lengths = np.linalg.norm(jacobian, axis=0)
+    return np.where(lengths == 0, 1, lengths)
 
 
 def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
@@ -158,8 +214,8 @@ def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
         signature.bind(*range(1 + count))
     except TypeError as error:
         raise InvalidArgumentError(
-            f"p0 has {count} value(s), which do not suit f{signature}: {error}. The formula takes x "
-            "and then one argument for each value in p0."
+            f"p0 has {count} value(s), which do not suit f{signature}: {error}. The formula takes "
+            "x and then one argument for each value in p0."
         ) from None
     arguments = list(signature.parameters.values())[1:]
     named = [x.name for x in arguments if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]

@@ -44,6 +44,9 @@ class Estimator(ABC):
         multiplies its squared error, so for measurements with errors sigma it is 1 / sigma**2.
         """
         data = inputs.training_data(X, y, sample_weight)
+        largest = max(data.y.max(), -data.y.min())
+        if largest and not 1e-140 < largest < 1e140:
+            raise InvalidArgumentError(f"float64 cannot square a y of {largest:.3g}. Rescale y.")
         # An overflow is found in the results, where it can be explained.
         with np.errstate(all="ignore"):
             self.quality_ = self._fit(data)

@@ -62,6 +62,8 @@ def training_data(X: Any, y: Any, sample_weight: Any = None) -> Data:
 
 def features(X: Any, wanted: Sequence[str] | None = None) -> tuple[Array, list[str] | None]:
     """X as a matrix, and its columns' names. Named columns are picked and ordered as `wanted`."""
+    if hasattr(X, "toarray"):
+        raise DTypeError("X is sparse, which is not supported. Pass X.toarray().")
     if getattr(X, "ndim", None) == 1 and isinstance(getattr(X, "name", None), str):
         X = {X.name: X}
     keys = list(X) if isinstance(X, Mapping) else list(getattr(X, "columns", ()))
@@ -116,10 +118,8 @@ def numbers_in(values: Any, what: str, names: Sequence[str] | None = None) -> Ar
         column = f", column {names[index[1]] if names else int(index[1])!r}" if index[1:] else ""
         return f"in row {index[0] if index else 0}{column} (counting from 0)"
 
-    if hasattr(values, "toarray"):
-        raise DTypeError(f"{what} is sparse, which is not supported. Pass its .toarray().")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -19,7 +19,8 @@ from .objective import Objective
 
 MAX_HISTORY = 100_000_000
 _SGD_BATCH = 32
-_STEPS_A_CALL = 20_000
+# Progress is judged after each round of steps, and a round's results are held in memory.
+_FIRST_ROUND, _STEPS_A_CALL = 32, 20_000
 
 
 class Schedule(NamedTuple):
@@ -71,6 +72,7 @@ class Training:
         self.rows = len(data.y)
         batch = schedule.batch_size or (_SGD_BATCH if schedule.solver == "sgd" else self.rows)
         self.batch = self.rows if schedule.solver == "coordinate" else min(batch, self.rows)
+        self.batches = -(-self.rows // self.batch)
 
         # Training sees each term with mean 0 and variance 1. R holds both, for the intercept's
         # column of ones comes first.
@@ -99,45 +101,35 @@ class Training:
     def _train(self, advance: Advance) -> None:
         best, schedule, y = self.best, self.schedule, self.best.data.y
         size = np.sqrt(best.data.mean(y**2))
-        rate = schedule.learning_rate or self._safe_rate(size)
         goal = self._tolerance() * np.std(y) + 64 * EPSILON * size
-        left = schedule.epochs
-        if left is None:
-            left = int(
-                np.clip(2e9 / (self.terms.size + 500 * self.rows / self.batch), 100, 100_000)
-            )
-
         path = [np.zeros((1, best.basis.size))]
         gaps = [self._gaps(path[0])]
-        span, longest = 16, max(1, _STEPS_A_CALL * self.batch // self.rows)
+        rate, left = schedule.learning_rate or self._safe_rate(size), self._most_epochs()
+        steps, longest = _FIRST_ROUND, max(1, _STEPS_A_CALL // self.batches)
+
         while left and (schedule.tol is None or gaps[-1][-1] > goal):
-            before, wanted = gaps[-1][-1], min(span, left)
-            taken = 0
-            while taken < wanted:
-                count = min(wanted - taken, longest)
-                try:
-                    points = advance(count, rate) / self.spreads
-                except mg.DivergenceError:
-                    raise self._diverged(rate) from None
+            before, wanted = gaps[-1][-1], min(-(-steps // self.batches), longest, left)
+            try:
+                points = advance(wanted, rate) / self.spreads
+            except mg.DivergenceError:
+                raise self._diverged(rate) from None
+            if len(points):
                 points[:, 0] -= points @ self.means
-                if len(points):
-                    path.append(points)
-                    gaps.append(self._gaps(points))
-                taken += len(points)
-                if len(points) < count:
-                    break
-            left -= taken
+                path.append(points)
+                gaps.append(self._gaps(points))
+                left -= len(points)
             if self._blew_up(gaps[-1][-1], gaps[0][0] + goal):
                 raise self._diverged(rate)
-            stuck = taken < wanted
-            if stuck and (schedule.learning_rate or rate < EPSILON * size):
-                break
-            # Steps too long to get any nearer are halved, and then need twice the time to tell.
-            if not schedule.learning_rate and (stuck or gaps[-1][-1] >= before):
+
+            if len(points) < wanted:  # No move of this length helps.
+                if schedule.learning_rate or rate < EPSILON * size:
+                    break
                 rate /= 2
-                span *= 1 if stuck else 2
             elif schedule.learning_rate or schedule.solver == "gd":
-                span = min(2 * span, max(longest, 16))
+                steps = min(2 * steps, _STEPS_A_CALL)
+            elif gaps[-1][-1] >= before:
+                # Shorter steps jitter less, and need a longer round to show whether they gain.
+                rate, steps = rate / 2, 2 * steps
 
         gap = np.concatenate(gaps)
         arrived = np.flatnonzero(gap <= goal)
@@ -153,6 +145,12 @@ class Training:
                 f"predictions are {gap[-1]:.3g} (RMS) from the best fit's. Use the default solver, "
                 "or more epochs or another learning_rate."
             )
+
+    def _most_epochs(self) -> int:
+        if self.schedule.epochs is not None:
+            return self.schedule.epochs
+        work = self.terms.size + 500 * self.batches
+        return int(np.clip(2e9 / work, 1000, min(100_000, MAX_HISTORY // self.terms.shape[1])))
 
     def _gaps(self, points: Array) -> Array:
         """The root of each point's excess loss: the RMS distance from the best predictions."""
@@ -202,7 +200,7 @@ class Training:
                 optimizer = mg.train.AdamOptimizer(rate, epsilon=1e-8 * min(size, 1.0))
             train = optimizer.minimize(objective.loss)
             session.run(mg.global_variables_initializer())
-        seeds, batches = np.random.default_rng(schedule.seed), -(-self.rows // self.batch)
+        seeds = np.random.default_rng(schedule.seed)
 
         def advance(epochs: int, learning_rate: float) -> Array:
             # One epoch may have millions of steps, and only its end is wanted.
@@ -218,7 +216,7 @@ class Training:
                 progress=False,
             )
             if epochs > 1:
-                return np.array(results[1][batches - 1 :: batches])
+                return np.array(results[1][self.batches - 1 :: self.batches])
             return np.array([session.run(objective.parameters)])
 
         return advance

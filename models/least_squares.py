@@ -11,6 +11,7 @@ answer, with the gradient that the graph computes from the rows, it corrects tha
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,12 @@ class LeastSquares:
             if abs(step).max() <= 1e-14 * abs(self.parameters).max():
                 break
 
+    @property
+    def degree_is_too_high(self) -> bool:
+        """Whether rounding has made one feature's powers look dependent, which they never are."""
+        lone_curve = self.basis.degree > 1 and len(self.basis.centre) == 1
+        return lone_curve and bool(self.undetermined.any())
+
     def _tiles(self) -> Iterator[Array]:
         """A = [terms, y] by tiles, with each row times the root of its weight."""
         for tile in self.basis.tiles(len(self.data.y)):
@@ -81,7 +88,7 @@ class LeastSquares:
         return triangle, inverse, inverse.T @ gram[:-1, -1], amplified.max()
 
     def _by_qr(self) -> tuple[Array, Array, Array, float]:
-        factor = np.empty((0, self.basis.size + 1))
+        factor: Any = np.empty((0, self.basis.size + 1))
         for rows in self._all_rows():
             factor = np.linalg.qr(np.vstack([factor, rows]), mode="r")
         if not np.isfinite(factor).all():
@@ -110,20 +117,20 @@ class LeastSquares:
         Kelvin and Celsius are one column, even though adding 273.15 has changed the last bits.
         """
         basis = self.basis
-        shares = np.zeros(len(lengths))
-        if basis.degree == 1 or len(basis.centre) > 1:
-            offsets = np.repeat(abs(basis.centre) / basis.scale, basis.degree)
-            shares = EPSILON * offsets * np.sqrt(len(self.data.y)) / lengths
-        return shares
+        # The powers of a lone feature are all made from the same rounded values.
+        if basis.degree > 1 and len(basis.centre) == 1:
+            return np.zeros(len(lengths))
+        offsets = np.repeat(abs(basis.centre) / basis.scale, basis.degree)
+        return np.asarray(np.minimum(EPSILON * offsets * np.sqrt(len(self.data.y)) / lengths, 1))
 
     def _keeping_the_mean(self, triangle: Array, changes: Array) -> Array:
-        """These changes to the coefficients, below the change to the intercept that offsets them."""
+        """These changes to the coefficients, below the intercept's change that offsets them."""
         if not self.basis.intercept:
             return changes
         return np.concatenate([[-triangle[0, 1:] / triangle[0, 0] @ changes], changes])
 
     def shortest(self, parameters: Array) -> Array:
-        """Of the parameters that predict the same, those with the least norm in the user's units."""
+        """Of the parameters that predict the same, those of least norm in the user's units."""
         if not self.undetermined.any():
             return parameters
         basis, seen, lengths = self.basis, self._seen, self._lengths

@@ -54,7 +54,7 @@ def fit(
 
 
 def residuals(model: Estimator, X: Any, y: Any, path: Path | None = None) -> Any:
-    """What the model misses, against its prediction. A pattern means that there is more to fit."""
+    """What the model misses, against x or the prediction. A pattern means there is more to fit."""
     return _figure([partial(_residuals, model=model, X=X, y=y)], path)
 
 
@@ -93,9 +93,12 @@ def animate(model: PolynomialRegression, X: Any, y: Any, path: Path, frames: int
     history, data = _history(model), _data(model, X, y)
     if model.n_features_in_ != 1 or not os.fspath(path).lower().endswith(".gif"):
         raise InvalidArgumentError("animate() takes a model of one feature, and a path in .gif.")
-    # Training moves most at the start, so the frames are closest there.
-    spaced = np.geomspace(1, len(history.loss), inputs.whole_number("frames", frames, 2, 500))
-    epochs, grid = np.unique(spaced.round().astype(int)) - 1, _grid(data)
+    # Frames are spaced by how far the curve has moved, since most epochs hardly move it.
+    grid = _grid(data)
+    moves = np.diff(history.parameters, axis=0) @ model.basis_.terms(grid[::40]).T
+    travelled = np.append(0, np.linalg.norm(moves, axis=1).cumsum())
+    marks = np.linspace(0, travelled[-1], inputs.whole_number("frames", frames, 2, 500))
+    epochs = np.union1d(np.searchsorted(travelled, marks[:-1]), [len(travelled) - 1])
     curves = [model.basis_.predict(grid, history.parameters[epoch]) for epoch in epochs]
 
     figure = _figure([lambda axes: _points(axes, model, data)], None)
@@ -133,7 +136,7 @@ def _fit(axes: Any, models: Mapping[str, Estimator], X: Any, y: Any) -> None:
             grid = _grid(data)
             axes.plot(grid, model.predict(grid), color=f"C{at + 1}", linewidth=2, label=label)
         else:
-            _scatter(axes, model.predict(data.X), data.y, f"predicted {target}", target, label)
+            _scatter(axes, model.predict(data.X), data.y, _predicted(model), target, label)
             axes.axline((data.y[0], data.y[0]), slope=1, color="gray", linewidth=1)
     if any(models):
         for text in axes.legend().get_texts():
@@ -143,7 +146,9 @@ def _fit(axes: Any, models: Mapping[str, Estimator], X: Any, y: Any) -> None:
 def _residuals(axes: Any, model: Estimator, X: Any, y: Any) -> None:
     data = _data(model, X, y)
     predicted = model.predict(data.X)
-    _scatter(axes, predicted, data.y - predicted, f"predicted {model.target_name_}", "residual")
+    alone = model.n_features_in_ == 1
+    x, name = (data.X[:, 0], data.labels[0]) if alone else (predicted, _predicted(model))
+    _scatter(axes, x, data.y - predicted, name, "residual")
     axes.axhline(0, color="gray", linewidth=1)
 
 
@@ -172,8 +177,12 @@ def _label(axes: Any, x_name: str, y_name: str) -> None:
         setter(name if len(name) <= 45 else name[:44] + "…", parse_math=False)
 
 
+def _predicted(model: Estimator) -> str:
+    return f"predicted {model.target_name_}"
+
+
 def _scale(values: Any) -> str:
-    return "log" if 0 < 10 * np.min(values) < np.max(values) else "linear"
+    return "log" if 0 < 30 * np.min(values) < np.max(values) else "linear"
 
 
 def _grid(data: Data) -> Array:

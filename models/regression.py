@@ -19,7 +19,7 @@ from .summary import Quality
 
 # Past this degree, float64 cannot tell the powers apart even for evenly spread x.
 MAX_DEGREE = 30
-MAX_TERMS = 10_000
+MAX_TERMS = 5_000
 
 
 class History(NamedTuple):
@@ -77,6 +77,11 @@ class PolynomialRegression(Estimator):
         schedule = Schedule(*(getattr(self, name) for name in Schedule._fields))
         schedule.check(basis.size)
         best = LeastSquares(data, basis, self.l2)
+        if best.degree_is_too_high:
+            raise InvalidArgumentError(
+                f"The values of {data.labels[0]!r} are too bunched to determine degree "
+                f"{basis.degree} in float64. Use a lower degree, or spread them out with a log."
+            )
         parameters, mse, notes = best.parameters, best.mse, []
         if best.undetermined.any():
             terms = np.array(basis.term_names(data.labels))[best.undetermined].tolist()
@@ -115,15 +120,13 @@ class PolynomialRegression(Estimator):
                 f"{features:,} features at degree {degree} make more than the limit of "
                 f"{MAX_TERMS:,} terms. X should have a row for each sample."
             )
-        if degree > 1:
-            most, name = highest_degree(data, intercept)
-            if degree > most:
-                raise InvalidArgumentError(
-                    f"Degree {degree} needs {degree + intercept} distinct "
-                    f"{'' if intercept else 'non-zero '}values of {name!r}, but it has "
-                    f"{most + intercept} in {len(data.y)} sample(s). Use degree {max(most, 1)}, or "
-                    "leave that column out."
-                )
+        if degree > 1 and degree > (most := highest_degree(data.X, intercept)):
+            raise InvalidArgumentError(
+                f"Degree {degree} needs {degree + intercept} distinct "
+                f"{'' if intercept else 'non-zero '}values of {inputs.listed(data.labels)}, but "
+                f"there are only {most + intercept} in {len(data.y)} sample(s). Use degree "
+                f"{max(most, 1)} or less."
+            )
         if self.standardize or self.solver == "exact":
             return Basis.around(data, degree, intercept)
         return Basis.raw(features, degree, intercept)
@@ -220,8 +223,11 @@ class LinearRegression(PolynomialRegression):
         self.shuffle, self.seed = shuffle, seed
 
 
-def highest_degree(data: Data, intercept: bool = True) -> tuple[int, str]:
-    """The degree, up to the limit, that every feature has enough values for, and who has fewest."""
+def highest_degree(X: Array, intercept: bool) -> int:
+    """The degree, up to the limit, that some feature has enough distinct values for.
+
+    Beside that one, a feature with fewer, such as a 0/1 flag, only has terms that repeat others.
+    """
 
     def allowed(column: Array) -> int:
         # The first rows nearly always settle it, which saves sorting them all.
@@ -232,7 +238,7 @@ def highest_degree(data: Data, intercept: bool = True) -> tuple[int, str]:
                 return MAX_DEGREE
         return degree
 
-    return min(zip(map(allowed, data.X.T), data.labels))
+    return max(map(allowed, X.T))
 
 
 def load(path: str | os.PathLike[str]) -> PolynomialRegression:

@@ -1,4 +1,4 @@
-"""Judging a fit on rows that it has not seen. Error on its own rows always falls with the degree."""
+"""Judging a fit on rows that it has not seen, since on its own a higher degree always wins."""
 
 import math
 import numbers
@@ -33,7 +33,8 @@ def train_test_split(*tables: Any, test_size: float = 0.2, seed: int | None = 0)
     rows = lengths.pop()
     inputs.real_number("test_size", test_size)
     # Rounding first keeps 0.07 * 100 at 7 rows.
-    held = math.ceil(round(test_size * (1 if isinstance(test_size, numbers.Integral) else rows), 6))
+    whole = isinstance(test_size, numbers.Integral)
+    held = math.ceil(test_size if whole else round(min(test_size, 1) * rows, 6))
     if not 0 < held < rows:
         raise InvalidArgumentError(
             f"A test size of {test_size} leaves none of the {rows} rows on one side. Give a share "
@@ -62,7 +63,7 @@ class DegreeScores:
     train_mse: Array
     cv_mse: Array
     best: int
-    """The lowest degree within one standard error of the least `cv_mse`: more could be luck."""
+    """The lowest degree that is as good as any, give or take luck."""
 
     def __repr__(self) -> str:
         return text_table(
@@ -95,7 +96,7 @@ def cross_validate_degrees(
     if rows < 3:
         raise InvalidArgumentError(f"Cross-validation needs 3 rows or more, not {rows}.")
     if degrees is None:
-        allowed = highest_degree(data, fit_intercept)[0]
+        allowed = highest_degree(data.X, fit_intercept)
         most = min(_HIGHEST_TRIED, allowed, min(rows - 2, MAX_TERMS) // features)
         degrees = range(1, max(most, 1) + 1)
     models = (PolynomialRegression(x, l2=l2, fit_intercept=fit_intercept) for x in degrees)
@@ -109,16 +110,31 @@ def cross_validate_degrees(
     for basis in bases:
         with np.errstate(all="ignore"):
             fit = LeastSquares(data, basis, l2)
+            if fit.degree_is_too_high:
+                scores.append((math.nan, math.inf, 0.0))
+                continue
             errors, refitted = _left_out(fit) if folds is None else (np.empty(rows), parts)
             for part in refitted:
                 errors[part] = _held_out(data, basis, l2, part)
             mse = data.mean(errors**2)
             scores.append((fit.mse, mse, math.sqrt(data.mean((errors**2 - mse) ** 2) / (rows - 1))))
     train_mse, cv_mse, stderrs = np.array(scores).T
-    # Once a degree fits exactly, higher ones differ only in their rounding.
-    good_enough = cv_mse.min() + stderrs[cv_mse.argmin()] + 1e-26 * data.mean(data.y**2)
     tried = [basis.degree for basis in bases]
-    return DegreeScores(tried, train_mse, cv_mse, tried[np.argmax(cv_mse <= good_enough)])
+    # Once a degree fits exactly, higher ones differ only in their rounding.
+    best = _simplest(cv_mse + 1e-26 * data.mean(data.y**2), stderrs)
+    return DegreeScores(tried, train_mse, cv_mse, tried[best])
+
+
+def _simplest(errors: Array, stderrs: Array) -> int:
+    """The first error within one standard error of the least, since any more could be luck.
+
+    Three in a row of twice the least so far mean that overfitting has set in. Past that the curves
+    swing wildly, and a low error is one that happened to swing through the held-out rows.
+    """
+    overfitting = (errors > 2 * np.minimum.accumulate(errors)).tolist()
+    ends = (at for at in range(len(errors)) if sum(overfitting[at : at + 3]) == 3)
+    least = errors[: next(ends, None)].argmin()
+    return int(np.argmax(errors <= 1.01 * errors[least] + stderrs[least]))
 
 
 def _left_out(fit: LeastSquares) -> tuple[Array, list[Array]]:

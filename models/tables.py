@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -37,13 +36,13 @@ class Table(NamedTuple):
 
 def read_table(
     path: str | os.PathLike[str],
-    columns: Sequence[str],
+    columns: Sequence[str] = (),
     *,
     others: bool = False,
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """The named `columns` as float64, followed with `others` by all the rest.
+    """The named `columns` as float64, followed by the rest with `others` or if none are named.
 
     Capitals, spaces and underscores in a name do not matter. `decimal`, "." or ",", and `sheet`
     are needed only where the file leaves them open.
@@ -53,7 +52,7 @@ def read_table(
     try:
         with ExitStack() as files:
             found = open_sheet(os.fspath(path), wanted, sheet, files)
-            return _read(found, wanted, others, decimal)
+            return _read(found, wanted, others or not wanted, decimal)
     except UnicodeDecodeError:
         problem = 'this is not UTF-8 text. Save it with that encoding ("CSV UTF-8"), or as .xlsx.'
     except TableError as error:
@@ -69,53 +68,59 @@ def _read(sheet: Sheet, wanted: Sequence[str], others: bool, decimal: str | None
         if place in places.values():
             raise TableError(f"column {name!r} is asked for twice. Name each column once.")
         places[name] = place
-    numbers, cells = _cells(sheet, header)
-    if others:
-        for place in sorted(set(range(cells.shape[1])) - set(places.values())):
-            if place < len(header) and header[place]:
-                places[header[place]] = _place(header[place], header, top)
-            elif (filled := np.flatnonzero(cells[:, place] != "")).size:
-                raise TableError(
-                    f"row {numbers[filled[0]]}, column {place + 1} has a value, but the column has "
-                    "no name. Name it, or choose the columns with --features."
-                )
-    for place, cell in enumerate(cells[-1]):
-        if _TOTAL.fullmatch(cell) and np.count_nonzero(cells[:, place] == cell) == 1:
+    # In a workbook, a cell past the last column is a note. In text it may be a shifted row.
+    numbers, cells = _cells(sheet, header, strict=others or sheet.separator is not None)
+    _refuse_totals(numbers, cells)
+    for place in sorted(set(range(cells.shape[1])) - set(places.values())) if others else ():
+        if header[place]:
+            places[header[place]] = _place(header[place], header, top)
+        elif (filled := np.flatnonzero(cells[:, place] != "")).size:
             raise TableError(
-                f"row {numbers[-1]}, column {place + 1} says {cell!r}, so the row seems to sum up "
-                "the others. Delete the row, or change that label if it is data."
+                f"row {numbers[filled[0]]}, column {place + 1} has a value, but the column has no "
+                "name. Name it, or choose the columns with --features."
             )
 
-    def error(row: int, name: str, problem: str) -> TableError:
-        return TableError(f"row {numbers[row]}, column {name!r} {problem}")
-
     texts = {name: cells[:, place] for name, place in places.items()}
-    mark = decimal or _decimal_mark([*texts.values(), *cells.T])
+    mark = decimal or _decimal_mark(texts.values())
     # Semicolons suggest a country where 1.234 is a thousand and more.
     doubtful = "" if mark else ",." if sheet.separator == ";" else ","
     columns = {}
     for name, text in texts.items():
         for row in (row for x in doubtful for row in _containing(text, x)):
             if _EITHER_WAY.fullmatch(text[row]):
-                raise error(
-                    row,
-                    name,
-                    f"has {text[row]!r}, whose mark could start the decimals or group the "
-                    "thousands. Give the decimal mark: --decimal . or --decimal ,",
+                raise TableError(
+                    f"row {numbers[row]}, column {name!r} has {text[row]!r}, whose mark could "
+                    "start the decimals or group the thousands. Say which is the decimal mark, "
+                    "with --decimal . or --decimal ,"
                 )
-        columns[name] = values = _floats(text, mark or ".")
-        if (bad := np.flatnonzero(~np.isfinite(values))).size:
-            cell = text[bad[0]]
-            problem = f"has {cell!r:.60}, which is not a number. Correct it" if cell else "is empty"
-            if re.search(r"\d", cell) and _NUMBER["." if mark == "," else ","].fullmatch(cell):
-                problem = f"has {cell!r:.60}, but the decimal mark here is {mark!r}. Correct it"
-            cure = "" if cell else ". Fill it in"
-            raise error(bad[0], name, f"{problem}{cure}, delete the row{_or_drop(name, wanted)}.")
+        columns[name] = _floats(text, mark or ".")
+        if not (finite := np.isfinite(columns[name])).all():
+            row = finite.argmin()
+            raise TableError(
+                f"row {numbers[row]}, column {name!r} {_problem(text[row], cells[row], mark)}"
+                + (" or delete the row." if name in wanted else ", or use --features to omit it.")
+            )
     return Table(columns, [number for number, _ in sheet.above])
 
 
-def _or_drop(name: str, wanted: Sequence[str]) -> str:
-    return " or do without the column" if name in wanted else " or choose columns with --features"
+def _problem(cell: str, row: Array, mark: str | None) -> str:
+    if not cell:
+        rest = listed([other for other in row.tolist() if other], most=3)
+        return f"is empty (the row has {rest}). Fill it in"
+    if mark and re.search(r"\d", cell) and _NUMBER["." if mark == "," else ","].fullmatch(cell):
+        return f"has {cell!r:.60}, but the decimal mark elsewhere is {mark!r}. Correct it"
+    return f"has {cell!r:.60}, which is not a plain number. Correct it"
+
+
+def _refuse_totals(numbers: Array, cells: Array) -> None:
+    """A row of totals has numbers in every column, and would ruin a fit without a word."""
+    for row in (0, -1):
+        for place, cell in enumerate(cells[row]):
+            if _TOTAL.fullmatch(cell) and np.count_nonzero(cells[:, place] == cell) == 1:
+                raise TableError(
+                    f"row {numbers[row]}, column {place + 1} says {cell!r}, so the row seems to "
+                    "sum up the others. Delete the row, or change that label if it is data."
+                )
 
 
 def _place(name: str, header: Sequence[str], row: int) -> int:
@@ -135,26 +140,27 @@ def _place(name: str, header: Sequence[str], row: int) -> int:
     return places[0]
 
 
-def _cells(sheet: Sheet, header: Sequence[str]) -> tuple[Array, Array]:
-    """The rows' numbers, and their cells as a matrix. NumPy holds text in a fifth of the space."""
+def _cells(sheet: Sheet, header: Sequence[str], strict: bool) -> tuple[Array, Array]:
+    """The rows' numbers, and their cells as a matrix, which is far smaller than lists of str."""
     width = max(at for at, name in enumerate(header, 1) if name)
-    numbers, chunks = [], []
-    while rows := list(islice(sheet.rows, 1 + _CELLS_A_CHUNK // width)):
-        for number, cells in rows:
-            if len(cells) != width:
-                # In a workbook this is a note beside the table. In text it may be a shifted row.
-                if sheet.separator and (extra := "".join(cells[width:]).strip()):
-                    raise TableError(
-                        f"row {number} has {extra!r:.60} past column {width}, the last with a "
-                        f"name. Name that column, or quote any cell that has {sheet.separator!r} "
-                        "in it."
-                    )
-                cells[width:] = [""] * (width - len(cells))
-        numbers.append([number for number, _ in rows])
-        chunks.append(np.strings.strip(np.array([cells for _, cells in rows], _TEXT)))
-    if not chunks:
+    numbers, pending, chunks = [], [], []
+    for number, cells in sheet.rows:
+        if len(cells) != width:
+            if strict and (extra := "".join(cells[width:]).strip()):
+                raise TableError(
+                    f"row {number} has {extra!r:.60} past column {width}, the last with a name. "
+                    "Name that column, or quote any cell that has the separator in it."
+                )
+            cells[width:] = [""] * (width - len(cells))
+        numbers.append(number)
+        pending += cells
+        if len(pending) > _CELLS_A_CHUNK:
+            chunks.append(np.array(pending, _TEXT))
+            pending.clear()
+    if not numbers:
         raise TableError(f"there are no rows below the column names in row {sheet.header[0]}.")
-    return np.concatenate(numbers), np.concatenate(chunks)
+    text = np.concatenate([*chunks, np.array(pending, _TEXT)])
+    return np.array(numbers), np.strings.strip(text).reshape(-1, width)
 
 
 def _containing(text: Array, mark: str) -> Array:
