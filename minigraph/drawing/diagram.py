@@ -3,6 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
+from .. import primitives as p
+from .. import shapes
+from ..graph import Tensor
+
+# What tells a box from its neighbours, and its title.
+Box: TypeAlias = tuple[str | int, str]
 Kind: TypeAlias = Literal[
     "placeholder", "variable", "constant", "op", "scope", "update", "gradient"
 ]
@@ -23,8 +29,8 @@ class Card:
 
     kind: Kind
     entry: Entry
-    boxes: tuple[str, ...] = ()
-    """The titles of the boxes that it is in, outermost first."""
+    boxes: tuple[Box, ...] = ()
+    """The boxes that it is in, outermost first."""
     gradients: list[Entry] = field(default_factory=list)
 
 
@@ -41,6 +47,25 @@ class Arrow(NamedTuple):
 class Diagram(NamedTuple):
     cards: list[Card]
     arrows: list[Arrow]
+
+
+_KINDS: dict[p.Primitive, Kind] = {
+    p.PLACEHOLDER: "placeholder",
+    p.DEFAULT: "placeholder",
+    p.VARIABLE: "variable",
+    p.CONSTANT: "constant",
+    p.GROUP: "update",
+}
+
+
+def kind_of(primitive: p.Primitive, tensor: Tensor) -> Kind:
+    if primitive.kind == "update":
+        return "update"
+    return _KINDS.get(primitive, "op" if tensor.gradient_of is None else "gradient")
+
+
+def shape_label(shape: shapes.Shape) -> str:
+    return "" if shape is None else shapes.show(shape) if shape else "scalar"
 
 
 def shortened(text: str, limit: int = 28) -> str:

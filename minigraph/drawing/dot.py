@@ -4,6 +4,7 @@ Users' text appears only inside HTML-like labels, escaped. Nodes are known by nu
 """
 
 import html
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +14,8 @@ import graphviz
 
 from .diagram import Arrow, Card, Diagram, Entry, Kind
 
-_FONT, _GREY, _BACKWARD, _UPDATE, _ALARM = "Helvetica", "#5f6b76", "#b8400a", "#6a3fb5", "#c4001a"
+_FONT, _WIDTH = "Helvetica", 25
+_GREY, _VALUE, _BACKWARD, _UPDATE, _ALARM = "#5f6b76", "#0b4f9e", "#b8400a", "#6a3fb5", "#c4001a"
 
 # The fill, the border, and the table's style. Kinds differ in more than colour.
 _LOOKS: dict[Kind, tuple[str, str, str]] = {
@@ -35,12 +37,12 @@ _ARROWS = {
 
 def to_dot(diagram: Diagram) -> str:
     dot = graphviz.Digraph(
-        graph_attr={"rankdir": "LR", "fontname": _FONT, "nodesep": "0.3", "ranksep": "0.25"},
+        graph_attr={"rankdir": "LR", "fontname": _FONT, "nodesep": "0.3", "ranksep": "0.4"},
         node_attr={"shape": "plain", "fontname": _FONT, "fontsize": "12"},
         edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _GREY, "arrowsize": "0.7"},
     )
     # Without these two, the layout of a tangled graph can go on polishing for minutes.
-    dot.attr(nslimit="4", mclimit="0.5", pad="0.15", label=_legend(diagram.cards))
+    dot.attr(nslimit="4", mclimit="0.5", pad="0.15", label=_legend(diagram), fontsize="11")
     names = {card: f"n{at}" for at, card in enumerate(diagram.cards)}
     numbers = count()
 
@@ -51,11 +53,11 @@ def to_dot(diagram: Diagram) -> str:
                 boxes[card.boxes[depth]].append(card)
             else:
                 graph.node(names[card], _label(card))
-        for title, inside in boxes.items():
+        for (_, title), inside in boxes.items():
             with graph.subgraph(name=f"cluster_{next(numbers)}") as box:
                 box.attr(label=f"<{_text(title)}>", labeljust="l", labelloc="t", fontcolor=_GREY)
                 box.attr(
-                    style="rounded,filled", color="#b9c2cb", fillcolor="#f7f9fb", fontsize="13"
+                    style="rounded,filled", color="#b9c2cb", fillcolor="#5f6b760f", fontsize="13"
                 )
                 fill(box, inside, depth + 1)
 
@@ -77,44 +79,54 @@ def _port(card: Card, arrow: Arrow) -> str:
 
 
 def _label(card: Card) -> str:
-    fill, border, style = _LOOKS[card.kind]
-    rows = [_row(card.entry, "value", "black", None)]
+    rows = [_compartment(card.entry, "value", "black", None)]
     for at, entry in enumerate(card.gradients):
-        rows.append(_row(entry, f"gradient{at}", _BACKWARD, _LOOKS["gradient"][0]))
-    return f"<{_table(card.kind, ''.join(rows))}>"
+        rows.append(_compartment(entry, f"gradient{at}", _BACKWARD, _LOOKS["gradient"][0]))
+    return f"<{_frame(card.kind, ''.join(rows))}>"
 
 
-def _table(kind: Kind, rows: str) -> str:
+def _frame(kind: Kind, rows: str) -> str:
     fill, border, style = _LOOKS[kind]
     return (
         f'<table {style} color="{border}" bgcolor="{fill}" cellborder="0" cellspacing="2" '
-        f'cellpadding="4">{rows}</table>'
+        f'cellpadding="3">{rows}</table>'
     )
 
 
-def _row(entry: Entry, port: str, ink: str, fill: str | None) -> str:
-    lines = [f"<b>{_text(entry.title)}</b>", *map(_text, textwrap.wrap(entry.formula, 34))]
-    if entry.first_non_finite:
-        ink, fill = "white", _ALARM
-    if entry.value:
-        colour = "white" if entry.first_non_finite else "#0b4f9e"
-        lines.append(f'<font color="{colour}">{_text(entry.value)}</font>')
-    if entry.first_non_finite:
-        lines.append("<b>first NaN or infinity</b>")
-    background = f' bgcolor="{fill}"' if fill else ""
-    text = "<br/>".join(lines)
-    return f'<tr><td port="{port}"{background}><font color="{ink}">{text}</font></td></tr>'
-
-
-def _legend(cards: Sequence[Card]) -> str:
-    kinds = {card.kind for card in cards} | {"gradient" for card in cards if card.gradients}
-    cells = [
-        _table(kind, f'<tr><td><font point-size="10">{kind}</font></td></tr>')
-        for kind in _LOOKS
-        if kind in kinds
+def _compartment(entry: Entry, port: str, ink: str, fill: str | None) -> str:
+    lines = [
+        (f"<b>{_text(entry.title)}</b>", ink),
+        *((_text(line), ink) for line in _wrapped(entry.formula)),
     ]
+    lines += [(_text(line), _VALUE) for line in entry.value.splitlines()]
+    if entry.first_non_finite:
+        lines = [(text, "white") for text, _ in [*lines, ("<b>first NaN or infinity</b>", "")]]
+        fill = _ALARM
+    rows = "".join(f'<tr><td><font color="{each}">{text}</font></td></tr>' for text, each in lines)
+    background = f' bgcolor="{fill}"' if fill else ""
+    return f'<tr><td port="{port}"{background}>{_bare_table(rows, 1)}</td></tr>'
+
+
+def _wrapped(formula: str) -> list[str]:
+    """Lines of about even length, which break before an operator and never after one."""
+    glued = re.sub(r"(?<!\S)([=+−×/@]) ", "\\1\N{NO-BREAK SPACE}", formula)
+    width = len(glued) // (len(glued) // _WIDTH + 1) + 4
+    lines = textwrap.wrap(glued, width, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
+
+
+def _bare_table(rows: str, padding: int) -> str:
+    return f'<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>'
+
+
+def _legend(diagram: Diagram) -> str:
+    kinds = {card.kind for card in diagram.cards}
+    cells = [_frame(kind, f"<tr><td>{kind}</td></tr>") for kind in _LOOKS if kind in kinds]
+    if any(card.gradients for card in diagram.cards):
+        cells.append(f'<font color="{_GREY}">→ values go forward</font>')
+        cells.append(f'<font color="{_BACKWARD}">← gradients come back</font>')
     row = "".join(f"<td>{cell}</td>" for cell in cells)
-    return f'<<table border="0" cellspacing="4"><tr>{row}</tr></table>>'
+    return f"<{_bare_table(f'<tr>{row}</tr>', 5)}>"
 
 
 def _text(text: str) -> str:

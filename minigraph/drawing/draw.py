@@ -7,7 +7,7 @@ from .. import primitives as p
 from ..autodiff import listed
 from ..errors import InvalidArgumentError
 from ..gradcheck.replica import Replica, Values, read_feeds, session_with_values
-from ..graph import Graph, Operation, Tensor, graph_of
+from ..graph import Graph, Operation, Tensor, graph_of, session_or_default
 from ..session import Session
 from ..session.fetches import as_tensor, leaves
 from ..traversal import ancestors
@@ -15,8 +15,10 @@ from ..variable import Variable
 from .backward import backward
 from .diagram import Card, Diagram
 from .dot import to_dot
-from .graph_view import GraphView
+from .graph_view import graph_diagram
 from .picture import Picture
+from .plan_view import plan_diagram
+from .shown import Shown
 
 MAX_NODES, MAX_CARDS, MAX_ARROW_SPAN = 20_000, 500, 6_000
 
@@ -43,8 +45,14 @@ def draw(
     if not tensors:
         raise InvalidArgumentError("There is nothing to draw: pass a tensor or a list of them.")
     fed = read_feeds(feed_dict, graph)
-    with_values = session is not None or feed_dict is not None
-    diagram = _graph_diagram(graph, tensors, fed, with_values, session, gradients, collapse)
+    _refuse_past(len(ancestors(tensors, fed)), MAX_NODES, "nodes")
+    if not plan:
+        with_values = session is not None or feed_dict is not None
+        diagram = _graph_diagram(graph, tensors, fed, with_values, session, gradients, collapse)
+    elif gradients is not False or collapse is not None:
+        raise InvalidArgumentError("A plan is drawn as it is, without `gradients` or `collapse`.")
+    else:
+        diagram = plan_diagram(session_or_default(session).plan(tensors, feed_dict))
     _check_size(diagram)
     return Picture(to_dot(diagram))
 
@@ -61,11 +69,11 @@ def _graph_diagram(
     # An optimizer's step does not need the loss itself, but the picture does.
     nodes = ancestors(tensors, fed)
     nodes = ancestors([*nodes, *(x.gradient_of for x in nodes if x.gradient_of is not None)], fed)
-    _refuse_past(len(nodes), MAX_NODES, "nodes")
     xs = _differentiated_by(gradients, nodes, graph)
     replica = Replica([*nodes, *xs], fed)
     fetches = [replica[x] for x in tensors]
-    ys = [y for y in fetches if xs and y.dtype.kind == "f" and y.gradient_of is None]
+    floats = [y for y in fetches if xs and y.dtype.kind == "f"]
+    ys = [y for y in floats if y.gradient_of is None] or floats
     copies = [replica[x] for x in nodes]
     back = backward(copies, ys, [replica[x] for x in xs])
     values: Values = {}
@@ -74,7 +82,7 @@ def _graph_diagram(
         totals = [g for each in back.passes.values() for g in each.values()]
         values = replica.values(ancestors([*copies, *totals]), replica.feed)
     state = {replica[x] for x in nodes if isinstance(x, Variable) and x.optimizer}
-    return GraphView(fetches, back, values, collapse, state).diagram()
+    return graph_diagram(Shown(fetches, back, values, collapse, state))
 
 
 def _differentiated_by(gradients: Any, nodes: list[Tensor], graph: Graph) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """Nodes and values written as a person would write them: `w × x`, not `mul(w, x)`."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -41,6 +42,7 @@ _NOTATION = {
 }
 _OPPOSITE = {p.LESS: p.GREATER_EQUAL, p.LESS_EQUAL: p.GREATER}
 _SPELLING = {p.WHERE: "where", p.SUM_TO: "sum", p.COUNT: "size", p.INDEX: "index"}
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SHOWN_ATTRIBUTES = ("axes", "axis", "perm", "distribution")
 
 
@@ -70,6 +72,8 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
             return f"{_SPELLING.get(primitive, primitive.name.lower())}({', '.join(arguments)})"
         template, binds, needs = _NOTATION[primitive]
         text = template.format(*map(written, inputs, needs))
+        if primitive is p.POWER:
+            text = re.sub(r"\^(\d+)$", lambda whole: whole[1].translate(_RAISED), text)
         return text if binds >= at_least else f"({text})"
 
     def attributes(item: Any) -> list[str]:
@@ -78,6 +82,8 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
 
         attrs = map_attrs(item.attrs, name, name)
         texts = [f"{key}={attrs[key]}" for key in _SHOWN_ATTRIBUTES if attrs.get(key) is not None]
+        if item.primitive.kind == "reduction" and item.shape == ():
+            return []
         if item.primitive is p.CAST:
             texts.append(item.dtype.name)
         if "key" in attrs:
@@ -104,7 +110,7 @@ def summary(value: Array) -> str:
         return f"{bad} of {value.size} not finite"
     mean = (value.astype(np.float64) / value.size).sum()
     low, high, mean = (_listed(x.item()) for x in (value.min(), value.max(), mean))
-    return f"{low} to {high}, mean {mean}"
+    return f"all {low}" if value.min() == value.max() else f"{low} to {high}\nmean {mean}"
 
 
 def _listed(item: Any) -> str:

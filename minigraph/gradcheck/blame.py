@@ -32,6 +32,9 @@ class Suspects:
 def suspects(
     replica: Replica, y: Tensor, weights: Array, xs: Sequence[Tensor], feed: Values, epsilon: float
 ) -> Suspects:
+    found = Suspects()
+    if not xs:
+        return found
     nodes, between = ancestors([y]), set(xs)
     for node in nodes:
         if not between.isdisjoint(node.inputs):
@@ -41,7 +44,6 @@ def suspects(
     values = replica.values([*nodes, *arriving.values()], feed)
     pull = {x: abs(np.nan_to_num(values[g])) for x, g in arriving.items()}
 
-    found = Suspects()
     # Users' own rules are the likeliest to be wrong, so they go first.
     for node in sorted(arriving, key=lambda x: x.primitive is not p.CUSTOM_GRADIENT):
         used = (pull[node] != 0) & np.isfinite(values[node])
@@ -54,7 +56,8 @@ def suspects(
             outcomes = set(_check_alone(replica, node, used, between, feed, values, epsilon))
             if "differs" in outcomes:
                 found.wrong.append(node)
-                break
+                if set(xs) <= set(ancestors(found.wrong)):
+                    break
             if "kink" in outcomes:
                 found.kinked.append(node)
     return found

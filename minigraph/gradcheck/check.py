@@ -6,8 +6,7 @@ agree, `blame` goes through the graph op by op to tell a wrong rule from a kink 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from inspect import signature
 from typing import Any
 
@@ -151,78 +150,74 @@ class _Check:
                 index = _index(at, values[gradient])
                 yield InputReport(x.label, order, "not finite", index, float(flat[at]), math.nan)
 
-    def compare(self, of: Tensor, order: int, formulas: list[Any]) -> list[InputReport]:
+    def compare(self, of: Tensor, order: int, formulas: list[Any]) -> Iterator[InputReport]:
         y = _differentiated(self.replica, of, self.inputs, order - 1)
         shape = np.shape(self.replica.run(y, self.feed))
         # A plain sum would pass a rule that ignores or shuffles the gradient it is given.
         weights = random_weights(np.random.default_rng(1), shape)
         plain, weighted = (self._probers(y, each) for each in (np.ones(shape), weights))
+        probes = [
+            ([*first.probes(EACH_ELEMENT_UP_TO)], [*second.probes(EACH_ELEMENT_UP_TO // 10)])
+            for first, second in zip(plain, weighted)
+        ]
+        doubted = [
+            x for x, (a, b) in zip(self.xs, probes) if any(c.outcome != "agrees" for c in a + b)
+        ]
+        found = suspects(self.replica, y, weights, doubted, self.feed, self.epsilon)
         reached = set(ancestors([y]))
+        for prober, (firsts, seconds), formula in zip(plain, probes, formulas):
+            x = prober.x
+            if order == 1 and x not in reached:
+                self.notes.append(f"{of.label!r} does not depend on {x.label!r}.")
+            if not firsts:
+                yield InputReport(x.label, order, "ok", None, 0, 0)
+                continue
+            worst, other = (max(each, key=lambda c: c.badness) for each in (firsts, seconds))
+            if other.outcome == "differs" and worst.outcome != "differs":
+                worst, formula = other, None
+                self.notes.append(f"The numbers for {x.label!r} have random weights on the result.")
+            verdict = self._explain(x, worst, other, found) if x in doubted else "ok"
+            if formula is not None and verdict != "wrong gradient":
+                if mistake := self._formula_mistake(prober, formula):
+                    worst, verdict = mistake, "wrong formula"
+                    self.notes.append(
+                        f"Autodiff is right for {x.label!r}, but the formula differs."
+                    )
+            at = worst.element
+            given = None if formula is None or at is None else float(np.ravel(formula)[at])
+            index = None if at is None else _index(at, prober.start)
+            yield InputReport(
+                x.label, order, verdict, index, worst.claimed, worst.slope.value, given
+            )
 
-        @cache
-        def found() -> Suspects:
-            return suspects(self.replica, y, weights, self.xs, self.feed, self.epsilon)
-
-        rows = []
-        for first, second, formula in zip(plain, weighted, formulas):
-            if order == 1 and first.x not in reached:
-                self.notes.append(f"{of.label!r} does not depend on {first.x.label!r}.")
-            rows.append(self._row(first, second, formula, order, found))
-        return rows
-
-    def _probers(self, y: Tensor, weights: Array) -> Iterator[Prober]:
+    def _probers(self, y: Tensor, weights: Array) -> list[Prober]:
         tensors = gradients(y, self.xs, [weights], unconnected_gradients="zero")
-        for x, gradient in zip(self.xs, tensors):
-            yield Prober(self.replica, y, weights, x, gradient, self.feed, self.epsilon)
+        return [
+            Prober(self.replica, y, weights, x, gradient, self.feed, self.epsilon)
+            for x, gradient in zip(self.xs, tensors)
+        ]
 
-    def _row(
-        self,
-        plain: Prober,
-        weighted: Prober,
-        formula: Any,
-        order: int,
-        found: Callable[[], Suspects],
-    ) -> InputReport:
-        name, probes = plain.x.label, list(plain.probes(EACH_ELEMENT_UP_TO))
-        if not probes:
-            return InputReport(name, order, "ok", None, 0, 0)
-        others = list(weighted.probes(EACH_ELEMENT_UP_TO // 10))
-        worst, other = (max(each, key=lambda probe: probe.badness) for each in (probes, others))
-        if other.badness[0] > worst.badness[0]:
-            worst, formula = other, None if other.outcome == "differs" else formula
-            self.notes.append(f"The numbers for {name!r} are with random weights on the result.")
-        verdict: Verdict = "ok"
-        if any(probe.outcome != "agrees" for probe in probes + others):
-            verdict = self._explain(plain.x, worst, found())
-        if formula is not None and verdict != "wrong gradient":
-            mistake = self._formula_mistake(plain, formula)
-            if mistake:
-                worst, verdict = mistake, "wrong formula"
-                self.notes.append(f"Autodiff is right for {name!r}, but the formula differs.")
-        at = worst.element
-        given = None if formula is None or at is None else float(np.ravel(formula)[at])
-        index = None if at is None else _index(at, plain.start)
-        return InputReport(name, order, verdict, index, worst.claimed, worst.slope.value, given)
-
-    def _explain(self, x: Tensor, worst: Probe, found: Suspects) -> Verdict:
+    def _explain(self, x: Tensor, worst: Probe, other: Probe, found: Suspects) -> Verdict:
         name, differs = x.label, worst.outcome == "differs"
-        if x in ancestors(found.wrong):
-            self.notes.append(f"The gradient rule is wrong in {described(found.wrong[0])}")
-        elif differs and found.blocking:
+        kinked = _first_after(x, found.kinked)
+        if (wrong := _first_after(x, found.wrong)) is not None:
+            self.notes.append(f"The gradient rule is wrong in {described(wrong)}")
+        elif differs and (blocking := _first_after(x, found.blocking)) is not None:
             self.notes.append(
                 "Part of the slope is missing on purpose. To hold that part fixed, feed the op "
-                f"that stops the gradient: {described(found.blocking[0])}"
+                f"that stops the gradient: {described(blocking)}"
             )
-        elif worst.outcome == "kink" or (differs and found.kinked):
+        elif "kink" in (worst.outcome, other.outcome) or (differs and kinked is not None):
             left, right = worst.slope.left, worst.slope.right
             sides = f": its slope is {left + 0:.3g} on the left and {right + 0:.3g} on the right"
             apart = worst.slope.kink and math.isfinite(left + right)
             self.notes.append(f"The result is not smooth at this {name!r}{sides * apart}.")
-            self.notes += [f"There is a kink in {described(x)}" for x in found.kinked[:1]]
+            if kinked is not None:
+                self.notes.append(f"There is a kink in {described(kinked)}")
             return "kink"
         elif differs:
             self.notes.append(
-                f"No single rule is wrong for {name!r}. Does a custom_gradient function read a "
+                f"Each op's rule is right, but not the gradient for {name!r}. Does a custom_gradient function read a "
                 "tensor that is not among its arguments?"
             )
         else:
@@ -243,6 +238,10 @@ class _Check:
             if not is_finite(given[at]) or prober.element(at, float(given[at])).outcome != "kink":
                 return prober.element(at)
         return None
+
+
+def _first_after(x: Tensor, nodes: list[Tensor]) -> Tensor | None:
+    return next((node for node in nodes if node is not x and x in ancestors([node])), None)
 
 
 def _index(at: int, array: Array) -> tuple[int, ...]:

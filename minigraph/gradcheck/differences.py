@@ -7,7 +7,7 @@ stay apart.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 TOLERANCE = 1e-6
@@ -17,11 +17,12 @@ EPSILON = math.ulp(1.0)
 
 
 class Slope(NamedTuple):
+    step: float
     value: float
     left: float
     right: float
     roughness: float
-    """How far the four values are from lying on one parabola."""
+    """How far the five values are from lying on one parabola."""
     noise: float
     """How much of that could be rounding."""
     kink: bool = False
@@ -35,31 +36,32 @@ class Slope(NamedTuple):
 
 
 def measure(change: Callable[[float], float], step: float, noise: float = 0) -> Slope:
-    """`change(t)` is f(t) - f(0), and rounding may move it by `noise`."""
+    """Central differences over `step` and twice that, combined so that their errors cancel.
+
+    `change(t)` is f(t) - f(0), and rounding may move it by `noise`.
+    """
     far_left, left, right, far_right = (change(k * step) / step for k in (-2, -1, 1, 2))
     near, far = (right - left) / 2, (far_right - far_left) / 4
     from_left, from_right = far_left / 2 - 2 * left, 2 * right - far_right / 2
     roughness = abs(near - far) + abs(from_right - from_left)
     noise = 8 * (noise / step + EPSILON * (abs(far_left) + abs(far_right)))
-    return Slope(near + (near - far) / 3, from_left, from_right, roughness, noise)
+    return Slope(step, near + (near - far) / 3, from_left, from_right, roughness, noise)
 
 
-def search(
-    change: Callable[[float], float], steps: Iterable[float], noise: float, claimed: float
-) -> Slope:
-    """The surest slope that `steps`, shortest first, can give, or the first to confirm a claim."""
-    slopes = (measure(change, step, noise) for step in steps)
+def surest(slopes: Iterator[Slope], claimed: float) -> Slope:
+    """The best of `slopes`, whose steps grow eightfold, or the first that confirms a claim."""
     best = last = next(slopes)
     if not math.isfinite(best.error):
-        return best._replace(kink=True)  # The function ends here, as sqrt does at 0.
+        return best._replace(kink=True)  # The function ends here, as x ** 1.5 does at 0.
     for slope in slopes:
+        if 30 * last.noise < last.roughness and slope.roughness < 2 * last.roughness:
+            if slope.roughness < last.roughness / 2:  # A jump, which has no slope across it.
+                slope = slope._replace(value=math.nan, left=math.nan, right=math.nan)
+            return slope._replace(kink=True)
         if slope.confirms(claimed) and claimed:
             return slope
-        if 30 * last.noise < last.roughness and slope.roughness < 2 * last.roughness:
-            jumps = slope.roughness < last.roughness / 2
-            ends = {"left": math.nan, "right": math.nan} if jumps else {}
-            return slope._replace(kink=True, **ends)
-        if not slope.error < 2 * best.error:
+        # A long step can look smooth and still be wrong: from afar, floor(x) has slope 1.
+        if not max(slope.error, abs(slope.value - best.value)) < 2 * best.error:
             break
         best, last = min(best, slope, key=lambda each: each.error), slope
     return best

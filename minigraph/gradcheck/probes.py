@@ -6,9 +6,9 @@ tests all its elements at once.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from ..dtypes import Array
 from ..errors import InvalidArgumentError
 from ..graph import Tensor
-from .differences import EPSILON, TOLERANCE, Slope, measure, search
+from .differences import EPSILON, TOLERANCE, Slope, measure, surest
 from .replica import Replica, Values
 from .rounding import wobble
 
@@ -73,54 +73,57 @@ class Prober:
             # Kinks gather at exact zeros, so every other direction leaves those alone.
             sizes = np.where(self._sizes, self._sizes, turn % 2 * (self._sizes.mean() or 1))
             direction = sizes * random_weights(random, sizes.shape)
-            probe = self._along(direction) if direction.any() else None
-            if probe and probe.outcome == "differs":
-                yield from (probe, self._narrowed(direction))
-                return
-            if probe:
-                yield probe
+            if direction.any():
+                yield (probe := self._along(direction))
+                if probe.outcome == "differs":
+                    yield self._narrowed(direction, probe.slope.step)
+                    return
 
     def element(self, at: int, claimed: float | None = None) -> Probe:
         direction = np.zeros(self.start.size)
         direction[at] = 1
         return self._along(direction, at, claimed)
 
-    def _narrowed(self, direction: Array) -> Probe:
-        """Halve a direction that fails, until one element is left."""
-        low, high = 0, direction.size
-        while high - low > 1:
-            middle, half = (low + high) // 2, np.zeros_like(direction)
-            half[low:middle] = direction[low:middle]
-            differs = half.any() and self._along(half).outcome == "differs"
-            low, high = (low, middle) if differs else (middle, high)
-        return self.element(low)
+    def _narrowed(self, direction: Array, step: float) -> Probe:
+        """Halve a direction that fails, keeping the worse half, until one element is left."""
+
+        def miss(elements: range) -> float:
+            part = np.zeros_like(direction)
+            part[elements.start : elements.stop] = direction[elements.start : elements.stop]
+            return float(abs(measure(self._change(part), step).value - self.claims @ part))
+
+        left = range(direction.size)
+        while len(left) > 1:
+            left = max(left[: len(left) // 2], left[len(left) // 2 :], key=miss)
+        return self.element(left[0])
+
+    def _change(self, direction: Array) -> Callable[[float], float]:
+        shaped = direction.reshape(self.start.shape)
+        return cache(lambda t: float(np.vdot(self.weights, self._moved(self.start + t * shaped))))
 
     def _along(
         self, direction: Array, at: int | None = None, claimed: float | None = None
     ) -> Probe:
         claim = float(self.claims @ direction) if claimed is None else claimed
         shaped = direction.reshape(self.start.shape)
-
-        def change(step: float) -> float:
-            return float(np.vdot(self.weights, self._moved(self.start + step * shaped)))
-
-        # Steps are powers of 8, so that adding them is exact. They are sized both against the
-        # input and against 1, since log(x) and x + 1 want very different steps at x = 1e-9.
-        own = 0 if at is None else round(math.log(self._sizes[at] or 1, 8))
-        unit = max(own, -round(math.log(abs(direction).max(), 8)))
-        powers = {*range(own - 15, own), *range(max(unit - 15, own), unit)}
-        steps = [8.0**power for power in sorted(powers) if abs(power) < 340]
-
-        slope = measure(change, 8.0 ** min(unit - 5, 300))
+        usual_step, steps = _steps(1 if at is None else self._sizes[at], abs(direction).max())
+        change = self._change(direction)
+        slope = measure(change, usual_step)
         if slope.confirms(claim) and claim:
             return Probe(at, claim, slope, "agrees")
         # A NaN spreads to just the results that the input reaches. The others add no rounding.
-        reached = self._moved(np.where(shaped, np.nan, self.start)) != 0
-        noise = float(np.hypot.reduce((self._noise * reached).ravel(), initial=0))
+        reached = self.weights * (self._moved(np.where(shaped, np.nan, self.start)) != 0)
+        noise = _length(reached * self._noise)
         if slope.confirms(claim):
-            slope = slope._replace(noise=noise / 8.0 ** min(unit - 5, 300))
+            slope = measure(change, usual_step, noise)
         else:
-            slope = search(change, steps, noise, claim)
+            slope = surest((measure(change, step, noise) for step in steps), claim)
+        if self._judge(claim, slope, direction, at) in ("kink", "differs"):
+            # Where all is zero nothing is rounded, so ask again a step away.
+            away = self.feed | {self.x: np.asarray(self.start + 2 * slope.step * shaped)}
+            growth = _length(reached * wobble(self.replica, self.y, away, EPSILON)) / slope.step
+            if growth * slope.step > 8 * noise:
+                slope = surest((measure(change, h, noise + growth * h) for h in steps), claim)
         return Probe(at, claim, slope, self._judge(claim, slope, direction, at))
 
     def _judge(self, claim: float, slope: Slope, direction: Array, at: int | None) -> Outcome:
@@ -149,12 +152,29 @@ class Prober:
 
     @cached_property
     def _noise(self) -> Array:
-        return self.weights * wobble(self.replica, self.y, self.feed, EPSILON)
+        return wobble(self.replica, self.y, self.feed, EPSILON)
 
     @cached_property
     def _slack(self) -> Array:
         """A float32 rule's 1/3 is not quite the inverse of its function's 3, even in float64."""
         return wobble(self.replica, self.gradient, self.feed, self.epsilon, True).ravel()
+
+
+def _steps(size: float, reach: float) -> tuple[float, list[float]]:
+    """The step that usually does, and a ladder of them, for a direction as long as `reach`.
+
+    They are powers of 8, so that adding them is exact. They are sized both against the input and
+    against 1, since log(x) and x + 1 want very different steps at x = 1e-9.
+    """
+    own = max(round(math.log(size or 1, 8)), -340)
+    unit = min(max(own, -round(math.log(reach, 8))), 340)
+    powers = sorted({*range(own - 15, own), *range(max(unit - 15, own), unit)})
+    return 8.0 ** (unit - 5), [8.0**power for power in powers]
+
+
+def _length(x: Array) -> float:
+    scale = abs(x).max(initial=0) or 1  # The squares could leave the range of floats.
+    return float(scale * np.linalg.norm(x / scale))
 
 
 def random_weights(random: np.random.Generator, shape: tuple[int, ...]) -> Array:

@@ -4,13 +4,13 @@ The size of a result says little about its error: (x + 1e9) - 1e9 is small and c
 compiled program a few times with each number nudged at random, and see how far the results move.
 """
 
-from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from .. import primitives as p
 from ..compiler.builder import evaluate
-from ..compiler.program import Node, Program
+from ..compiler.program import Node
 from ..dtypes import Array
 from ..graph import Tensor
 from .replica import Replica, Values
@@ -41,20 +41,15 @@ def wobble(
         return np.asarray(value * (1 + amount_each * random.uniform(-2, 2, node.shape)))
 
     def result(amount: float) -> Array:
-        values = {x: shaken(x, value, amount) for x, value in _sources(program, [*feed.values()])}
-        for node in program.nodes:
-            values[node] = shaken(node, evaluate(node, [values[x] for x in node.inputs]), amount)
+        sources = [*zip(program.feeds, feed.values()), *((x, x.value) for x in program.stored)]
+        values = {x: shaken(x, np.asarray(value), amount) for x, value in sources}
+        try:
+            for x in program.nodes:
+                values[x] = shaken(x, evaluate(x, [values[each] for each in x.inputs]), amount)
+        except ValueError:  # Over an edge, such as that of the positive definite matrices.
+            return np.full(program.results[0].shape, np.nan)
         return values[program.results[0]]
 
     still = result(0)
-    moved = np.zeros(still.shape)
-    for _ in range(_SHAKES):
-        try:
-            moved = np.fmax(moved, abs(result(shake) - still))
-        except ValueError:  # Shaken over an edge, such as that of the positive definite matrices.
-            continue
-    return np.nan_to_num(moved * (epsilon / shake) + epsilon * abs(still), posinf=0)
-
-
-def _sources(program: Program, fed: Sequence[Array]) -> list[tuple[Node, Array]]:
-    return [*zip(program.feeds, map(np.asarray, fed)), *((x, x.value) for x in program.stored)]
+    moved = reduce(np.fmax, (abs(result(shake) - still) for _ in range(_SHAKES)), 0 * still)
+    return np.asarray(np.nan_to_num(moved * (epsilon / shake) + epsilon * abs(still), posinf=0))

@@ -1,0 +1,76 @@
+"""What a Session compiled, as cards: the steps that are left once shapes are known and the
+repeats are merged, with a box around those that one kernel, loop or pass over tiles does."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from .. import primitives as p
+from ..compiler.plan import Plan
+from ..compiler.program import Node
+from .diagram import Arrow, Box, Card, Diagram, Entry, kind_of, shape_label, shortened
+from .formulas import SMALL, formula, summary
+
+_REGIONS = {"kernel": "compiled kernel", "tiles": "one pass over tiles of rows"}
+
+
+def plan_diagram(plan: Plan) -> Diagram:
+    program, boxes = plan.program, dict(_boxes(plan))
+    outputs = set(program.outputs)
+    stored = [
+        x for x in program.stored if x.primitive is p.VARIABLE or x.size > SMALL or x in outputs
+    ]
+    cards: dict[Node, Card] = {}
+    arrows: list[Arrow] = []
+    taken: Counter[str] = Counter()
+
+    def operand(x: Node, reader: Node) -> Any:
+        x = _unguarded(x)
+        return cards[x].entry.title if x in cards else x
+
+    nodes = [
+        x for x in (*program.feeds, *stored, *program.nodes) if x.primitive is not p.STAY_FINITE
+    ]
+    last = {node.origin: node for node in nodes}
+    for node in nodes:
+        name = _name(node, is_result=last[node.origin] is node or not node.inputs)
+        taken[name] += 1
+        title = name if taken[name] == 1 else f"{name}#{taken[name]}"
+        if node.inputs:
+            text = "= " + formula(node, operand)
+        else:
+            text = summary(node.value) if node.primitive is p.CONSTANT else node.dtype.name
+        kind = kind_of(node.primitive, node.origin)
+        cards[node] = Card(kind, Entry(title, text), boxes.get(node, ()))
+        for x in dict.fromkeys(map(_unguarded, node.inputs)):
+            if x in cards:
+                arrows.append(Arrow(cards[x], cards[node], "value", False, shape_label(x.shape)))
+    stores = []
+    for variable, new in program.updates:
+        source, guarded = cards[_unguarded(new)], new.primitive is p.STAY_FINITE
+        text = f"{shortened(variable.origin.label)} ← {source.entry.title}"
+        stores.append(Card("update", Entry("store if finite" if guarded else "store", text)))
+        arrows.append(Arrow(source, stores[-1], "update"))
+    return Diagram([*cards.values(), *stores], arrows)
+
+
+def _unguarded(node: Node) -> Node:
+    return node.inputs[0] if node.primitive is p.STAY_FINITE else node
+
+
+def _name(node: Node, is_result: bool) -> str:
+    """One tensor may have become several steps, and only the last has its value."""
+    if node.origin.gradient_of is not None:
+        return "grad"
+    if not is_result or node.origin.primitive.kind == "update":
+        return node.primitive.name
+    label = node.origin.label
+    return shortened(label.rpartition("/")[2] if node.inputs else label)
+
+
+def _boxes(plan: Plan) -> Iterator[tuple[Node, tuple[Box, ...]]]:
+    for number, region in enumerate(plan.regions):
+        outer = (number, _REGIONS[region.kind])
+        yield from ((node, (outer,)) for node in region.program.nodes)
+        for loop, group in enumerate(region.groups):
+            yield from ((node, (outer, (loop, "one fused loop"))) for node in group)
