@@ -15,10 +15,10 @@ from minigraph.errors import InvalidArgumentError
 
 from . import demo, inputs, plots
 from .inputs import Array
-from .iterative import SOLVERS
 from .regression import LinearRegression, PolynomialRegression, load
 from .saving import to_json
 from .selection import cross_validate_degrees, train_test_split
+from .settings import SOLVERS
 from .tables import read_table
 
 

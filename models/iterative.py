@@ -6,58 +6,20 @@ near the answer, not merely slow.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 import minigraph as mg
 
-from . import inputs
 from .inputs import Array
 from .least_squares import EPSILON, LeastSquares
 from .objective import Objective
+from .settings import MAX_HISTORY, Settings
 
-MAX_HISTORY = 100_000_000
 _SGD_BATCH = 32
 # Progress is judged after each round of steps, and a round's results are held in memory.
 _FIRST_ROUND, _STEPS_A_CALL = 32, 20_000
 
-
-class Schedule(NamedTuple):
-    """The settings of a model that say how to train. `PolynomialRegression` explains them."""
-
-    solver: str
-    learning_rate: float | None
-    epochs: int | None
-    batch_size: int | None
-    tol: float | str | None
-    standardize: bool
-    search: str
-    shuffle: bool
-    seed: int | None
-
-    def check(self, parameters: int) -> None:
-        inputs.one_of("solver", self.solver, SOLVERS)
-        inputs.one_of("search", self.search, ("best", "first"))
-        if self.learning_rate is not None:
-            inputs.real_number("learning_rate", self.learning_rate)
-        if self.epochs is not None:
-            inputs.whole_number("epochs", self.epochs, 0, MAX_HISTORY // (parameters + 8))
-        if self.batch_size is not None:
-            inputs.whole_number("batch_size", self.batch_size, 1)
-        if self.tol not in (None, "auto"):
-            inputs.real_number("tol", self.tol, may_be_zero=True)
-        if self.seed is not None:
-            inputs.whole_number("seed", self.seed, 0)
-        for name in ("learning_rate", "epochs", "batch_size"):
-            if self.solver == "exact" and getattr(self, name) is not None:
-                raise mg.errors.InvalidArgumentError(
-                    f'The default solver takes no steps, so it has no {name}. Add solver="gd", '
-                    '"sgd", "adam" or "coordinate".'
-                )
-
-
-SOLVERS = ("exact", "gd", "sgd", "adam", "coordinate")
 
 # Given a number of epochs and a rate, the parameters after each epoch. A search may stop early.
 Advance = Callable[[int, float], Array]
@@ -66,18 +28,18 @@ Advance = Callable[[int, float], Array]
 class Training:
     """Trains at once. `path` and `losses` then hold the start, and the state after each epoch."""
 
-    def __init__(self, best: LeastSquares, schedule: Schedule) -> None:
-        self.best, self.schedule = best, schedule
+    def __init__(self, best: LeastSquares, settings: Settings) -> None:
+        self.best, self.settings = best, settings
         data, basis = best.data, best.basis
         self.rows = len(data.y)
-        batch = schedule.batch_size or (_SGD_BATCH if schedule.solver == "sgd" else self.rows)
-        self.batch = self.rows if schedule.solver == "coordinate" else min(batch, self.rows)
+        batch = settings.batch_size or (_SGD_BATCH if settings.solver == "sgd" else self.rows)
+        self.batch = self.rows if settings.solver == "coordinate" else min(batch, self.rows)
         self.batches = -(-self.rows // self.batch)
 
         # Training sees each term with mean 0 and variance 1. R holds both, for the intercept's
         # column of ones comes first.
         self.means, self.spreads = np.zeros(basis.size), np.ones(basis.size)
-        if schedule.standardize:
+        if settings.standardize:
             skip = int(basis.intercept)
             self.means[skip:] = best.triangle[0, skip:] / best.triangle[0, 0] if skip else 0
             lengths = np.linalg.norm(best.triangle[skip:, skip:], axis=0)
@@ -92,22 +54,22 @@ class Training:
         self.curvature = 2 * float(np.linalg.norm(self.root, 2)) ** 2 or 1.0
 
         with self.objective.session() as session:
-            searching = schedule.solver == "coordinate"
+            searching = settings.solver == "coordinate"
             self._train(self._search(session) if searching else self._descent(session))
 
     def _standardized(self, terms: Array) -> Array:
         return np.asarray((terms - terms[:, :1] * self.means) / self.spreads)
 
     def _train(self, advance: Advance) -> None:
-        best, schedule, y = self.best, self.schedule, self.best.data.y
+        best, settings, y = self.best, self.settings, self.best.data.y
         size = np.sqrt(best.data.mean(y**2))
         goal = self._tolerance() * np.std(y) + 64 * EPSILON * size
         path = [np.zeros((1, best.basis.size))]
         gaps = [self._gaps(path[0])]
-        rate, left = schedule.learning_rate or self._safe_rate(size), self._most_epochs()
+        rate, left = settings.learning_rate or self._safe_rate(size), self._most_epochs()
         steps, longest = _FIRST_ROUND, max(1, _STEPS_A_CALL // self.batches)
 
-        while left and (schedule.tol is None or gaps[-1][-1] > goal):
+        while left and (settings.tol is None or gaps[-1][-1] > goal):
             before, wanted = gaps[-1][-1], min(-(-steps // self.batches), longest, left)
             try:
                 points = advance(wanted, rate) / self.spreads
@@ -122,10 +84,10 @@ class Training:
                 raise self._diverged(rate)
 
             if len(points) < wanted:  # No move of this length helps.
-                if schedule.learning_rate or rate < EPSILON * size:
+                if settings.learning_rate or rate < EPSILON * size:
                     break
                 rate /= 2
-            elif schedule.learning_rate or schedule.solver == "gd":
+            elif settings.learning_rate or settings.solver == "gd":
                 steps = min(2 * steps, _STEPS_A_CALL)
             elif gaps[-1][-1] >= before:
                 # Shorter steps jitter less, and need a longer round to show whether they gain.
@@ -133,22 +95,22 @@ class Training:
 
         gap = np.concatenate(gaps)
         arrived = np.flatnonzero(gap <= goal)
-        end = arrived[0] + 1 if arrived.size and schedule.tol is not None else len(gap)
+        end = arrived[0] + 1 if arrived.size and settings.tol is not None else len(gap)
         self.path = best.shortest(np.concatenate(path)[:end].T).T
         self.losses = best.mse + self._penalty(best.parameters) + gap[:end] ** 2
         self.mse = max(0.0, float(self.losses[-1] - self._penalty(self.path[-1])))
         self.converged = bool(gap[end - 1] <= goal)
         self.warnings = []
-        if not self.converged and schedule.tol is not None and schedule.epochs != 0:
+        if not self.converged and settings.tol is not None and settings.epochs != 0:
             self.warnings.append(
-                f"The solver {schedule.solver!r} stopped short after {end - 1:,} epochs: its "
+                f"The solver {settings.solver!r} stopped short after {end - 1:,} epochs: its "
                 f"predictions are {gap[-1]:.3g} (RMS) from the best fit's. Use the default solver, "
                 "or more epochs or another learning_rate."
             )
 
     def _most_epochs(self) -> int:
-        if self.schedule.epochs is not None:
-            return self.schedule.epochs
+        if self.settings.epochs is not None:
+            return self.settings.epochs
         work = self.terms.size + 500 * self.batches
         return int(np.clip(2e9 / work, 1000, min(100_000, MAX_HISTORY // self.terms.shape[1])))
 
@@ -162,12 +124,12 @@ class Training:
         return 0.0 if penalty is None else float(np.sum((penalty @ parameters) ** 2))
 
     def _tolerance(self) -> float:
-        if isinstance(self.schedule.tol, str | None):
+        if isinstance(self.settings.tol, str | None):
             return 1e-9 if self.batch == self.rows else 1e-3
-        return self.schedule.tol
+        return self.settings.tol
 
     def _safe_rate(self, size_of_y: float) -> float:
-        if self.schedule.solver in ("adam", "coordinate"):
+        if self.settings.solver in ("adam", "coordinate"):
             # Their steps are as long as the rate, whatever the gradient.
             return float(0.1 * size_of_y / np.sqrt(self.curvature / 2))
         if self.batch == self.rows:
@@ -179,7 +141,7 @@ class Training:
 
     def _blew_up(self, gap: float, first_gap: float) -> bool:
         # Stable descent on all the rows never goes uphill. Noisy steps may, but not far.
-        steady = self.batch == self.rows and self.schedule.solver != "adam"
+        steady = self.batch == self.rows and self.settings.solver != "adam"
         return not gap <= first_gap * (1 if steady else 1e4)
 
     def _diverged(self, rate: float) -> mg.DivergenceError:
@@ -190,17 +152,17 @@ class Training:
         )
 
     def _descent(self, session: mg.Session) -> Advance:
-        objective, schedule = self.objective, self.schedule
+        objective, settings = self.objective, self.settings
         with objective.graph.as_default():
             rate = mg.placeholder(mg.float64, [], name="rate")
             optimizer: mg.train.Optimizer = mg.train.GradientDescentOptimizer(rate)
-            if schedule.solver == "adam":
+            if settings.solver == "adam":
                 # Adam's epsilon is in the units of the gradient, which are those of y.
                 size = float(abs(self.best.data.y).max()) or 1.0
                 optimizer = mg.train.AdamOptimizer(rate, epsilon=1e-8 * min(size, 1.0))
             train = optimizer.minimize(objective.loss)
             session.run(mg.global_variables_initializer())
-        seeds = np.random.default_rng(schedule.seed)
+        seeds = np.random.default_rng(settings.seed)
 
         def advance(epochs: int, learning_rate: float) -> Array:
             # One epoch may have millions of steps, and only its end is wanted.
@@ -210,7 +172,7 @@ class Training:
                 self.feeds,
                 epochs=epochs,
                 batch_size=self.batch,
-                shuffle=schedule.shuffle,
+                shuffle=settings.shuffle,
                 seed=int(seeds.integers(2**63)),
                 feed_dict={rate: learning_rate},
                 progress=False,
@@ -232,7 +194,7 @@ class Training:
         axes = np.repeat(np.roll(np.arange(basis.size), -int(basis.intercept)), 2)
         signs = np.tile([1.0, -1.0], basis.size)
         bends = np.sum(self.root**2, axis=0)[axes]
-        point, first = np.zeros(basis.size), self.schedule.search == "first"
+        point, first = np.zeros(basis.size), self.settings.search == "first"
 
         def advance(moves: int, step: float) -> Array:
             points = np.empty((moves, basis.size))

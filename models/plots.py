@@ -19,7 +19,7 @@ from minigraph.files import atomic_write
 from . import inputs
 from .estimator import Estimator
 from .inputs import Array, Data
-from .regression import History, PolynomialRegression
+from .regression import History, Regression
 from .selection import DegreeScores
 
 Path = str | os.PathLike[str]
@@ -58,7 +58,7 @@ def residuals(model: Estimator, X: Any, y: Any, path: Path | None = None) -> Any
     return _figure([partial(_residuals, model=model, X=X, y=y)], path)
 
 
-def loss(model: PolynomialRegression, path: Path | None = None) -> Any:
+def loss(model: Regression, path: Path | None = None) -> Any:
     """The loss after each epoch of an iterative solver."""
     return _figure([partial(_loss, history=_history(model))], path)
 
@@ -88,7 +88,7 @@ def degrees(scores: DegreeScores, path: Path | None = None) -> Any:
     return _figure([panel], path)
 
 
-def animate(model: PolynomialRegression, X: Any, y: Any, path: Path, frames: int = 40) -> None:
+def animate(model: Regression, X: Any, y: Any, path: Path, frames: int = 40) -> None:
     """Write a GIF of the curve moving over the data, as an iterative solver trained it."""
     history, data = _history(model), _data(model, X, y)
     if model.n_features_in_ != 1 or not os.fspath(path).lower().endswith(".gif"):
@@ -193,7 +193,7 @@ def _data(model: Estimator, X: Any, y: Any) -> Data:
     return inputs.training_data(model._features(X), y)._replace(names=model._names)
 
 
-def _history(model: PolynomialRegression) -> History:
+def _history(model: Regression) -> History:
     model._check_fitted()
     history: History | None = getattr(model, "history_", None)
     if history is None:

@@ -1,6 +1,7 @@
 """Lines and polynomials. Both are linear in their parameters, so a line is just degree 1."""
 
 import os
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from . import inputs, saving
 from .basis import Basis
 from .estimator import Estimator
 from .inputs import Array, Data
-from .iterative import Schedule, Training
+from .iterative import Training
 from .least_squares import LeastSquares, loss_weights
 from .objective import Objective
+from .settings import Settings
 from .summary import Quality
 
 # Past this degree, float64 cannot tell the powers apart even for evenly spread x.
@@ -32,50 +34,13 @@ class History(NamedTuple):
     """The same in the model's `basis_`."""
 
 
-class PolynomialRegression(Estimator):
-    """y = intercept_ + the sum of coef_ times each feature's powers, from 1 to `degree`.
+class Regression(Settings, Estimator):
+    """All that the two regressions do. They differ only in whether `degree` is a setting."""
 
-    >>> model = PolynomialRegression(degree=2).fit([0, 1, 2, 3], [1, 6, 17, 34])
-    >>> model.terms_, model.coef_.round(9)
-    (['x', 'x^2'], array([2., 3.]))
-
-    `l2` adds that many times sum(coef_**2) to the sum of squared errors, as Ridge's alpha does.
-    The default solver needs no settings. The rest are for "gd", "sgd", "adam" and "coordinate":
-
-    learning_rate  by default a safe one, halved when it stops helping; for "coordinate", the step
-    epochs         the most passes over the data; for "coordinate", the most moves
-    batch_size     by default 32 rows for "sgd", and all of them for the others
-    tol            stop once predictions are this share of y's spread from the best; None never does
-    standardize    False trains in the raw units of X
-    search         whether "coordinate" takes the "best" move that helps, or the "first"
-    shuffle, seed  the order of the rows in batches
-    """
-
-    def __init__(
-        self,
-        degree: int = 2,
-        *,
-        fit_intercept: bool = True,
-        l2: float = 0.0,
-        solver: str = "exact",
-        learning_rate: float | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        tol: float | str | None = "auto",
-        standardize: bool = True,
-        search: str = "best",
-        shuffle: bool = True,
-        seed: int | None = 0,
-    ) -> None:
-        self.degree, self.fit_intercept, self.l2, self.solver = degree, fit_intercept, l2, solver
-        self.learning_rate, self.epochs, self.batch_size = learning_rate, epochs, batch_size
-        self.tol, self.standardize, self.search = tol, standardize, search
-        self.shuffle, self.seed = shuffle, seed
+    degree: int
 
     def _fit(self, data: Data) -> Quality:
         basis = self._basis(data)
-        schedule = Schedule(*(getattr(self, name) for name in Schedule._fields))
-        schedule.check(basis.size)
         best = LeastSquares(data, basis, self.l2)
         if best.degree_is_too_high:
             raise InvalidArgumentError(
@@ -92,7 +57,7 @@ class PolynomialRegression(Estimator):
             )
         history, converged = None, True
         if self.solver != "exact":
-            training = Training(best, schedule)
+            training = Training(best, self)
             path = basis.to_user_units(training.path.T)
             history = History(training.losses, path[0], path[1:].T, training.path)
             parameters, mse, converged = training.path[-1], training.mse, training.converged
@@ -112,14 +77,13 @@ class PolynomialRegression(Estimator):
 
     def _basis(self, data: Data) -> Basis:
         degree = inputs.whole_number("degree", self.degree, 1, MAX_DEGREE)
-        inputs.real_number("l2", self.l2, may_be_zero=True)
-        inputs.one_of("fit_intercept", self.fit_intercept, (True, False))
         features, intercept = data.X.shape[1], bool(self.fit_intercept)
         if features * degree > MAX_TERMS:
             raise InvalidArgumentError(
                 f"{features:,} features at degree {degree} make more than the limit of "
                 f"{MAX_TERMS:,} terms. X should have a row for each sample."
             )
+        self._check_settings(features * degree)
         if degree > 1 and degree > (most := highest_degree(data.X, intercept)):
             raise InvalidArgumentError(
                 f"Degree {degree} needs {degree + intercept} distinct "
@@ -192,35 +156,30 @@ class PolynomialRegression(Estimator):
         saving.write(path, saving.Saved(self.get_params(), self._names, self.target_name_, *fitted))
 
 
-class LinearRegression(PolynomialRegression):
-    """y = intercept_ + X @ coef_. The settings are those of `PolynomialRegression`.
+class LinearRegression(Regression):
+    """y = intercept_ + X @ coef_, for X of shape (rows, features) or (rows,).
 
     >>> LinearRegression().fit([1, 2, 3], [3, 5, 7]).predict([10]).round(9)
     array([21.])
+
+    No setting is needed to get the best fit. `Settings` explains them.
     """
 
     degree = 1
 
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        l2: float = 0.0,
-        solver: str = "exact",
-        learning_rate: float | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        tol: float | str | None = "auto",
-        standardize: bool = True,
-        search: str = "best",
-        shuffle: bool = True,
-        seed: int | None = 0,
-    ) -> None:
-        # scikit-learn reads the settings off the signature, and allows no other attribute.
-        self.fit_intercept, self.l2, self.solver = fit_intercept, l2, solver
-        self.learning_rate, self.epochs, self.batch_size = learning_rate, epochs, batch_size
-        self.tol, self.standardize, self.search = tol, standardize, search
-        self.shuffle, self.seed = shuffle, seed
+
+@dataclass(repr=False, eq=False)
+class PolynomialRegression(Regression):
+    """y = intercept_ + the sum of coef_ times each feature's powers, from 1 to `degree`.
+
+    >>> model = PolynomialRegression(degree=2).fit([0, 1, 2, 3], [1, 6, 17, 34])
+    >>> model.terms_, model.coef_.round(9)
+    (['x', 'x^2'], array([2., 3.]))
+
+    The other settings are those of `LinearRegression`.
+    """
+
+    degree: int = 2
 
 
 def highest_degree(X: Array, intercept: bool) -> int:
@@ -241,7 +200,7 @@ def highest_degree(X: Array, intercept: bool) -> int:
     return max(map(allowed, X.T))
 
 
-def load(path: str | os.PathLike[str]) -> PolynomialRegression:
+def load(path: str | os.PathLike[str]) -> Regression:
     """The model that `save` wrote. The file is only data: opening it runs no code."""
     saved = saving.read(path, MAX_DEGREE)
     model = PolynomialRegression() if "degree" in saved.settings else LinearRegression()

@@ -62,6 +62,8 @@ def read_table(
 
 def _read(sheet: Sheet, wanted: Sequence[str], others: bool, decimal: str | None) -> Table:
     top, header = sheet.header[0], [" ".join(cell.split()) for cell in sheet.header[1]]
+    if not wanted and not any(map(str.isalpha, "".join(header))):
+        raise TableError(f"row {top} has no column names. Put a row of them above the numbers.")
     places: dict[str, int] = {}
     for name in wanted:
         place = _place(name, header, top)

@@ -39,6 +39,12 @@ def test_columns_not_asked_for_have_no_say(tmp_path):
     assert read(tmp_path, text, ["price"]) == {"price": [1.234, 2.345]}
 
 
+def test_a_first_row_of_numbers_is_not_taken_for_names(tmp_path):
+    assert read(tmp_path, "Title\nx,y\n1,2\n", []) == {"x": [1], "y": [2]}
+    with pytest.raises(ValueError, match="no column names"):
+        read(tmp_path, "1,2\n3,4\n", [])
+
+
 def test_one_column_with_decimal_commas(tmp_path):
     assert read(tmp_path, "x\n1,5\n2\n", ["x"]) == {"x": [1.5, 2]}
 
