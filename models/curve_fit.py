@@ -73,8 +73,8 @@ class CurveFit(Estimator):
         notes = []
         if not converged:
             notes.append(
-                f"The fit stopped short after {search.evaluations:,} evaluations. Try a better p0, or "
-                "more max_evaluations."
+                f"The fit stopped short after {search.evaluations:,} evaluations. Try a better "
+                "p0, or more max_evaluations."
             )
         if loose.any():
             notes.append(
