@@ -74,7 +74,7 @@ class LeastSquares:
     def _by_cholesky(self) -> tuple[Array, Array, Array, float] | None:
         if len(self.data.y) < self.basis.size and self.penalty is None:
             return None
-        gram = np.asarray(sum(rows.T @ rows for rows in self._all_rows()))
+        gram = np.asarray(sum(map(_gram, self._all_rows())))
         try:
             triangle = np.linalg.cholesky(gram[:-1, :-1]).T
             inverse = np.linalg.inv(triangle)
@@ -169,6 +169,15 @@ class LeastSquares:
         if self.penalty is not None:
             gradient += 2 * count * (self.penalty.T @ (self.penalty @ self.parameters))
         return mse, self.inverse @ (self.inverse.T @ gradient) / 2
+
+
+def _gram(rows: Array) -> Array:
+    # OpenBLAS puts a product of over 2**18 multiplications on threads. With few columns, waiting
+    # for them takes longer than the work, and several times longer on a busy machine.
+    width = rows.shape[1]
+    step = 2**18 // width**2 if width <= 64 else len(rows)
+    blocks = (rows[start : start + step] for start in range(0, len(rows), step))
+    return np.asarray(sum(block.T @ block for block in blocks))
 
 
 def loss_weights(data: Data, basis: Basis, l2: float) -> tuple[Array | None, Array | None]:
