@@ -1,6 +1,6 @@
-"""Pictures of graphs. Start with `draw`."""
+"""Pictures of graphs. Start with `views`."""
 
-from .draw import draw
 from .picture import Picture
+from .views import draw
 
 __all__ = ["Picture", "draw"]

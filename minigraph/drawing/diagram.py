@@ -31,7 +31,8 @@ class Card:
     entry: Entry
     boxes: tuple[Box, ...] = ()
     """The boxes that it is in, outermost first."""
-    gradients: list[Entry] = field(default_factory=list)
+    gradients: dict[int, Entry] = field(default_factory=dict)
+    """By the id of the tensor that each is the gradient of."""
 
 
 class Arrow(NamedTuple):
@@ -42,11 +43,24 @@ class Arrow(NamedTuple):
     kind: Literal["value", "size", "gradient", "update"]
     leftward: bool = False
     label: str = ""
+    gradient_of: int | None = None
 
 
 class Diagram(NamedTuple):
     cards: list[Card]
     arrows: list[Arrow]
+
+    def span(self) -> int:
+        """About how many columns the arrows cross in all, which is what layout time grows with."""
+        place = {card: at for at, card in enumerate(self.cards)}
+        pairs = [sorted(arrow[:2], key=place.__getitem__) for arrow in self.arrows]
+        column = dict.fromkeys(self.cards, 0)
+        for before, after in sorted(pairs, key=lambda pair: place[pair[1]]):
+            column[after] = max(column[after], column[before] + 1)
+        # A card with no inputs moves up to its first user.
+        for before, after in sorted(pairs, key=lambda pair: column[pair[1]]):
+            column[before] = column[before] or max(column[after] - 1, 1)
+        return sum(abs(column[after] - column[before]) for before, after in pairs)
 
 
 _KINDS: dict[p.Primitive, Kind] = {

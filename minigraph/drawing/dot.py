@@ -35,14 +35,17 @@ _ARROWS = {
 }
 
 
-def to_dot(diagram: Diagram) -> str:
+def to_dot(diagram: Diagram, curved: bool) -> str:
     dot = graphviz.Digraph(
         graph_attr={"rankdir": "LR", "fontname": _FONT, "nodesep": "0.3", "ranksep": "0.4"},
         node_attr={"shape": "plain", "fontname": _FONT, "fontsize": "12"},
         edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _GREY, "arrowsize": "0.7"},
     )
     # Without these two, the layout of a tangled graph can go on polishing for minutes.
-    dot.attr(nslimit="4", mclimit="0.5", pad="0.15", label=_legend(diagram), fontsize="11")
+    dot.attr(nslimit="4", mclimit="0.5")
+    dot.attr(
+        splines="spline" if curved else "line", pad="0.15", label=_legend(diagram), fontsize="11"
+    )
     names = {card: f"n{at}" for at, card in enumerate(diagram.cards)}
     numbers = count()
 
@@ -75,12 +78,12 @@ def to_dot(diagram: Diagram) -> str:
 
 
 def _port(card: Card, arrow: Arrow) -> str:
-    return "gradient0" if arrow.kind == "gradient" and card.gradients else "value"
+    return f"gradient{arrow.gradient_of}" if arrow.gradient_of in card.gradients else "value"
 
 
 def _label(card: Card) -> str:
     rows = [_compartment(card.entry, "value", "black", None)]
-    for at, entry in enumerate(card.gradients):
+    for at, entry in card.gradients.items():
         rows.append(_compartment(entry, f"gradient{at}", _BACKWARD, _LOOKS["gradient"][0]))
     return f"<{_frame(card.kind, ''.join(rows))}>"
 

@@ -71,11 +71,11 @@ def _card(shown: Shown, group: list[Tensor], marked: _Spot) -> Card:
         value = summary(shown.values[tensor]) if tensor in shown.values else ""
         return Entry(title, text, "" if text == f"= {value}" else value, marked == (of, x))
 
-    gradients = [
-        entry(shown.derivative(y, x, x), chain_rule(shown, y, x), totals[x], y)
+    gradients = {
+        y.id: entry(shown.derivative(y, x, x), chain_rule(shown, y, x), totals[x], y)
         for y, totals in shown.back.passes.items()
         if x in totals
-    ]
+    }
     titles = tuple(within(inner, outer) for outer, inner in pairwise(("", *boxes)))
     return Card(kind, entry(title, text, x, None), tuple(zip(boxes, titles)), gradients)
 
@@ -103,7 +103,7 @@ def _definition(shown: Shown, node: Tensor) -> str:
 
 
 def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
-    known, passes = shown.back.known, shown.back.passes.values()
+    known, passes = shown.back.known, shown.back.passes
     # What uses a gradient carries on leftwards, as the gradient did.
     leftward = set()
     for node in shown.nodes:
@@ -117,7 +117,7 @@ def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
                 continue
             left, right = (card, source) if turned else (source, card)
             if x in known:
-                yield Arrow(left, right, "gradient", True)
+                yield Arrow(left, right, "gradient", True, gradient_of=known[x][0].id)
             elif node.primitive.kind == "update" and x is node.inputs[0]:
                 # A trained variable is already joined to its update, by its gradient.
                 if not (turned and source.gradients):
@@ -127,5 +127,6 @@ def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
             else:
                 label = "" if isinstance(node, Operation) else shape_label(shown.shape(x))
                 yield Arrow(left, right, "value", turned, label)
-                if any(x in totals and passes_back(node, totals) for totals in passes):
-                    yield Arrow(source, card, "gradient", True)
+                for y, totals in passes.items():
+                    if x in totals and passes_back(node, totals):
+                        yield Arrow(source, card, "gradient", True, gradient_of=y.id)

@@ -37,6 +37,7 @@ class Shown:
         nodes = [x for x in ancestors(kept, stop_at=back.known) if x not in back.known]
         self.nodes = [x for x in nodes if x in kept or not self._is_inline(x)]
         self.places = places(self.nodes, collapse, state)
+        self._labels = {node.label for node in self.nodes}
         self.users: dict[Tensor, list[Tensor]] = defaultdict(list)
         self.groups: dict[Any, list[Tensor]] = defaultdict(list)
         """The tensors that share each card."""
@@ -74,8 +75,12 @@ class Shown:
         return scope if scope and self.groups[scope][-1] is node else node.label
 
     def name(self, node: Tensor, seen_from: Tensor) -> str:
-        shared = [box for box in self.places[seen_from].boxes if box in self.places[node].boxes]
-        return within(self.full_name(node), shared[-1] if shared else "")
+        boxes = self.places[seen_from].boxes
+        shared = [box for box in boxes if box in self.places[node].boxes]
+        name = within(self.full_name(node), shared[-1] if shared else "")
+        inner = boxes[len(shared) :]
+        hidden = any(f"{box}/{name}" in self._labels for box in inner)
+        return "../" * len(inner) * hidden + name
 
     def derivative(self, y: Tensor, x: Tensor, seen_from: Tensor) -> str:
         of, by = (f"({n})" if "/" in n else n for n in (self.name(y, y), self.name(x, seen_from)))

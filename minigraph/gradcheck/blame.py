@@ -6,6 +6,7 @@ cases that the whole graph cannot, such as a small slope lost in the rounding of
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -29,55 +30,54 @@ class Suspects:
     kinked: list[Tensor] = field(default_factory=list)
 
 
-def suspects(
-    replica: Replica, y: Tensor, weights: Array, xs: Sequence[Tensor], feed: Values, epsilon: float
-) -> Suspects:
+def suspects(whole: Prober, xs: Sequence[Tensor], thorough: bool) -> Suspects:
+    """Among the ops from `xs` to `whole.y`. `thorough` adds kinks that no gradient reaches."""
     found = Suspects()
     if not xs:
         return found
-    nodes, between = ancestors([y]), set(xs)
+    nodes, between = ancestors([whole.y]), set(xs)
     for node in nodes:
         if not between.isdisjoint(node.inputs):
             between.add(node)
     ops = [x for x in reversed(nodes) if x.dtype.kind == "f" and not between.isdisjoint(x.inputs)]
-    arriving = {x: g for x, g in zip(ops, gradients(y, ops, [weights])) if g is not None}
-    values = replica.values([*nodes, *arriving.values()], feed)
+    arriving = {
+        x: g for x, g in zip(ops, gradients(whole.y, ops, [whole.weights])) if g is not None
+    }
+    values = whole.replica.values([*nodes, *arriving.values()], whole.feed)
     pull = {x: abs(np.nan_to_num(values[g])) for x, g in arriving.items()}
+    alone = partial(_check_alone, whole, between, values)
 
     # Users' own rules are the likeliest to be wrong, so they go first.
     for node in sorted(arriving, key=lambda x: x.primitive is not p.CUSTOM_GRADIENT):
-        used = (pull[node] != 0) & np.isfinite(values[node])
         if not node.primitive.gradient:
             # softmax stops the gradient of a shift that cancels, and next to none arrives there.
             nearby = max(pull[x].max(initial=0) for x in pull if x is node or node in x.inputs)
             if pull[node].max(initial=0) > 1e-9 * nearby:
                 found.blocking.append(node)
-        elif used.any():
-            outcomes = set(_check_alone(replica, node, used, between, feed, values, epsilon))
-            if "differs" in outcomes:
-                found.wrong.append(node)
-                if set(xs) <= set(ancestors(found.wrong)):
-                    break
-            if "kink" in outcomes:
-                found.kinked.append(node)
+            continue
+        # A rule need not be right in a branch that was not taken.
+        outcomes = set(alone(node, pull[node] != 0))
+        if "differs" in outcomes:
+            found.wrong.append(node)
+            if set(xs) <= set(ancestors(found.wrong)):
+                break
+        elif "kink" in outcomes or (thorough and "kink" in alone(node, pull[node] == 0)):
+            found.kinked.append(node)
     return found
 
 
 def _check_alone(
-    replica: Replica,
-    node: Tensor,
-    used: Array,
-    between: set[Tensor],
-    feed: Values,
-    values: Values,
-    epsilon: float,
+    whole: Prober, between: set[Tensor], values: Values, node: Tensor, elements: Array
 ) -> Iterator[Outcome]:
-    original = replica.originals.get(node)
+    used = np.asarray(elements & np.isfinite(values[node]))
+    if not used.any():
+        return
+    replica, original = whole.replica, whole.replica.originals.get(node)
     inputs = node.inputs if original is None else tuple(replica[x] for x in original.inputs)
+    feed: Values = {}
     if node.primitive is p.CUSTOM_GRADIENT:
-        inputs = inputs[1:]  # The first is the function's own result.
-    else:
-        feed = {}
+        # The first input is the result of the user's function, which may read any feed.
+        inputs, feed = inputs[1:], whole.feed
     xs = [x for x in dict.fromkeys(inputs) if x in between and x.dtype.kind == "f"]
     mask, seed = (
         node.graph.apply(p.PLACEHOLDER, shape=None, dtype=dtype) for dtype in (bool_, float64)
@@ -88,7 +88,7 @@ def _check_alone(
     y = mask.apply(p.WHERE, node, 0)
     rules = gradients(y, xs, [seed], stop_gradients=inputs, unconnected_gradients="zero")
     for x, gradient in zip(xs, rules):
-        prober = Prober(replica, y, weights, x, gradient, feed, epsilon)
+        prober = Prober(replica, y, weights, x, gradient, feed, whole.epsilon)
         if is_finite(prober.claims):
             yield from (probe.outcome for probe in prober.probes(_EACH_ELEMENT_UP_TO))
 

@@ -1,19 +1,15 @@
 """Checking a graph's gradients against finite differences, and against the caller's formula.
 
 Differences need more digits than float32 has, so the check runs on a float64 `Replica`. `probes`
-compares each gradient with the slopes that `differences` measures. Where they do not plainly
-agree, `blame` goes through the graph op by op to tell a wrong rule from a kink or from rounding.
+compares each gradient with the slopes that `differences` measures, and `verdicts` says what the
+results mean.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from .. import primitives as p
-from ..autodiff import gradients, listed
+from ..autodiff import listed
 from ..dtypes import Array, float64, to_array
 from ..errors import DTypeError, InvalidArgumentError, ShapeError
 from ..graph import Operation, Tensor, graph_of
@@ -21,14 +17,9 @@ from ..session import Session
 from ..session.fetches import as_tensor
 from ..traversal import ancestors
 from ..variable import Variable
-from .blame import Suspects, described, non_finite_origin, suspects
-from .differences import EPSILON, TOLERANCE
-from .probes import Probe, Prober, random_weights
-from .replica import Replica, Values, is_finite, read_feeds, session_with_values
-from .report import GradientReport, InputReport, Verdict
-from .rounding import wobble
-
-EACH_ELEMENT_UP_TO = 100
+from .replica import Replica, Values, read_feeds, session_with_values
+from .report import GradientReport, InputReport
+from .verdicts import Check
 
 
 def check_gradients(
@@ -58,7 +49,7 @@ def check_gradients(
         narrow.start_from(session)
         wide.start_from(session)
 
-    check = _Check(wide, inputs)
+    check = Check(wide, inputs)
     formulas = _formulas(expected, isinstance(xs, Tensor | str), inputs, check.starts)
     rows: list[InputReport] = []
     with np.errstate(all="ignore"):
@@ -99,7 +90,7 @@ def _formulas(expected: Any, single: bool, xs: list[Tensor], starts: list[Array]
     if expected is None:
         return [None] * len(xs)
     if callable(expected):
-        expected = expected(*map(np.copy, starts)) if signature(expected).parameters else expected()
+        expected = expected(*map(np.copy, starts))
     given = [expected] if single or not np.iterable(expected) else list(expected)
     if len(given) != len(xs):
         raise InvalidArgumentError(
@@ -112,137 +103,3 @@ def _formulas(expected: Any, single: bool, xs: list[Tensor], starts: list[Array]
                 f"gradient has the shape of its input, {start.shape}."
             )
     return given
-
-
-def _differentiated(replica: Replica, y: Tensor, xs: Sequence[Tensor], times: int) -> Tensor:
-    """`y`, or its gradients in one vector: their gradient is the second derivative."""
-    y = replica[y]
-    if not times:
-        return y
-    weights = random_weights(np.random.default_rng(0), np.shape(replica.run(y, replica.feed)))
-    parts = gradients(y, [replica[x] for x in xs], [weights], unconnected_gradients="zero")
-    flat = [part.apply(p.RESHAPE, shape=(-1,)).apply(p.CAST, dtype=y.dtype) for part in parts]
-    return replica.graph.apply(p.CONCAT, *flat, axis=0)
-
-
-class _Check:
-    def __init__(self, replica: Replica, inputs: list[Tensor]) -> None:
-        self.replica, self.inputs = replica, inputs
-        self.xs = [replica[x] for x in inputs]
-        values = replica.values(self.xs, replica.feed)
-        self.starts = [values[x] for x in self.xs]
-        # Feeding them all lets one compiled plan serve every probe.
-        self.feed = replica.feed | {x: values[x] for x in self.xs if not x.inputs}
-        floats = {x.dtype for x in replica.copies if x.dtype.kind == "f"}
-        self.epsilon = max(float(np.finfo(dtype).eps) for dtype in floats)
-        self.notes: list[str] = []
-
-    def non_finite(self, replica: Replica, of: Tensor, order: int) -> Iterator[InputReport]:
-        y, xs = _differentiated(replica, of, self.inputs, order - 1), self.inputs
-        tensors = gradients(y, [replica[x] for x in xs], unconnected_gradients="zero")
-        values = replica.values([y, *tensors], replica.feed)
-        for x, gradient in zip(xs, tensors):
-            bad = next((t for t in (y, gradient) if not is_finite(values[t])), None)
-            if bad is not None and values[gradient].size:
-                self.notes.append(non_finite_origin(replica, bad))
-                flat = values[gradient].ravel()
-                at = int(np.isfinite(flat).argmin())
-                index = _index(at, values[gradient])
-                yield InputReport(x.label, order, "not finite", index, float(flat[at]), math.nan)
-
-    def compare(self, of: Tensor, order: int, formulas: list[Any]) -> Iterator[InputReport]:
-        y = _differentiated(self.replica, of, self.inputs, order - 1)
-        shape = np.shape(self.replica.run(y, self.feed))
-        # A plain sum would pass a rule that ignores or shuffles the gradient it is given.
-        weights = random_weights(np.random.default_rng(1), shape)
-        plain, weighted = (self._probers(y, each) for each in (np.ones(shape), weights))
-        probes = [
-            ([*first.probes(EACH_ELEMENT_UP_TO)], [*second.probes(EACH_ELEMENT_UP_TO // 10)])
-            for first, second in zip(plain, weighted)
-        ]
-        doubted = [
-            x for x, (a, b) in zip(self.xs, probes) if any(c.outcome != "agrees" for c in a + b)
-        ]
-        found = suspects(self.replica, y, weights, doubted, self.feed, self.epsilon)
-        reached = set(ancestors([y]))
-        for prober, (firsts, seconds), formula in zip(plain, probes, formulas):
-            x = prober.x
-            if order == 1 and x not in reached:
-                self.notes.append(f"{of.label!r} does not depend on {x.label!r}.")
-            if not firsts:
-                yield InputReport(x.label, order, "ok", None, 0, 0)
-                continue
-            worst, other = (max(each, key=lambda c: c.badness) for each in (firsts, seconds))
-            if other.outcome == "differs" and worst.outcome != "differs":
-                worst, formula = other, None
-                self.notes.append(f"The numbers for {x.label!r} have random weights on the result.")
-            verdict = self._explain(x, worst, other, found) if x in doubted else "ok"
-            if formula is not None and verdict != "wrong gradient":
-                if mistake := self._formula_mistake(prober, formula):
-                    worst, verdict = mistake, "wrong formula"
-                    self.notes.append(
-                        f"Autodiff is right for {x.label!r}, but the formula differs."
-                    )
-            at = worst.element
-            given = None if formula is None or at is None else float(np.ravel(formula)[at])
-            index = None if at is None else _index(at, prober.start)
-            yield InputReport(
-                x.label, order, verdict, index, worst.claimed, worst.slope.value, given
-            )
-
-    def _probers(self, y: Tensor, weights: Array) -> list[Prober]:
-        tensors = gradients(y, self.xs, [weights], unconnected_gradients="zero")
-        return [
-            Prober(self.replica, y, weights, x, gradient, self.feed, self.epsilon)
-            for x, gradient in zip(self.xs, tensors)
-        ]
-
-    def _explain(self, x: Tensor, worst: Probe, other: Probe, found: Suspects) -> Verdict:
-        name, differs = x.label, worst.outcome == "differs"
-        kinked = _first_after(x, found.kinked)
-        if (wrong := _first_after(x, found.wrong)) is not None:
-            self.notes.append(f"The gradient rule is wrong in {described(wrong)}")
-        elif differs and (blocking := _first_after(x, found.blocking)) is not None:
-            self.notes.append(
-                "Part of the slope is missing on purpose. To hold that part fixed, feed the op "
-                f"that stops the gradient: {described(blocking)}"
-            )
-        elif "kink" in (worst.outcome, other.outcome) or (differs and kinked is not None):
-            left, right = worst.slope.left, worst.slope.right
-            sides = f": its slope is {left + 0:.3g} on the left and {right + 0:.3g} on the right"
-            apart = worst.slope.kink and math.isfinite(left + right)
-            self.notes.append(f"The result is not smooth at this {name!r}{sides * apart}.")
-            if kinked is not None:
-                self.notes.append(f"There is a kink in {described(kinked)}")
-            return "kink"
-        elif differs:
-            self.notes.append(
-                f"Each op's rule is right, but not the gradient for {name!r}. Does a custom_gradient function read a "
-                "tensor that is not among its arguments?"
-            )
-        else:
-            return "ok"
-        return "wrong gradient"
-
-    def _formula_mistake(self, prober: Prober, formula: Any) -> Probe | None:
-        """The formula may have been worked out in the graph's dtype, and have its rounding."""
-        dtype = np.result_type(np.asarray(formula).dtype, np.float32)
-        epsilon = max(self.epsilon, float(np.finfo(dtype).eps), EPSILON)
-        given = to_array(formula, float64).ravel()
-        miss = np.nan_to_num(abs(given - prober.claims), nan=np.inf)
-        allowed = max(TOLERANCE, epsilon**0.6) * abs(prober.claims)
-        if (miss > allowed).any():
-            allowed += 32 * wobble(self.replica, prober.gradient, prober.feed, epsilon).ravel()
-        off = np.flatnonzero(miss > allowed)
-        for at in off[np.argsort(-miss[off])][:EACH_ELEMENT_UP_TO].tolist():
-            if not is_finite(given[at]) or prober.element(at, float(given[at])).outcome != "kink":
-                return prober.element(at)
-        return None
-
-
-def _first_after(x: Tensor, nodes: list[Tensor]) -> Tensor | None:
-    return next((node for node in nodes if node is not x and x in ancestors([node])), None)
-
-
-def _index(at: int, array: Array) -> tuple[int, ...]:
-    return tuple(map(int, np.unravel_index(at, array.shape)))

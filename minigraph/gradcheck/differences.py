@@ -55,7 +55,8 @@ def surest(slopes: Iterator[Slope], claimed: float) -> Slope:
         return best._replace(kink=True)  # The function ends here, as x ** 1.5 does at 0.
     for slope in slopes:
         if 30 * last.noise < last.roughness and slope.roughness < 2 * last.roughness:
-            if slope.roughness < last.roughness / 2:  # A jump, which has no slope across it.
+            drift = abs(slope.left - last.left) + abs(slope.right - last.right)
+            if drift > last.noise + slope.roughness / 100:  # A jump, or a thicket of kinks.
                 slope = slope._replace(value=math.nan, left=math.nan, right=math.nan)
             return slope._replace(kink=True)
         if slope.confirms(claimed) and claimed:

@@ -8,7 +8,7 @@ tests all its elements at once.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -135,7 +135,11 @@ class Prober:
             return "differs" if outside and at is not None else "kink"
         miss = abs(claim - slope.value)
         if not slope.confirms(claim):
-            allowed = TOLERANCE * abs(claim) + 4 * slope.error
+            allowed = (
+                TOLERANCE * abs(claim)
+                + 4 * slope.error
+                + EPSILON * self._largest_claim * (at is not None)
+            )
             if not miss <= allowed and not miss <= allowed + 8 * self._slack @ abs(direction):
                 return "differs"
         elif claim:
@@ -156,8 +160,9 @@ class Prober:
 
     @cached_property
     def _slack(self) -> Array:
-        """A float32 rule's 1/3 is not quite the inverse of its function's 3, even in float64."""
-        return wobble(self.replica, self.gradient, self.feed, self.epsilon, True).ravel()
+        """The gradient's own rounding, and its constants': in float32, 3 * (1 / 3) is not 1."""
+        shake = partial(wobble, self.replica, self.gradient, self.feed)
+        return np.ravel(shake(EPSILON) + shake(self.epsilon, only_constants=True))
 
 
 def _steps(size: float, reach: float) -> tuple[float, list[float]]:

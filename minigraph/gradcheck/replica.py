@@ -59,6 +59,8 @@ class Replica:
     def _copy(self, node: Tensor, fed: bool) -> Tensor:
         primitive, apply = node.primitive, self.graph.apply
         dtype = float64 if self._wide and node.dtype.kind == "f" else node.dtype
+        if primitive is p.GROUP and [x.label for x in node.inputs] == [node.label]:
+            return self[node.inputs[0]]  # A tensor's `.op` is that tensor under another name.
         if fed and primitive is not p.VARIABLE:
             return apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, name=node.label)
         inputs = [self[x] for x in node.inputs]
@@ -77,13 +79,13 @@ class Replica:
         copy = apply(primitive, *inputs, name=node.label, **attrs)
         if primitive in (p.VARIABLE, p.RANDOM) and not fed:
             self._stored[node] = copy
-        return copy if copy.dtype == dtype else copy.apply(p.CAST, dtype=dtype)
+        return copy.apply(p.CAST, dtype=dtype) if self._wide and primitive is p.RANDOM else copy
 
     def start_from(self, session: Session) -> None:
         """Take the variables' values, and the draws that the next run of `session` would make."""
         with session.lock:
             variables = [x for x in self._stored if isinstance(x, Variable)]
-            state = dict(zip(variables, session.run(variables)))
+            state: Values = dict(zip(variables, session.run(variables)))
             state |= {x: session.store.array(x).copy() for x in self._stored if x not in state}
         self._state = {self._stored[x]: value for x, value in state.items()}
         self.session.store.load(self._state)

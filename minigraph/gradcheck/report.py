@@ -60,8 +60,8 @@ class GradientReport:
         result = "FAILED" if not self.ok else "passed, at a kink" if kinks else "passed"
         return f"Gradient check of {self.name!r}: {result}"
 
-    def _table(self) -> list[list[str]]:
-        columns = {
+    def _table(self) -> list[tuple[str, ...]]:
+        columns: dict[str, list[str]] = {
             "input": [row.name for row in self.inputs],
             "order": [str(row.order) for row in self.inputs],
             "worst element": [str(list(row.index)) if row.index else "" for row in self.inputs],
@@ -72,7 +72,8 @@ class GradientReport:
         }
         if all(row.order == 1 for row in self.inputs):
             del columns["order"]
-        return [*map(list, zip(*([key, *cells] for key, cells in columns.items() if any(cells))))]
+        filled = [(heading, *cells) for heading, cells in columns.items() if any(cells)]
+        return list(zip(*filled))
 
 
 def _number(value: float | None) -> str:

@@ -4,6 +4,7 @@ The size of a result says little about its error: (x + 1e9) - 1e9 is small and c
 compiled program a few times with each number nudged at random, and see how far the results move.
 """
 
+import sys
 from functools import reduce
 
 import numpy as np
@@ -52,4 +53,5 @@ def wobble(
 
     still = result(0)
     moved = reduce(np.fmax, (abs(result(shake) - still) for _ in range(_SHAKES)), 0 * still)
-    return np.asarray(np.nan_to_num(moved * (epsilon / shake) + epsilon * abs(still), posinf=0))
+    rounding = np.nan_to_num(moved * (epsilon / shake) + epsilon * abs(still), posinf=0)
+    return np.asarray(rounding + sys.float_info.min)  # Smaller floats lose digits, then vanish.

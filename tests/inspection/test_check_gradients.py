@@ -86,6 +86,8 @@ def test_a_rule_a_thousandth_off_is_caught_and_named(name):
         (lambda x: x * 0.1 * 3 - x * 0.3, 0, np.float64),
         (third_less_parabola, 1, np.float32),
         (mg.tanh, 40, np.float32),
+        (lambda x: mg.square(mg.exp(x)) + 1, -370, np.float64),
+        (lambda x: mg.nn.softmax(mg.cumsum(mg.exp(x))), [40, 39, 41], np.float64),
         (mg.exp, np.zeros((0, 2)), np.float32),
     ],
 )
@@ -112,7 +114,7 @@ def test_the_report_holds_the_numbers_of_the_worst_element():
     assert (row.name, row.index, row.autodiff, row.expected) == ("x", (0, 2), 9, 6)
     assert row.numeric == pytest.approx(6)
     assert not report
-    assert repr(report).splitlines()[2].split() == "x [0, 2] 9 6 6 wrong gradient".split(" ")
+    assert " ".join(repr(report).splitlines()[2].split()) == "x [0, 2] 9 6 6 wrong gradient"
 
 
 def test_one_wrong_element_among_many_is_found():
@@ -183,6 +185,10 @@ def test_a_kink_is_reported_and_is_no_failure(function, value):
     report = check(function, value)
     assert report.ok
     assert verdicts(report) == ["kink"]
+
+
+def test_a_kink_that_only_the_second_derivative_feels():
+    assert verdicts(check(lambda x: mg.square(abs(x)), 0, order=2)) == ["ok", "kink"]
 
 
 def test_relu_at_zero_gives_both_slopes():
@@ -258,6 +264,15 @@ def test_a_network_with_dropout_passes():
     logits = mg.layers.dense(hidden, 3)
     losses = mg.nn.sparse_softmax_cross_entropy_with_logits(labels=np.arange(20) % 3, logits=logits)
     assert verdicts(mg.check_gradients(mg.reduce_mean(losses), feed_dict=feed)) == ["ok"] * 4
+
+
+def test_a_thicket_of_kinks_beside_the_point_raises_no_alarm():
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        corners, slopes = 10 ** random.uniform(-9, -2, 30), random.normal(size=30) * 1e-7
+        x, feed = fed(0.0)
+        y = 1 + mg.reduce_sum(slopes * abs(x - corners * random.choice([-1, 1], 30)))
+        assert mg.check_gradients(y, x, feed).ok
 
 
 def test_any_tensor_can_be_an_input_and_the_default_session_gives_the_values():

@@ -122,6 +122,21 @@ def test_values_are_shown_and_nothing_changes(line):
     assert session.run(["w:0", noise]) == [0.5, untouched.run(noise)]
 
 
+def test_updates_and_initializers():
+    counter = mg.Variable(1, name="counter")
+    step = counter.assign_add(mg.constant(2, name="two"), name="step")
+    seen = Seen(mg.draw([step, counter], feed_dict={}))
+    assert sorted(seen.cards) == ["counter int32 1", "step counter += two 3", "two = 2"]
+    assert "counter/Assign counter ← 1" in Seen(mg.draw(mg.global_variables_initializer())).cards
+
+
+def test_a_name_from_outside_a_scope_is_told_from_its_namesake_inside():
+    outer = mg.exp(mg.placeholder(mg.float32))
+    with mg.name_scope("layer"):
+        y = mg.add(outer, mg.exp(outer), "y")
+    assert Seen(mg.draw(y)).card("y") == "y = ../Exp + Exp"
+
+
 def test_a_large_array_is_summarised():
     x = mg.placeholder(mg.float32, name="x")
     assert Seen(mg.draw(x, {x: np.arange(101)})).cards == ["x float32 0 to 100 mean 50"]

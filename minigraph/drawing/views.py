@@ -1,6 +1,5 @@
 """From fetches to a picture: choose a view, turn it into a `Diagram`, and write that as DOT."""
 
-from collections import defaultdict
 from typing import Any
 
 from .. import primitives as p
@@ -13,14 +12,16 @@ from ..session.fetches import as_tensor, leaves
 from ..traversal import ancestors
 from ..variable import Variable
 from .backward import backward
-from .diagram import Card, Diagram
+from .diagram import Diagram
 from .dot import to_dot
 from .graph_view import graph_diagram
 from .picture import Picture
 from .plan_view import plan_diagram
 from .shown import Shown
 
-MAX_NODES, MAX_CARDS, MAX_ARROW_SPAN = 20_000, 500, 6_000
+MAX_NODES, MAX_CARDS, MAX_SPAN = 20_000, 500, 25_000
+# Curving long arrows round each other can take Graphviz a hundred times as long.
+_MAX_CURVED_SPAN = 600
 
 
 def draw(
@@ -53,8 +54,10 @@ def draw(
         raise InvalidArgumentError("A plan is drawn as it is, without `gradients` or `collapse`.")
     else:
         diagram = plan_diagram(session_or_default(session).plan(tensors, feed_dict))
-    _check_size(diagram)
-    return Picture(to_dot(diagram))
+    _refuse_past(len(diagram.cards), MAX_CARDS, "cards")
+    span = diagram.span()
+    _refuse_past(span, MAX_SPAN, "columns crossed by its arrows")
+    return Picture(to_dot(diagram, curved=span <= _MAX_CURVED_SPAN))
 
 
 def _graph_diagram(
@@ -96,21 +99,6 @@ def _differentiated_by(gradients: Any, nodes: list[Tensor], graph: Graph) -> lis
         or [x for x in floats if x.primitive in (p.VARIABLE, p.PLACEHOLDER, p.DEFAULT)]
         or [x for x in floats if x.primitive is p.CONSTANT]
     )
-
-
-def _check_size(diagram: Diagram) -> None:
-    """Graphviz's time grows with the number of columns that the arrows cross, added up."""
-    _refuse_past(len(diagram.cards), MAX_CARDS, "cards")
-    place = {card: at for at, card in enumerate(diagram.cards)}
-    pairs = [sorted(arrow[:2], key=place.__getitem__) for arrow in diagram.arrows]
-    column: dict[Card, int] = defaultdict(int)
-    for before, after in sorted(pairs, key=lambda pair: place[pair[1]]):
-        column[after] = max(column[after], column[before] + 1)
-    # A card with no inputs is moved up to its first user.
-    for before, after in sorted(pairs, key=lambda pair: column[pair[1]]):
-        column[before] = column[before] or max(column[after] - 1, 1)
-    span = sum(abs(column[after] - column[before]) for before, after in pairs)
-    _refuse_past(span, MAX_ARROW_SPAN, "columns crossed by its arrows")
 
 
 def _refuse_past(size: int, limit: int, what: str) -> None:
