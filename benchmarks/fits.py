@@ -4,8 +4,9 @@ import timeit
 import tracemalloc
 
 import numpy as np
-from minigraph.models import LinearRegression
 from sklearn import linear_model
+
+from minigraph.models import LinearRegression
 
 SIZES = [(50, 1), (50, 5), (10_000, 10), (100_000, 30), (1_000_000, 30), (5_000, 500)]
 

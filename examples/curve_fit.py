@@ -1,9 +1,9 @@
 """A fast and a slow decay, told apart from noisy measurements, with error bars."""
 
 import numpy as np
-from minigraph.models import CurveFit, plots
 
 import minigraph as mg
+from minigraph.models import CurveFit, plots
 
 
 def two_decays(t, fast, fast_time, slow, slow_time):

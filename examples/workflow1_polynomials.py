@@ -1,6 +1,7 @@
 """Polynomials through Chicago's fires and thefts: by per-sample SGD, then exactly, then judged."""
 
 import numpy as np
+
 from minigraph.models import PolynomialRegression, cross_validate_degrees, datasets, plots
 
 x, y = ((column - column.mean()) / column.std(ddof=1) for column in datasets.load_fire_theft())

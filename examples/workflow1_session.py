@@ -1,8 +1,7 @@
 """A cubic through Chicago's fires and thefts, with placeholders and a Session, one row a step."""
 
-from minigraph.models import datasets
-
 import minigraph as mg
+from minigraph.models import datasets
 
 xs, ys = ((column - column.mean()) / column.std(ddof=1) for column in datasets.load_fire_theft())
 

@@ -1,6 +1,7 @@
 """Minibatch SGD on the 13 features of Boston's housing, tested on rows that it has not seen."""
 
 import numpy as np
+
 from minigraph.models import LinearRegression, datasets, train_test_split
 
 X, y = datasets.load_boston()

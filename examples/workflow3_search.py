@@ -1,8 +1,7 @@
 """Three ways to one line, home value against rooms: trial and error, descent, the closed form."""
 
-from minigraph.models import LinearRegression, datasets, plots
-
 from minigraph import DivergenceError
+from minigraph.models import LinearRegression, datasets, plots
 
 features, value = datasets.load_boston_489()
 rooms = {"rooms": features["RM"]}

@@ -3,6 +3,7 @@
 import sys
 
 import pandas as pd
+
 from minigraph.models import LinearRegression, datasets, plots, read_table
 
 path, *names = sys.argv[1:] or [datasets.BOSTON_CSV, "MEDV", "RM", "LSTAT", "PTRATIO"]

@@ -138,7 +138,7 @@ def _masks_of_inputs(node: Tensor, mask: Tensor | None, wanted: list[int]) -> di
         return dict.fromkeys(wanted, mask)
     mask = mask.apply(p.BROADCAST, shape=node.sizes)
     if kind == "reduction":
-        return {0: p.spread(mask, node, *node.inputs, **node.attrs)}
+        return {0: p.spread(mask, node, node.inputs[0], **node.attrs)}
     return _apply_rules(node, mask, wanted)
 
 

@@ -23,7 +23,7 @@ class Location(NamedTuple):
 def user_line() -> Location:
     """The innermost caller that is not part of minigraph."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "minigraph":
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("minigraph."):
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno)
 

@@ -127,8 +127,10 @@ class Graph:
         try:
             node.inputs, shared = self._typed_inputs(primitive, operands)
             node.dtype = attrs.get("dtype", shared) if primitive.gives is None else primitive.gives
-            node.size_inputs = tuple(map(self._own, tensors_in(list(attrs.values()))))
-            known = map_attrs(attrs, lambda sized: None, lambda sized: sized.dims)
+            node.size_inputs, known = (), attrs
+            if attrs:
+                node.size_inputs = tuple(map(self._own, tensors_in(list(attrs.values()))))
+                known = map_attrs(attrs, lambda sized: None, lambda sized: sized.dims)
             node.dims = primitive.shape(*[x.dims for x in node.inputs], **known)
             if primitive.compares:
                 node.check_pairing(*[x.dims for x in node.inputs])
@@ -244,7 +246,9 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
         yield from tensors_in((value.start, value.stop, value.step))
     elif isinstance(value, list | tuple):
         for item in value:
-            if not isinstance(item, int | float):
+            if isinstance(item, Tensor):
+                yield item
+            elif not isinstance(item, int | float):
                 yield from tensors_in(item)
 
 
@@ -556,6 +560,13 @@ def reset_default_graph() -> None:
             "`with graph.as_default()`. Leave the block first."
         )
     _global_graph = Graph()
+
+
+def disable_v2_behavior() -> None:
+    """Programs for `tensorflow.compat.v1` start with this. Graphs are all that minigraph has."""
+
+
+disable_eager_execution = disable_v2_behavior
 
 
 def graph_of(values: Any) -> Graph:

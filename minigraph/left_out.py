@@ -27,7 +27,7 @@ _AREAS = {
     "Keras, Estimators and contrib. Build the model from layers.dense and the ops": (
         "keras estimator contrib feature_column"
     ),
-    "devices and their settings, as it runs on the CPU. Remove this": "device ConfigProto GPUOptions",
+    "devices and their settings: it runs on the CPU": "device ConfigProto GPUOptions",
     "saved graphs. Build the graph again and restore it with train.Saver, or pickle it": (
         "import_meta_graph export_meta_graph saved_model GraphDef import_graph_def"
     ),

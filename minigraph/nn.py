@@ -123,7 +123,7 @@ def sigmoid_cross_entropy_with_logits(
     _by_keyword(_sentinel, labels, logits)
     with name_scope(name, "logistic_loss", [labels, logits]) as scope:
         labels, logits = _paired(labels, logits)
-        return logits.apply(p.LOGISTIC_LOSS, labels, name=scope)
+        return apply(p.LOGISTIC_LOSS, logits, labels, name=scope)
 
 
 def softmax_cross_entropy_with_logits_v2(

@@ -69,6 +69,8 @@ def merge(a: Shape, b: Shape) -> Shape:
 
 
 def broadcast(*shapes: Shape, **_: object) -> Shape:
+    if len(shapes) == 1 or (len(shapes) == 2 and (shapes[1] == () or shapes[0] is shapes[1])):
+        return shapes[0]
     known = [shape for shape in shapes if shape is not None]
     result: list[int | None] = []
     for sizes in zip_longest(*map(reversed, known), fillvalue=1):

@@ -51,8 +51,8 @@ class Variable(Tensor):
         dims = shapes.merge(start.dims, shapes.as_shape(shape))
         if shapes.size(dims) is None or start.dtype == dtypes.string:
             raise ShapeError(
-                f"A variable holds numbers in a fully known shape, but its initial value is {start}."
-                f" Give it a shape with reshape().\n  built at {user_line()}"
+                f"A variable holds numbers in a fully known shape, but its initial value is "
+                f"{start}. Give it a shape with reshape().\n  built at {user_line()}"
             )
         start.graph.add(self, p.VARIABLE, (), {"shape": dims, "dtype": start.dtype}, name)
         self.trainable = trainable is None or bool(trainable)

@@ -75,12 +75,27 @@ def test_optimizer(name):
     np.testing.assert_allclose(path(mg), path(tf), rtol=1e-6)
 
 
-METHODS = ["Session.run", "Session.make_callable", "train.Optimizer.minimize", "train.Saver.save", "train.Optimizer.compute_gradients", "train.Optimizer.apply_gradients", "train.Saver.restore", "Tensor.eval", "Operation.run", "Variable.eval", "Variable.load", "Variable.assign", "Variable.assign_add", "Variable.assign_sub"]
+METHODS = [
+    *(f"Session.{name}" for name in ("run", "make_callable")),
+    *(f"train.Optimizer.{name}" for name in ("minimize", "compute_gradients", "apply_gradients")),
+    *(f"train.Saver.{name}" for name in ("save", "restore")),
+    *(f"Variable.{name}" for name in ("eval", "load", "assign", "assign_add", "assign_sub")),
+    "Tensor.eval",
+    "Operation.run",
+]
 NOT_IN_TENSORFLOW = {"jacobian", "draw", "check_gradients", "assert_gradients"}
 
 
 # TensorFlow 2 has dropped `_sentinel`, and added the others since 1.15.
-CHANGED = ["self", "_sentinel", "layout", "grad_a", "grad_b", "use_own_namescope_for_non_slot_vars", "skip_gradients_aggregation"]
+CHANGED = [
+    "self",
+    "_sentinel",
+    "layout",
+    "grad_a",
+    "grad_b",
+    "skip_gradients_aggregation",
+    "use_own_namescope_for_non_slot_vars",
+]
 ADDED_TO = {"linspace": "axis", "matmul": "output_type"}
 
 

@@ -116,7 +116,7 @@ class _Eager:
             attrs["axes"] = tuple(sorted(shapes.axes_of(attrs["axes"], len(inputs[0].shape))))
             if not attrs["axes"]:
                 return inputs[0]
-        dtype = attrs.get("dtype", primitive.gives or (inputs and inputs[primitive is p.WHERE].dtype))
+        dtype = attrs.get("dtype") or primitive.gives or inputs[primitive is p.WHERE].dtype
         node = Node(self, primitive, inputs, attrs, (), dtype)
         return self.holding(evaluate(node, [x.value for x in inputs]))
 

@@ -11,13 +11,13 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 from ..extras import require
 from ..files import atomic_write
 
 MAX_KERNELS = 2000
-_T = TypeVar("_T")
+_Native: TypeAlias = Callable[[int], int]
 
 
 def folder() -> Path:
@@ -26,8 +26,8 @@ def folder() -> Path:
 
 
 def compiled_through_cache(
-    name: str, source: str, dispatcher: Callable[[str, bool], Any], build: Callable[[Any], _T]
-) -> _T:
+    name: str, source: str, dispatcher: Callable[[str, bool], Any], build: Callable[[Any], _Native]
+) -> _Native:
     """`dispatcher(file, on_disk)` makes a Numba function, and `build` compiles or loads it."""
     # A bad file can make Numba's unpickling raise anything. A fault of ours recurs below.
     with suppress(Exception):

@@ -115,7 +115,9 @@ class Emitted:
             self._globals[name] = node.value[()] if scalar else node.value
             kind = "variable" if node.primitive is p.VARIABLE else "constant"
             self._add(
-                f"# {name} = {node.value}" if scalar else f"# {name}: {kind} {show(node.shape)}"
+                f"# {name} = {node.value[()]!s}"
+                if scalar
+                else f"# {name}: {kind} {show(node.shape)}"
             )
 
     def _storage(self, variable: Node) -> str:
@@ -134,6 +136,9 @@ class Emitted:
         elif node.primitive.requires:
             holds = expression(node, operands, node.primitive.requires)
             self._add(f"require({holds}, {node.attrs['problem']!r})", node)
+        if node.primitive.requires:
+            self._names[node] = operands[0]
+            return
         value = expression(node, operands)
         if node.dtype.kind == "O":
             value = f"array({value}, object)"
@@ -189,7 +194,15 @@ def _last_uses(program: Program, steps: Sequence[Node | Region]) -> list[list[No
     for at, step in enumerate(steps):
         for node in step.program.feeds if isinstance(step, Region) else step.inputs:
             last[node] = at
-    kept = {*program.feeds, *program.stored, *program.outputs}
+    # A check shares its name with what it checks.
+    checks = [node for node in program.nodes if node.primitive.requires]
+    kept = {
+        *checks,
+        *(node.inputs[0] for node in checks),
+        *program.feeds,
+        *program.stored,
+        *program.outputs,
+    }
     dead = defaultdict(list)
     for node, at in last.items():
         if node not in kept and node.nbytes >= _FREED_EARLY_BYTES:

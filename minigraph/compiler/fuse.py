@@ -44,11 +44,10 @@ def _storable(node: Node) -> bool:
     return node.size > 0 and node.dtype.name in _DTYPES
 
 
-def whole_kernel(program: Program) -> Kernel | None:
+def fits_one_kernel(program: Program) -> bool:
     fits = 0 < len(program.nodes) <= MAX_KERNEL_NODES
     ends = (*program.feeds, *program.outputs)
-    whole = fits and all(map(_fusible, program.nodes)) and all(map(_storable, ends))
-    return Kernel(program) if whole else None
+    return fits and all(map(_fusible, program.nodes)) and all(map(_storable, ends))
 
 
 def fused(program: Program) -> Iterator[Node | Region]:

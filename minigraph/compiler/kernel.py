@@ -32,6 +32,10 @@ class Kernel:
         self.source = self._written.text
         self._native = native.compiled(self.source)
 
+    def for_layouts(self, layouts: Mapping[Node, tuple[int, ...]]) -> "Kernel":
+        """The same program, for sweeps over feeds with these strides."""
+        return Kernel(self.program, layouts)
+
     @cached_property
     def region(self) -> Region:
         return Region("kernel", self.program, self.run, self.source, self._written.groups)
@@ -46,7 +50,7 @@ class Kernel:
             "empty": np.empty,
             "kernel": self,
             "native": self._native,
-            "table": memoryview(table),
+            "table": table.data,
         }
         lines = []
 
@@ -107,7 +111,7 @@ class Kernel:
 class _Sweep:
     def __init__(self, function: Callable[[int], int], table: Array, kept_alive: Any) -> None:
         self._function, self._kept_alive = function, kept_alive
-        self._table, self._address = memoryview(table), table.ctypes.data
+        self._table, self._address = table.data, table.ctypes.data
 
     def take(self, first_row: int, period: int, batch: int, steps: int, first_result: int) -> int:
         table = self._table

@@ -6,6 +6,7 @@ tasks of `schedule`, and stores results and updates only if every check has held
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class KernelSource:
             if role == "loop":
                 write_loop(writer, nodes, self._renames, self._places, self._home)
             else:
-                write = {"view": self._view, "scalar": self._scalar, "call": self._call}[role]
+                write: Any = {"view": self._view, "scalar": self._scalar, "call": self._call}[role]
                 self._places[nodes[0]] = write(nodes[0], *map(self._place, nodes[0].inputs))
 
         writer.task += 1

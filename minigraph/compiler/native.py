@@ -6,8 +6,8 @@ stays off, so NaN and infinity behave as in NumPy. Only sums may be regrouped.
 
 import hashlib
 import sys
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,11 @@ from numba.extending import intrinsic
 
 from .. import primitives as p
 from .disk_cache import compiled_through_cache
+from .writer import CACHE_LINE
 
 _INDEX, _INT32 = ir.IntType(64), ir.IntType(32)
 _ADDRESS = ir.IntType(8).as_pointer()
+_PREFETCH_BYTES = 4096
 
 
 @cache
@@ -165,45 +167,95 @@ class _Vectors:
     def add_product(self, cell: Any, a: Any, b: Any) -> None:
         self.builder.store(self._call("fmuladd.{}", self.type, a, b, self.builder.load(cell)), cell)
 
-    def across(self, vector: Any) -> Any:
-        start = self.element(-0.0)
-        return self._call(
-            "vector.reduce.fadd.{}", self.element, start, vector, fastmath=["reassoc"]
-        )
+    def prefetch(self, start: Any, elements_ahead: Any) -> None:
+        """Start a vector's worth of memory on its way to the cache. It can never fault."""
+        for lane in range(0, self.type.count, CACHE_LINE // self.bytes):
+            line = self.builder.gep(start, [self.builder.add(elements_ahead, _INDEX(lane))])
+            reading, to_second_level, as_data = _INT32(0), _INT32(2), _INT32(1)
+            line = self.builder.bitcast(line, _ADDRESS)
+            self._call("prefetch.p0", ir.VoidType(), line, reading, to_second_level, as_data)
+
+    def totals(self, vectors: list[Any]) -> Any:
+        """One vector of each one's total. Folding them in pairs shares the shuffles."""
+
+        def lanes(a: Any, b: Any, chosen: Iterable[int]) -> Any:
+            indices = list(chosen)
+            mask = ir.Constant(ir.VectorType(_INT32, len(indices)), indices)
+            return self.builder.shuffle_vector(a, b, mask)
+
+        each = self.type.count
+        while each > 1 or len(vectors) > 1:
+            pairs = list(zip(vectors[::2], vectors[1::2])) or [(vectors[0], vectors[0])]
+            both = range(pairs[0][0].type.count * min(2, len(vectors)))
+            if each == 1:
+                vectors = [lanes(a, b, both) for a, b in pairs]
+            else:
+                low = [lane for lane in both if lane % each < each // 2]
+                high = [lane + each // 2 for lane in low]
+                vectors = [self.builder.fadd(lanes(*x, low), lanes(*x, high)) for x in pairs]
+                each //= 2
+        return vectors[0]
 
 
 @intrinsic(prefer_literal=True)
 def block(
     _: Any, c: Any, c_row: Any, a: Any, a_row: Any, a_column: Any, b: Any, b_row: Any,
-    depth: Any, columns: Any, rows: Any, width: Any,
+    depth: Any, columns: Any, rows: Any, width: Any, stream: Any,
 ) -> Any:  # fmt: skip
-    """c[:rows, :width] = a[:rows, :depth] @ b[:depth, :width], or fewer `columns` at the edge."""
+    """c[:rows, :width] = a[:rows, :depth] @ b[:depth, :width], or fewer `columns` at the edge.
+
+    `stream` says that the memory after b's is wanted next.
+    """
+    # Each sum waits on the one before, so a single row takes several terms at a time.
+    ways = 4 if rows.literal_value == 1 and width.literal_value * c.dtype.bitwidth <= 1024 else 1
 
     def build(context: Any, builder: Any, _: Any, x: Any) -> None:
-        element = context.get_value_type(c.dtype)
         c_start, c_row, a_start, a_row, a_column, b_start, b_row, depth, columns = x[:9]
+
+        def take(v: _Vectors, sums: list[Any], k: Any) -> None:
+            row = v.load(v.at(b_start, k, b_row))
+            if stream.literal_value:
+                v.prefetch(v.at(b_start, k, b_row), builder.mul(depth, b_row))
+            for i, cell in enumerate(sums):
+                factor = builder.load(v.at(v.at(a_start, k, a_column), _INDEX(i), a_row))
+                v.add_product(cell, v.spread(factor), row)
+
+        def multiply(v: _Vectors) -> None:
+            sums = [v.sums(rows.literal_value) for _ in range(ways)]
+            even = builder.and_(depth, _INDEX(-ways))
+            with cgutils.for_range_slice(builder, _INDEX(0), even, _INDEX(ways)) as (k, _):
+                for way in range(ways):
+                    take(v, sums[way], builder.add(k, _INDEX(way)))
+            if ways > 1:
+                with cgutils.for_range(builder, depth, start=even) as rest:
+                    take(v, sums[0], rest.index)
+            for i, cells in enumerate(zip(*sums)):
+                v.store(
+                    reduce(builder.fadd, map(builder.load, cells)), v.at(c_start, _INDEX(i), c_row)
+                )
+
         whole = builder.icmp_signed(">=", columns, _INDEX(width.literal_value))
         with builder.if_else(whole) as branches:
             for branch, count in zip(branches, (None, columns)):
                 with branch:
-                    v = _Vectors(builder, element, width.literal_value, count)
-                    sums = v.sums(rows.literal_value)
-                    with cgutils.for_range(builder, depth) as k:
-                        row = v.load(v.at(b_start, k.index, b_row))
-                        column = v.at(a_start, k.index, a_column)
-                        for i, cell in enumerate(sums):
-                            factor = builder.load(v.at(column, _INDEX(i), a_row))
-                            v.add_product(cell, v.spread(factor), row)
-                    for i, cell in enumerate(sums):
-                        v.store(builder.load(cell), v.at(c_start, _INDEX(i), c_row))
+                    multiply(
+                        _Vectors(
+                            builder, context.get_value_type(c.dtype), width.literal_value, count
+                        )
+                    )
 
     size = types.int64
-    return types.void(c, size, a, size, size, b, size, size, size, rows, width), build
+    return types.void(c, size, a, size, size, b, size, size, size, rows, width, stream), build
 
 
 @intrinsic(prefer_literal=True)
-def dots(_: Any, c: Any, a: Any, a_row: Any, b: Any, depth: Any, rows: Any, width: Any) -> Any:
-    """c[:rows] = a[:rows, :depth] @ b[:depth]."""
+def dots(
+    _: Any, c: Any, a: Any, a_row: Any, b: Any, depth: Any, rows: Any, width: Any, stream: Any
+) -> Any:
+    """c[:rows] = a[:rows, :depth] @ b[:depth]. `rows` and `width` are powers of two.
+
+    `stream` says that the memory after a's is wanted next.
+    """
 
     def build(context: Any, builder: Any, _: Any, x: Any) -> None:
         element, lanes = context.get_value_type(c.dtype), _INDEX(width.literal_value)
@@ -215,16 +267,18 @@ def dots(_: Any, c: Any, a: Any, a_row: Any, b: Any, depth: Any, rows: Any, widt
             column, first = v.load(v.at(b_start, chunk, lanes)), v.at(a_start, chunk, lanes)
             for i, cell in enumerate(sums):
                 v.add_product(cell, v.load(v.at(first, _INDEX(i), a_row)), column)
+                if stream.literal_value:
+                    v.prefetch(v.at(first, _INDEX(i), a_row), _INDEX(_PREFETCH_BYTES // v.bytes))
 
         chunks, rest = builder.udiv(depth, lanes), builder.urem(depth, lanes)
         with cgutils.for_range(builder, chunks) as chunk:
             take(whole, chunk.index)
         with builder.if_then(builder.icmp_signed("!=", rest, _INDEX(0))):
             take(_Vectors(builder, element, width.literal_value, rest), chunks)
-        for i, cell in enumerate(sums):
-            builder.store(whole.across(builder.load(cell)), builder.gep(c_start, [_INDEX(i)]))
+        totals = whole.totals([builder.load(cell) for cell in sums])
+        _Vectors(builder, element, len(sums)).store(totals, c_start)
 
-    return types.void(c, a, types.int64, b, types.int64, rows, width), build
+    return types.void(c, a, types.int64, b, types.int64, rows, width, stream), build
 
 
 _WORDS = {

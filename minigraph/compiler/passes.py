@@ -18,14 +18,54 @@ from .program import VIEWS, Node, Program, Rows, goes_to_blas
 
 # A kernel's tile should stay close to the first-level cache. NumPy needs larger ones to make up
 # for the cost of its calls, and BLAS larger still to make up for its packing.
-_KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**18, 2**23
+_KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**17, 2**23
+# A tile that NumPy reads twice must fit the second-level cache.
+_READ_BYTES = 2**20
 _FEWEST_TILES = 3
+# So many rows keep a loop and the hardware's prefetching busy. More would only spill the cache.
+_LONG_RUN = 1024
 # Tiles go in rounds. That bounds the memory for their sums, and the wait after a Ctrl-C.
-_ROUND_SUMS_BYTES, _ROUND_BYTES = 2**22, 2**28
+_ROUND_SUMS_BYTES, _ROUND_BYTES = 2**22, 2**30
 # Python code holds the GIL between its calls, so more threads would only queue for it.
 _MOST_PYTHON_THREADS = 4
 
 _COMBINE = {p.SUM: np.add, p.MATMUL: np.add, p.MAX: np.maximum, p.MIN: np.minimum}
+
+
+def _fits_one_kernel(program: Program) -> bool:
+    from .fuse import fits_one_kernel  # It imports Numba.
+
+    return fits_one_kernel(program)
+
+
+def _tile_size_and_threads(
+    program: Program, rows: int, axes: Mapping[Node, int], hot: bool
+) -> tuple[int, int | None]:
+    """How many rows make a tile, and the most threads that should share the tiles."""
+
+    def rows_that_fit(nbytes: int, nodes: Sequence[Node]) -> int:
+        return nbytes // max([1, *(x.nbytes // rows for x in nodes if x in axes)])
+
+    products = [
+        [Rows(n) if n == rows else n for n in (*x.inputs[0].shape, x.shape[1])]
+        for x in program.nodes
+        if x.primitive is p.MATMUL
+    ]
+    everything = [*program.feeds, *program.nodes]
+    threads: int | None
+    if any(goes_to_blas(*sizes) for sizes in products):
+        # BLAS has threads of its own, which ours would fight with.
+        size, threads = rows_that_fit(_BLAS_TILE_BYTES, everything), 1
+    elif hot and _fits_one_kernel(program):
+        size, threads = min(rows_that_fit(_KERNEL_TILE_BYTES, everything), _LONG_RUN), None
+    else:
+        made = [x for x in program.nodes if x.primitive not in VIEWS]
+        size = min(rows_that_fit(_NUMPY_TILE_BYTES, made), rows_that_fit(_READ_BYTES, everything))
+        threads = _MOST_PYTHON_THREADS if hot or all(1 in (m, n) for m, _, n in products) else 1
+    # Writing out a tile's sums must be little work beside finding them.
+    sums_bytes = sum(x.nbytes for x in program.results if x not in axes)
+    size = max(size, rows_that_fit(min(32 * sums_bytes, _BLAS_TILE_BYTES), everything))
+    return max(16, size // 16 * 16), threads
 
 
 class TiledPass:
@@ -43,36 +83,15 @@ class TiledPass:
         self._plans: dict[tuple[int, int], Any] = {}
         self._kernels: dict[Any, Any] = {}
 
-        products = [x for x in program.nodes if x.primitive is p.MATMUL]
-        marked = (
-            [Rows(n) if n == rows else n for n in (*x.inputs[0].shape, x.shape[1])]
-            for x in products
-        )
-        blas = any(goes_to_blas(*sizes) for sizes in marked)
-        compiled = hot and not blas and self._plan(2 * _FEWEST_TILES).kernel is not None
-        self._threads = None if compiled else _MOST_PYTHON_THREADS
-        if blas or (products and not hot):
-            # BLAS has threads of its own, which ours would fight with.
-            self._threads = 1
-
-        row_bytes = max(x.nbytes // rows for x in (*program.feeds, *program.nodes) if x in axes)
-        sums_bytes = sum(program.results[at].nbytes for at in self._sums)
-        wanted = _KERNEL_TILE_BYTES if compiled else _NUMPY_TILE_BYTES
-        if self._threads == 1:
-            made = [
-                x.nbytes // rows for x in program.nodes if x in axes and x.primitive not in VIEWS
-            ]
-            wanted = (
-                _BLAS_TILE_BYTES
-                if blas
-                else min(_BLAS_TILE_BYTES, wanted * row_bytes // max(made, default=1))
-            )
-        tile_bytes = max(wanted, min(32 * sums_bytes, _BLAS_TILE_BYTES))
-        self._size = max(16, tile_bytes // max(row_bytes, 1) // 16 * 16)
-        self._round = max(
-            1, min(_ROUND_SUMS_BYTES // max(sums_bytes, 1), _ROUND_BYTES // tile_bytes)
-        )
+        self._size, self._threads = _tile_size_and_threads(program, rows, axes, hot)
         self.worthwhile = rows >= _FEWEST_TILES * self._size
+        sums_bytes = sum(program.results[at].nbytes for at in self._sums)
+        tile_bytes = sum(
+            x.nbytes * self._size // rows for x in program.nodes + [*program.feeds] if x in axes
+        )
+        self._round = max(
+            1, min(_ROUND_SUMS_BYTES // (sums_bytes + 1), _ROUND_BYTES // (tile_bytes + 1))
+        )
 
     @property
     def source(self) -> str:
@@ -118,8 +137,19 @@ class TiledPass:
         key = (size, *layouts.items())
         if layouts and key not in self._kernels:
             self._kernels = {k: v for k, v in self._kernels.items() if k[0] != size}
-            self._kernels[key] = type(whole)(whole.program, layouts)
+            self._kernels[key] = whole.for_layouts(layouts)
         return self._kernels[key] if layouts else whole
+
+    def _size_for(self, feeds: Sequence[Array]) -> int:
+        """In Fortran order each column of a tile lies apart, and needs length to be read fast."""
+        by_columns = [
+            x.nbytes // self._rows
+            for x, axis in zip(feeds, self._axes)
+            if axis is not None and x.size > self._rows and x.strides[axis] == x.itemsize
+        ]
+        if not by_columns:
+            return self._size
+        return max(self._size, min(_LONG_RUN, _READ_BYTES // max(by_columns) // 16 * 16))
 
     def run(self, *values: Any) -> list[Any]:
         feeds = [np.asarray(x, node.dtype) for x, node in zip(values, self._program.feeds)]
@@ -127,9 +157,9 @@ class TiledPass:
         results: list[Any] = [
             None if at in self._sums else np.empty(x.shape, x.dtype) for at, x in enumerate(nodes)
         ]
-        start = 0
+        start, full = 0, self._size_for(feeds)
         while start < self._rows:
-            size = min(self._size, self._rows - start)
+            size = min(full, self._rows - start)
             tiles = min(self._round, (self._rows - start) // size)
             outputs = [
                 np.empty((tiles, *node.shape), node.dtype)

@@ -1,10 +1,4 @@
-"""Chooses how to run a program, and estimates what running it costs.
-
-Importing Numba and compiling takes about a second, so a program starts as NumPy code and moves to
-kernels only when the time it has spent would have paid for them. Like renting skis until the rent
-equals their price, that is never worse than twice the better choice. The time is counted from the
-shapes and never read off a clock, so the same calls always take the same path to the same bits.
-"""
+"""Runs the compiler's passes on a program, and estimates what running the result costs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -41,9 +35,10 @@ class Plan:
 
             steps = tiled(program, hot, lambda tile, hot: Plan(tile, hot, tiles=False))
         if steps is None and hot:
-            from .fuse import fused, whole_kernel
+            from .fuse import fits_one_kernel, fused
+            from .kernel import Kernel
 
-            self.kernel = whole_kernel(program)
+            self.kernel = Kernel(program) if fits_one_kernel(program) else None
             steps = [self.kernel.region] if self.kernel else list(fused(program))
         self.regions = [step for step in steps or () if isinstance(step, Region)]
         code = self.kernel or Emitted(program, program.nodes if steps is None else steps)

@@ -5,7 +5,7 @@ are written as loops over two register-sized routines from `native`: `block`, wh
 along the result, and `dots`, which runs them along the sum. Large ones go to NumPy's BLAS.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,11 @@ class _Matrix(NamedTuple):
     @property
     def T(self) -> "_Matrix":
         return _Matrix(self.place, self.shape[::-1], self.strides[::-1])
+
+    @property
+    def streams(self) -> bool:
+        """Whether these are rows of a feed, so that the next tile or batch follows in memory."""
+        return isinstance(self.shape[0], Rows) and self.place.buffer is None
 
     @property
     def has_contiguous_rows(self) -> bool:
@@ -88,15 +93,17 @@ def _lanes_filled(a: _Matrix, b: _Matrix) -> int:
     return 16 if isinstance(width, Rows) else min(width, 16)
 
 
-def _runs_of_rows(writer: Writer, total: int, most: int) -> Iterator[int]:
-    """Opens a loop over `i` for whole runs of `most` rows, then one for the rest."""
-    size = spelt(total)
-    if size == "n":
-        runs = [("0", f"n - {most - 1}", most), (f"n - n % {most}", "n", 1)]
-    else:
-        rest = total % most
-        runs = [("0", str(total - rest), most)] * (total >= most)
-        runs += [(str(total - rest), size, rest)] * bool(rest)
+def _runs_of_rows(writer: Writer, total: int, lengths: Sequence[int]) -> Iterator[int]:
+    """Opens a loop over `i` for runs of each length in turn, each taking what the last left."""
+    size, start, runs = spelt(total), "0", []
+    for rows in lengths:
+        stop = (
+            f"n - n % {rows}"
+            if size == "n"
+            else str(int(start) + (total - int(start)) // rows * rows)
+        )
+        runs += [(start, stop, rows)] * (start != stop)
+        start = stop
     for start, stop, rows in runs:
         with writer.indented(f"for i in range({start}, {stop}, {rows}):"):
             yield rows
@@ -111,14 +118,19 @@ def _blocks(writer: Writer, a: _Matrix, b: _Matrix) -> _Matrix:
     # Half of the registers hold sums. The other half hold what is being multiplied.
     most = registers // (2 if m == 1 else 8)
     vectors = min(most, 4) if isinstance(n, Rows) else min(most, -(-n // lanes))
-    width = vectors * lanes
+    height, width = min(8, registers // 2 // vectors), vectors * lanes
+    if not isinstance(n, Rows):
+        width = min(width, 1 << (n - 1).bit_length())
+    stream = b.streams and m <= height
     with writer.indented(f"for j in range(0, {spelt(n)}, {width}):"):
-        for rows in _runs_of_rows(writer, m, min(8, registers // 2 // vectors)):
+        for rows in _runs_of_rows(
+            writer, m, [height, 1 if isinstance(m, Rows) else m % height or 1]
+        ):
             writer.add(
                 f"block({_at(writer, c, 'i', 'j')}, {c.strides[0]}, "
                 f"{_at(writer, a, 'i', '0')}, {', '.join(a.strides)}, "
                 f"{_at(writer, b, '0', 'j')}, {b.strides[0]}, "
-                f"{spelt(k)}, {spelt(n)} - j, {rows}, {width})"
+                f"{spelt(k)}, {spelt(n)} - j, {rows}, {width}, {int(stream)})"
             )
     return c
 
@@ -129,9 +141,9 @@ def _dots(writer: Writer, a: _Matrix, row: _Matrix) -> _Matrix:
     c = _new(writer, a.place, (m, 1))
     lanes = native.vector_unit()[0] // a.place.dtype.itemsize
     width = lanes if isinstance(k, Rows) else min(lanes, 1 << (k - 1).bit_length())
-    for rows in _runs_of_rows(writer, m, 4):
+    for rows in _runs_of_rows(writer, m, [8, 1]):
         writer.add(
             f"dots({_at(writer, c, 'i', '0')}, {_at(writer, a, 'i', '0')}, {a.strides[0]}, "
-            f"{writer.address(row.place)}, {spelt(k)}, {rows}, {width})"
+            f"{writer.address(row.place)}, {spelt(k)}, {rows}, {width}, {int(a.streams)})"
         )
     return c

@@ -109,6 +109,8 @@ def _multiply(node: Node, a: Node, b: Node) -> Node | None:
     for factor, other in [(a, b), (b, a)]:
         if _scalar(factor) == 1:
             return other
+        if _scalar(factor) == 2:
+            return other + other
         if factor.primitive is p.CONSTANT and other.primitive is p.NEGATIVE:
             return -factor * other.inputs[0]
     return None

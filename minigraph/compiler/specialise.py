@@ -77,9 +77,9 @@ class _Run:
         self.feeds: list[Node] = []
         self._reads: dict[Tensor, Node] = {}
         batches = [x for x, fed in feeds.items() if fed.shape and not (x.dims and x.dims[0])]
-        rows = feeds[batches[0]].shape[0] if batches else None
+        rows = feeds[batches[0]].shape[0] if batches else 0
         for tensor, (shape, dtype) in feeds.items():
-            if tensor in batches and shape[0] == rows:
+            if tensor in batches and shape[0] == rows > 1:
                 shape = (Rows(shape[0]), *shape[1:])
             self.builder.origin = tensor
             self.feeds.append(self.builder.source(p.PLACEHOLDER, shape, dtype))

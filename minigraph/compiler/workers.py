@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from functools import cache
 
 from ..errors import InvalidArgumentError
@@ -23,22 +23,33 @@ def count() -> int:
 
 
 @cache
-def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+def _pool(process: int, threads: int) -> futures.Executor:
     """One for each process, since a forked child inherits none of its parent's threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="minigraph")
+    return futures.ThreadPoolExecutor(threads, thread_name_prefix="minigraph")
+
+
+def _offer(job: Callable[[], None]) -> futures.Future[None]:
+    try:
+        return _pool(os.getpid(), count() - 1).submit(job)
+    except RuntimeError:
+        # Pools take no work once the main thread has ended, though others may still be training.
+        return futures.Future()
 
 
 def run_all(jobs: Sequence[Callable[[], None]]) -> None:
-    """Run the first job here and the others on the pool. All have ended when this returns."""
-    futures = [_pool(os.getpid(), count() - 1).submit(job) for job in jobs[1:]]
+    """Run the first job here, and any other that the pool has not begun by then.
+
+    None is still running when this returns or raises.
+    """
+    offered = [_offer(job) for job in jobs[1:]]
     try:
         jobs[0]()
-        for future, job in zip(futures, jobs[1:]):
+        for future, job in zip(offered, jobs[1:]):
             if future.cancel():
                 job()
             else:
                 future.result()
     finally:
-        for future in futures:
+        for future in offered:
             if not future.cancel():
                 future.exception()

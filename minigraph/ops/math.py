@@ -12,6 +12,7 @@ from ..graph import (
     TensorLike,
     apply,
     convert_to_tensor,
+    graph_of,
     name_scope,
     shared_dtype,
     tensors_in,
@@ -132,7 +133,7 @@ def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
     with name_scope(name, "AddN", inputs) as scope:
         first, *rest = map(convert_to_tensor, inputs)
         alike = [x.apply(p.ENSURE_SHAPE, shape=first.sizes) for x in rest]
-        return reduce(add, alike, first).apply(p.IDENTITY, name=scope)
+        return apply(p.IDENTITY, reduce(add, alike, first), name=scope)
 
 
 def clip_by_value(
@@ -142,7 +143,7 @@ def clip_by_value(
     with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
         t = convert_to_tensor(t)
         capped = (t > clip_value_max).apply(p.WHERE, clip_value_max, t)
-        return (capped < clip_value_min).apply(p.WHERE, clip_value_min, capped, name=scope)
+        return apply(p.WHERE, capped < clip_value_min, clip_value_min, capped, name=scope)
 
 
 def where(
@@ -159,14 +160,16 @@ def where(
         condition = convert_to_tensor(condition)
         hits = cast(cast(condition, dtypes.bool_), dtypes.int64)
         count = hits.apply(p.SUM, axes=None, keepdims=False)
-        return condition.apply(p.ARGWHERE, count=count, name=name)
-    branches = apply(p.WHERE, True, x, y)
-    if not isinstance(condition, Tensor):
-        condition = branches.graph.convert(condition, dtypes.bool_)
+        return apply(p.ARGWHERE, condition, count=count, name=name)
+    graph, dtype = graph_of([condition, x, y]), shared_dtype([x, y], floats=False)
+    condition, x, y = (
+        value if isinstance(value, Tensor) else graph.convert(value, wanted)
+        for value, wanted in [(condition, dtypes.bool_), (x, dtype), (y, dtype)]
+    )
     may_be_vector = condition.dims is None or len(condition.dims) == 1
-    if may_be_vector and (branches.dims is None or len(branches.dims) > 1):
-        condition = condition.apply(p.ROW_CONDITION, branches=branches.sizes)
-    return apply(p.WHERE, condition, *branches.inputs[1:], name=name)
+    if may_be_vector and any(z.dims is None or len(z.dims) > 1 for z in (x, y)):
+        condition = condition.apply(p.ROW_CONDITION, branches=(x.sizes, y.sizes))
+    return apply(p.WHERE, condition, x, y, name=name)
 
 
 def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
@@ -174,10 +177,11 @@ def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
     dtype = dtypes.as_dtype(dtype)
     # Reading Python floats as float32 first would lose digits that float64 can hold.
     plain = dtype == dtypes.float64 and next(tensors_in(x), None) is None
-    x = convert_to_tensor(x, dtype if plain else None)
-    if dtypes.string in (dtype, x.dtype):
-        raise DTypeError(f"cast() converts between numbers and booleans, not text.{x.where()}")
-    return x if x.dtype == dtype and name is None else x.apply(p.CAST, dtype=dtype, name=name)
+    tensor = convert_to_tensor(x, dtype if plain else None)
+    if dtypes.string in (dtype, tensor.dtype):
+        raise DTypeError(f"cast() converts between numbers and booleans, not text.{tensor.where()}")
+    unchanged = tensor.dtype == dtype and name is None
+    return tensor if unchanged else tensor.apply(p.CAST, dtype=dtype, name=name)
 
 
 def to_float(x: TensorLike, name: str = "ToFloat") -> Tensor:

@@ -11,7 +11,7 @@ from .. import primitives as p
 from ..dtypes import as_dtype, float32
 from ..errors import DTypeError, InvalidArgumentError
 from ..graph import Tensor, TensorLike, get_default_graph, name_scope
-from .math import cast, floor
+from .math import add, cast, floor
 from .sizes import all_sizes
 
 
@@ -49,7 +49,7 @@ def random_normal(
 ) -> Tensor:
     """Values from a normal distribution."""
     with name_scope(name, "random_normal", [shape, mean, stddev]) as scope:
-        return (_draw("normal", shape, dtype, seed) * stddev).apply(p.ADD, mean, name=scope)
+        return add(_draw("normal", shape, dtype, seed) * stddev, mean, scope)
 
 
 def truncated_normal(
@@ -62,8 +62,7 @@ def truncated_normal(
 ) -> Tensor:
     """Normal values, drawn again if they are more than two standard deviations out."""
     with name_scope(name, "truncated_normal", [shape, mean, stddev]) as scope:
-        draw = _draw("truncated_normal", shape, dtype, seed)
-        return (draw * stddev).apply(p.ADD, mean, name=scope)
+        return add(_draw("truncated_normal", shape, dtype, seed) * stddev, mean, scope)
 
 
 def random_uniform(
@@ -84,5 +83,5 @@ def random_uniform(
         if whole:
             span = cast(span, dtypes.float64)
             span = span.apply(p.REQUIRE, span > 0, problem="maxval must be above minval.")
-            return cast(floor(draw * span), dtype).apply(p.ADD, minval, name=scope)
-        return (draw * span).apply(p.ADD, minval, name=scope)
+            return add(cast(floor(draw * span), dtype), minval, scope)
+        return add(draw * span, minval, scope)

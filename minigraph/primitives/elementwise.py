@@ -1,7 +1,22 @@
 """Primitives that work on each element alone. `record` explains the fields."""
 
-from ..dtypes import bool_
-from .record import Primitive, Term
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import Array, bool_
+from .record import Primitive, Term, callable_in_expressions
+
+
+@callable_in_expressions
+def where(condition: Array, a: Array, b: Array) -> Any:
+    """`np.where` branches on each element. On a long, irregular condition this is faster."""
+    if condition.size < 2048 or a.dtype.kind != "f":
+        return np.where(condition, a, b)
+    bits = f"i{a.dtype.itemsize}"
+    differences = (a.view(bits) ^ b.view(bits)) * condition
+    differences ^= b.view(bits)
+    return differences.view(a.dtype)
 
 
 def _same(g: Term, *_: Term, **attrs: object) -> Term:
@@ -35,8 +50,8 @@ def _softplus_tail(x: Term) -> Term:
 # fmt: off
 IDENTITY = Primitive("Identity", lambda x: x, [_same], takes="a")
 STOP_GRADIENT = Primitive("StopGradient", lambda x: x, takes="a")
-CAST = Primitive("Cast", "{dtype}({0})", [lambda g, y, x, dtype: g.apply(CAST, dtype=x.dtype)],
-                 takes="a")
+CAST: Primitive = Primitive("Cast", "{dtype}({0})",
+                            [lambda g, y, x, dtype: g.apply(CAST, dtype=x.dtype)], takes="a")
 
 ADD = Primitive("add", "{0} + {1}", [_same, _same], takes="a")
 SUBTRACT = Primitive("sub", "{0} - {1}", [_same, lambda g, y, a, b: -g], compares=True)
@@ -56,7 +71,7 @@ EXPM1 = Primitive("Expm1", "expm1({0})", [lambda g, y, x: g * x.apply(EXP)], tak
 LOG = Primitive("Log", "log({0})", [lambda g, y, x: g / x], takes="f")
 LOG1P = Primitive("Log1p", "log1p({0})", [lambda g, y, x: g / (1 + x)], takes="f")
 SIN = Primitive("Sin", "sin({0})", [lambda g, y, x: g * x.apply(COS)], takes="f")
-COS = Primitive("Cos", "cos({0})", [lambda g, y, x: -g * x.apply(SIN)], takes="f")
+COS: Primitive = Primitive("Cos", "cos({0})", [lambda g, y, x: -g * x.apply(SIN)], takes="f")
 TAN = Primitive("Tan", "tan({0})", [lambda g, y, x: g * (1 + y * y)], takes="f")
 ATAN = Primitive("Atan", "arctan({0})", [lambda g, y, x: g / (1 + x * x)], takes="f")
 TANH = Primitive("Tanh", "tanh({0})", [lambda g, y, x: g * (1 - y * y)], takes="f")
@@ -74,21 +89,22 @@ WEIGH = Primitive("weigh", lambda a, b: a.apply(EQUAL, 0).apply(WHERE, 0, a * b)
                   [lambda g, y, a, b: g * b, lambda g, y, a, b: g * a], takes="f")
 
 ABS = Primitive("Abs", "absolute({0})", [lambda g, y, x: g * x.apply(SIGN)])
-SIGN = Primitive("Sign", "sign({0})", [_zero])
+SIGN: Primitive = Primitive("Sign", "sign({0})", [_zero])
 ROUND = Primitive("Round", "rint({0})", [_zero], takes="f")
 FLOOR = Primitive("Floor", "floor({0})", [_zero], takes="f")
 CEIL = Primitive("Ceil", "ceil({0})", [_zero], takes="f")
 
-WHERE = Primitive("Select", "where({0}, {1}, {2})", [None, _same, _same], takes="ba",
-                  taken=[None, lambda y, c, a, b: c, lambda y, c, a, b: ~c])
+WHERE: Primitive = Primitive("Select", "where({0}, {1}, {2})", [None, _same, _same], takes="ba",
+                             taken=[None, lambda y, c, a, b: c, lambda y, c, a, b: ~c])
 # ~(a < b) and not a >= b, so that a NaN counts as chosen, as it is in the value.
 MAXIMUM = Primitive("Maximum", "maximum({0}, {1})", [_half_on_ties, _half_on_ties],
                     taken=[lambda y, a, b: ~(a < b), lambda y, a, b: ~(b < a)])
 MINIMUM = Primitive("Minimum", "minimum({0}, {1})", [_half_on_ties, _half_on_ties],
                     taken=[lambda y, a, b: ~(b < a), lambda y, a, b: ~(a < b)])
-RELU = Primitive("Relu", lambda x: x.apply(MAXIMUM, 0), [_same], taken=[lambda y, x: ~(x <= 0)])
+RELU: Primitive = Primitive("Relu", lambda x: x.apply(MAXIMUM, 0), [_same],
+                            taken=[lambda y, x: ~(x <= 0)])
 
-EQUAL = Primitive("Equal", "{0} == {1}", takes="a", gives=bool_)
+EQUAL: Primitive = Primitive("Equal", "{0} == {1}", takes="a", gives=bool_)
 NOT_EQUAL = Primitive("NotEqual", "{0} != {1}", takes="a", gives=bool_)
 LESS = Primitive("Less", "{0} < {1}", gives=bool_)
 LESS_EQUAL = Primitive("LessEqual", "{0} <= {1}", gives=bool_)

@@ -1,5 +1,6 @@
 """Primitives on matrices. Axes before the last two are a batch of matrices, and broadcast."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,12 +74,12 @@ def _matmul_gradient(g: Term, y: Term, a: Term, b: Term, side: int) -> Term:
 MATMUL = Primitive(
     "MatMul",
     "{0} @ {1}",
-    [lambda *terms: _matmul_gradient(*terms, side=0), lambda *t: _matmul_gradient(*t, side=1)],
+    [partial(_matmul_gradient, side=0), partial(_matmul_gradient, side=1)],
     _product,
     "other",
 )
 
-SOLVE = Primitive(
+SOLVE: Primitive = Primitive(
     "MatrixSolve",
     "np.linalg.solve({0}, {1})",
     [

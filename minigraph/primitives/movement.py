@@ -79,10 +79,11 @@ SQUEEZE = Primitive(
 )
 
 
-def _lined_up_with_rows(condition: Shape, branches: Shape) -> Shape:
+def _lined_up_with_rows(condition: Shape, branches: tuple[Shape, Shape]) -> Shape:
     if condition is None or len(condition) != 1:
         return condition
-    return None if branches is None else condition + (1,) * (len(branches) - 1)
+    both = shapes.broadcast(*branches)
+    return None if both is None else condition + (1,) * (len(both) - 1)
 
 
 # TF1's `where` reads a vector condition as choosing rows, where broadcasting would choose columns.
@@ -186,7 +187,7 @@ INDEX = Primitive(
     "movement",
     "a",
 )
-PLACE = Primitive(
+PLACE: Primitive = Primitive(
     "Place",
     "placed({0}, {key}, {shape})",
     [lambda g, y, x, key, shape: g.apply(INDEX, key=key)],
@@ -271,7 +272,7 @@ GATHER = Primitive(
     "movement",
     "ai",
 )
-SCATTER = Primitive(
+SCATTER: Primitive = Primitive(
     "ScatterAdd",
     "scattered({0}, {1}, {axis}, {size})",
     [lambda g, y, x, i, axis, size: g.apply(GATHER, i, axis=axis)],

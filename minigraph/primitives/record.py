@@ -29,7 +29,7 @@ NAMESPACE: dict[str, Any] = {
     name: value
     for name, value in vars(np).items()
     if isinstance(value, np.ufunc) or (isinstance(value, type) and issubclass(value, np.generic))
-} | {"np": np, "array": np.array, "where": np.where}
+} | {"np": np, "array": np.array}
 
 
 def callable_in_expressions(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -42,13 +42,21 @@ def _share_among_ties(g: Term, y: Term, x: Term, axes: Axes, keepdims: bool) -> 
     return spread(g / winners.apply(SUM, axes=axes, keepdims=keepdims), y, x, axes, keepdims)
 
 
+def _long_side_contiguous(x: Array) -> Array:
+    """NumPy pays for each run along memory, so a tall and narrow array is best turned first."""
+    return np.asfortranarray(x) if x.ndim == 2 and x.shape[0] > 256 and x.shape[1] < 32 else x
+
+
 @callable_in_expressions
-def total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
+def total(x: Array, axes: tuple[int, ...], keepdims: Any) -> Any:
     """NumPy sums pairwise only along memory. In any other direction float32 needs float64."""
-    pairwise = x.flags.c_contiguous and axes[0] + len(axes) == x.ndim
+    if len(axes) < x.ndim:
+        x = _long_side_contiguous(x)
+    trailing, leading = axes[0] + len(axes) == x.ndim, axes[-1] + 1 == len(axes)
+    pairwise = (trailing and x.flags.c_contiguous) or (leading and x.flags.f_contiguous)
     if pairwise or x.dtype.kind != "f" or math.prod(x.shape[a] for a in axes) <= SHORT_SUM:
-        return np.add.reduce(x, axes, x.dtype, None, keepdims)
-    return np.add.reduce(x, axes, np.float64, None, keepdims).astype(x.dtype)
+        return np.add.reduce(x, axes, x.dtype, keepdims=keepdims)
+    return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(x.dtype)
 
 
 def lowest_and_highest(dtype: np.dtype[Any]) -> tuple[Any, Any]:
@@ -59,13 +67,15 @@ def lowest_and_highest(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 
 @callable_in_expressions
-def largest(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
-    return np.maximum.reduce(x, axes, None, None, keepdims, lowest_and_highest(x.dtype)[0])
+def largest(x: Array, axes: tuple[int, ...], keepdims: Any) -> Any:
+    lowest, _ = lowest_and_highest(x.dtype)
+    return np.maximum.reduce(_long_side_contiguous(x), axes, keepdims=keepdims, initial=lowest)
 
 
 @callable_in_expressions
-def smallest(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
-    return np.minimum.reduce(x, axes, None, None, keepdims, lowest_and_highest(x.dtype)[1])
+def smallest(x: Array, axes: tuple[int, ...], keepdims: Any) -> Any:
+    _, highest = lowest_and_highest(x.dtype)
+    return np.minimum.reduce(_long_side_contiguous(x), axes, keepdims=keepdims, initial=highest)
 
 
 SUM = Primitive("Sum", "total({0}, {axes}, {keepdims})", [spread], _reduced, "reduction", "a")
@@ -138,7 +148,7 @@ def running_total(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
     return np.moveaxis(sums[:: -1 if reverse else 1], 0, axis)
 
 
-CUMSUM = Primitive(
+CUMSUM: Primitive = Primitive(
     "Cumsum",
     "running_total({0}, {axis}, {exclusive}, {reverse})",
     [lambda g, y, x, reverse, **attrs: g.apply(CUMSUM, reverse=not reverse, **attrs)],

@@ -21,11 +21,11 @@ from ..compiler.plan import Plan
 from ..compiler.program import Program
 from ..compiler.specialise import Fed, SizeNeeded, specialise
 from ..errors import DivergenceError, FailedPreconditionError, InvalidArgumentError
-from ..extras import installed
 from ..graph import Operation, Tensor
 from ..traversal import ancestors
 from . import feeds
 from .fetches import leaves, map_leaves
+from .heat import Heat, Meter
 from .store import Store
 
 MAX_PLANS = 128
@@ -51,6 +51,7 @@ class Context:
 
 class _Ready(NamedTuple):
     plan: Plan
+    meter: Meter
     entry: Callable[..., Any]
     finds: Tensor | None = None
     """If set, the plan only finds the value of this tensor, which decides a shape."""
@@ -60,13 +61,12 @@ class Call:
     def __init__(self, context: Context, fetches: Any, fed: Sequence[Tensor]) -> None:
         self.context, self.fetches, self.fed = context, fetches, fed
         self.wanted: list[Tensor] = leaves(fetches)
+        self._flat = type(fetches) is list and fetches == self.wanted
         for at, tensor in enumerate(fed):
             if isinstance(tensor, Operation) or tensor in fed[:at]:
                 problem = "is an operation" if isinstance(tensor, Operation) else "is fed twice"
                 raise InvalidArgumentError(f"Cannot feed {tensor.name!r}: it {problem}.")
-        self.hot = context.kernels == "always"
-        self.saving = 0.0
-        """What kernels would have saved so far."""
+        self._heat = Heat(context.kernels)
         self.entry: Callable[..., Any] = self.replan
         """Takes the fed values in order, and returns the fetches' values."""
 
@@ -89,27 +89,35 @@ class Call:
             )
         return tuple(map(feeds.converted, self.fed, values))
 
-    def plan(self, values: Sequence[Any]) -> tuple[Plan, bool]:
-        """The plan for these values, and whether it serves for any others of their shapes."""
+    def plan(self, values: Sequence[Any], coming_runs: int = 0) -> tuple[Plan, bool]:
+        """The plan for these values, and whether it serves for any others of their shapes.
+
+        If it is about to run often enough to pay for kernels, it moves to them now.
+        """
         with self.context.store.lock:
-            ready, lasting = self._ready(self.converted(values))
+            values = self.converted(values)
+            ready, lasting = self._ready(values)
+            if coming_runs and self.warm(ready.meter, ready.plan, coming_runs):
+                ready, lasting = self._ready(values)
         return ready.plan, lasting
 
-    def expect(self, plan: Plan, runs: int) -> None:
-        """Move to kernels now if that many more runs of `plan` would pay for them."""
-        if self._may_heat() and self.saving + runs * plan.saving > plan.price:
-            self.hot, self.entry = True, self.replan
-
-    def _may_heat(self) -> bool:
-        return not self.hot and self.context.kernels == "auto" and installed("numba")
+    def warm(self, meter: Meter, plan: Plan, coming_runs: int = 0) -> bool:
+        changed = self._heat.warms(meter, plan, coming_runs)
+        if changed:
+            self.entry = self.replan
+        return changed
 
     def _ready(self, values: Sequence[Any]) -> tuple[_Ready, bool]:
         plans = self.context.plans
         kinds = tuple([Fed(value.shape, value.dtype) for value in values])
-        key: Any = (self, self.hot, kinds)
+        found: tuple[Any, ...] = ()
         sizes: dict[Tensor, Any] = {}
         while True:
-            ready, lasting = (plans.pop(key), True) if key in plans else self._compile(kinds, sizes)
+            meter = self._heat.meter(kinds, found)
+            key = (self, meter.hot, kinds, found)
+            ready, lasting = (
+                (plans.pop(key), True) if key in plans else self._compile(kinds, sizes, meter)
+            )
             if lasting:
                 plans[key] = ready
                 if len(plans) > MAX_PLANS:
@@ -117,9 +125,11 @@ class Call:
             if ready.finds is None:
                 return ready, lasting and not sizes
             size = sizes[ready.finds] = ready.entry(*values)
-            key = (key, size.shape, size.tobytes())
+            found += (size.shape, size.tobytes())
 
-    def _compile(self, kinds: Sequence[Fed], sizes: dict[Tensor, Any]) -> tuple[_Ready, bool]:
+    def _compile(
+        self, kinds: Sequence[Fed], sizes: dict[Tensor, Any], meter: Meter
+    ) -> tuple[_Ready, bool]:
         store, fed = self.context.store, dict(zip(self.fed, kinds))
         for tensor, kind in fed.items():
             feeds.check_shape(tensor, kind.shape)
@@ -140,10 +150,14 @@ class Call:
         lasting = store.initialised.issuperset(
             [*consulted, *(x.origin for x, _ in program.updates)]
         )
-        plan = Plan(program, hot=self.hot and lasting and finds is None)
-        return _Ready(plan, self._entry(plan, kinds, finds), finds), lasting
+        plan = Plan(program, hot=meter.hot and lasting and finds is None)
+        if meter.hot:
+            meter.kernels.add(hash(tuple(region.source for region in plan.regions)))
+        return _Ready(plan, meter, self._entry(plan, meter, kinds, finds), finds), lasting
 
-    def _entry(self, plan: Plan, kinds: Sequence[Fed], finds: Tensor | None) -> Callable[..., Any]:
+    def _entry(
+        self, plan: Plan, meter: Meter, kinds: Sequence[Fed], finds: Tensor | None
+    ) -> Callable[..., Any]:
         names = [f"x{at}" for at in range(len(kinds))]
         arguments = ", ".join(names)
         namespace = {
@@ -151,6 +165,7 @@ class Call:
             "fabs": math.fabs,
             "FAILURES": FAILURES,
             "lock": self.context.store.lock,
+            "meter": meter,
             "ndarray": np.ndarray,
             "plan": plan,
             "run": plan.run,
@@ -170,10 +185,10 @@ class Call:
             "    except FAILURES as error:",
             f"        raise explained(error, [{arguments}]) from None",
         ]
-        if self._may_heat() and finds is None:
+        if self._heat.counting and not meter.hot and finds is None:
             lines += [
-                f"    call.saving += {plan.saving}",
-                f"    if call.saving > {plan.price}: call.expect(plan, 0)",
+                f"    meter.saving += {plan.saving}",
+                f"    if meter.saving > {plan.price}: call.warm(meter, plan)",
             ]
         lines += [f"return {self._result_source() if finds is None else 'results[0]'}"]
         source = "\n    ".join([f"def entry({arguments}):", *lines])
@@ -187,8 +202,13 @@ class Call:
         ]
         if isinstance(self.fetches, Tensor):
             return items[0]
-        flat = type(self.fetches) is list and self.fetches == self.wanted
-        return f"[{', '.join(items)}]" if flat else f"nested([{', '.join(items)}])"
+        return f"[{', '.join(items)}]" if self._flat else f"nested([{', '.join(items)}])"
+
+    def flattened(self, result: Any) -> list[Any]:
+        """The inverse of `nested`."""
+        if isinstance(self.fetches, Tensor):
+            return [result]
+        return result if self._flat else leaves(result)
 
     def nested(self, values: Sequence[Any]) -> Any:
         """One value for each of `wanted`, in the structure of the fetches."""

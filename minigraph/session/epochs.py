@@ -20,7 +20,6 @@ from ..extras import installed, require
 from ..graph import Operation, Tensor
 from . import feeds
 from .call import Call
-from .fetches import leaves
 
 _BUFFER_BYTES = 2**20
 # Smaller data is converted once, not once an epoch.
@@ -57,7 +56,6 @@ def run_epochs(
 
     first_batch = [table[:batch] for table in tables]
     plan, _ = call.plan([*first_batch, *fixed])
-    call.expect(plan, steps)
     # The order within a single batch shows only in results that have rows.
     shuffle = shuffle and (batch < rows or any(node.shape for node in plan.program.results))
     ready = all(x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed))
@@ -80,7 +78,7 @@ def run_epochs(
                 main.take(0, count if block.stride else batches, count)
 
     columns = iter(main.results if last is None else map(_interleaved, main.results, last.results))
-    results = [None if isinstance(x, Operation) else next(columns) for x in call.wanted]
+    results: list[Any] = [None if isinstance(x, Operation) else next(columns) for x in call.wanted]
     return call.nested([list(x) if getattr(x, "ndim", 0) > 1 else x for x in results])
 
 
@@ -98,7 +96,7 @@ class _Stepper:
     ) -> None:
         self.call, self.arrays, self.fixed, self.batch = call, arrays, fixed, batch
         self.advance, self.done = advance, 0
-        plan, lasting = call.plan([*(array[:batch] for array in arrays), *fixed])
+        plan, lasting = call.plan([*(array[:batch] for array in arrays), *fixed], steps)
         in_place = all(array.flags.c_contiguous for array in arrays)
         exact = all(x.dtype == node.dtype for x, node in zip(arrays, plan.program.feeds))
         compiled = plan.kernel is not None and lasting and in_place and exact
@@ -136,7 +134,7 @@ class _Stepper:
         rows = slice(row, row + self.batch)
         values = self.call.entry(*[array[rows] for array in self.arrays], *self.fixed)
         if self.results:
-            present = [value for value in leaves(values) if value is not None]
+            present = [value for value in self.call.flattened(values) if value is not None]
             for column, value in zip(self.results, present):
                 column[self.done] = value
         self.done += 1

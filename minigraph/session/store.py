@@ -1,6 +1,5 @@
 """What a Session remembers between runs: variables' values, and where each random op has got to."""
 
-import operator
 import os
 import threading
 import weakref
@@ -43,7 +42,7 @@ class Store:
     def load(self, values: Mapping[Any, Array]) -> None:
         targets = [self.array(variable) for variable in values]
         # One loop in C, so that a Ctrl-C comes before all of the copies or after.
-        list(map(operator.setitem, targets, repeat(...), values.values()))
+        list(map(np.ndarray.__setitem__, targets, repeat(...), values.values()))
         self.initialised.update(values)
 
     def check_initialised(self, owners: Iterable[Tensor]) -> None:

@@ -76,7 +76,8 @@ class Optimizer(ABC):
             raise DTypeError(f"The loss must be a tensor, not {loss!r}.\n  at {user_line()}")
         if var_list is None:
             var_list = [variable for variable in loss.graph.variables if variable.trainable]
-        variables = list(dict.fromkeys([var_list] if isinstance(var_list, Tensor) else var_list))
+        chosen: Any = [var_list] if isinstance(var_list, Tensor) else var_list
+        variables = list(dict.fromkeys(chosen))
         weights = None if grad_loss is None else [grad_loss]
         return list(zip(gradients(loss, variables, weights), variables))
 

@@ -10,9 +10,8 @@ from ..variable import Variable
 def get_or_create_global_step(graph: Graph | None = None) -> Variable:
     """The graph's int64 step counter, to pass to `minimize`."""
     graph = graph or get_default_graph()
-    variable: Variable
     for variable in graph.variables:
-        if variable.label == "global_step":
+        if isinstance(variable, Variable) and variable.label == "global_step":
             return variable
     with graph.as_default(), graph.name_scope(None):
         return Variable(0, trainable=False, name="global_step", dtype=dtypes.int64)

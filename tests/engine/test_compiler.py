@@ -133,6 +133,35 @@ def test_counted_work_decides_when_to_compile():
 
 
 @needs_numba
+def test_a_shape_that_needs_new_kernels_must_earn_them():
+    x, session = mg.placeholder(mg.float32, [None, None]), mg.Session()
+    fetches = {"shares": mg.reduce_sum(x * x + x), "does not": mg.reduce_sum(x * x[::-1] + x)}
+
+    def compiled(name, *shape):
+        return "def kernel" in session.explain(fetches[name], {x: np.ones(shape)})
+
+    for fetch in fetches.values():
+        session.run_epochs(fetch, {x: np.ones((4, 3))}, epochs=10**6)
+    assert all(compiled("shares", rows, 3) for rows in range(2, 20))
+    assert not compiled("shares", 4, 5)
+    assert sum(compiled("does not", rows, 3) for rows in range(5, 20)) == 3
+
+
+@needs_numba
+def test_training_goes_on_when_numba_cannot_compile_or_the_main_thread_has_ended():
+    script = """
+        import threading, numpy as np, minigraph as mg
+        def work():
+            threading.main_thread().join()
+            x = mg.placeholder(mg.float64)
+            total = mg.reduce_sum(x * x)
+            print(mg.Session().run_epochs(total, {x: np.ones(10**6)}, epochs=900)[-1])
+        threading.Thread(target=work).start()
+    """
+    assert python(script, NUMBA_DISABLE_JIT="1") == "1000000.0"
+
+
+@needs_numba
 def test_a_damaged_unwritable_or_shared_cache_costs_only_time(tmp_path):
     script = """
         import numba.core.event as events, minigraph as mg

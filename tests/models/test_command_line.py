@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from minigraph.models import datasets
 from minigraph.models.cli import main
 

@@ -3,10 +3,10 @@ import pickle
 
 import numpy as np
 import pytest
-from minigraph.models import CurveFit, FitWarning, curve_fit
 from numpy.testing import assert_allclose
 
 import minigraph as mg
+from minigraph.models import CurveFit, FitWarning, curve_fit
 
 optimize = pytest.importorskip("scipy.optimize")
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from minigraph.models import FitWarning, LinearRegression, PolynomialRegression, datasets
 from numpy.testing import assert_allclose, assert_array_equal
 
 import minigraph as mg
+from minigraph.models import FitWarning, LinearRegression, PolynomialRegression, datasets
 
 FEATURES, VALUE = datasets.load_boston_489()
 ROOMS = FEATURES["RM"]

@@ -5,9 +5,9 @@ from math import pi
 
 import numpy as np
 import pytest
-from minigraph.models import CurveFit, PolynomialRegression
 
 from minigraph import atan, cos, exp, sin
+from minigraph.models import CurveFit, PolynomialRegression
 
 # The degree, and the digits that the worst coefficient must have.
 LINEAR = {

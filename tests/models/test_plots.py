@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from minigraph.models import LinearRegression, PolynomialRegression, plots
 from numpy.testing import assert_allclose
+
+from minigraph.models import LinearRegression, PolynomialRegression, plots
 
 pytest.importorskip("matplotlib")
 

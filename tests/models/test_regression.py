@@ -7,6 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import minigraph as mg
 from minigraph.models import (
     FitWarning,
     LinearRegression,
@@ -15,9 +18,6 @@ from minigraph.models import (
     regression,
 )
 from minigraph.models.objective import Objective
-from numpy.testing import assert_allclose, assert_array_equal
-
-import minigraph as mg
 
 FIRES, THEFTS = datasets.load_fire_theft()
 

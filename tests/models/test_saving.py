@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from minigraph.models import LinearRegression, PolynomialRegression, datasets, load
 from numpy.testing import assert_array_equal
 
 from minigraph.errors import CheckpointError
+from minigraph.models import LinearRegression, PolynomialRegression, datasets, load
 
 VERSION_1 = Path(__file__).with_name("model-version-1.json")
 X, Y = datasets.load_boston_489()

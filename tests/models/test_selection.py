@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from minigraph.models import cross_validate_degrees, datasets, train_test_split
 from numpy.testing import assert_allclose, assert_array_equal
+
+from minigraph.models import cross_validate_degrees, datasets, train_test_split
 
 X, Y = ((c - c.mean()) / c.std(ddof=1) for c in datasets.load_fire_theft())
 

@@ -1,4 +1,5 @@
 import pytest
+
 from minigraph.models import read_table
 
 CLEAN = {"price": [1200.5, -3, 0.25], "floor area": [1, 2.5, 30]}

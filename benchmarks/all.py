@@ -1,0 +1,12 @@
+"""Runs every benchmark in turn, beside whichever peers are installed. It takes about half an hour.
+
+python benchmarks/all.py
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+for name in ("steps", "overheads", "fits"):
+    print(f"\n## {name}\n", flush=True)
+    subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
