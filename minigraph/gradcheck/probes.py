@@ -67,8 +67,7 @@ class Prober:
         if size <= each_up_to:
             yield from map(self.element, range(size))
             return
-        sample = random.choice(size, min(size, _SAMPLED_ELEMENTS), replace=False).tolist()
-        yield from map(self.element, {int(abs(self.claims).argmax()), *sample})
+        yield self.element(int(abs(self.claims).argmax()))
         for turn in range(_DIRECTIONS):
             # Kinks gather at exact zeros, so every other direction leaves those alone.
             sizes = np.where(self._sizes, self._sizes, turn % 2 * (self._sizes.mean() or 1))
@@ -77,7 +76,10 @@ class Prober:
                 yield (probe := self._along(direction))
                 if probe.outcome == "differs":
                     yield self._narrowed(direction, probe.slope.step)
-                    return
+                if probe.outcome in ("differs", "blurred"):
+                    return  # More would be slow, and `blame` will go through the ops anyway.
+        sample = random.choice(size, min(size, _SAMPLED_ELEMENTS), replace=False)
+        yield from map(self.element, sample.tolist())
 
     def element(self, at: int, claimed: float | None = None) -> Probe:
         direction = np.zeros(self.start.size)
