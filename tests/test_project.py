@@ -1,0 +1,88 @@
+"""The project as a whole: its layers, its examples and its manual."""
+
+import ast
+import importlib.util
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import minigraph as mg
+
+ROOT = Path(__file__).parent.parent
+LAYERS = [
+    "errors extras files left_out dtypes shapes",
+    "primitives",
+    "graph traversal variable",
+    "autodiff ops",
+    "compiler",
+    "session",
+    "train nn layers losses summary gradcheck drawing",
+]
+LAYER_OF = {name: at for at, names in enumerate(LAYERS) for name in names.split()}
+
+
+def imports(file, package):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_only_up_the_layers():
+    wrong = []
+    for file in set((ROOT / "minigraph").rglob("*.py")) - {ROOT / "minigraph" / "__init__.py"}:
+        parts = file.relative_to(ROOT).with_suffix("").parts
+        for name in imports(file, ".".join(parts[:-1])):
+            top, _, rest = name.partition(".")
+            if top == "minigraph" and LAYER_OF[rest.partition(".")[0]] > LAYER_OF[parts[1]]:
+                wrong.append((file.name, name))
+    assert wrong == []
+
+
+def test_models_use_only_public_names_and_the_plumbing():
+    used = {x for file in (ROOT / "models").glob("*.py") for x in imports(file, "minigraph.models")}
+    inside = {name.split(".")[1] for name in used if name.startswith("minigraph.")}
+    assert inside <= {"models", "errors", "extras", "files", *mg.__all__}
+
+
+def test_the_reference_has_every_public_name():
+    from minigraph import models
+
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    modules = [mg, mg.nn, mg.layers, mg.losses, mg.train, mg.summary, models]
+    names = [name for module in modules for name in module.__all__ if hasattr(module, name)]
+    assert len(names) == sum(len(module.__all__) for module in modules)
+    assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
+
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path):
+    text = page.read_text("utf-8")
+    links = re.findall(r"\]\((?!http)([^)#]+)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), "utf-8")
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("example", "holds"),
+    [
+        # No rule can beat the clouds' own overlap, which leaves 96%.
+        ("logistic_regression", lambda found: found["test_accuracy"] > 0.9),
+        ("softmax_network", lambda found: found["test_accuracy"] > 0.95 and found["steps"] == 720),
+        ("differential_equation", lambda found: found["worst_error"] < 0.02),
+    ],
+)
+def test_tf1_style_example(example, holds):
+    assert holds(runpy.run_path(str(ROOT / "examples" / f"{example}.py")))
