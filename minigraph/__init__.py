@@ -6,7 +6,7 @@ To learn how it works, read `primitives/record.py`, `graph.py` and `autodiff.py`
 import importlib as _importlib
 import typing as _typing
 
-from . import errors, layers, left_out, losses, nn, train
+from . import errors, left_out, train
 from .autodiff import gradients
 from .dtypes import bool_ as bool
 from .dtypes import float16, float32, float64, int32, int64, string, uint8
@@ -16,6 +16,8 @@ from .graph import (
     Operation,
     Tensor,
     convert_to_tensor,
+    disable_eager_execution,
+    disable_v2_behavior,
     get_default_graph,
     get_default_session,
     name_scope,
@@ -41,18 +43,6 @@ from .ops.arrays import (
     unsorted_segment_sum,
     unstack,
 )
-from .ops.custom import custom_gradient
-from .ops.derivatives import hessians, jacobian
-from .ops.initializers import (
-    constant_initializer,
-    glorot_uniform_initializer,
-    ones_initializer,
-    random_normal_initializer,
-    random_uniform_initializer,
-    truncated_normal_initializer,
-    zeros_initializer,
-)
-from .ops.linalg import cholesky, matmul, matrix_determinant, matrix_inverse, matrix_solve
 from .ops.math import (
     abs,
     add,
@@ -103,7 +93,6 @@ from .ops.math import (
     truediv,
     where,
 )
-from .ops.random import random_normal, random_uniform, set_random_seed, truncated_normal
 from .ops.reductions import (
     argmax,
     argmin,
@@ -118,7 +107,6 @@ from .ops.reductions import (
     reduce_prod,
     reduce_sum,
 )
-from .ops.scopes import AUTO_REUSE, get_variable, get_variable_scope, variable_scope
 from .ops.sources import (
     constant,
     eye,
@@ -151,24 +139,48 @@ from .variable import Variable
 
 __version__ = "0.1.0"
 
-# Loaded at first use, so that `import minigraph` costs little more than NumPy does.
-_LAZY = {
-    "assert_gradients": ".gradcheck",
-    "check_gradients": ".gradcheck",
-    "draw": ".drawing",
-    "summary": ".summary",
-}
+# These load at first use, so that `import minigraph` costs little more than NumPy does.
+_LAZY_MODULES = ("layers", "losses", "nn", "summary")
+_WITH_LAZY_NAMES = (
+    *(
+        f"ops.{name}"
+        for name in ("linalg", "random", "initializers", "scopes", "derivatives", "custom")
+    ),
+    "gradcheck",
+    "drawing",
+)
 if _typing.TYPE_CHECKING:
-    from . import summary
+    from . import layers, losses, nn, summary
     from .drawing import draw
     from .gradcheck import assert_gradients, check_gradients
+    from .ops.custom import custom_gradient
+    from .ops.derivatives import hessians, jacobian
+    from .ops.initializers import (
+        constant_initializer,
+        glorot_uniform_initializer,
+        ones_initializer,
+        random_normal_initializer,
+        random_uniform_initializer,
+        truncated_normal_initializer,
+        zeros_initializer,
+    )
+    from .ops.linalg import cholesky, matmul, matrix_determinant, matrix_inverse, matrix_solve
+    from .ops.random import random_normal, random_uniform, set_random_seed, truncated_normal
+    from .ops.scopes import AUTO_REUSE, get_variable, get_variable_scope, variable_scope
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name not in _LAZY:
-        return left_out.explainer("")(name)
-    module = _importlib.import_module(_LAZY[name], __name__)
-    return module if _LAZY[name] == "." + name else getattr(module, name)
+    if name in _LAZY_MODULES:
+        return _importlib.import_module("." + name, __name__)
+    for home in _WITH_LAZY_NAMES if name in __all__ else ():
+        found = vars(_importlib.import_module("." + home, __name__))
+        if name in found:
+            return globals().setdefault(name, found[name])
+    return left_out.explainer("")(name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 __all__ = [
@@ -206,6 +218,8 @@ __all__ = [
     "cumsum",
     "custom_gradient",
     "diag",
+    "disable_eager_execution",
+    "disable_v2_behavior",
     "div",
     "divide",
     "draw",

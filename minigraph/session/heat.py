@@ -46,7 +46,7 @@ class Heat:
         )
 
     def _meter(self, key: Any) -> Meter:
-        self._meters[key] = self._meters.pop(key, None) or Meter(hot=self._always)
+        self._meters[key] = self._meters.pop(key, Meter(hot=self._always))
         if len(self._meters) > _MOST_METERS:
             del self._meters[next(iter(self._meters))]
         return self._meters[key]
