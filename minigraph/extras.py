@@ -33,6 +33,6 @@ def require(module: str, feature: str) -> Any:
         extra = _EXTRA_OF_PACKAGE[package]
         raise MissingExtraError(
             f"{feature} needs {package}, which comes with minigraph's `{extra}` extra. "
-            f'In a checkout of minigraph, run: pip install ".[{extra}]"'
+            f'Add that to your install command. In a clone it is: pip install ".[{extra}]"'
         )
     return importlib.import_module(module)

@@ -430,7 +430,8 @@ class Tensor:
     def from_another_graph(self) -> str:
         return (
             f"{self.name!r} belongs to another graph. Build everything that runs together in one "
-            f"graph; after reset_default_graph(), build it all again.{self.where()}"
+            f"graph; after reset_default_graph(), build it all again and make a new Session."
+            f"{self.where()}"
         )
 
     def check_pairing(self, a: Shape, b: Shape) -> None:

@@ -32,6 +32,29 @@ _AREAS = {
         "import_meta_graph export_meta_graph saved_model GraphDef import_graph_def"
     ),
 }
+_INSTEAD = {
+    "clip_by_global_norm": "g * minimum(1, limit / norm(...)) for each gradient",
+    "clip_by_norm": "g * minimum(1, limit / norm(g))",
+    "compat": "the names directly: `import minigraph as tf`",
+    "dropout": "nn.dropout",
+    "flatten": "reshape(x, [-1, size])",
+    "get_checkpoint_state": "train.latest_checkpoint",
+    "in_top_k": "equal(argmax(logits, 1), labels)",
+    "linalg": "the top-level names, such as matrix_inverse",
+    "local_variables_initializer": "global_variables_initializer alone",
+    "logging": "Python's logging",
+    "math": "the top-level names, such as log",
+    "newaxis": "None",
+    "random": "the top-level names, such as random_normal",
+    "random_shuffle": "gather(x, order), and feed order a NumPy permutation",
+    "sigmoid_cross_entropy": "the mean of nn.sigmoid_cross_entropy_with_logits",
+    "softmax_cross_entropy": "the mean of nn.softmax_cross_entropy_with_logits",
+    "sparse_softmax_cross_entropy": "the mean of nn.sparse_softmax_cross_entropy_with_logits",
+    "to_double": "cast",
+    "to_int32": "cast",
+    "to_int64": "cast",
+    "xw_plus_b": "matmul(x, w) + b",
+}
 
 
 class LeftOutError(UnsupportedError, AttributeError):
@@ -46,6 +69,7 @@ def explainer(module: str) -> Callable[[str], Any]:
         for area, names in _AREAS.items():
             if name in names.split():
                 raise LeftOutError(f"There is no {path}: minigraph leaves out {area}.")
-        raise AttributeError(f"There is no {path}. docs/tf1.md lists the TF1 names that exist.")
+        cure = f"Use {_INSTEAD[name]}" if name in _INSTEAD else "docs/api.md lists every name"
+        raise AttributeError(f"There is no {path}. {cure}.")
 
     return explain

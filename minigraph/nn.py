@@ -194,7 +194,7 @@ def dropout(
         problem = "dropout() needs a keep_prob in (0, 1], or a rate in [0, 1)."
         if not isinstance(keep, Tensor) and not 0 < keep <= 1:
             raise InvalidArgumentError(problem)
-        keep = math.cast(keep, x.dtype)
+        keep = math.cast(keep, x.dtype).apply(p.ENSURE_SHAPE, shape=(), name="keep_prob")
         keep = keep.apply(p.REQUIRE, (keep > 0) & (keep <= 1), problem=problem)
         if noise_shape is None:
             noise_shape = arrays.shape(x)

@@ -50,6 +50,10 @@ class CurveFit(Estimator):
         names, rows = _parameter_names(self.f, len(start)), len(data.y)
         if rows < len(start):
             raise InvalidArgumentError(f"{len(start)} parameters need more than {rows} sample(s).")
+        if len(self.bounds) != 2 or any(np.size(x) not in (1, len(start)) for x in self.bounds):
+            raise InvalidArgumentError(
+                "bounds is one pair (lowest, highest), each a number or one for each parameter."
+            )
         low, high = self.bounds
         if not np.all((low <= start) & (start <= high)):
             raise InvalidArgumentError(f"p0 must lie within the bounds {self.bounds}.")
@@ -80,6 +84,14 @@ class CurveFit(Estimator):
             notes.append(
                 f"The data do not determine {inputs.listed(np.array(names)[loose].tolist())} at "
                 "this fit. Try another p0, or a formula with fewer parameters."
+            )
+        stuck = np.minimum(params - low, high - params) <= 1e-8 * np.maximum(
+            abs(params), abs(start)
+        )
+        if stuck.any():
+            notes.append(
+                f"The fit ended with {inputs.listed(np.array(names)[stuck].tolist())} on a bound, "
+                "which the error bars take no account of."
             )
         mse = float(np.mean(search.residuals(params) ** 2) * search.unit**2)
         quality = Quality.of(data, mse, int(kept.sum()), notes)

@@ -99,6 +99,8 @@ def cross_validate_degrees(
         allowed = highest_degree(data.X, fit_intercept)
         most = min(_HIGHEST_TRIED, allowed, min(rows - 2, MAX_TERMS) // features)
         degrees = range(1, max(most, 1) + 1)
+    if not isinstance(degrees, Iterable):
+        raise InvalidArgumentError(f"degrees lists those to try, such as range(1, {degrees} + 1).")
     models = (PolynomialRegression(x, l2=l2, fit_intercept=fit_intercept) for x in degrees)
     bases = sorted((model._basis(data) for model in models), key=lambda basis: basis.degree)
     if not bases:

@@ -98,10 +98,15 @@ def _read(sheet: Sheet, wanted: Sequence[str], others: bool, decimal: str | None
         columns[name] = _floats(text, mark or ".")
         if not (finite := np.isfinite(columns[name])).all():
             row = finite.argmin()
-            raise TableError(
-                f"row {numbers[row]}, column {name!r} {_problem(text[row], cells[row], mark)}"
-                + (" or delete the row." if name in wanted else ", or use --features to omit it.")
-            )
+            problem = _problem(text[row], cells[row], mark)
+            cure = " or delete the row." if name in wanted else ", or use --features to omit it."
+            if name in wanted and len(text) > 2 and not finite.any():
+                cure = (
+                    " in every row: save the column as numbers, with no unit, currency or date "
+                    "format. A workbook's formulas need their results saved too."
+                )
+            raise TableError(f"row {numbers[row]}, column {name!r} {problem}{cure}")
+    _refuse_sums(numbers, columns)
     return Table(columns, [number for number, _ in sheet.above])
 
 
@@ -123,6 +128,23 @@ def _refuse_totals(numbers: Array, cells: Array) -> None:
                     f"row {numbers[row]}, column {place + 1} says {cell!r}, so the row seems to "
                     "sum up the others. Delete the row, or change that label if it is data."
                 )
+
+
+def _refuse_sums(numbers: Array, columns: dict[str, Array]) -> None:
+    """Whatever its label or language, a row of totals shows in its numbers."""
+    if len(numbers) < 4 or len(columns) < 2:
+        return
+    for row, others in [(0, slice(1, None)), (-1, slice(-1))]:
+        # Totals may be shown rounded. Flags of 0 and 1 can add up by chance, but never stand out.
+        with np.errstate(all="ignore"):
+            adds_up = all(
+                abs(x[others].sum() - x[row]) <= 1e-3 * abs(x[row]) for x in columns.values()
+            )
+        if adds_up and any(abs(x[row]) > abs(x[others]).max() for x in columns.values()):
+            raise TableError(
+                f"row {numbers[row]} is the sum of the other rows. Delete it, or if it is data, "
+                "move it in among them."
+            )
 
 
 def _place(name: str, header: Sequence[str], row: int) -> int:

@@ -6,8 +6,9 @@ from inspect import signature
 from typing import Any
 
 from .. import primitives as p
+from .. import shapes
 from ..autodiff import differentiating, listed
-from ..errors import DTypeError, InvalidArgumentError
+from ..errors import DTypeError, InvalidArgumentError, ShapeError, user_line
 from ..graph import Tensor, TensorLike, convert_to_tensor, name_scope
 from ..traversal import ancestors, substitute
 from ..variable import Variable
@@ -41,7 +42,15 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         with name_scope(getattr(f, "__name__", "custom"), values=args):
             # Copies, so that a variable passed in is told apart from one that `f` reaches itself.
             xs = [convert_to_tensor(arg).apply(p.IDENTITY) for arg in args]
-            result, grad = f(*xs, **kwargs)
+            returned = f(*xs, **kwargs)
+            if not (
+                isinstance(returned, list | tuple) and len(returned) == 2 and callable(returned[1])
+            ):
+                raise DTypeError(
+                    "A function under custom_gradient returns (y, grad), where grad(dy) gives "
+                    f"the gradient of each input.\n  called at {user_line()}"
+                )
+            result, grad = returned
             ys = [convert_to_tensor(y) for y in listed(result)]
             inside = ancestors(ys, stop_at=xs, sizes=False)
             variables = [v for v in inside if isinstance(v, Variable) and v.trainable]
@@ -75,10 +84,15 @@ def _record(
                 f"The gradient function returned {len(results)} gradients for "
                 f"{len(xs + variables)} inputs.{y.where()}"
             )
-        checked = [
-            dx
-            if dx is None
-            else convert_to_tensor(dx, x.dtype).apply(p.ENSURE_SHAPE, shape=x.sizes)
-            for dx, x in zip(results, xs + variables)
-        ]
+        checked = [dx if dx is None else _fitting(dx, x) for dx, x in zip(results, xs + variables)]
     return _RecordedRule(stand_in, checked)
+
+
+def _fitting(gradient: TensorLike, x: Tensor) -> Tensor:
+    dx = convert_to_tensor(gradient, x.dtype)
+    if not shapes.compatible(dx.dims, x.dims):
+        raise ShapeError(
+            f"The gradient function returned shape {dx.shape} for an input of shape {x.shape}. If "
+            f"that input is broadcast, sum its gradient with reduce_sum().{dx.where()}"
+        )
+    return dx.apply(p.ENSURE_SHAPE, shape=x.sizes)

@@ -66,9 +66,9 @@ def _matmul_gradient(g: Term, y: Term, a: Term, b: Term, side: int) -> Term:
     left, right = a.apply(AS_MATRIX, axis=0), b.apply(AS_MATRIX, axis=1)
     g = g.apply(RESHAPE, shape=(left @ right).sizes)
     full = _t(left) @ g if side else g @ _t(right)
-    return full.apply(SUM_TO, shape=(left, right)[side].sizes).apply(
-        RESHAPE, shape=(a, b)[side].sizes
-    )
+    if a.dims is None or b.dims is None or max(len(a.dims), len(b.dims)) > 2:
+        full = full.apply(SUM_TO, shape=(left, right)[side].sizes)
+    return full.apply(RESHAPE, shape=(a, b)[side].sizes)
 
 
 MATMUL = Primitive(

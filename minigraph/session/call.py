@@ -134,9 +134,8 @@ class Call:
         for tensor, kind in fed.items():
             feeds.check_shape(tensor, kind.shape)
         tensors = ancestors(self.wanted, stop_at=fed)
-        feeds.check_none_missing(
-            x for x in tensors if x.primitive is p.PLACEHOLDER and x not in fed
-        )
+        unfed = (x for x in tensors if x.primitive is p.PLACEHOLDER and x not in fed)
+        feeds.check_none_missing(unfed, fed)
         finds = None
         try:
             program = specialise(

@@ -51,14 +51,20 @@ def check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:
     )
 
 
-def check_none_missing(placeholders: Iterable[Tensor]) -> None:
+def check_none_missing(placeholders: Iterable[Tensor], fed: Iterable[Tensor]) -> None:
     missing = list(placeholders)
-    if missing:
-        listing = "".join(f"\n  {x}, built at {x.defined_at}" for x in missing)
-        raise InvalidArgumentError(
-            f"This run needs a value for {', '.join(repr(x.name) for x in missing)}. "
-            f"Add {'them' if missing[1:] else 'it'} to feed_dict.{listing}"
-        )
+    if not missing:
+        return
+    cure = f"Add {'them' if missing[1:] else 'it'} to feed_dict."
+    named = {x.label for x in missing} - {"Placeholder"}
+    if named & {x.label.rstrip("0123456789").removesuffix("_") for x in fed}:
+        cure += " If a notebook cell built it twice, call reset_default_graph() and build again."
+    listing = "".join(
+        f"\n  {x.name!r} of shape {x.shape}, built at {x.defined_at}" for x in missing
+    )
+    raise InvalidArgumentError(
+        f"This run needs a value for {', '.join(repr(x.name) for x in missing)}. {cure}{listing}"
+    )
 
 
 def guard(name: str, fed: Fed, otherwise: str) -> list[str]:

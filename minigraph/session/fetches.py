@@ -16,9 +16,13 @@ def as_tensor(item: Any, graph: Graph, role: str) -> Tensor:
         hint = "Was its name reused for a result, as in `loss = sess.run(loss)`?"
         if item is None:
             hint = "gradients() gives None for an input that the result does not depend on."
+        elif isinstance(item, Graph):
+            hint = "Pass the tensors that you want from it, such as the loss."
+        elif isinstance(item, Mapping):
+            hint = "If these are feeds, pass them as feed_dict=."
         elif callable(item):
             hint = "Call it first: are the () missing?"
-        raise DTypeError(f"A {role} is a tensor or a name, not {type(item).__name__}. {hint}")
+        raise DTypeError(f"Each {role} is a tensor or a name, not {type(item).__name__}. {hint}")
     if item.graph is not graph:
         raise InvalidArgumentError(item.from_another_graph())
     return item

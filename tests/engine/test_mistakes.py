@@ -246,3 +246,21 @@ def test_areas_left_out_say_so():
         assert not hasattr(module, name)
         with raises(NotImplementedError, name, "leaves out"):
             getattr(module, name)
+
+
+def test_a_missing_name_suggests_what_to_use():
+    with raises(AttributeError, "get_checkpoint_state", "latest_checkpoint"):
+        mg.train.get_checkpoint_state(".")
+
+
+def test_a_placeholder_that_a_notebook_built_twice():
+    old, new = (mg.placeholder(mg.float32, name="x") for _ in range(2))
+    with raises(errors.InvalidArgumentError, "'x:0'", "reset_default_graph"):
+        mg.Session().run(old * 2, {new: 1})
+
+
+def test_custom_gradient_mistakes():
+    with raises(TypeError, "(y, grad)", HERE):
+        mg.custom_gradient(lambda x: x * 2)([1.0, 2.0])
+    with raises(errors.ShapeError, "(2,)", "reduce_sum", HERE):
+        mg.custom_gradient(lambda x, k: (x * k, lambda dy: (dy * k, dy * x)))([1.0, 2.0], 3.0)

@@ -122,6 +122,11 @@ def test_dense_layers_are_shared_by_their_scope():
         assert y.eval({x: np.ones((1, 300))})[0] == pytest.approx(expected, abs=1e-4)
 
 
+def test_dropout_keeps_the_shape_when_keep_prob_declares_none():
+    x, keep = tf.placeholder(tf.float32, [None, 4]), tf.placeholder(tf.float32)
+    assert tf.nn.dropout(x, keep).shape == tf.nn.dropout(x, rate=1 - keep).shape == (None, 4)
+
+
 def test_indexing_matches_numpy():
     values = np.arange(24).reshape(2, 3, 4)
     x, one = tf.constant(values), tf.constant(1)

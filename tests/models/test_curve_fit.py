@@ -69,7 +69,8 @@ def test_a_dose_of_zero_under_a_fractional_power():
 
 def test_bounds_and_a_constant_formula():
     assert CurveFit(lambda x, c: c, 0).fit(T, T).params_ == pytest.approx([2.5])
-    assert CurveFit(lambda x, c: c, 0, bounds=(-1, 1)).fit(T, T).params_ == pytest.approx([1])
+    with pytest.warns(FitWarning, match="'c' on a bound"):
+        assert CurveFit(lambda x, c: c, 0, bounds=(-1, 1)).fit(T, T).params_ == pytest.approx([1])
 
 
 def test_trouble_is_named():
@@ -86,6 +87,7 @@ def test_trouble_is_named():
         (CurveFit(decay, [1]), "p0 has 1 value"),
         (CurveFit(decay, [1, np.nan]), "p0 has NaN"),
         (CurveFit(decay, [1, 1], bounds=(2, 3)), "bounds"),
+        (CurveFit(decay, [1, 1], bounds=[(0, 9)] * 3), "one pair"),
         (CurveFit(lambda x, a: mg.log(a * x), [1]), "row 0"),
         (CurveFit(lambda x, a: a * x[:, None], [1]), "one value a row"),
         (CurveFit(lambda x, a: np.exp(a * x), [1]), "mg.exp"),

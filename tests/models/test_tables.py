@@ -122,3 +122,24 @@ def test_workbooks(tmp_path):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(ValueError, match="not a sound"):
         read_table(path, ["price"])
+
+
+@pytest.mark.parametrize("label", ["Summe", ""])
+def test_a_row_of_totals_in_any_language(tmp_path, label):
+    file = tmp_path / "table.csv"
+    file.write_text(f"Name;x;y\na;1;12\nb;2;14,1\nc;3;15,9\n{label};6;42\n")
+    with pytest.raises(ValueError, match="row 5 is the sum"):
+        read_table(file, ["x", "y"])
+
+
+def test_flags_that_add_up_by_chance_are_data(tmp_path):
+    file = tmp_path / "table.csv"
+    file.write_text("a,b\n1,0\n0,1\n0,0\n1,1\n")
+    assert read_table(file).columns["a"].tolist() == [1, 0, 0, 1]
+
+
+def test_a_column_that_is_all_currency(tmp_path):
+    file = tmp_path / "table.csv"
+    file.write_text("x,y\n1,5 EUR\n2,6 EUR\n3,8 EUR\n")
+    with pytest.raises(ValueError, match=r"row 2, column 'y'.*in every row.*currency"):
+        read_table(file, ["x", "y"])
