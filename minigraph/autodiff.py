@@ -26,6 +26,8 @@ from .errors import DTypeError, InvalidArgumentError, refuse
 from .graph import Tensor, TensorLike, convert_to_tensor, graph_of, name_scope
 from .traversal import ancestors
 
+_FEW_SLICES = 16
+
 
 class _Share(NamedTuple):
     """Part of a tensor's gradient. It is exactly zero wherever the mask, if any, is false."""
@@ -95,7 +97,14 @@ def _seed(y: Tensor, weight: TensorLike) -> Tensor:
 
 def _add_up(shares: list[_Share]) -> _Share:
     masks = dict.fromkeys(share.mask for share in shares)
-    gradient = reduce(add, (share.gradient for share in shares))
+    terms = [share.gradient for share in shares]
+    # Each slice of a tensor hands back a whole tensor that is nearly all zeros.
+    slices = [term for term in terms if term.primitive is p.PLACE]
+    if len(slices) > _FEW_SLICES:
+        parts, keys = zip(*((term.inputs[0], term.attrs["key"]) for term in slices))
+        whole = parts[0].apply(p.PLACE_ALL, *parts[1:], keys=keys, shape=slices[0].attrs["shape"])
+        terms = [whole, *(term for term in terms if term.primitive is not p.PLACE)]
+    gradient = reduce(add, terms)
     return _Share(gradient, None if None in masks else reduce(or_, masks))
 
 

@@ -378,6 +378,12 @@ class Tensor:
         picks = [(at, item) for at, item in enumerate(items) if isinstance(item, Tensor)]
         if items.count(...) > 1 or sum(item.dims != () for _, item in picks) > 1:
             raise UnsupportedError(f"Index with one `...` and one array at most.{self.where()}")
+        points = [at for at, item in enumerate(items) if isinstance(item, int | Tensor)]
+        if any(item.dims != () for _, item in picks) and points[-1] - points[0] >= len(points):
+            # NumPy would move the array's axes to the front, which few people expect.
+            raise UnsupportedError(
+                f"Index in two steps, as x[0][:, indices] for x[0, :, indices].{self.where()}"
+            )
         basic = tuple(slice(None) if isinstance(item, Tensor) else item for item in items)
         result = self.apply(p.INDEX, key=basic)
         # Each pick leaves the axes of the picks still to come where they were.

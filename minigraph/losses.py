@@ -6,8 +6,8 @@ from . import left_out
 from . import primitives as p
 from .errors import InvalidArgumentError, refuse
 from .graph import Tensor, TensorLike, convert_to_tensor, name_scope
-from .ops.math import cast, equal, log, not_equal, square
-from .ops.reductions import reduce_mean, reduce_sum
+from .ops.math import cast, divide, equal, is_finite, log, maximum, not_equal, square
+from .ops.reductions import reduce_sum
 
 __all__ = ["Reduction", "absolute_difference", "huber_loss", "log_loss", "mean_squared_error"]
 __getattr__ = left_out.explainer("losses")
@@ -41,9 +41,11 @@ def _loss(
         losses = of_each(labels, predictions)
         unweighted = isinstance(weights, int | float) and weights == 1
         if unweighted and reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
-            return reduce_mean(losses, name=scope)
+            return divide(reduce_sum(losses), maximum(losses.count(None, losses.dtype), 1), scope)
         weights = cast(weights, dtype).apply(p.BROADCAST, shape=losses.sizes)
-        return _reduced(weights.apply(p.WEIGH, losses), weights, reduction, scope)
+        # A weight of zero leaves a row out even if it is NaN, as a missing label makes it.
+        counted = (not_equal(weights, 0) | is_finite(losses)).apply(p.WHERE, losses, 0)
+        return _reduced(weights * counted, weights, reduction, scope)
 
 
 def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tensor:

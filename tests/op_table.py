@@ -196,6 +196,8 @@ row("squeeze an axis", lambda tf, x: tf.squeeze(x, [2]), lambda x: x[:, :, 0], r
 row("concat", lambda tf, a, b: tf.concat([a, b, a], -1), lambda a, b: np.hstack([a, b, a]), real(2, 3), real(2, 1))
 row("stack", lambda tf, a, b: tf.stack([a, b], 1), lambda a, b: np.stack([a, b], 1), real(2, 3), real(2, 3))
 row("unstack", lambda tf, x: tf.unstack(x, 3, axis=1)[2], lambda x: x[:, 2], real(2, 3))
+row("many slices", lambda tf, x: tf.stack(tf.unstack(x, 18)[::-1]) * x[0], lambda x: x[::-1] * x[0], real(18))
+row("gather from a long table", lambda tf, x, i: tf.gather(x, i), lambda x, i: x[i], real(6, 2), ints(4, 1, 4))
 row("split evenly", lambda tf, x: tf.split(x, 2, 1)[1], lambda x: x[:, 2:], real(2, 4))
 row("split by sizes", lambda tf, x: tf.split(x, [1, -1, 1])[1], lambda x: x[1:3], real(4, 2))
 row("slice", lambda tf, x: tf.slice(x, [1, 0], [-1, 2]), lambda x: x[1:, :2], real(3, 3))
@@ -212,6 +214,8 @@ row("unsorted_segment_sum", lambda tf, x, i: tf.unsorted_segment_sum(x, i, 3),
 row("fill", lambda tf, x, n: tf.fill([n, 2], x) + tf.ones([2], x.dtype) - tf.zeros([n, 1], x.dtype),
     lambda x, n: np.full((n, 2), x + 1), real(), np.int32(3))
 row("range", lambda tf, n: tf.range(n) + tf.range(10, 1, -3), lambda n: ints(10, 8, 6), np.int32(3))
+row("range of floats", lambda tf: tf.concat([tf.range(0, 0.9, 0.3), tf.range(0, 1.1, 0.1)[-1:]], 0),
+    lambda: np.float32([0, 0.3, 0.6, 1]))
 row("linspace", lambda tf, a, b: tf.linspace(a, b, 5), lambda a, b: np.linspace(a, b, 5), real(), real())
 
 row("softmax of columns", lambda tf, x: tf.nn.softmax(x, 0), lambda x: softmax(x, 0), real(2, 3))

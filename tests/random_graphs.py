@@ -5,7 +5,6 @@ import numpy as np
 import minigraph as mg
 from minigraph import primitives as p
 from minigraph import shapes
-from minigraph.compiler.builder import evaluate
 from minigraph.compiler.program import REDUCTIONS, Node
 from minigraph.graph import map_attrs
 from minigraph.traversal import ancestors
@@ -118,7 +117,7 @@ class _Eager:
                 return inputs[0]
         dtype = attrs.get("dtype") or primitive.gives or inputs[primitive is p.WHERE].dtype
         node = Node(self, primitive, inputs, attrs, (), dtype)
-        return self.holding(evaluate(node, [x.value for x in inputs]))
+        return self.holding(p.evaluate(node, [x.value for x in inputs]))
 
 
 def unoptimised(fetches, feed):

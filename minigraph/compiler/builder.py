@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..dtypes import IEEE_ARITHMETIC, Array, DType, as_dtype
-from .program import Node, Rows, expression
+from ..dtypes import Array, DType, as_dtype
+from .program import Node, Rows
 from .simplify import simplified
 
 # A larger constant is computed in each run, so that cached plans hold little memory.
@@ -72,7 +72,7 @@ class Builder:
             return None
         if any(x.primitive is not p.CONSTANT for x in node.inputs):
             return None
-        value = evaluate(node, [x.value for x in node.inputs])
+        value = p.evaluate(node, [x.value for x in node.inputs])
         follows_rows = any(x.follows_rows for x in node.inputs) or _counts_rows(node)
         if not follows_rows:
             return self.constant(value)
@@ -89,15 +89,3 @@ def _with_rows_marked(shape: tuple[int, ...], asked: tuple[int, ...], x: Node) -
 
 def _counts_rows(node: Node) -> bool:
     return any(isinstance(size, Rows) for size in node.attrs.get("shape", ()))
-
-
-@lru_cache(maxsize=1024)
-def _function(parameters: str, body: str) -> Any:
-    return eval(f"lambda {parameters}: {body}", dict(p.NAMESPACE))
-
-
-def evaluate(node: Node, values: list[Array]) -> Array:
-    """The value of one node, from those of its inputs."""
-    names = [f"x{at}" for at in range(len(values))]
-    function = _function(", ".join(names), expression(node, names))
-    return np.array(IEEE_ARITHMETIC.copy().run(function, *values), node.dtype, order="C")

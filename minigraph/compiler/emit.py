@@ -22,7 +22,7 @@ from ..dtypes import IEEE_ARITHMETIC, Array
 from ..errors import DivergenceError, InvalidArgumentError
 from ..shapes import show
 from .failures import check_size
-from .program import VIEWS, Node, Program, Region, expression
+from .program import VIEWS, Node, Program, Region
 
 # Smaller arrays are not worth a `del` each.
 _FREED_EARLY_BYTES = 2**14
@@ -134,12 +134,12 @@ class Emitted:
             shortcut = "" if node.shape else f"if {new} - {new}: "
             self._add(f"{shortcut}stay_finite({new}, {old})", node)
         elif node.primitive.requires:
-            holds = expression(node, operands, node.primitive.requires)
+            holds = p.expression(node, operands, node.primitive.requires)
             self._add(f"require({holds}, {node.attrs['problem']!r})", node)
         if node.primitive.requires:
             self._names[node] = operands[0]
             return
-        value = expression(node, operands)
+        value = p.expression(node, operands)
         if node.dtype.kind == "O":
             value = f"array({value}, object)"
         self._add(

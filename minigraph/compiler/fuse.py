@@ -31,11 +31,11 @@ def _fusible(node: Node) -> bool:
         return floats and len(node.shape) == 2 and bool(inner_loop(np.matmul, node.dtype.char))
     if primitive in BORROWED:
         return floats and bool(inner_loop(borrowed_ufunc(node), node.dtype.char))
-    # LLVM leaves a float out of an integer's range undefined, and Numba's // and % have edge
-    # cases of their own.
+    # LLVM leaves a float out of an integer's range undefined, and Numba's //, % and unsigned
+    # sign have edge cases of their own.
     if primitive is p.CAST:
         return node.dtype.kind in "fb" or node.inputs[0].dtype.kind != "f"
-    if primitive in (p.FLOOR_DIVIDE, p.MOD):
+    if primitive in (p.FLOOR_DIVIDE, p.MOD) or (primitive is p.SIGN and node.dtype.kind == "u"):
         return False
     return primitive.kind == "elementwise" or primitive in (*VIEWS, *REDUCTIONS, p.PLACE)
 

@@ -13,7 +13,7 @@ import numpy as np
 from .. import primitives as p
 from .loops import compute, loop_order, write_loop
 from .products import write_product
-from .program import Node, Program, Rows, expression
+from .program import Node, Program, Rows
 from .schedule import schedule, space, spelt
 from .ufuncs import call_inner_loop
 from .writer import CACHE_LINE, Place, Writer, dense_strides, offset, stored_type, times
@@ -24,7 +24,7 @@ HEADER = ("first_row", "period", "batch", "steps", "first_result", "size", "n", 
 
 
 def borrowed_ufunc(node: Node) -> np.ufunc:
-    ufunc: np.ufunc = p.NAMESPACE[expression(node, "xy").partition("(")[0]]
+    ufunc: np.ufunc = p.NAMESPACE[p.expression(node, "xy").partition("(")[0]]
     return ufunc
 
 

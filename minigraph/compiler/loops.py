@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from .. import primitives as p
 from ..dtypes import DType, float32, float64
-from .program import REDUCTIONS, Node, Rows, dtype_name, expression
+from .program import REDUCTIONS, Node, Rows
 from .schedule import loop_space, space, spelt
 from .writer import Place, Writer, dense_strides, times
 
@@ -22,13 +22,13 @@ _BLOCK = 1024
 def compute(writer: Writer, node: Node, operands: Sequence[str]) -> str:
     """Write one elementwise node on scalars, and return the name of its value."""
     if node.primitive.requires:
-        writer.add(f"ok &= {expression(node, operands, node.primitive.requires)}")
+        writer.add(f"ok &= {p.expression(node, operands, node.primitive.requires)}")
         return operands[0]
     name = writer.name("v")
-    value = expression(node, operands)
+    value = p.expression(node, operands)
     # Numba widens small integers, and NumPy does not.
     exact = node.dtype.kind == "f" or node.primitive is p.CAST
-    writer.add(f"{name} = {value if exact else f'{dtype_name(node.dtype)}({value})'}")
+    writer.add(f"{name} = {value if exact else f'{p.scalar_type_name(node.dtype)}({value})'}")
     return name
 
 
@@ -116,7 +116,7 @@ class _Total:
         self.wide = many and node.primitive is p.SUM and node.dtype == float32
         lowest, highest = p.lowest_and_highest(node.dtype)
         start = {p.SUM: 0, p.MAX: lowest, p.MIN: highest}[node.primitive]
-        self.start = f"{dtype_name(node.dtype)}({start})"
+        self.start = f"{p.scalar_type_name(node.dtype)}({start})"
         adding = "maximum" if node.dtype.kind == "b" else "add_in_any_order"
         self.combine = {p.SUM: adding, p.MAX: "maximum", p.MIN: "minimum"}[node.primitive]
         self.place = self._new_place(float64 if self.wide else node.dtype)

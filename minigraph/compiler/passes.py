@@ -29,7 +29,13 @@ _ROUND_SUMS_BYTES, _ROUND_BYTES = 2**22, 2**30
 # Python code holds the GIL between its calls, so more threads would only queue for it.
 _MOST_PYTHON_THREADS = 4
 
-_COMBINE = {p.SUM: np.add, p.MATMUL: np.add, p.MAX: np.maximum, p.MIN: np.minimum}
+_COMBINE = {
+    p.SUM: np.add,
+    p.MATMUL: np.add,
+    p.SCATTER: np.add,
+    p.MAX: np.maximum,
+    p.MIN: np.minimum,
+}
 
 
 def _fits_one_kernel(program: Program) -> bool:

@@ -5,16 +5,19 @@ are written as loops over two register-sized routines from `native`: `block`, wh
 along the result, and `dots`, which runs them along the sum. Large ones go to NumPy's BLAS.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import primitives as p
+from ..dtypes import float32, float64
 from . import native
 from .program import Node, Rows, goes_to_blas
 from .schedule import space, spelt
 from .ufuncs import call_inner_loop
-from .writer import Place, Writer, dense_strides, offset
+from .writer import Place, Writer, dense_strides, offset, times
 
 # Transposing one matrix is cheap if each of its elements is then used this often.
 _USES_THAT_PAY_FOR_A_COPY = 32
@@ -73,15 +76,39 @@ def write_product(writer: Writer, node: Node, left: Place, right: Place) -> Plac
         strides = [stride for x in (a, b, c) for stride in x.strides]
         sizes = ["1", *map(spelt, (m, k, n))]
         call_inner_loop(writer, np.matmul, [x.place for x in (a, b, c)], sizes, ["0"] * 3 + strides)
-    elif n == 1 and (m == 1 or not a.T.has_contiguous_rows):
-        c = _dots(writer, a, b.T)
-    elif m == 1 and not b.has_contiguous_rows:
-        c = _dots(writer, b.T, a).T
-    elif _lanes_filled(a, b) >= _lanes_filled(b.T, a.T):
-        c = _blocks(writer, a, b)
     else:
-        c = _blocks(writer, b.T, a.T).T
+        routine, x, y, transposed = _method(writer, a, b)
+        multiply = partial(routine, writer, x, y)
+        long = node.dtype == float32 and (isinstance(k, Rows) or k > p.LONG_PRODUCT)
+        c = _by_parts(writer, k, multiply) if long else multiply("0", spelt(k))
+        c = c.T if transposed else c
     return c.place.with_strides(c.strides, c.shape)
+
+
+def _method(writer: Writer, a: _Matrix, b: _Matrix) -> tuple[Any, _Matrix, _Matrix, bool]:
+    """The routine, its operands laid out as it needs them, and whether it gives the transpose."""
+    m, n = a.shape[0], b.shape[1]
+    if n == 1 and (m == 1 or not a.T.has_contiguous_rows):
+        return _dots, _with_contiguous_rows(writer, a), _with_contiguous_rows(writer, b.T), False
+    if m == 1 and not b.has_contiguous_rows:
+        return _dots, _with_contiguous_rows(writer, b.T), _with_contiguous_rows(writer, a), True
+    if _lanes_filled(a, b) >= _lanes_filled(b.T, a.T):
+        return _blocks, a, _with_contiguous_rows(writer, b), False
+    return _blocks, b.T, _with_contiguous_rows(writer, a.T), True
+
+
+def _by_parts(writer: Writer, k: int, multiply: Callable[[str, str], _Matrix]) -> _Matrix:
+    """A long float32 sum, a part at a time, with the parts added in float64."""
+    terms, part = spelt(k), p.LONG_PRODUCT
+    with writer.indented(f"for k in range(0, {terms}, {part}):"):
+        c = multiply("k", f"min({part}, {terms} - k)")
+        wide = writer.address(writer.scratch(float64, c.shape, ("1",)))
+        each, narrow = f"for i in range({times(*map(spelt, c.shape))}):", c.place.name
+        with writer.indented(f"if {terms} > {part}:", each):
+            writer.add(f"{wide}[i] = {narrow}[i] + ({wide}[i] if k else 0.0)")
+    with writer.indented(f"if {terms} > {part}:", each):
+        writer.add(f"{narrow}[i] = {wide}[i]")
+    return c
 
 
 def _lanes_filled(a: _Matrix, b: _Matrix) -> int:
@@ -109,9 +136,8 @@ def _runs_of_rows(writer: Writer, total: int, lengths: Sequence[int]) -> Iterato
             yield rows
 
 
-def _blocks(writer: Writer, a: _Matrix, b: _Matrix) -> _Matrix:
-    b = _with_contiguous_rows(writer, b)
-    (m, k), n = a.shape, b.shape[1]
+def _blocks(writer: Writer, a: _Matrix, b: _Matrix, first: str, terms: str) -> _Matrix:
+    m, n = a.shape[0], b.shape[1]
     c = _new(writer, a.place, (m, n))
     vector_bytes, registers = native.vector_unit()
     lanes = vector_bytes // a.place.dtype.itemsize
@@ -128,22 +154,21 @@ def _blocks(writer: Writer, a: _Matrix, b: _Matrix) -> _Matrix:
         ):
             writer.add(
                 f"block({_at(writer, c, 'i', 'j')}, {c.strides[0]}, "
-                f"{_at(writer, a, 'i', '0')}, {', '.join(a.strides)}, "
-                f"{_at(writer, b, '0', 'j')}, {b.strides[0]}, "
-                f"{spelt(k)}, {spelt(n)} - j, {rows}, {width}, {int(stream)})"
+                f"{_at(writer, a, 'i', first)}, {', '.join(a.strides)}, "
+                f"{_at(writer, b, first, 'j')}, {b.strides[0]}, "
+                f"{terms}, {spelt(n)} - j, {rows}, {width}, {int(stream)})"
             )
     return c
 
 
-def _dots(writer: Writer, a: _Matrix, row: _Matrix) -> _Matrix:
-    a, row = (_with_contiguous_rows(writer, x) for x in (a, row))
+def _dots(writer: Writer, a: _Matrix, row: _Matrix, first: str, terms: str) -> _Matrix:
     m, k = a.shape
     c = _new(writer, a.place, (m, 1))
     lanes = native.vector_unit()[0] // a.place.dtype.itemsize
     width = lanes if isinstance(k, Rows) else min(lanes, 1 << (k - 1).bit_length())
     for rows in _runs_of_rows(writer, m, [8, 1]):
         writer.add(
-            f"dots({_at(writer, c, 'i', '0')}, {_at(writer, a, 'i', '0')}, {a.strides[0]}, "
-            f"{writer.address(row.place)}, {spelt(k)}, {rows}, {width}, {int(a.streams)})"
+            f"dots({_at(writer, c, 'i', '0')}, {_at(writer, a, 'i', first)}, {a.strides[0]}, "
+            f"{_at(writer, row, '0', first)}, {terms}, {rows}, {width}, {int(a.streams)})"
         )
     return c

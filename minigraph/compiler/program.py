@@ -148,14 +148,6 @@ class Region(NamedTuple):
     """In a kernel, the nodes that share each loop."""
 
 
-def expression(node: Node, operands: Sequence[str], template: Any = None) -> str:
-    """The primitive's expression, or another template, for these operands."""
-    attrs = {key: repr(value) for key, value in node.attrs.items()}
-    attrs["dtype"] = dtype_name(node.dtype)
-    text: str = template or node.primitive.value  # type: ignore[assignment]
-    return text.format(*operands, inputs=", ".join(operands), **attrs)
-
-
 def goes_to_blas(m: int, k: int, n: int) -> bool:
     """Whether a kernel hands an (m, k) by (k, n) product to BLAS.
 
@@ -163,8 +155,3 @@ def goes_to_blas(m: int, k: int, n: int) -> bool:
     """
     weights = sorted((m, k, n), key=lambda size: (isinstance(size, Rows), size))[:2]
     return 1 not in (m, n) and math.prod(weights) > _MOST_WEIGHTS_WITHOUT_BLAS
-
-
-def dtype_name(dtype: DType) -> str:
-    """The name of its scalar type, in generated source."""
-    return dtype.name + "_" * (dtype.kind in "bO")

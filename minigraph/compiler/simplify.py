@@ -111,7 +111,7 @@ def _multiply(node: Node, a: Node, b: Node) -> Node | None:
             return other
         if _scalar(factor) == 2:
             return other + other
-        if factor.primitive is p.CONSTANT and other.primitive is p.NEGATIVE:
+        if factor.primitive is p.CONSTANT and factor.size == 1 and other.primitive is p.NEGATIVE:
             return -factor * other.inputs[0]
     return None
 

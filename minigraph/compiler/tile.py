@@ -20,6 +20,7 @@ from .program import REDUCTIONS, Node, Program, Region
 _FEWEST_ROWS = 1024
 # Each pass repeats some of those before it. Past this many, whole arrays are the better choice.
 _MOST_PASSES = 8
+_LARGEST_SCATTER_BYTES = 2**20
 
 
 def tiled(
@@ -108,4 +109,6 @@ def _keeps_rows_apart(node: Node, axes: dict[Node, int], rows: int) -> bool:
 
 def _sums_over_rows(node: Node, axes: dict[Node, int]) -> bool:
     combines = node.primitive in REDUCTIONS or (node.primitive is p.MATMUL and len(node.shape) == 2)
+    # Each tile makes a whole table of its own, so that must be small.
+    combines |= node.primitive is p.SCATTER and node.nbytes <= _LARGEST_SCATTER_BYTES
     return combines and all(x in axes for x in node.inputs)

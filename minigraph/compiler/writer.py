@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
+from .. import primitives as p
 from ..dtypes import DType
-from .program import dtype_name
 from .schedule import spelt
 
 CACHE_LINE = 64
@@ -69,7 +69,7 @@ def offset(indices: Sequence[str], strides: Sequence[str]) -> str:
 
 def stored_type(dtype: DType) -> str:
     """Numba cannot read a bool through a pointer, so those go as bytes."""
-    return "uint8" if dtype.kind == "b" else dtype_name(dtype)
+    return "uint8" if dtype.kind == "b" else p.scalar_type_name(dtype)
 
 
 class Writer:
@@ -129,7 +129,7 @@ class Writer:
 
     def write(self, place: Place, indices: Sequence[str], value: str) -> None:
         if place.strides is None:
-            self.add(f"{place.name} = {dtype_name(place.dtype)}({value})")
+            self.add(f"{place.name} = {p.scalar_type_name(place.dtype)}({value})")
         else:
             self.add(f"{self.address(place)}[{offset(indices, place.strides)}] = {value}")
 

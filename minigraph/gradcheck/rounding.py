@@ -10,10 +10,10 @@ from functools import reduce
 import numpy as np
 
 from .. import primitives as p
-from ..compiler.builder import evaluate
 from ..compiler.program import Node
 from ..dtypes import Array
 from ..graph import Tensor
+from ..primitives import evaluate
 from .replica import Replica, Values
 
 _SHAKES = 3

@@ -10,7 +10,7 @@ from .. import dtypes
 from .. import primitives as p
 from ..dtypes import as_dtype, float32
 from ..errors import DTypeError, InvalidArgumentError
-from ..graph import Tensor, TensorLike, get_default_graph, name_scope
+from ..graph import Tensor, TensorLike, convert_to_tensor, get_default_graph, name_scope
 from .math import add, cast, floor
 from .sizes import all_sizes
 
@@ -79,9 +79,12 @@ def random_uniform(
         raise InvalidArgumentError("Random integers need a maxval.")
     with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
         draw = _draw("uniform", shape, dtypes.float64 if whole else dtype, seed)
-        span = (1 if maxval is None else maxval) - minval
-        if whole:
-            span = cast(span, dtypes.float64)
-            span = span.apply(p.REQUIRE, span > 0, problem="maxval must be above minval.")
-            return add(cast(floor(draw * span), dtype), minval, scope)
-        return add(draw * span, minval, scope)
+        low, high = (
+            convert_to_tensor(x, None if isinstance(x, Tensor) else dtype)
+            for x in (minval, 1 if maxval is None else maxval)
+        )
+        if not whole:
+            return add(draw * (high - low), low, scope)
+        span = cast(high, dtypes.float64) - cast(low, dtypes.float64)
+        span = span.apply(p.REQUIRE, span > 0, problem="maxval must be above minval.")
+        return cast(cast(floor(draw * span), dtypes.int64) + cast(low, dtypes.int64), dtype, scope)

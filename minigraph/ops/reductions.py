@@ -62,6 +62,9 @@ def reduce_sum(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tenso
 def reduce_mean(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
     """The mean. That of integers is a float64."""
     x = cast(x, dtypes.float64) if x.dtype.kind in "iu" else x
+    if x.dtype == dtypes.float16:
+        # Neither the sum nor the count would fit.
+        return cast(reduce_mean(cast(x, dtypes.float32), axes, keepdims), x.dtype, name)
     return x.apply(p.MEAN, axes=axes, keepdims=keepdims, name=name)
 
 
@@ -98,7 +101,7 @@ def reduce_prod(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tens
         result_like = x.apply(p.SUM, axes=axes, keepdims=keepdims)
         product = reshape(x, [-1]) if axes is None else x
         for axis in (0,) if axes is None else axes:
-            product = product.apply(p.PRODUCT, axis=axis)
+            product = product.apply(p.PRODUCT, axes=(axis,), keepdims=True)
         return product.apply(p.RESHAPE, shape=result_like.sizes, name=scope)
 
 
@@ -190,4 +193,10 @@ def cumsum(
 ) -> Tensor:
     """Running totals. `exclusive` leaves each element out of its own total."""
     options = {"exclusive": bool(exclusive), "reverse": bool(reverse)}
-    return apply(p.CUMSUM, x, axis=fixed_axis(axis), name=name, **options)
+    return apply(
+        p.CUMSUM,
+        _of_kind(convert_to_tensor(x), "fiu", "numbers"),
+        axis=fixed_axis(axis),
+        name=name,
+        **options,
+    )

@@ -10,9 +10,14 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
+from .. import shapes
+from ..dtypes import Array
 from ..errors import DTypeError, ShapeError, user_line
-from ..graph import SizesOf, Tensor
+from ..graph import Tensor
 from ..shapes import Axes
+
+# A size that takes more than this to work out is left for the run.
+_MOST_NODES = 64
 
 
 def one_size(size: Any) -> Any:
@@ -27,14 +32,48 @@ def one_size(size: Any) -> Any:
             ) from None
     if size.dtype.kind not in "iu" or size.dims not in ((), None):
         raise DTypeError(f"A size must be an integer scalar, not {size}.{size.where()}")
-    if size.primitive is p.CONSTANT:
-        return int(size.attrs["value"])
-    if size.primitive is p.INDEX and size.inputs[0].primitive is p.SHAPE:
-        of, (axis, *_) = size.inputs[0].attrs["shape"], size.attrs["key"]
-        dims = of.tensor.dims if isinstance(of, SizesOf) else of
-        if dims is not None and isinstance(axis, int) and dims[axis] is not None:
-            return dims[axis]
-    return size
+    of, key = _part_of_a_shape(size)
+    if of is not None and of.dims is not None and isinstance(key, int) and of.dims[key] is not None:
+        return of.dims[key]
+    value = _known_value(size)
+    return size if value is None else int(value)
+
+
+def _part_of_a_shape(x: Tensor) -> tuple[Tensor | None, Any]:
+    """For `shape(of)[key]`, where only a part of the shape may be known: `of` and `key`."""
+    if x.primitive is not p.INDEX or x.inputs[0].primitive is not p.SHAPE or x.size_inputs:
+        return None, None
+    return next(iter(x.inputs[0].size_inputs), None), x.attrs["key"][0]
+
+
+def _is_plain(x: Tensor) -> bool:
+    primitive = x.primitive
+    simple = primitive.kind == "elementwise" and isinstance(primitive.value, str)
+    listed = primitive in (p.CONSTANT, p.SHAPE, p.COUNT, p.RANGE, p.INDEX, p.CONCAT)
+    small = x.dims is not None and len(x.dims) <= 1 and (shapes.size(x.dims) or 0) <= _MOST_NODES
+    return (simple or listed) and small and not x.size_inputs
+
+
+def _known_value(x: Tensor) -> Array | None:
+    """The value of plain arithmetic on constants and known shapes. Those then cannot be fed."""
+    nodes: set[Tensor] = set()
+    unvisited = [x]
+    while unvisited:
+        node = unvisited.pop()
+        if len(nodes) > _MOST_NODES or not _is_plain(node):
+            return None
+        nodes.add(node)
+        unvisited += [source for source in node.inputs if source not in nodes]
+    values: dict[Tensor, Array] = {}
+    for node in sorted(nodes, key=lambda node: node.id):
+        inputs = [values[source] for source in node.inputs]
+        if node.primitive is p.REQUIRE and not inputs[1].all():
+            return None
+        values[node] = (
+            node.attrs["value"] if node.primitive is p.CONSTANT else p.evaluate(node, inputs)
+        )
+    x.graph.collections.setdefault("fixed_sizes", set()).update(nodes)
+    return values[x]
 
 
 def all_sizes(sizes: Any) -> Any:
@@ -44,10 +83,13 @@ def all_sizes(sizes: Any) -> Any:
         return tuple(map(one_size, sizes if many else [sizes]))
     if sizes.dtype.kind not in "iu" or len(sizes.dims or ()) > 1:
         raise DTypeError(f"A shape must be an integer vector, not {sizes}.{sizes.where()}")
-    if sizes.primitive is p.CONSTANT:
-        return tuple(sizes.attrs["value"].tolist())
     if sizes.primitive is p.SHAPE:
         return sizes.attrs["shape"]
+    if (value := _known_value(sizes)) is not None:
+        return tuple(value.tolist())
+    of, key = _part_of_a_shape(sizes)
+    if of is not None and of.dims is not None and isinstance(key, slice):
+        return tuple(of.size_along(axis) for axis in range(len(of.dims))[key])
     if sizes.primitive is p.CONCAT and all(x.primitive is p.EXPAND_DIMS for x in sizes.inputs):
         return tuple(one_size(x.inputs[0]) for x in sizes.inputs)
     return sizes if sizes.dims is None or sizes.dims[0] is None else tuple(map(one_size, sizes))

@@ -9,7 +9,7 @@ from .. import primitives as p
 from ..dtypes import as_dtype, float32, int32, to_array
 from ..errors import DTypeError, InvalidArgumentError, ShapeError, user_line
 from ..graph import Tensor, TensorLike, apply, convert_to_tensor, name_scope, shared_dtype
-from .math import cast, ceil, equal, maximum
+from .math import cast, ceil, equal, maximum, not_equal
 from .sizes import all_sizes, fixed_axis, known_rank, one_size
 
 
@@ -96,13 +96,13 @@ def range(
         natural = [shared_dtype([end], floats=False) for end in ends]
         widest = max(natural, key=lambda each: (each.kind == "f", each.itemsize))
         dtype = widest if dtype is None else as_dtype(dtype)
-        if any(isinstance(end, Tensor) for end in ends):
-            first, last, step = (cast(end, dtypes.float64) for end in ends)
-            size: Any = cast(maximum(ceil((last - first) / step), 0), dtypes.int64)
-        elif delta == 0:
+        # Counted in the result's own float type, as TF1 does, 0.9 / 0.3 is 3 and not a bit more.
+        counting = dtype if dtype.kind == "f" else dtypes.float64
+        first, last, step = (_operand(end, counting) for end in ends)
+        if not isinstance(delta, Tensor) and delta == 0:
             raise InvalidArgumentError(f"range() cannot step by 0.\n  built at {user_line()}")
-        else:
-            size = max(int(-((ends[0] - ends[1]) // delta)), 0)
+        step = step.apply(p.REQUIRE, not_equal(step, 0), problem="range() cannot step by 0.")
+        size = one_size(cast(maximum(ceil((last - first) / step), 0), dtypes.int64))
         first, step = (_operand(end, dtype) for end in ends[::2])
         return apply(p.ADD, first, apply(p.RANGE, size=size, dtype=dtype) * step, name=scope)
 

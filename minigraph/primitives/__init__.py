@@ -1,6 +1,7 @@
 """The primitives: the few ops that everything else is composed from. Start with `record`."""
 
 from .elementwise import *
+from .expressions import *
 from .linalg import *
 from .movement import *
 from .record import *

@@ -15,6 +15,9 @@ from .record import Primitive, Term, callable_in_expressions
 from .reductions import SUM, SUM_TO
 from .state import RANGE
 
+# A float32 product adds this many terms at most before its sums go on in float64.
+LONG_PRODUCT = 1024
+
 
 def _matrix(x: Shape, square: bool = False) -> Shape:
     if x is not None and (len(x) < 2 or (square and not shapes.compatible(x[-1:], x[-2:-1]))):
@@ -59,6 +62,21 @@ def _product(a: Shape, b: Shape) -> Shape:
     return batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
 
 
+@callable_in_expressions
+def matrix_product(a: Array, b: Array) -> Any:
+    """a @ b. On thin matrices BLAS adds float32 terms one by one, so long sums go by blocks."""
+    if a.shape[-1] <= LONG_PRODUCT or a.dtype != np.float32 or not a.ndim == b.ndim == 2:
+        return a @ b
+    (m, k), n = a.shape, b.shape[1]
+    if min(m, n) > 64:
+        return a @ b
+    blocks, end = k // LONG_PRODUCT, k - k % LONG_PRODUCT
+    parts = a[:, :end].reshape(m, blocks, LONG_PRODUCT).swapaxes(0, 1) @ b[:end].reshape(
+        blocks, LONG_PRODUCT, n
+    )
+    return (parts.sum(0, np.float64) + a[:, end:] @ b[end:]).astype(np.float32)
+
+
 def _matmul_gradient(g: Term, y: Term, a: Term, b: Term, side: int) -> Term:
     if len(a.dims or ()) == len(b.dims or ()) == 2:
         return _t(a) @ g if side else g @ _t(b)
@@ -73,7 +91,7 @@ def _matmul_gradient(g: Term, y: Term, a: Term, b: Term, side: int) -> Term:
 
 MATMUL = Primitive(
     "MatMul",
-    "{0} @ {1}",
+    "matrix_product({0}, {1})",
     [partial(_matmul_gradient, side=0), partial(_matmul_gradient, side=1)],
     _product,
     "other",

@@ -197,6 +197,25 @@ PLACE: Primitive = Primitive(
 )
 
 
+@callable_in_expressions
+def all_placed(parts: list[Array], keys: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
+    result = np.zeros(shape, parts[0].dtype)
+    for key, part in zip(keys, parts):
+        result[key] += part
+    return result
+
+
+# The sum of many PLACEs, without a whole array for each.
+PLACE_ALL = Primitive(
+    "PlaceAll",
+    "all_placed([{inputs}], {keys}, {shape})",
+    lambda g, y, *parts, keys, shape: [g.apply(INDEX, key=key) for key in keys],
+    lambda *parts, keys, shape: shape,
+    "movement",
+    "a",
+)
+
+
 def _concatenated(*parts: Shape, axis: int) -> Shape:
     known = [part for part in parts if part is not None]
     if not known:
@@ -241,6 +260,11 @@ def scattered(x: Array, indices: Array, axis: int, size: int) -> Array:
     _check_indices(indices, size)
     axis %= x.ndim - indices.ndim + 1
     shape = x.shape[:axis] + (size,) + x.shape[axis + indices.ndim :]
+    if size > indices.size:
+        # Add up among the rows that are used, since a table may have millions that are not.
+        used, among_used = np.unique(indices, return_inverse=True)
+        sums = scattered(x, among_used.reshape(indices.shape), axis, len(used))
+        return placed(sums, along(axis, used), shape)
     # Many float32 terms can land on one element, and `at` adds them one by one.
     wide = np.float64 if x.dtype.kind == "f" else x.dtype
     targets = np.arange(math.prod(shape)).reshape(shape).take(indices, axis)

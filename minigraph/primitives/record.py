@@ -10,7 +10,7 @@ broadcasting: `autodiff` undoes it for them.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ..dtypes import DType
 Term: TypeAlias = Any
 Rule: TypeAlias = Callable[..., Term]
 Kind: TypeAlias = Literal["elementwise", "reduction", "movement", "source", "update", "other"]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 PRIMITIVES: dict[str, "Primitive"] = {}
 
@@ -32,7 +33,7 @@ NAMESPACE: dict[str, Any] = {
 } | {"np": np, "array": np.array}
 
 
-def callable_in_expressions(function: Callable[..., Any]) -> Callable[..., Any]:
+def callable_in_expressions(function: _Function) -> _Function:
     NAMESPACE[function.__name__] = function
     return function
 

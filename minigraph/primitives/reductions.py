@@ -153,7 +153,8 @@ CUMSUM: Primitive = Primitive(
     "running_total({0}, {axis}, {exclusive}, {reverse})",
     [lambda g, y, x, reverse, **attrs: g.apply(CUMSUM, reverse=not reverse, **attrs)],
     _along_one_axis,
-    "other",
+    "movement",
+    "a",
 )
 
 
@@ -164,6 +165,9 @@ def recurrence(a: Array, b: Array, axis: int, reverse: bool, start: int) -> Arra
     y = np.concatenate([np.full_like(b[:1], start), b[:-1]])
     factor = np.concatenate([np.ones_like(a[:1]), a[:-1]])
     reach = 1
+    if start and not b.any():
+        # Plain products need no doubling, whose partial ones could overflow.
+        y, reach = start * np.cumprod(factor, 0), len(y)
     while reach < len(y):
         y[reach:] += np.where(y[:-reach] == 0, 0, factor[reach:] * y[:-reach])
         factor[reach:] = factor[reach:] * factor[:-reach]
@@ -187,18 +191,19 @@ RECURRENCE = Primitive(
 )
 
 
-def _product_of_the_others(g: Term, y: Term, x: Term, axis: int) -> Term:
+def _product_of_the_others(g: Term, y: Term, x: Term, axes: tuple[int], keepdims: bool) -> Term:
     before, after = (
-        x.apply(RECURRENCE, x.filled(0), axis=axis, reverse=reverse, start=1)
+        x.apply(RECURRENCE, x.filled(0), axis=axes[0], reverse=reverse, start=1)
         for reverse in (False, True)
     )
-    return g * before * after
+    return _with_axes_back(g, axes, keepdims) * before * after
 
 
+# Over one axis at a time.
 PRODUCT = Primitive(
     "Prod",
-    "multiply.reduce({0}, {axis}, {0}.dtype, keepdims=True)",
+    "multiply.reduce({0}, {axes}, {0}.dtype, keepdims={keepdims})",
     [_product_of_the_others],
-    lambda x, axis: _reduced(x, (axis,), keepdims=True),
-    "other",
+    _reduced,
+    "reduction",
 )

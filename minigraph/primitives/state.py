@@ -30,7 +30,12 @@ def _default(x: Shape, shape: Shape) -> Shape:
 
 
 DEFAULT = Primitive(
-    "PlaceholderWithDefault", lambda x, shape: x, [lambda g, y, x, shape: g], _default, "other", "a"
+    "PlaceholderWithDefault",
+    lambda x, shape: x,
+    [lambda g, y, x, shape: g],
+    _default,
+    "movement",
+    "a",
 )
 
 

@@ -62,10 +62,7 @@ class Call:
         self.context, self.fetches, self.fed = context, fetches, fed
         self.wanted: list[Tensor] = leaves(fetches)
         self._flat = type(fetches) is list and fetches == self.wanted
-        for at, tensor in enumerate(fed):
-            if isinstance(tensor, Operation) or tensor in fed[:at]:
-                problem = "is an operation" if isinstance(tensor, Operation) else "is fed twice"
-                raise InvalidArgumentError(f"Cannot feed {tensor.name!r}: it {problem}.")
+        feeds.check_feedable(fed)
         self._heat = Heat(context.kernels)
         self.entry: Callable[..., Any] = self.replan
         """Takes the fed values in order, and returns the fetches' values."""

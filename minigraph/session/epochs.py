@@ -13,7 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import primitives as p
 from ..compiler.failures import check_size
+from ..compiler.program import Program
+from ..compiler.schedule import space
 from ..dtypes import Array
 from ..errors import InvalidArgumentError, ShapeError
 from ..extras import installed, require
@@ -56,8 +59,8 @@ def run_epochs(
 
     first_batch = [table[:batch] for table in tables]
     plan, _ = call.plan([*first_batch, *fixed])
-    # The order within a single batch shows only in results that have rows.
-    shuffle = shuffle and (batch < rows or any(node.shape for node in plan.program.results))
+    # Shuffling a single batch would copy all the data, which is for nothing if order cannot show.
+    shuffle = shuffle and (batch < rows or _order_shows(plan.program, len(tables), rows))
     ready = all(x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed))
     if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):
         arrays, blocks = _buffered(call.fed, tables, epochs, batch, shuffle, seed)
@@ -80,6 +83,21 @@ def run_epochs(
     columns = iter(main.results if last is None else map(_interleaved, main.results, last.results))
     results: list[Any] = [None if isinstance(x, Operation) else next(columns) for x in call.wanted]
     return call.nested([list(x) if getattr(x, "ndim", 0) > 1 else x for x in results])
+
+
+def _order_shows(program: Program, tables: int, rows: int) -> bool:
+    """False only if all rows are treated alike, and meet nothing but each other and their sums."""
+    if any(rows in x.shape for x in (*program.feeds[tables:], *program.stored, *program.outputs)):
+        return True
+    if any(rows in x.shape[1:] for x in program.feeds):
+        return True
+    for node in program.nodes:
+        renames = node.primitive is p.RESHAPE and space(node) == space(node.inputs[0])
+        alike = node.primitive.kind in ("elementwise", "reduction") or renames
+        touches_rows = any(rows in x.shape for x in (node, *node.inputs))
+        if touches_rows and not alike and node.primitive not in (p.MATMUL, p.TRANSPOSE):
+            return True
+    return False
 
 
 class _Stepper:
@@ -161,6 +179,10 @@ def _buffered(
     epochs_a_block = max(1, min(room // rows, epochs))
     capacity = rows * epochs_a_block if room >= rows else max(1, room // batch) * batch
     buffers = [np.zeros((capacity, *x.shape[1:]), t.dtype) for x, t in zip(tables, tensors)]
+
+    # Plans are made from the buffers, and a shape may depend on their values.
+    for buffer, table, tensor in zip(buffers, tables, tensors):
+        buffer[:batch] = feeds.to_dtype_of(tensor, table[:batch])
 
     def blocks() -> Iterator[_Block]:
         generator = np.random.default_rng(seed)

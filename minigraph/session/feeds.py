@@ -1,6 +1,7 @@
 """Checking fed values: thoroughly the first time, and with a few generated tests after that."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from .. import shapes
 from ..compiler.specialise import Fed
 from ..dtypes import to_array
 from ..errors import InvalidArgumentError, ShapeError
-from ..graph import Tensor
+from ..graph import Operation, Tensor
 
 # An array with this many elements is left in its own dtype, for the plan to convert by tiles.
 _CONVERTED_BY_THE_PLAN = 2**19
@@ -17,10 +18,14 @@ _CONVERTED_BY_THE_PLAN = 2**19
 
 def converted(tensor: Tensor, value: Any) -> Any:
     """`value` as a NumPy array or scalar that a plan can take for `tensor`."""
-    if isinstance(value, np.ndarray) and value.size >= _CONVERTED_BY_THE_PLAN:
-        array = to_array(value, value.dtype)
-        if array.dtype.kind in "fiub" and array.dtype.isnative and tensor.dtype.kind != "O":
-            return array
+    large = isinstance(value, np.ndarray) and value.size >= _CONVERTED_BY_THE_PLAN
+    if (
+        large
+        and value.dtype.char in "efd?bBhHiIlLqQ"
+        and value.dtype.isnative
+        and tensor.dtype.kind != "O"
+    ):
+        return to_array(value, value.dtype)
     array = to_dtype_of(tensor, value)
     return array if array.ndim or array.dtype.kind == "O" else array[()]
 
@@ -49,6 +54,19 @@ def check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:
         f"{tensor.name!r} has shape {tensor.shape}, but was fed shape {shape}. {cure}"
         f"{tensor.where()}"
     )
+
+
+def check_feedable(tensors: Sequence[Tensor]) -> None:
+    for tensor, count in Counter(tensors).items():
+        if isinstance(tensor, Operation):
+            problem = "is an operation"
+        elif count > 1:
+            problem = "is fed twice"
+        elif tensor in tensor.graph.collections.get("fixed_sizes", ()):
+            problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
+        else:
+            continue
+        raise InvalidArgumentError(f"Cannot feed {tensor.name!r}: it {problem}.{tensor.where()}")
 
 
 def check_none_missing(placeholders: Iterable[Tensor], fed: Iterable[Tensor]) -> None:

@@ -12,7 +12,7 @@ from .. import dtypes
 from .. import primitives as p
 from ..autodiff import gradients, listed
 from ..errors import DTypeError, InvalidArgumentError, refuse, user_line
-from ..graph import Operation, Tensor, TensorLike, convert_to_tensor, name_scope
+from ..graph import Operation, Tensor, TensorLike, convert_to_tensor, name_scope, tensors_in
 from ..ops.math import cast, sqrt, square
 from ..ops.sources import fill
 from ..ops.state import assign_add, group
@@ -76,8 +76,8 @@ class Optimizer(ABC):
             raise DTypeError(f"The loss must be a tensor, not {loss!r}.\n  at {user_line()}")
         if var_list is None:
             var_list = [variable for variable in loss.graph.variables if variable.trainable]
-        chosen: Any = [var_list] if isinstance(var_list, Tensor) else var_list
-        variables = list(dict.fromkeys(chosen))
+        listing = [var_list] if isinstance(var_list, Tensor) else list(var_list)
+        variables: list[Any] = list(dict.fromkeys(tensors_in(listing)))
         weights = None if grad_loss is None else [grad_loss]
         return list(zip(gradients(loss, variables, weights), variables))
 

@@ -141,3 +141,20 @@ def test_ctrl_c_leaves_the_variables_of_a_whole_step(kernels):
             session.run_epochs(step, {x: [1]}, epochs=10**12)
         assert len(set(np.concatenate(session.run(counters)))) == 1
     signal.signal(signal.SIGINT, previous)
+
+
+def test_a_single_batch_is_shuffled_where_order_shows():
+    x, random = mg.placeholder(mg.float64), np.random.default_rng(0)
+    orders = np.array([random.permutation(6) for _ in range(4)])
+    for fetch, expected in [(x[0], orders[:, 0]), (mg.reduce_sum(x * YS[:6]), orders @ YS[:6])]:
+        found = mg.Session().run_epochs(fetch, {x: np.arange(6)}, epochs=4, shuffle=True, seed=0)
+        assert_allclose(found, expected)
+
+
+def test_a_shape_that_depends_on_shuffled_values():
+    x = mg.placeholder(mg.float64, [None])
+    last = mg.argmax(mg.where(x > 0)[:, 0])
+    assert mg.Session().run_epochs(last, {x: np.ones(6)}, batch_size=3, shuffle=True).tolist() == [
+        2,
+        2,
+    ]

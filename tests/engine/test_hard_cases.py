@@ -48,6 +48,27 @@ CASES = {
         [[-1, 0], [4, 1]],
         [[0, 0], [0.25, 0.5]],
     ),
+    "running total not taken": (
+        d(lambda x: mg.where(x > 0, mg.cumsum(mg.sqrt(x)), x)),
+        [4, -1],
+        [0.25, 1],
+    ),
+    "product not taken": (
+        d(lambda x: mg.where([False, True], mg.reduce_prod(mg.sqrt(x), 1), 0)),
+        [[-1, 1], [4, 1]],
+        [[0, 0], [0.25, 1]],
+    ),
+    "missing label with no weight": (
+        d(lambda x: mg.losses.mean_squared_error([1, nan], x, weights=[1, 0])),
+        [2, 3],
+        [2, 0],
+    ),
+    "loss of no rows": (lambda x: mg.losses.mean_squared_error(x, x), [], 0),
+    "large factors side by side": (
+        d(mg.reduce_prod),
+        [1e-200, 1e200, 1e200, 1e-200, 1],
+        [1e200, 1e-200, 1e-200, 1e200, 1],
+    ),
     "clipped away": (d(lambda x: mg.maximum(mg.log(x), 1)), [0, 4], [0, 0.25]),
     "elu far out": (d(mg.nn.elu), [1000, -inf], [1, 0]),
     "power 0": (d(lambda x: x ** [0, 1, 2]), 0, 1),
@@ -134,3 +155,24 @@ def test_a_chain_of_100000_ops():
         y = y + 1
     x, y, slope = pickle.loads(pickle.dumps([x, y, mg.gradients(y * y, x)[0]]))
     assert mg.Session(graph=x.graph).run([y, slope], {x: 1}) == [100_001, 200_002]
+
+
+@pytest.mark.parametrize("rows", [3000, 100_000, 4_000_000])
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("first_row", [0, 1])
+def test_float32_sums_inside_a_product(rows, outputs, first_row, kernels):
+    x, w = mg.placeholder(mg.float32, [None, 2]), mg.ones([2, outputs])
+    (gradient,) = mg.gradients(mg.reduce_mean(x[first_row:] @ w) * outputs, w)
+    found = mg.Session(kernels=kernels).run(gradient, {x: np.full((rows, 2), 0.1, "f")})
+    assert_allclose(found, 0.1, rtol=2e-5)
+
+
+def test_narrow_dtypes(kernels):
+    x, session = mg.placeholder(mg.uint8), mg.Session(kernels=kernels)
+    assert session.run(mg.sign(x), {x: [0, 1, 200]}).tolist() == [0, 1, 1]
+    assert session.run(mg.reduce_mean(np.full(70_000, 0.5, np.float16))) == 0.5
+
+
+def test_constants_too_large_to_fold():
+    ones = np.ones(50_000)
+    assert mg.Session().run(mg.reduce_sum(-mg.constant(ones) * ones)) == -50_000

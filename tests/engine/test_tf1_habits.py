@@ -149,3 +149,45 @@ def test_a_pickled_graph_trains_and_grows():
         tf.global_variables_initializer().run()
         train.run({"x:0": [1, 3]})
         assert session.run(graph.get_tensor_by_name("w:0") * 10) == pytest.approx(8)
+
+
+def test_sizes_and_axes_that_are_known_when_built():
+    k, x = tf.ones([2, 3]), tf.placeholder(tf.float32, [None, 4, 5])
+    assert tf.reduce_sum(k, tf.rank(k) - 1).shape == tf.reduce_sum(k, tf.range(1, 2)).shape == [2]
+    starts = [tf.zeros(tf.shape(x)[1:]), tf.zeros([tf.size(k)]), tf.range(tf.constant(3))]
+    assert [tf.Variable(start).shape for start in starts] == [(4, 5), (6,), (3,)]
+
+
+def test_a_constant_that_fixed_a_shape_cannot_be_fed():
+    n = tf.constant(3)
+    with pytest.raises(ValueError, match="placeholder_with_default"):
+        tf.Session().run(tf.zeros([n]), {n: 5})
+
+
+def test_an_index_that_numpy_would_reorder_is_refused():
+    with pytest.raises(NotImplementedError, match="two steps"):
+        tf.ones([2, 3, 3])[0, :, [0, 1, 2]]
+
+
+def test_nested_var_list():
+    a, b = tf.Variable(1.0), tf.Variable(1.0)
+    pairs = tf.train.GradientDescentOptimizer(1).compute_gradients(a * b, [[a], [b, a]])
+    assert [variable for _, variable in pairs] == [a, b]
+
+
+def test_random_bounds_that_are_wide_or_differ_by_element():
+    tf.set_random_seed(0)
+    wide, each = tf.Session().run(
+        [
+            tf.random_uniform([9999], -(2**31), 2**31 - 1, tf.int32),
+            tf.random_uniform([2], [0, 5], [1, 6]),
+        ]
+    )
+    assert np.percentile(wide / 2**31, [25, 75]) == pytest.approx([-0.5, 0.5], abs=0.05)
+    assert np.floor(each).tolist() == [0, 5]
+
+
+def test_a_large_table_of_mixed_columns():
+    x = tf.placeholder(tf.float32)
+    table = np.tile(np.array([0.5, True], object), (300_000, 1))
+    assert tf.Session().run(tf.reduce_mean(x), {x: table}) == 0.75

@@ -116,3 +116,24 @@ def test_a_read_only_memmap_trains_in_little_memory(tmp_path, kernels, batch_siz
     tracemalloc.stop()
     assert session.run(w)[0] == pytest.approx(3)
     assert peak < 8e6 < xs.nbytes / 10
+
+
+def test_group_effects_go_by_tiles(kernels):
+    ids, effects = mg.placeholder(mg.int64, [None]), mg.Variable(W)
+    groups = np.arange(10 * ROWS) % 7
+    gradient = tiled_run(
+        kernels, mg.gradients(mg.gather(effects, ids) ** 2, effects)[0], {ids: groups}
+    )
+    assert_allclose(gradient, 2 * W * np.bincount(groups, minlength=9))
+
+
+def test_slices_and_lookups_take_memory_in_proportion():
+    x = mg.placeholder(mg.float32, [1000, 256])
+    loss = mg.reduce_sum(mg.stack(mg.unstack(x)) ** 2) + mg.reduce_sum(mg.gather(x, [3, 3]))
+    step, xs = mg.Session().make_callable(mg.gradients(loss, x)[0], [x]), np.ones((1000, 256), "f")
+    assert step(xs)[2:5, 0].tolist() == [2, 4, 2]
+    tracemalloc.start()
+    step(xs)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * xs.nbytes
