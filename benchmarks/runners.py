@@ -138,6 +138,9 @@ def torch_runner(case, start, xs, ys, compiled=False):
         softmax_loss=functional.cross_entropy,
         huber=functional.huber_loss,
     )
+    if compiled and case.dtype == "float64":
+        # With 0-d float64 parameters that change in place, the compiled step gives wrong values.
+        start = map(np.atleast_1d, start)
     x, y = torch.as_tensor(xs), torch.as_tensor(ys)
     w = [
         torch.tensor(value, requires_grad=not compiled and case.job != "prediction")

@@ -4,6 +4,7 @@ Each tile writes its own sums, and those are added in order in float64. The tile
 the shapes, so the result has the same bits however many threads there are.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -18,9 +19,10 @@ from .program import VIEWS, Node, Program, Rows, goes_to_blas
 
 # A kernel's tile should stay close to the first-level cache. NumPy needs larger ones to make up
 # for the cost of its calls, and BLAS larger still to make up for its packing.
-_KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**17, 2**23
-# A tile that NumPy reads twice must fit the second-level cache.
-_READ_BYTES = 2**20
+_KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**19, 2**23
+_COLUMNS_TILE_BYTES = 2**20
+# From about this many multiplications, BLAS puts a product on threads of its own.
+_BLAS_THREADS_FROM = 400_000
 _FEWEST_TILES = 3
 # So many rows keep a loop and the hardware's prefetching busy. More would only spill the cache.
 _LONG_RUN = 1024
@@ -66,8 +68,11 @@ def _tile_size_and_threads(
         size, threads = min(rows_that_fit(_KERNEL_TILE_BYTES, everything), _LONG_RUN), None
     else:
         made = [x for x in program.nodes if x.primitive not in VIEWS]
-        size = min(rows_that_fit(_NUMPY_TILE_BYTES, made), rows_that_fit(_READ_BYTES, everything))
-        threads = _MOST_PYTHON_THREADS if hot or all(1 in (m, n) for m, _, n in products) else 1
+        size = min(
+            rows_that_fit(_NUMPY_TILE_BYTES, made), rows_that_fit(_BLAS_TILE_BYTES, everything)
+        )
+        largest = max((math.prod(sizes) // rows * size for sizes in products), default=0)
+        threads = _MOST_PYTHON_THREADS if hot or largest < _BLAS_THREADS_FROM else 1
     # Writing out a tile's sums must be little work beside finding them.
     sums_bytes = sum(x.nbytes for x in program.results if x not in axes)
     size = max(size, rows_that_fit(min(32 * sums_bytes, _BLAS_TILE_BYTES), everything))
@@ -155,7 +160,7 @@ class TiledPass:
         ]
         if not by_columns:
             return self._size
-        return max(self._size, min(_LONG_RUN, _READ_BYTES // max(by_columns) // 16 * 16))
+        return max(self._size, min(_LONG_RUN, _COLUMNS_TILE_BYTES // max(by_columns) // 16 * 16))
 
     def run(self, *values: Any) -> list[Any]:
         feeds = [np.asarray(x, node.dtype) for x, node in zip(values, self._program.feeds)]

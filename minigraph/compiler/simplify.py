@@ -28,7 +28,7 @@ def simplified(node: Node) -> Node | None:
 
 
 def _scalar(x: Node) -> Any:
-    fixed = x.primitive is p.CONSTANT and x.shape == () and not x.follows_rows
+    fixed = x.primitive is p.CONSTANT and x.size == 1 and not x.follows_rows
     return x.value.item() if fixed else None
 
 

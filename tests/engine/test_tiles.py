@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import minigraph as mg
 
-ROWS = 150_001
+ROWS = 300_001
 RANDOM = np.random.default_rng(0)
 XS, YS, W = (RANDOM.normal(size=shape) for shape in [(ROWS, 9), ROWS, 9])
 
