@@ -25,6 +25,14 @@ def kernels(request):
 
 
 @pytest.fixture
+def eager_tiles(monkeypatch):
+    """Cuts a few thousand rows into tiles, as would be done with millions."""
+    monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", 0)
+    monkeypatch.setattr("minigraph.compiler.tile_size._NUMPY_TILE_BYTES", 2**13)
+    monkeypatch.setattr("minigraph.compiler.tile_size._ROUND_WORK_BYTES", 2**20)
+
+
+@pytest.fixture
 def reference_data():
     """The folder of data sets that are for checking only, and are not part of the project."""
     folder = os.environ.get("MINIGRAPH_REFERENCE_DATA")

@@ -12,8 +12,7 @@ import numpy as np
 from .. import primitives as p
 from .kernel import Kernel
 from .kernel_source import borrowed_ufunc
-from .program import REDUCTIONS, VIEWS, Node, Program, Region
-from .schedule import BORROWED
+from .program import BORROWED, REDUCTIONS, VIEWS, Node, Program, Region
 from .ufuncs import inner_loop
 
 # Numba's compile time grows faster than the function does.

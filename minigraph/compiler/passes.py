@@ -1,10 +1,9 @@
-"""Runs one pass of `tile`: sizes the tiles, shares them among threads, and adds up their sums.
+"""Runs one pass of `tile`: shares the tiles among threads, and adds up their sums.
 
 Each tile writes its own sums, and those are added in order in float64. The tiles depend only on
 the shapes, so the result has the same bits however many threads there are.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -13,24 +12,11 @@ import numpy as np
 
 from .. import primitives as p
 from ..dtypes import Array, float64
-from . import workers
+from . import tile_size, workers
 from .builder import Builder
-from .program import VIEWS, Node, Program, Rows, goes_to_blas
+from .program import Node, Program, Rows
 
-# A kernel's tile should stay close to the first-level cache. NumPy needs larger ones to make up
-# for the cost of its calls, and BLAS larger still to make up for its packing.
-_KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**19, 2**23
-_COLUMNS_TILE_BYTES = 2**20
-# From about this many multiplications, BLAS puts a product on threads of its own.
-_BLAS_THREADS_FROM = 400_000
 _FEWEST_TILES = 3
-# So many rows keep a loop and the hardware's prefetching busy. More would only spill the cache.
-_LONG_RUN = 1024
-# Tiles go in rounds. That bounds the memory for their sums, and the wait after a Ctrl-C.
-_ROUND_SUMS_BYTES, _ROUND_BYTES = 2**22, 2**30
-# Python code holds the GIL between its calls, so more threads would only queue for it.
-_MOST_PYTHON_THREADS = 4
-
 _COMBINE = {
     p.SUM: np.add,
     p.MATMUL: np.add,
@@ -38,45 +24,6 @@ _COMBINE = {
     p.MAX: np.maximum,
     p.MIN: np.minimum,
 }
-
-
-def _fits_one_kernel(program: Program) -> bool:
-    from .fuse import fits_one_kernel  # It imports Numba.
-
-    return fits_one_kernel(program)
-
-
-def _tile_size_and_threads(
-    program: Program, rows: int, axes: Mapping[Node, int], hot: bool
-) -> tuple[int, int | None]:
-    """How many rows make a tile, and the most threads that should share the tiles."""
-
-    def rows_that_fit(nbytes: int, nodes: Sequence[Node]) -> int:
-        return nbytes // max([1, *(x.nbytes // rows for x in nodes if x in axes)])
-
-    products = [
-        [Rows(n) if n == rows else n for n in (*x.inputs[0].shape, x.shape[1])]
-        for x in program.nodes
-        if x.primitive is p.MATMUL
-    ]
-    everything = [*program.feeds, *program.nodes]
-    threads: int | None
-    if any(goes_to_blas(*sizes) for sizes in products):
-        # BLAS has threads of its own, which ours would fight with.
-        size, threads = rows_that_fit(_BLAS_TILE_BYTES, everything), 1
-    elif hot and _fits_one_kernel(program):
-        size, threads = min(rows_that_fit(_KERNEL_TILE_BYTES, everything), _LONG_RUN), None
-    else:
-        made = [x for x in program.nodes if x.primitive not in VIEWS]
-        size = min(
-            rows_that_fit(_NUMPY_TILE_BYTES, made), rows_that_fit(_BLAS_TILE_BYTES, everything)
-        )
-        largest = max((math.prod(sizes) // rows * size for sizes in products), default=0)
-        threads = _MOST_PYTHON_THREADS if hot or largest < _BLAS_THREADS_FROM else 1
-    # Writing out a tile's sums must be little work beside finding them.
-    sums_bytes = sum(x.nbytes for x in program.results if x not in axes)
-    size = max(size, rows_that_fit(min(32 * sums_bytes, _BLAS_TILE_BYTES), everything))
-    return max(16, size // 16 * 16), threads
 
 
 class TiledPass:
@@ -94,19 +41,13 @@ class TiledPass:
         self._plans: dict[tuple[int, int], Any] = {}
         self._kernels: dict[Any, Any] = {}
 
-        self._size, self._threads = _tile_size_and_threads(program, rows, axes, hot)
-        self.worthwhile = rows >= _FEWEST_TILES * self._size
-        sums_bytes = sum(program.results[at].nbytes for at in self._sums)
-        tile_bytes = sum(
-            x.nbytes * self._size // rows for x in program.nodes + [*program.feeds] if x in axes
-        )
-        self._round = max(
-            1, min(_ROUND_SUMS_BYTES // (sums_bytes + 1), _ROUND_BYTES // (tile_bytes + 1))
-        )
+        self._tiling = tile_size.choose(program, rows, axes, hot)
+        self.worthwhile = rows >= _FEWEST_TILES * self._tiling.size
 
     @property
     def source(self) -> str:
-        return f"# For each tile of {self._size} rows:\n{self._plan(self._size).source}"
+        size = self._tiling.size
+        return f"# For each tile of {size} rows:\n{self._plan(size).source}"
 
     def _tile_program(self, size: int) -> Program:
         def cut(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -151,64 +92,74 @@ class TiledPass:
             self._kernels[key] = whole.for_layouts(layouts)
         return self._kernels[key] if layouts else whole
 
-    def _size_for(self, feeds: Sequence[Array]) -> int:
-        """In Fortran order each column of a tile lies apart, and needs length to be read fast."""
-        by_columns = [
-            x.nbytes // self._rows
-            for x, axis in zip(feeds, self._axes)
-            if axis is not None and x.size > self._rows and x.strides[axis] == x.itemsize
-        ]
-        if not by_columns:
-            return self._size
-        return max(self._size, min(_LONG_RUN, _COLUMNS_TILE_BYTES // max(by_columns) // 16 * 16))
-
     def run(self, *values: Any) -> list[Any]:
+        nodes, tiling = self._program.results, self._tiling
         feeds = [np.asarray(x, node.dtype) for x, node in zip(values, self._program.feeds)]
-        nodes = self._program.results
+        by_columns = any(
+            axis is not None and x.size > self._rows and x.strides[axis] == x.itemsize
+            for x, axis in zip(feeds, self._axes)
+        )
+        size = tiling.size_by_columns if by_columns else tiling.size
         results: list[Any] = [
             None if at in self._sums else np.empty(x.shape, x.dtype) for at, x in enumerate(nodes)
         ]
-        start, full = 0, self._size_for(feeds)
-        while start < self._rows:
-            size = min(full, self._rows - start)
-            tiles = min(self._round, (self._rows - start) // size)
+        for start in range(0, self._rows, size * tiling.tiles_a_round):
+            rows = min(size * tiling.tiles_a_round, self._rows - start)
             outputs = [
-                np.empty((tiles, *node.shape), node.dtype)
+                np.empty((-(-rows // size), *node.shape), node.dtype)
                 if at in self._sums
-                else results[at][start : start + tiles * size].reshape(tiles, size, *node.shape[1:])
+                else results[at][start : start + rows]
                 for at, node in enumerate(nodes)
             ]
-            kernel = self._kernel(size, feeds)
-            threads = min(tiles, workers.count(), self._threads or tiles)
-            cuts = [tiles * at // threads for at in range(threads + 1)]
-            work = partial(self._work, kernel, feeds, outputs, start, size)
-            workers.run_all([partial(work, at, *cut) for at, cut in enumerate(zip(cuts, cuts[1:]))])
+            self._round(feeds, outputs, start, rows, size)
             for at in self._sums:
                 combine, dtype = _COMBINE[nodes[at].primitive], nodes[at].dtype
                 total = combine.reduce(outputs[at], 0, float64 if dtype.kind == "f" else dtype)
                 results[at] = combine(results[at], total) if start else total
-            start += tiles * size
         return [x.astype(node.dtype, copy=False) for x, node in zip(results, nodes)]
 
-    def _work(
+    def _round(
+        self, feeds: Sequence[Array], outputs: Sequence[Array], start: int, rows: int, size: int
+    ) -> None:
+        """Each thread takes a stretch of whole tiles. This one also takes the short last tile."""
+        tiles, short = divmod(rows, size)
+        threads = max(1, min(tiles, workers.count(), self._tiling.most_threads))
+        kernels = {n: self._kernel(n, feeds) for n in (size, short) if n}
+
+        def stretch(worker: int, first: int, count: int, length: int) -> None:
+            parts = [
+                x[first if at in self._sums else first * size :] for at, x in enumerate(outputs)
+            ]
+            self._sweep(kernels[length], feeds, parts, start + first * size, count, length, worker)
+
+        def work(worker: int) -> None:
+            first, last = tiles * worker // threads, tiles * (worker + 1) // threads
+            stretch(worker, first, last - first, size)
+            if short and not worker:
+                stretch(worker, tiles, 1, short)
+
+        workers.run_all([partial(work, worker) for worker in range(threads)])
+
+    def _sweep(
         self,
         kernel: Any,
         feeds: Sequence[Array],
         outputs: Sequence[Array],
         start: int,
+        tiles: int,
         size: int,
         worker: int,
-        first: int,
-        last: int,
     ) -> None:
+        done = 0
         if kernel is not None:
-            sweep = kernel.sweep(feeds, self._axes, size, outputs)
-            first += sweep(start, last, first, last - first, first)
+            done = kernel.sweep(feeds, self._axes, size, outputs)(start, tiles, 0, tiles, 0)
         # A kernel stops at a tile that fails a check, which is then run here to raise the error.
-        for tile in range(first, last):
+        for tile in range(done, tiles):
             rows = slice(start + tile * size, start + (tile + 1) * size)
             pieces = [
                 x if axis is None else x[p.along(axis, rows)] for x, axis in zip(feeds, self._axes)
             ]
-            for output, value in zip(outputs, self._plan(size, worker).run(*pieces)):
-                output[tile] = value
+            for at, value in enumerate(self._plan(size, worker).run(*pieces)):
+                outputs[at][tile if at in self._sums else slice(tile * size, (tile + 1) * size)] = (
+                    value
+                )

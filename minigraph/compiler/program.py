@@ -15,6 +15,8 @@ from ..graph import Tensor
 
 VIEWS = (p.RESHAPE, p.TRANSPOSE, p.BROADCAST, p.INDEX)
 REDUCTIONS = (p.SUM, p.MAX, p.MIN)
+# Kernels call NumPy's vectorised loops for these, which beat Numba's scalar libm several times.
+BORROWED = (p.EXP, p.EXPM1, p.LOG, p.LOG1P, p.SIN, p.COS, p.TAN, p.ATAN, p.TANH, p.POWER)
 _MOST_WEIGHTS_WITHOUT_BLAS = 2**14
 
 

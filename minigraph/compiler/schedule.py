@@ -9,10 +9,7 @@ from collections import defaultdict
 from typing import Literal, NamedTuple, TypeAlias
 
 from .. import primitives as p
-from .program import REDUCTIONS, VIEWS, Node, Program, Rows
-
-# NumPy's vectorised loops for these are several times as fast as Numba's calls of scalar libm.
-BORROWED = (p.EXP, p.EXPM1, p.LOG, p.LOG1P, p.SIN, p.COS, p.TAN, p.ATAN, p.TANH, p.POWER)
+from .program import BORROWED, REDUCTIONS, VIEWS, Node, Program, Rows
 
 Role: TypeAlias = Literal["view", "scalar", "loop", "call"]
 

@@ -123,13 +123,13 @@ def test_right_value_when_folded(case):
     assert_allclose(mg.Session().run(build(mg.constant(value, mg.float64))), expected, rtol=1e-13)
 
 
-def test_branch_not_taken_in_tiles(kernels):
+def test_branch_not_taken_in_tiles(kernels, eager_tiles):
     x, w = mg.placeholder(mg.float64, [None]), mg.Variable(np.float64(1))
     session = mg.Session(kernels=kernels)
     session.run(w.initializer)
-    gradient, feed = mg.gradients(root_if_positive(w * x), w)[0], {x: np.tile([-1.0, 4.0], 300_000)}
+    gradient, feed = mg.gradients(root_if_positive(w * x), w)[0], {x: np.tile([-1.0, 4.0], 30_000)}
     assert "tiles" in session.explain(gradient, feed)
-    assert session.run(gradient, feed) == 300_000
+    assert session.run(gradient, feed) == 30_000
 
 
 @pytest.mark.parametrize("index", [3, -1])

@@ -63,7 +63,7 @@ def test_a_conversion_that_would_change_a_value(dtype, value):
 
 
 @pytest.mark.parametrize(("dtype", "bad"), [(mg.float32, 1e200), (mg.int32, 0.5)])
-def test_the_same_in_a_feed_too_large_to_convert_at_once(dtype, bad, kernels):
+def test_the_same_in_a_feed_too_large_to_convert_at_once(dtype, bad, kernels, eager_tiles):
     x, values = mg.placeholder(dtype, [None], "x"), np.ones(2**20)
     total, session = mg.reduce_sum(x), mg.Session(kernels=kernels)
     assert session.run(total, {x: values}) == 2**20
@@ -158,8 +158,8 @@ def test_column_against_vector_on_purpose():
     assert [result.shape for result in results] == [(3, 3)] * 4
 
 
-@pytest.mark.parametrize("rows", [1, 50, 600_000])
-def test_divergence_keeps_the_last_finite_values(rows, kernels):
+@pytest.mark.parametrize("rows", [1, 50, 30_000])
+def test_divergence_keeps_the_last_finite_values(rows, kernels, eager_tiles):
     x, w, steps = mg.placeholder(mg.float32, [None]), mg.Variable(1.0, name="w"), mg.Variable(0)
     train = mg.train.GradientDescentOptimizer(50).minimize(mg.reduce_mean(mg.square(w * x)), steps)
     session, feed = started(kernels=kernels), {x: np.ones(rows, "f")}

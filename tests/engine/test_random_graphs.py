@@ -39,15 +39,15 @@ def test_fused_plan(seed):
     assert_paths_agree(seed, "always")
 
 
-@pytest.mark.parametrize("seed", range(12 * SCALE))
-def test_numpy_tiles(seed):
-    assert_paths_agree(seed, "never", rows=60_001)
+@pytest.mark.parametrize("seed", range(40 * SCALE))
+def test_numpy_tiles(seed, eager_tiles):
+    assert_paths_agree(seed, "never", rows=5003)
 
 
 @needs_numba
 @pytest.mark.parametrize("seed", range(4 * SCALE))
-def test_fused_tiles(seed):
-    assert_paths_agree(seed, "always", rows=60_001)
+def test_fused_tiles(seed, eager_tiles):
+    assert_paths_agree(seed, "always", rows=5003)
 
 
 @pytest.mark.parametrize("seed", range(60 * SCALE))
@@ -55,3 +55,8 @@ def test_finite_differences(seed):
     y, feed = random_graph(seed, np.float64)
     session = mg.Session(kernels="never")
     assert_derivatives(session, *derivatives(y, session.run(y, feed), feed), feed, tolerance=1e-5)
+
+
+def test_most_of_the_tall_graphs_do_go_by_tiles(eager_tiles):
+    graphs = [random_graph(seed, np.float64, rows=5003) for seed in range(20)]
+    assert sum("For each tile" in mg.Session().explain(y, feed) for y, feed in graphs) > 12

@@ -94,9 +94,9 @@ def test_the_same_bits_on_any_number_of_threads(kernels, monkeypatch):
         assert len(results) == 1
 
 
-def test_overflow_in_a_tile_or_between_tiles_is_silent(kernels):
+def test_overflow_in_a_tile_or_between_tiles_is_silent(kernels, eager_tiles):
     x = mg.placeholder(mg.float32, [None])
-    values = np.full(10**6, 1e33, "f")
+    values = np.full(10**5, 1e34, "f")
     assert tiled_run(kernels, [mg.reduce_sum(x), mg.reduce_sum(x * x)], {x: values}) == [np.inf] * 2
 
 

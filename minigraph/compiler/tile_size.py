@@ -1,0 +1,72 @@
+"""How many rows make a tile, and how many threads should share the tiles.
+
+A kernel's tile should stay close to the first-level cache. NumPy needs larger ones to make up for
+the cost of its calls, and BLAS larger still to make up for its packing.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import primitives as p
+from .program import VIEWS, Node, Program, Rows, goes_to_blas
+
+_KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**19, 2**23
+_BY_COLUMNS_TILE_BYTES = 2**20
+# So many rows keep a loop and the hardware's prefetching busy. More would only spill the cache.
+_LONG_RUN = 1024
+# From about this many multiplications BLAS uses threads of its own, which ours would fight with.
+_BLAS_THREADS_FROM = 400_000
+# Python code holds the GIL between its calls, so more threads would only queue for it.
+_MOST_PYTHON_THREADS = 4
+# Tiles go in rounds. That bounds the memory for their sums, and the wait after a Ctrl-C.
+_ROUND_SUMS_BYTES, _ROUND_WORK_BYTES = 2**22, 2**30
+
+# glibc hands freed blocks back to the system, to be faulted in again for each tile, until it has
+# seen a larger one freed (M_MMAP_THRESHOLD in mallopt(3)). That would triple NumPy's time.
+np.empty(2 * _BLAS_TILE_BYTES, np.uint8)
+
+
+class Tiling(NamedTuple):
+    size: int
+    size_by_columns: int
+    """In Fortran order each column of a tile lies apart, and needs length to be read fast."""
+    most_threads: int
+    tiles_a_round: int
+
+
+def choose(program: Program, rows: int, axes: Mapping[Node, int], hot: bool) -> Tiling:
+    def row_bytes(nodes: Sequence[Node]) -> list[int]:
+        return [1, *(x.nbytes // rows for x in nodes if x in axes)]
+
+    every = row_bytes([*program.feeds, *program.nodes])
+    widest = max(every)
+    products = [
+        [Rows(n) if n == rows else n for n in (*x.inputs[0].shape, x.shape[1])]
+        for x in program.nodes
+        if x.primitive is p.MATMUL
+    ]
+    if any(goes_to_blas(*sizes) for sizes in products):
+        size, threads = _BLAS_TILE_BYTES // widest, 1
+    elif hot and _fits_one_kernel(program):
+        size, threads = min(_KERNEL_TILE_BYTES // widest, _LONG_RUN), rows
+    else:
+        made = max(row_bytes([x for x in program.nodes if x.primitive not in VIEWS]))
+        size = min(_NUMPY_TILE_BYTES // made, _BLAS_TILE_BYTES // widest)
+        largest = max((math.prod(sizes) // rows * size for sizes in products), default=0)
+        threads = _MOST_PYTHON_THREADS if hot or largest < _BLAS_THREADS_FROM else 1
+
+    # Writing out a tile's sums must be little work beside finding them.
+    sums_bytes = 1 + sum(x.nbytes for x in program.results if x not in axes)
+    size = max(size, min(32 * sums_bytes, _BLAS_TILE_BYTES) // widest, 16) // 16 * 16
+    by_columns = max(size, min(_LONG_RUN, _BY_COLUMNS_TILE_BYTES // widest // 16 * 16))
+    tiles = min(_ROUND_SUMS_BYTES // sums_bytes, _ROUND_WORK_BYTES // (size * sum(every)))
+    return Tiling(size, by_columns, threads, max(tiles, 1))
+
+
+def _fits_one_kernel(program: Program) -> bool:
+    from .fuse import fits_one_kernel  # It imports Numba.
+
+    return fits_one_kernel(program)
