@@ -45,7 +45,8 @@ def process_seconds(*arguments, repeats=1, **environment):
     def once():
         start = time.perf_counter()
         command = [sys.executable, *map(str, arguments)]
-        variables = os.environ | environment
+        # NumPy comes with its bytecode, so minigraph may keep its own too.
+        variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
         subprocess.run(command, env=variables, cwd=HERE, check=True, capture_output=True)
         return time.perf_counter() - start
 

@@ -1,9 +1,15 @@
-"""The threads that share a large batch's tiles."""
+"""The threads that share a large batch's tiles.
+
+`concurrent.futures` will not serve. It holds a lock of its own across a fork, while the fork waits
+for the run that needs that lock, and it takes no work once the main thread has ended.
+"""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent import futures
+from contextlib import suppress
 from functools import cache
+from queue import SimpleQueue
 
 from ..errors import InvalidArgumentError
 
@@ -22,34 +28,49 @@ def count() -> int:
     return int(chosen)
 
 
+class _Job:
+    """Done by whichever thread comes to it first. Any other waits for that one."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.work: Callable[[], None] | None = work
+        self.error: Exception | None = None
+        self.lock = threading.Lock()
+
+    def finish(self, wanted: bool = True) -> None:
+        with self.lock:
+            work, self.work = self.work, None
+            try:
+                if work is not None and wanted:
+                    work()
+            except Exception as error:
+                self.error = error
+
+
 @cache
-def _pool(process: int, threads: int) -> futures.Executor:
+def _queue(process: int, worker: int) -> SimpleQueue[_Job]:
     """One for each process, since a forked child inherits none of its parent's threads."""
-    return futures.ThreadPoolExecutor(threads, thread_name_prefix="minigraph")
+    jobs: SimpleQueue[_Job] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            jobs.get().finish()
+
+    # If no thread can be started, the caller of `run_all` does the work.
+    with suppress(RuntimeError):
+        threading.Thread(target=serve, name=f"minigraph-{worker}", daemon=True).start()
+    return jobs
 
 
-def _offer(job: Callable[[], None]) -> futures.Future[None]:
+def run_all(works: Sequence[Callable[[], None]]) -> None:
+    """Run the first here, and the rest on other threads. None is still running afterwards."""
+    jobs = [_Job(work) for work in works]
     try:
-        return _pool(os.getpid(), count() - 1).submit(job)
-    except RuntimeError:
-        # Pools take no work once the main thread has ended, though others may still be training.
-        return futures.Future()
-
-
-def run_all(jobs: Sequence[Callable[[], None]]) -> None:
-    """Run the first job here, and any other that the pool has not begun by then.
-
-    None is still running when this returns or raises.
-    """
-    offered = [_offer(job) for job in jobs[1:]]
-    try:
-        jobs[0]()
-        for future, job in zip(offered, jobs[1:]):
-            if future.cancel():
-                job()
-            else:
-                future.result()
+        for worker, job in enumerate(jobs[1:]):
+            _queue(os.getpid(), worker).put(job)
+        for job in jobs:
+            job.finish()
+            if job.error is not None:
+                raise job.error
     finally:
-        for future in offered:
-            if not future.cancel():
-                future.exception()
+        for job in jobs:
+            job.finish(wanted=False)

@@ -76,8 +76,9 @@ class Store:
         self.initialised.clear()
 
 
-# A fork waits for the runs in other threads to end. Otherwise the child could inherit half of an
-# update, and a lock that nobody will release.
+# A fork waits for the runs in other threads to end, so that the child inherits no half of an
+# update. It does not wait for ever, since a run may need a lock that the fork has taken already.
+_FORK_WAITS_SECONDS = 5
 _stores: "weakref.WeakSet[Store]" = weakref.WeakSet()
 _registry_lock = threading.RLock()
 _held_for_fork: "list[threading.RLock]" = []
@@ -85,9 +86,8 @@ _held_for_fork: "list[threading.RLock]" = []
 
 def _before_fork() -> None:
     _registry_lock.acquire()
-    for store in list(_stores):
-        store.lock.acquire()
-        _held_for_fork.append(store.lock)
+    locks = [store.lock for store in _stores]
+    _held_for_fork.extend(lock for lock in locks if lock.acquire(timeout=_FORK_WAITS_SECONDS))
 
 
 def _after_fork() -> None:
@@ -96,7 +96,13 @@ def _after_fork() -> None:
     _registry_lock.release()
 
 
+def _in_child() -> None:
+    for store in _stores:
+        if store.lock not in _held_for_fork:
+            # Its holder does not exist here. `threading` and `logging` free theirs the same way.
+            store.lock._at_fork_reinit()  # type: ignore[attr-defined]
+    _after_fork()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-    )
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

@@ -1,5 +1,7 @@
 """Optimizers, learning-rate schedules and checkpoints."""
 
+from typing import TYPE_CHECKING, Any
+
 from .. import left_out
 from .optimizers import (
     AdagradOptimizer,
@@ -9,8 +11,10 @@ from .optimizers import (
     Optimizer,
     RMSPropOptimizer,
 )
-from .saver import Saver, latest_checkpoint
 from .schedules import exponential_decay, get_or_create_global_step
+
+if TYPE_CHECKING:
+    from .saver import Saver, latest_checkpoint
 
 __all__ = [
     "AdagradOptimizer",
@@ -24,4 +28,11 @@ __all__ = [
     "get_or_create_global_step",
     "latest_checkpoint",
 ]
-__getattr__ = left_out.explainer("train")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        return left_out.explainer("train")(name)
+    from . import saver  # Loaded at first use, since many short scripts save nothing.
+
+    return getattr(saver, name)

@@ -18,7 +18,7 @@ from minigraph.session.call import MAX_PLANS
 def python(script, **environment):
     command = [sys.executable, "-W", "error::RuntimeWarning", "-c", textwrap.dedent(script)]
     done = subprocess.run(
-        command, env=os.environ | environment, capture_output=True, text=True, timeout=200
+        command, env=os.environ | environment, capture_output=True, text=True, timeout=60
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
@@ -188,7 +188,7 @@ def test_a_damaged_unwritable_or_shared_cache_costs_only_time(tmp_path):
 def test_forked_and_spawned_workers_after_kernels_have_run(tmp_path):
     (tmp_path / "work.py").write_text(
         textwrap.dedent("""
-        import multiprocessing, threading, numpy as np, minigraph as mg
+        import multiprocessing, os, threading, numpy as np, minigraph as mg
 
         def total(x, y):
             session = globals().get("session") or mg.Session(graph=x.graph, kernels="always")
@@ -200,11 +200,13 @@ def test_forked_and_spawned_workers_after_kernels_have_run(tmp_path):
             total(x, y)
             thread = threading.Thread(target=lambda: [total(x, y) for _ in iter(lambda: busy, [])])
             thread.start()
+            for _ in range(100):
+                os.waitpid(os.fork() or os._exit(0), 0)
             for method in ("fork", "spawn"):
                 with multiprocessing.get_context(method).Pool(2) as pool:
                     print(pool.starmap(total, [(x, y)] * 2))
             busy.clear()
         """)
     )
-    done = subprocess.run([sys.executable, tmp_path / "work.py"], capture_output=True, timeout=200)
+    done = subprocess.run([sys.executable, tmp_path / "work.py"], capture_output=True, timeout=60)
     assert done.stdout.splitlines() == [b"[6000000.0, 6000000.0]"] * 2, done.stderr
