@@ -95,6 +95,16 @@ def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def cast(_: Any, x: Any, to: Any) -> Any:
+    """Numba's scalars have no `astype`."""
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return context.cast(builder, arguments[0], x, to.instance_type)
+
+    return to.instance_type(x, to), build
+
+
+@intrinsic
 def add_in_any_order(_: Any, total: Any, term: Any) -> Any:
     """Leave to regroup is what lets a loop with a sum in it use vectors."""
 
@@ -283,5 +293,5 @@ def dots(
 
 _WORDS = {
     word.__name__: word
-    for word in (pointer, data, shifted, where, add_in_any_order, numpy_loop, block, dots)
+    for word in (pointer, data, shifted, where, cast, add_in_any_order, numpy_loop, block, dots)
 }

@@ -19,6 +19,11 @@ def where(condition: Array, a: Array, b: Array) -> Any:
     return differences.view(a.dtype)
 
 
+@callable_in_expressions
+def cast(x: Array, dtype: Any) -> Array:
+    return x.astype(dtype)
+
+
 def _same(g: Term, *_: Term, **attrs: object) -> Term:
     return g
 
@@ -50,7 +55,7 @@ def _softplus_tail(x: Term) -> Term:
 # fmt: off
 IDENTITY = Primitive("Identity", lambda x: x, [_same], takes="a")
 STOP_GRADIENT = Primitive("StopGradient", lambda x: x, takes="a")
-CAST: Primitive = Primitive("Cast", "{dtype}({0})",
+CAST: Primitive = Primitive("Cast", "cast({0}, {dtype})",
                             [lambda g, y, x, dtype: g.apply(CAST, dtype=x.dtype)], takes="a")
 
 ADD = Primitive("add", "{0} + {1}", [_same, _same], takes="a")

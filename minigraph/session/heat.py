@@ -61,10 +61,13 @@ class Heat:
 
 @cache
 def _numba_works() -> bool:
-    """It refuses to load beside a NumPy newer than it knows, which must not end a training run."""
+    """It cannot load beside a NumPy newer than it knows, or once the main thread has ended.
+
+    Neither is a reason to end a training run.
+    """
     try:
         import numba
-    except ImportError as error:
+    except (ImportError, RuntimeError) as error:
         warnings.warn(f"minigraph goes on without kernels. Numba says: {error}", stacklevel=1)
         return False
     return not numba.config.DISABLE_JIT
