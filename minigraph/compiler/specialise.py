@@ -76,11 +76,13 @@ class _Run:
         self.pending: dict[Tensor, Node] = {}
         self.feeds: list[Node] = []
         self._reads: dict[Tensor, Node] = {}
-        batches = [x for x, fed in feeds.items() if fed.shape and not (x.dims and x.dims[0])]
-        rows = feeds[batches[0]].shape[0] if batches else 0
+        batches = {
+            x: fed.shape[0] for x, fed in feeds.items() if fed.shape and not (x.dims and x.dims[0])
+        }
+        self.rows = next(iter(batches.values()), 0)
         for tensor, (shape, dtype) in feeds.items():
-            if tensor in batches and shape[0] == rows > 1:
-                shape = (Rows(shape[0]), *shape[1:])
+            if batches.get(tensor) == self.rows > 1:
+                shape = (Rows(self.rows), *shape[1:])
             self.builder.origin = tensor
             self.feeds.append(self.builder.source(p.PLACEHOLDER, shape, dtype))
             self.nodes[tensor] = _converted(self.feeds[-1], tensor.dtype)
@@ -136,8 +138,7 @@ class _Run:
             raise InvalidArgumentError(f"{tensor.name!r} is a matrix, so it cannot be a size.")
         if value.ndim:
             return tuple(value.tolist())
-        rows = [x.shape[0] for x in self.feeds if x.shape and isinstance(x.shape[0], Rows)]
-        return Rows(value) if node.follows_rows and value in rows else int(value)
+        return Rows(value) if node.follows_rows and value == self.rows else int(value)
 
 
 def _converted(feed: Node, dtype: DType) -> Node:
