@@ -173,7 +173,7 @@ class Call:
             namespace[f"convert_{name}"] = partial(feeds.converted, tensor)
             namespace[f"dtype_{name}"] = np.dtype(kind.dtype.name)
             namespace[f"scalar_{name}"] = kind.dtype.type
-            lines += feeds.guard(name, kind, otherwise=f"return call.replan({arguments})")
+            lines += feeds.guard(name, kind)
         lines += [
             "with lock:",
             "    try:",
@@ -187,7 +187,9 @@ class Call:
                 f"    if meter.saving > {plan.price}: call.warm(meter, plan)",
             ]
         lines += [f"return {self._result_source() if finds is None else 'results[0]'}"]
-        source = "\n    ".join([f"def entry({arguments}):", *lines])
+        # The loop runs once. It lets every guard leave by `break`, for the one call of `replan`.
+        body = "\n        ".join(["while True:", *lines])
+        source = f"def entry({arguments}):\n    {body}\n    return call.replan({arguments})"
         entry: Callable[..., Any] = define(source, "entry", namespace)
         return entry
 

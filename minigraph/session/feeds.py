@@ -85,8 +85,8 @@ def check_none_missing(placeholders: Iterable[Tensor], fed: Iterable[Tensor]) ->
     )
 
 
-def guard(name: str, fed: Fed, otherwise: str) -> list[str]:
-    """Source that converts the argument `name`, and runs `otherwise` unless it is then like `fed`.
+def guard(name: str, fed: Fed) -> list[str]:
+    """Source that converts the argument `name`, and breaks unless it is then like `fed`.
 
     It expects `convert_<name>`, `dtype_<name>` and `scalar_<name>` among its globals.
     """
@@ -96,11 +96,11 @@ def guard(name: str, fed: Fed, otherwise: str) -> list[str]:
         return [
             f"if type({name}) is not ndarray or {name}.dtype is not dtype_{name}:",
             f"    {convert}",
-            f"    if {differs}: {otherwise}",
-            f"if {name}.shape != {fed.shape}: {otherwise}",
+            f"    if {differs}: break",
+            f"if {name}.shape != {fed.shape}: break",
         ]
     lines = [f"if type({name}) is scalar_{name}: pass"]
     if fed.dtype.kind == "f":
         fits = f"isinstance({name}, float) and fabs({name}) <= {float(np.finfo(fed.dtype).max)}"
         lines += [f"elif {fits}: {name} = scalar_{name}({name})"]
-    return [*lines, "else:", f"    {convert}", f"    if {name}.shape: {otherwise}"]
+    return [*lines, "else:", f"    {convert}", f"    if {name}.shape: break"]
