@@ -1,4 +1,4 @@
-"""Runs every benchmark in turn, beside whichever peers are installed. It takes about half an hour.
+"""Runs every benchmark in turn, beside whichever peers are installed. It takes about 15 minutes.
 
 python benchmarks/all.py
 """
