@@ -79,7 +79,7 @@ class Saver:
         global_step: Any = None,
         latest_filename: str | None = None,
         meta_graph_suffix: str = "meta",
-        write_meta_graph: bool = True,
+        write_meta_graph: bool | None = None,
         write_state: bool = True,
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
@@ -88,6 +88,7 @@ class Saver:
         refuse(
             "save",
             meta_graph_suffix=meta_graph_suffix != "meta",
+            write_meta_graph=write_meta_graph,
             strip_default_attrs=strip_default_attrs,
             save_debug_info=save_debug_info,
         )

@@ -227,6 +227,7 @@ def test_a_shape_of_terabytes(build, kernels):
         lambda: mg.layers.dense(mg.ones([1, 1]), 1, kernel_regularizer=abs),
         lambda: mg.gather([[1]], [[0]], batch_dims=1),
         lambda: mg.Session(config={}),
+        lambda: mg.train.Saver([mg.Variable(1)]).save(None, "unused", write_meta_graph=True),
         lambda: mg.train.Saver([mg.Variable(1)], sharded=True),
     ],
 )
