@@ -323,6 +323,11 @@ class Tensor:
             self._op = op
         return self._op
 
+    @property
+    def is_op_of_input(self) -> bool:
+        """Whether this is some tensor's `.op`: that tensor again, with no name of its own."""
+        return self.primitive is p.GROUP and [x.label for x in self.inputs] == [self.label]
+
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
         """Run this tensor in `session`, or else in the default Session."""
         return session_or_default(session).run(self, feed_dict)

@@ -242,8 +242,8 @@ def _graph_def(graph: Graph) -> Any:
 
     message = _tensorboardx("proto.graph_pb2").GraphDef()
     for node in graph.nodes:
-        if node.primitive is p.GROUP and [x.label for x in node.inputs] == [node.label]:
-            continue  # A tensor's `.op`, which has no name of its own.
+        if node.is_op_of_input:
+            continue
         runs_only = isinstance(node, Operation)
         inputs = ["^" * runs_only + name(x) for x in node.inputs + node.size_inputs]
         entry = message.node.add(name=name(node), op=node.primitive.name, input=inputs)

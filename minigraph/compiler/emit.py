@@ -128,15 +128,8 @@ class Emitted:
     def _compute(self, node: Node) -> None:
         check_size(node.shape, node.nbytes, node.origin)
         operands = [self._name(x) for x in node.inputs]
-        if node.primitive is p.STAY_FINITE:
-            new, old = operands
-            # x - x is 0 unless x is NaN or infinite.
-            shortcut = "" if node.shape else f"if {new} - {new}: "
-            self._add(f"{shortcut}stay_finite({new}, {old})", node)
-        elif node.primitive.requires:
-            holds = p.expression(node, operands, node.primitive.requires)
-            self._add(f"require({holds}, {node.attrs['problem']!r})", node)
         if node.primitive.requires:
+            self._add(_check(node, operands), node)
             self._names[node] = operands[0]
             return
         value = p.expression(node, operands)
@@ -186,6 +179,16 @@ class Emitted:
             # With no call among the stores, Python cannot take a Ctrl-C between two of them.
             self._add(f"{', '.join(targets)} = {', '.join(values)}")
         self._add("return results")
+
+
+def _check(node: Node, operands: Sequence[str]) -> str:
+    if node.primitive is p.STAY_FINITE:
+        new, old = operands
+        # x - x is 0 unless x is NaN or infinite.
+        shortcut = "" if node.shape else f"if {new} - {new}: "
+        return f"{shortcut}stay_finite({new}, {old})"
+    holds = p.expression(node, operands, node.primitive.requires)
+    return f"require({holds}, {node.attrs['problem']!r})"
 
 
 def _last_uses(program: Program, steps: Sequence[Node | Region]) -> list[list[Node]]:

@@ -26,6 +26,11 @@ def space(node: Node) -> tuple[int, ...]:
     return tuple(size for size in node.shape if size != 1)
 
 
+def only_renames(node: Node) -> bool:
+    """Whether it is a reshape that just adds or drops sizes of 1."""
+    return node.primitive is p.RESHAPE and space(node) == space(node.inputs[0])
+
+
 def loop_space(node: Node) -> tuple[int, ...]:
     return space(node.inputs[0] if node.primitive in REDUCTIONS else node)
 
@@ -35,14 +40,14 @@ def spelt(size: int) -> str:
 
 
 def schedule(program: Program) -> tuple[list[Task], dict[Node, Node]]:
-    """The tasks in order, and for each reshape that only adds or drops 1s, the node it renames."""
+    """The tasks in order, and for each node that `only_renames`, the one it stands for."""
     inside = set(program.nodes)
     renames: dict[Node, Node] = {}
     rounds: dict[Node, int] = {}
     tasks: dict[tuple[int, bool], dict[object, Task]] = defaultdict(dict)
     for node in program.nodes:
         inputs = [renames.get(x, x) for x in node.inputs]
-        if node.primitive is p.RESHAPE and space(node) == space(inputs[0]):
+        if only_renames(node):
             renames[node] = inputs[0]
             continue
         at = rounds[node] = max(

@@ -59,8 +59,8 @@ class Replica:
     def _copy(self, node: Tensor, fed: bool) -> Tensor:
         primitive, apply = node.primitive, self.graph.apply
         dtype = float64 if self._wide and node.dtype.kind == "f" else node.dtype
-        if primitive is p.GROUP and [x.label for x in node.inputs] == [node.label]:
-            return self[node.inputs[0]]  # A tensor's `.op` is that tensor under another name.
+        if node.is_op_of_input:
+            return self[node.inputs[0]]
         if fed and primitive is not p.VARIABLE:
             return apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, name=node.label)
         inputs = [self[x] for x in node.inputs]

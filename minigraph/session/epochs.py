@@ -16,7 +16,7 @@ import numpy as np
 from .. import primitives as p
 from ..compiler.failures import check_size
 from ..compiler.program import Program
-from ..compiler.schedule import space
+from ..compiler.schedule import only_renames
 from ..dtypes import Array
 from ..errors import InvalidArgumentError, ShapeError
 from ..extras import installed, require
@@ -57,10 +57,10 @@ def run_epochs(
     full, short = divmod(rows, batch)
     steps = epochs * (full + bool(short))
 
-    first_batch = [table[:batch] for table in tables]
-    plan, _ = call.plan([*first_batch, *fixed])
-    # Shuffling a single batch would copy all the data, which is for nothing if order cannot show.
-    shuffle = shuffle and (batch < rows or _order_shows(plan.program, len(tables), rows))
+    if shuffle and batch == rows:
+        # Shuffling one batch would copy all the data, which is for nothing if order cannot show.
+        plan, _ = call.plan([*tables, *fixed])
+        shuffle = _order_shows(plan.program, len(tables), rows)
     ready = all(x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed))
     if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):
         arrays, blocks = _buffered(call.fed, tables, epochs, batch, shuffle, seed)
@@ -92,8 +92,7 @@ def _order_shows(program: Program, tables: int, rows: int) -> bool:
     if any(rows in x.shape[1:] for x in program.feeds):
         return True
     for node in program.nodes:
-        renames = node.primitive is p.RESHAPE and space(node) == space(node.inputs[0])
-        alike = node.primitive.kind in ("elementwise", "reduction") or renames
+        alike = node.primitive.kind in ("elementwise", "reduction") or only_renames(node)
         touches_rows = any(rows in x.shape for x in (node, *node.inputs))
         if touches_rows and not alike and node.primitive not in (p.MATMUL, p.TRANSPOSE):
             return True
