@@ -2,8 +2,10 @@
 
 import ast
 import importlib.util
+import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +75,20 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path):
     script.write_text("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), "utf-8")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_manuals_minigraph_commands_run(tmp_path):
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    commands = re.findall(r"^minigraph .*", blocks, re.MULTILINE)
+    shutil.copytree(ROOT / "models" / "data", tmp_path / "models" / "data")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    assert commands
+    for command in commands:
+        done = subprocess.run(
+            command, shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True
+        )
+        assert done.returncode == 0, (command, done.stderr)
 
 
 @pytest.mark.parametrize(
