@@ -57,7 +57,7 @@ def start_up():
     jobs = {
         "`import numpy` alone": ["-c", "import numpy"],
         "`import minigraph` alone": ["-c", "import minigraph"],
-        "the cubic workflow": [HERE.parent / "examples" / "workflow1_session.py"],
+        "the cubic workflow": [HERE.parent / "examples" / "cubic_by_sgd.py"],
     }
     if importlib.util.find_spec("pytensor"):
         jobs["the same steps in PyTensor, warm cache"] = ["-c", PYTENSOR_WORKFLOW]

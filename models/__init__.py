@@ -1,7 +1,7 @@
 """Regression on the graph: lines, polynomials and curves, with what it takes to trust them.
 
-`regression.py` is the place to start reading. It leans on `basis` (the units that a fit works in),
-`objective` (the graph of the loss), `least_squares` and `iterative` (the solvers).
+`linear.py` and `cubic.py` are the place to start reading: each is a whole regression on one page.
+`fitting/` has the estimators for real data, `tables/` reads files, and `cli/` is the command line.
 """
 
 import importlib
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets, plots
-    from .curve_fit import CurveFit
-    from .estimator import FitWarning
-    from .regression import LinearRegression, PolynomialRegression, load
-    from .selection import cross_validate_degrees, train_test_split
-    from .tables import read_table
+    from .fitting.curve_fit import CurveFit
+    from .fitting.estimator import FitWarning
+    from .fitting.regression import LinearRegression, PolynomialRegression, load
+    from .fitting.selection import cross_validate_degrees, train_test_split
+    from .tables.reading import read_table
 
 __all__ = [
     "CurveFit",
@@ -30,14 +30,14 @@ __all__ = [
 
 # Loaded at first use, so that a script that wants only `datasets` starts quickly.
 _MODULE_OF = {
-    "CurveFit": "curve_fit",
-    "FitWarning": "estimator",
-    "LinearRegression": "regression",
-    "PolynomialRegression": "regression",
-    "cross_validate_degrees": "selection",
-    "load": "regression",
-    "read_table": "tables",
-    "train_test_split": "selection",
+    "CurveFit": "fitting.curve_fit",
+    "FitWarning": "fitting.estimator",
+    "LinearRegression": "fitting.regression",
+    "PolynomialRegression": "fitting.regression",
+    "cross_validate_degrees": "fitting.selection",
+    "load": "fitting.regression",
+    "read_table": "tables.reading",
+    "train_test_split": "fitting.selection",
 }
 
 

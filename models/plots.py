@@ -16,11 +16,11 @@ from minigraph.errors import InvalidArgumentError
 from minigraph.extras import require
 from minigraph.files import atomic_write
 
-from . import inputs
-from .estimator import Estimator
-from .inputs import Array, Data
-from .regression import History, Regression
-from .selection import DegreeScores
+from .fitting import inputs
+from .fitting.estimator import Estimator
+from .fitting.inputs import Array, Data
+from .fitting.regression import History, Regression
+from .fitting.selection import DegreeScores
 
 Path = str | os.PathLike[str]
 Panel = Callable[[Any], object]

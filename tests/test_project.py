@@ -48,7 +48,11 @@ def test_imports_point_only_up_the_layers():
 
 
 def test_models_use_only_public_names_and_the_plumbing():
-    used = {x for file in (ROOT / "models").glob("*.py") for x in imports(file, "minigraph.models")}
+    used = {
+        name
+        for file in (ROOT / "models").rglob("*.py")
+        for name in imports(file, ".".join(["minigraph", *file.parent.relative_to(ROOT).parts]))
+    }
     inside = {name.split(".")[1] for name in used if name.startswith("minigraph.")}
     assert inside <= {"models", "errors", "extras", "files", *mg.__all__}
 

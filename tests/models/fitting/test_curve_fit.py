@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minigraph as mg
-from minigraph.models import CurveFit, FitWarning, curve_fit
+from minigraph.models import CurveFit, FitWarning
+from minigraph.models.fitting import curve_fit
 
 optimize = pytest.importorskip("scipy.optimize")
 

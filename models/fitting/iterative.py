@@ -21,8 +21,9 @@ _SGD_BATCH = 32
 _FIRST_ROUND, _STEPS_A_CALL = 32, 20_000
 
 
-# Given a number of epochs and a rate, the parameters after each epoch. A search may stop early.
-Advance = Callable[[int, float], Array]
+# Given a number of epochs and a rate, the parameters after each epoch and the loss that the graph
+# computed for them. A search may stop early.
+Advance = Callable[[int, float], tuple[Array, Array]]
 
 
 class Training:
@@ -45,38 +46,48 @@ class Training:
             lengths = np.linalg.norm(best.triangle[skip:, skip:], axis=0)
             self.spreads[skip:] = lengths / np.sqrt(self.rows)
             self.spreads[np.linalg.norm(best.inverse, axis=1) * self.spreads < EPSILON] = np.inf
-        self.terms = np.ascontiguousarray(self._standardized(basis.terms(data.X)))
         self.root = self._standardized(best.triangle) / np.sqrt(self.rows)
         """Its square, root' root, is half the Hessian of the loss."""
         penalty = None if best.penalty is None else self._standardized(best.penalty)
-        self.objective = Objective(np.zeros(basis.size), best.weights is not None, penalty)
-        self.feeds = self.objective.feeds(self.terms, data.y, best.weights)
+        standard, weighted = (self.means, self.spreads), best.weights is not None
+        self.objective = objective = Objective(
+            basis, np.zeros(basis.size), weighted, penalty, standard
+        )
         self.curvature = 2 * float(np.linalg.norm(self.root, 2)) ** 2 or 1.0
 
-        with self.objective.session() as session:
+        with objective.session() as session:
+            # Training does not change the terms, so they are computed once and then fed.
+            self.terms = np.ascontiguousarray(session.run(objective.terms, {objective.x: data.X}))
+            self.feeds = {objective.terms: self.terms, **objective.targets(data.y, best.weights)}
+            self._loss = session.make_callable(objective.loss, [objective.parameters, *self.feeds])
             searching = settings.solver == "coordinate"
             self._train(self._search(session) if searching else self._descent(session))
 
     def _standardized(self, terms: Array) -> Array:
         return np.asarray((terms - terms[:, :1] * self.means) / self.spreads)
 
+    def _losses(self, points: Array) -> Array:
+        return np.array([self._loss(point, *self.feeds.values()) for point in points])
+
     def _train(self, advance: Advance) -> None:
         best, settings, y = self.best, self.settings, self.best.data.y
         size = np.sqrt(best.data.mean(y**2))
         goal = self._tolerance() * np.std(y) + 64 * EPSILON * size
         path = [np.zeros((1, best.basis.size))]
-        gaps = [self._gaps(path[0])]
+        gaps, losses = [self._gaps(path[0])], [self._losses(path[0])]
         rate, left = settings.learning_rate or self._safe_rate(size), self._most_epochs()
         steps, longest = _FIRST_ROUND, max(1, _STEPS_A_CALL // self.batches)
 
         while left and (settings.tol is None or gaps[-1][-1] > goal):
             before, wanted = gaps[-1][-1], min(-(-steps // self.batches), longest, left)
             try:
-                points = advance(wanted, rate) / self.spreads
+                points, new_losses = advance(wanted, rate)
             except mg.DivergenceError:
                 raise self._diverged(rate) from None
             if len(points):
+                points = points / self.spreads
                 points[:, 0] -= points @ self.means
+                losses.append(new_losses)
                 path.append(points)
                 gaps.append(self._gaps(points))
                 left -= len(points)
@@ -97,7 +108,7 @@ class Training:
         arrived = np.flatnonzero(gap <= goal)
         end = arrived[0] + 1 if arrived.size and settings.tol is not None else len(gap)
         self.path = best.shortest(np.concatenate(path)[:end].T).T
-        self.losses = best.mse + self._penalty(best.parameters) + gap[:end] ** 2
+        self.losses = np.concatenate(losses)[:end]
         self.mse = max(0.0, float(self.losses[-1] - self._penalty(self.path[-1])))
         self.converged = bool(gap[end - 1] <= goal)
         self.warnings = []
@@ -164,9 +175,9 @@ class Training:
             session.run(mg.global_variables_initializer())
         seeds = np.random.default_rng(settings.seed)
 
-        def advance(epochs: int, learning_rate: float) -> Array:
+        def advance(epochs: int, learning_rate: float) -> tuple[Array, Array]:
             # One epoch may have millions of steps, and only its end is wanted.
-            fetches = [train, objective.parameters] if epochs > 1 else [train]
+            fetches = [train, objective.parameters, objective.loss] if epochs > 1 else [train]
             results = session.run_epochs(
                 fetches,
                 self.feeds,
@@ -177,9 +188,14 @@ class Training:
                 feed_dict={rate: learning_rate},
                 progress=False,
             )
-            if epochs > 1:
-                return np.array(results[1][self.batches - 1 :: self.batches])
-            return np.array([session.run(objective.parameters)])
+            ends = slice(self.batches - 1, None, self.batches)
+            points = np.array(
+                results[1][ends] if epochs > 1 else [session.run(objective.parameters)]
+            )
+            if epochs > 1 and self.batches == 1:
+                # A step on all the rows begins by computing the loss where the last one ended.
+                return points, np.append(results[2][1:], self._losses(points[-1:]))
+            return points, self._losses(points)
 
         return advance
 
@@ -189,24 +205,28 @@ class Training:
         A quadratic changes by step * slope + step**2 * bend, so one gradient prices every move.
         """
         objective, basis = self.objective, self.best.basis
-        gradient = session.make_callable(objective.gradient, [objective.parameters, *self.feeds])
+        evaluate = session.make_callable(
+            [objective.loss, objective.gradient], [objective.parameters, *self.feeds]
+        )
         # The moves in order: each coefficient up and down, and then the intercept.
         axes = np.repeat(np.roll(np.arange(basis.size), -int(basis.intercept)), 2)
         signs = np.tile([1.0, -1.0], basis.size)
         bends = np.sum(self.root**2, axis=0)[axes]
         point, first = np.zeros(basis.size), self.settings.search == "first"
 
-        def advance(moves: int, step: float) -> Array:
-            points = np.empty((moves, basis.size))
+        def advance(moves: int, step: float) -> tuple[Array, Array]:
+            points, losses = np.empty((moves, basis.size)), np.empty(moves)
+            _, gradient = evaluate(point, *self.feeds.values())
             for made in range(moves):
-                changes = signs * gradient(point, *self.feeds.values())[axes] + step * bends
+                changes = signs * gradient[axes] + step * bends
                 # A tie, give or take rounding, is no gain: it would be undone by the next move.
                 helps = changes < -1e-9 * step * bends
                 if not helps.any():
-                    return points[:made]
+                    return points[:made], losses[:made]
                 move = helps.argmax() if first else changes.argmin()
                 point[axes[move]] += signs[move] * step
                 points[made] = point
-            return points
+                losses[made], gradient = evaluate(point, *self.feeds.values())
+            return points, losses
 
         return advance

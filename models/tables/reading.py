@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .inputs import Array, listed, one_of
+from ..fitting.inputs import Array, listed, one_of
 from .sheets import Sheet, TableError, name_key, open_sheet
 
 _CELLS_A_CHUNK = 100_000

@@ -1,4 +1,4 @@
-"""The scripts in examples/, against the published figures of their workflows."""
+"""The scripts in examples/, against published figures."""
 
 import runpy
 import subprocess
@@ -33,14 +33,14 @@ def estimates(model):
     return [model.intercept_, *model.coef_]
 
 
-def test_workflow_1_with_a_session(run):
-    assert_allclose(run("workflow1_session.py", needs=())["coefficients"], AFTER_SGD[3], atol=2e-6)
+def test_cubic_by_sgd(run):
+    assert_allclose(run("cubic_by_sgd.py", needs=())["coefficients"], AFTER_SGD[3], atol=2e-6)
 
 
-def test_workflow_1_and_a_fit_import_nothing_heavy():
+def test_a_session_and_a_fit_import_nothing_heavy():
     code = (
-        f"import runpy, sys; runpy.run_path({str(EXAMPLES / 'workflow1_session.py')!r})\n"
-        "assert 'minigraph.models.regression' not in sys.modules\n"
+        f"import runpy, sys; runpy.run_path({str(EXAMPLES / 'cubic_by_sgd.py')!r})\n"
+        "assert 'minigraph.models.fitting.regression' not in sys.modules\n"
         "from minigraph.models import LinearRegression; LinearRegression().fit([1, 2], [1, 2])\n"
         "print(*sys.modules)"
     )
@@ -48,29 +48,29 @@ def test_workflow_1_and_a_fit_import_nothing_heavy():
     assert not {"numba", "scipy", "pandas", "matplotlib", "sklearn", "graphviz"} & set(loaded)
 
 
-def test_workflow_1_with_models(run):
-    trained = run("workflow1_polynomials.py")["trained"]
+def test_choosing_a_degree(run):
+    trained = run("choosing_a_degree.py")["trained"]
     for degree, published in AFTER_SGD.items():
         assert_allclose(estimates(trained[degree]), published, atol=2e-6)
 
 
-def test_workflow_2(run):
-    script = run("workflow2_minibatch.py", needs=())
+def test_minibatch_regression(run):
+    script = run("minibatch_regression.py", needs=())
     train, test, *_ = np.median([script["experiment"](seed) for seed in range(50)], axis=0)
     assert 22.5 < train < 26.5 and 23 < test < 30
     assert script["best"].summary().mse == pytest.approx(21.894831181729, rel=1e-12)
 
 
-def test_workflow_3(run, capsys):
-    found = [estimates(model) for model in run("workflow3_search.py")["models"].values()]
+def test_search_and_descent(run, capsys):
+    found = [estimates(model) for model in run("search_and_descent.py")["models"].values()]
     searches = [[-5250, 74750], [-5350, 74650], [-647050, 176500], [0, 73900]]
     lines = [[-652096.523673282, 177324.196045616], [-663283.910582522, 179098.591897841]]
     assert_allclose(found, searches + lines, rtol=1e-9)
     assert "0.0247866" in capsys.readouterr().out and Path("descent.gif").exists()
 
 
-def test_workflow_4_on_its_bundled_set(run):
-    script = run("workflow4_table.py", needs=("matplotlib", "pandas"))
+def test_table_to_model_on_its_bundled_set(run):
+    script = run("table_to_model.py", needs=("matplotlib", "pandas"))
     X, y = script["X"], script["y"]
     best = np.linalg.lstsq(np.column_stack([np.ones(506), X]), y)[0]
     assert_allclose(estimates(script["model"]), best, rtol=1e-7)
@@ -84,9 +84,9 @@ def test_workflow_4_on_its_bundled_set(run):
         ([], [132.089988688, -20.3215066781, -13.9824964822, 7.59329825406]),
     ],
 )
-def test_workflow_4_on_cracow(run, reference_data, columns, published):
+def test_table_to_model_on_cracow(run, reference_data, columns, published):
     path = reference_data / "cracow_apartments.csv"
-    model = run("workflow4_table.py", path, *columns, needs=("matplotlib", "pandas"))["model"]
+    model = run("table_to_model.py", path, *columns, needs=("matplotlib", "pandas"))["model"]
     assert_allclose(estimates(model), published, rtol=1e-6)
 
 

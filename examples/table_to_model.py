@@ -1,4 +1,4 @@
-"""From a table to a model, by column name: workflow4_table.py [CSV [TARGET [FEATURE ...]]]"""
+"""From a table to a model, by column name: table_to_model.py [CSV [TARGET [FEATURE ...]]]"""
 
 import sys
 

@@ -131,22 +131,22 @@ class Regression(Settings, Estimator):
         basis = self._basis(data)
         weights, penalty = loss_weights(data, basis, self.l2)
         point = np.random.default_rng(0).normal(size=basis.size) * (abs(data.y).max() or 1)
-        objective = Objective(point, weights is not None, penalty)
-        rows = basis.terms(data.X), data.y, weights
+        objective = Objective(basis, point, weights is not None, penalty)
         with objective.session() as session:
             return mg.check_gradients(
                 objective.loss,
                 [objective.parameters],
-                objective.feeds(*rows),
+                {objective.x: data.X, **objective.targets(data.y, weights)},
                 session=session,
-                expected=[objective.analytic_gradient(point, *rows)],
+                expected=[objective.analytic_gradient(point, basis.terms(data.X), data.y, weights)],
             )
 
     def draw(self, gradients: bool = True) -> Any:
         """The graph of the fitted model's loss, as `minigraph.draw` gives it."""
         self._check_fitted()
         penalty = self.basis_.to_user_units(np.eye(self.basis_.size))[1:] if self.l2 else None
-        return mg.draw(Objective(self.parameters_, penalty=penalty).loss, gradients=gradients)
+        objective = Objective(self.basis_, self.parameters_, penalty=penalty)
+        return mg.draw(objective.loss, gradients=gradients)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model, less its `history_`, as JSON that `load` reads."""

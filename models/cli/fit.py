@@ -1,67 +1,23 @@
-"""The `minigraph` command. It only reads arguments and prints: the library does the work."""
+"""`minigraph fit`: from a table to a model, with its summary and pictures."""
 
 import argparse
-import io
 import os
-import sys
-import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-import minigraph as mg
 from minigraph.errors import InvalidArgumentError
 
-from . import demo, inputs, plots
-from .inputs import Array
-from .regression import LinearRegression, PolynomialRegression, load
-from .saving import to_json
-from .selection import cross_validate_degrees, train_test_split
-from .settings import SOLVERS
-from .tables import read_table
+from .. import plots
+from ..fitting.regression import LinearRegression, PolynomialRegression
+from ..fitting.saving import to_json
+from ..fitting.selection import cross_validate_degrees, train_test_split
+from ..fitting.settings import SOLVERS
+from . import table_options
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A column's name that the terminal cannot show is no reason to lose the result.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
-            options.run(options)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. This keeps Python's last flush quiet.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        _tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-        return 1
-    except (mg.MinigraphError, MemoryError) as error:
-        _tell(f"error: {str(error) or 'There is not enough memory.'}")
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "minigraph", description="Fit lines and polynomials to tables."
-    )
-    parser.add_argument("--version", action="version", version=f"minigraph {mg.__version__}")
-    commands = parser.add_subparsers(required=True, metavar="{demo,fit,predict}")
-
-    def command(name: str, run: Any, summary: str) -> Any:
-        subparser = commands.add_parser(name, help=summary, description=summary)
-        subparser.set_defaults(run=run)
-        return subparser.add_argument
-
-    add = command("demo", lambda options: demo.run(options.out), "train on a bundled data set")
-    add("--out", default="minigraph-demo", metavar="FOLDER", help="default: %(default)s")
-
-    fit = command("fit", _fit, "fit a model to a table")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    fit = parser.add_argument
     fit("--target", required=True, metavar="COL", help="the column to predict")
     fit("--features", nargs="+", action="extend", metavar="COL", help="default: all the others")
     fit("--degree", type=_degree, default=1, metavar="N|auto", help="default: 1, a line")
@@ -71,15 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     fit("--plot", metavar="PNG", help="write a picture of the fit and its residuals")
     fit("--graph", metavar="SVG", help="write a drawing of the loss and its gradient")
     fit("--save", metavar="MODEL", help="write the model, for `minigraph predict`")
-
-    predict = command("predict", _predict, "print a saved model's prediction for each row")
-    predict("model", metavar="MODEL", help="a file written by `minigraph fit --save`")
-    for add in (fit, predict):
-        add("file", metavar="FILE", help="a CSV, TSV or xlsx file with a row of column names")
-        add("--decimal", choices=".,", metavar="MARK", help="'.' or ',', where the file is unclear")
-        add("--sheet", metavar="NAME", help="the sheet of a workbook, where several would do")
-        add("--json", action="store_true", help="print JSON")
-    return parser
+    table_options.add_arguments(parser)
 
 
 def _degree(text: str) -> int | str:
@@ -88,9 +36,11 @@ def _degree(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
-def _fit(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> None:
     _check_outputs(options.file, [x for x in (options.save, options.plot, options.graph) if x])
-    X = _columns(options, [options.target, *(options.features or ())], others=not options.features)
+    X = table_options.columns(
+        options, [options.target, *(options.features or ())], others=not options.features
+    )
     y = X.pop(options.target)
     if not X:
         raise InvalidArgumentError(f"{options.file} needs a column besides {options.target!r}.")
@@ -143,28 +93,3 @@ def _check_outputs(source: str, outputs: Sequence[str]) -> None:
             raise InvalidArgumentError(f"{path} is a table's name. Try .json, .png or .svg.")
         if not os.path.isdir(os.path.dirname(path) or "."):
             raise InvalidArgumentError(f"The folder of {path} does not exist. Make it first.")
-
-
-def _predict(options: argparse.Namespace) -> None:
-    model = load(options.model)
-    names = model._names or inputs.default_names(model.n_features_in_)
-    predictions = model.predict(_columns(options, names))
-    if options.json:
-        print(to_json({"target": model.target_name_, "predictions": predictions}))
-    else:
-        print("prediction", "\n".join(map(repr, predictions.tolist())), sep="\n")
-
-
-def _columns(
-    options: argparse.Namespace, names: list[str], others: bool = False
-) -> dict[str, Array]:
-    table = read_table(
-        options.file, names, others=others, decimal=options.decimal, sheet=options.sheet
-    )
-    if table.skipped:
-        _tell(f"note: skipped what is above the column names: row {inputs.listed(table.skipped)}")
-    return table.columns
-
-
-def _tell(message: str) -> None:
-    print("minigraph:", message, file=sys.stderr)

@@ -15,9 +15,10 @@ from minigraph.models import (
     LinearRegression,
     PolynomialRegression,
     datasets,
-    regression,
 )
-from minigraph.models.objective import Objective
+from minigraph.models.fitting import regression
+from minigraph.models.fitting.basis import Basis
+from minigraph.models.fitting.objective import Objective
 
 FIRES, THEFTS = datasets.load_fire_theft()
 
@@ -243,9 +244,9 @@ def test_autodiff_equals_the_analytic_gradient(degree):
     terms, point = np.vander(x, degree + 1, increasing=True), np.linspace(-1, 2, degree + 1)
     residuals = np.polyval(point[::-1], x) - y
     by_hand = [2 * np.mean(residuals * x**k) for k in range(degree + 1)]
-    objective = Objective(point)
+    objective = Objective(Basis.raw(1, degree, True), point)
     with objective.session() as session:
-        found = session.run(objective.gradient, objective.feeds(terms, y, None))
+        found = session.run(objective.gradient, {objective.x: x[:, None], objective.y: y})
     assert_allclose(found, by_hand, rtol=1e-12)
     assert_allclose(objective.analytic_gradient(point, terms, y, None), by_hand, rtol=1e-12)
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from minigraph.errors import InvalidArgumentError
 from minigraph.extras import require
 
-from .inputs import listed
+from ..fitting.inputs import listed
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _ROWS_SEARCHED = 200
