@@ -1,28 +1,12 @@
 """minigraph: a tiny TF1-style computation graph with reverse-mode autodiff, on NumPy.
 
-To learn how it works, read `primitives/record.py`, `graph.py` and `autodiff.py`, in that order.
+To learn how it works, read `core/`. Its `__init__.py` gives the order.
 """
 
-import importlib as _importlib
 import typing as _typing
 
-from . import errors, left_out, train
-from .autodiff import gradients
-from .dtypes import bool_ as bool
-from .dtypes import float16, float32, float64, int32, int64, string, uint8
-from .errors import DivergenceError, MinigraphError
-from .graph import (
-    Graph,
-    Operation,
-    Tensor,
-    convert_to_tensor,
-    disable_eager_execution,
-    disable_v2_behavior,
-    get_default_graph,
-    get_default_session,
-    name_scope,
-    reset_default_graph,
-)
+from . import train
+from .core.graph import Graph, Tensor, get_default_graph
 from .ops.arrays import (
     concat,
     diag,
@@ -43,6 +27,7 @@ from .ops.arrays import (
     unsorted_segment_sum,
     unstack,
 )
+from .ops.gradients import gradients
 from .ops.math import (
     abs,
     add,
@@ -93,6 +78,7 @@ from .ops.math import (
     truediv,
     where,
 )
+from .ops.methods import Operation
 from .ops.reductions import (
     argmax,
     argmin,
@@ -133,26 +119,33 @@ from .ops.state import (
     trainable_variables,
     variables_initializer,
 )
-from .session import InteractiveSession, Session
-from .shapes import TensorShape
-from .variable import Variable
-
-__version__ = "0.1.0"
-
-# These load at first use, so that `import minigraph` costs little more than NumPy does.
-_LAZY_MODULES = ("layers", "losses", "nn", "summary")
-_WITH_LAZY_NAMES = (
-    *(
-        f"ops.{name}"
-        for name in ("linalg", "random", "initializers", "scopes", "derivatives", "custom")
-    ),
-    "gradcheck",
-    "drawing",
+from .ops.tensors import (
+    convert_to_tensor,
+    disable_eager_execution,
+    disable_v2_behavior,
+    name_scope,
+    reset_default_graph,
 )
+from .ops.variables import Variable
+from .session import InteractiveSession, Session
+from .support import errors
+from .support.defaults import get_default_session
+from .support.dtypes import bool_ as bool
+from .support.dtypes import float16, float32, float64, int32, int64, string, uint8
+from .support.errors import DivergenceError, MinigraphError
+from .support.lazy import importable as _importable
+from .support.lazy import loader as _loader
+from .support.shapes import TensorShape
+
+__version__ = "0.2.0"
+
+_importable(__name__, ["support.errors", "ops.layers", "ops.losses", "ops.nn"])
+
 if _typing.TYPE_CHECKING:
-    from . import layers, losses, nn, summary
+    from . import summary
     from .drawing import draw
     from .gradcheck import assert_gradients, check_gradients
+    from .ops import layers, losses, nn
     from .ops.custom import custom_gradient
     from .ops.derivatives import hessians, jacobian
     from .ops.initializers import (
@@ -169,14 +162,25 @@ if _typing.TYPE_CHECKING:
     from .ops.scopes import AUTO_REUSE, get_variable, get_variable_scope, variable_scope
 
 
-def __getattr__(name: str) -> _typing.Any:
-    if name in _LAZY_MODULES:
-        return _importlib.import_module("." + name, __name__)
-    for home in _WITH_LAZY_NAMES if name in __all__ else ():
-        found = vars(_importlib.import_module("." + home, __name__))
-        if name in found:
-            return globals().setdefault(name, found[name])
-    return left_out.explainer("")(name)
+__getattr__ = _loader(
+    __name__,
+    {
+        "drawing": "draw",
+        "gradcheck": "assert_gradients check_gradients",
+        "ops.custom": "custom_gradient",
+        "ops.derivatives": "hessians jacobian",
+        "ops.initializers": "constant_initializer glorot_uniform_initializer ones_initializer "
+        "random_normal_initializer random_uniform_initializer truncated_normal_initializer "
+        "zeros_initializer",
+        "ops.layers": "layers",
+        "ops.linalg": "cholesky matmul matrix_determinant matrix_inverse matrix_solve",
+        "ops.losses": "losses",
+        "ops.nn": "nn",
+        "ops.random": "random_normal random_uniform set_random_seed truncated_normal",
+        "ops.scopes": "AUTO_REUSE get_variable get_variable_scope variable_scope",
+        "summary": "summary",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -16,11 +16,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import dtypes, left_out, shapes
 from . import primitives as p
-from .errors import DTypeError, FailedPreconditionError, InvalidArgumentError, ShapeError, refuse
-from .extras import require
-from .graph import Graph, Operation, Tensor, TensorLike, get_default_graph, name_scope
+from .core.graph import Graph, Tensor, TensorLike, get_default_graph
+from .ops.methods import Operation
+from .ops.tensors import name_scope
+from .support import dtypes, left_out, shapes
+from .support.errors import (
+    DTypeError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    ShapeError,
+    refuse,
+)
+from .support.extras import require
 
 __all__ = ["FileWriter", "histogram", "merge", "merge_all", "scalar"]
 __getattr__ = left_out.explainer("summary")
@@ -37,8 +45,7 @@ def _bucket_edges() -> dtypes.Array:
     return np.concatenate([-positive[::-1], [0], positive])
 
 
-@p.callable_in_expressions
-def _summarised(form: str, tag: str, *values: Any) -> bytes:
+def _summarised(*values: Any, form: str, tag: str) -> bytes:
     if form == "merged":
         # Serialised messages, end to end, read as one message with the values of all.
         return b"".join(np.asarray(value, object).item() for value in values)
@@ -63,21 +70,7 @@ def _summary_shape(*inputs: shapes.Shape, form: str, tag: str) -> shapes.Shape:
     return ()
 
 
-class _Summary(p.Primitive):
-    def __reduce__(self) -> Any:
-        """Pickled by its name here, so that unpickling imports this module."""
-        return "SUMMARY"
-
-
-SUMMARY = _Summary(
-    "Summary",
-    "_summarised({form}, {tag}, {inputs})",
-    (),
-    _summary_shape,
-    "other",
-    "*",
-    dtypes.string,
-)
+SUMMARY = p.Primitive("Summary", _summarised, (), _summary_shape, "other", "*", dtypes.string)
 
 
 def scalar(
@@ -119,7 +112,7 @@ def _summary(
     for x in summary.inputs:
         if (x.dtype == dtypes.string) != (form == "merged"):
             wanted = "summaries" if form == "merged" else "numbers"
-            raise DTypeError(f"Expected {wanted}, not {x}.{summary.where()}")
+            raise DTypeError(f"Expected {wanted}, not {x}.{summary.built_at}")
     for key in ["summaries"] if collections is None else collections:
         graph.collections.setdefault(key, []).append(summary)
     return summary
@@ -242,8 +235,6 @@ def _graph_def(graph: Graph) -> Any:
 
     message = _tensorboardx("proto.graph_pb2").GraphDef()
     for node in graph.nodes:
-        if node.is_op_of_input:
-            continue
         runs_only = isinstance(node, Operation)
         inputs = ["^" * runs_only + name(x) for x in node.inputs + node.size_inputs]
         entry = message.node.add(name=name(node), op=node.primitive.name, input=inputs)

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.errors import InvalidArgumentError
-from minigraph.extras import require
-from minigraph.files import atomic_write
+from minigraph.support.errors import InvalidArgumentError
+from minigraph.support.extras import require
+from minigraph.support.files import atomic_write
 
 from .fitting import inputs
 from .fitting.estimator import Estimator

@@ -1,16 +1,12 @@
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
 
 import minigraph as mg
-from minigraph.extras import installed
+from minigraph.support.extras import installed
 
-# Set before any kernel is compiled, so that the tests leave the user's own cache alone.
-os.environ.setdefault("MINIGRAPH_CACHE_DIR", os.path.join(tempfile.gettempdir(), "minigraph-tests"))
-
-needs_numba = pytest.mark.skipif(not installed("numba"), reason="needs the `fast` extra")
+needs_llvm = pytest.mark.skipif(not installed("llvmlite"), reason="needs the `fast` extra")
 
 
 @pytest.fixture(autouse=True)
@@ -18,10 +14,17 @@ def fresh_graph():
     mg.reset_default_graph()
 
 
-@pytest.fixture(params=["never", pytest.param("always", marks=needs_numba)], ids=["numpy", "fused"])
-def kernels(request):
-    """Runs a test on each code path, as `Session(kernels=kernels)`."""
-    return request.param
+PATHS = {
+    "interpreter": {"compile": False},
+    "numpy": {"kernels": "never"},
+    "kernels": {"kernels": "always"},
+}
+
+
+@pytest.fixture(params=["interpreter", "numpy", pytest.param("kernels", marks=needs_llvm)])
+def path(request):
+    """Runs a test on each code path, as `Session(**path)`."""
+    return PATHS[request.param]
 
 
 @pytest.fixture

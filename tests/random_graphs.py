@@ -1,13 +1,8 @@
-"""Seeded random graphs, and an evaluation of any graph with no optimisation at all."""
+"""Seeded random graphs."""
 
 import numpy as np
 
 import minigraph as mg
-from minigraph import primitives as p
-from minigraph import shapes
-from minigraph.compiler.program import REDUCTIONS, Node
-from minigraph.graph import map_attrs
-from minigraph.traversal import ancestors
 
 UNARY = [
     mg.tanh,
@@ -94,39 +89,5 @@ def random_graph(seed, dtype, rows=None):
     ), feed
 
 
-class _Eager:
-    """Stands where the compiler's builder does, and computes each node as it is asked for."""
-
-    origin = None
-
-    def holding(self, value):
-        node = Node(self, p.CONSTANT, (), {}, value.shape, value.dtype)
-        node.value = value
-        return node
-
-    def apply(self, primitive, *operands, **attrs):
-        shared = [x.dtype for x in operands if isinstance(x, Node)][-1:] or [None]
-        inputs = [
-            x if isinstance(x, Node) else self.holding(np.array(x, *shared)) for x in operands
-        ]
-        if callable(primitive.value):
-            return primitive.value(*inputs, **attrs)
-        if primitive in REDUCTIONS:
-            attrs["axes"] = tuple(sorted(shapes.axes_of(attrs["axes"], len(inputs[0].shape))))
-            if not attrs["axes"]:
-                return inputs[0]
-        dtype = attrs.get("dtype") or primitive.gives or inputs[primitive is p.WHERE].dtype
-        node = Node(self, primitive, inputs, attrs, (), dtype)
-        return self.holding(p.evaluate(node, [x.value for x in inputs]))
-
-
-def unoptimised(fetches, feed):
-    eager = _Eager()
-    nodes = {x: eager.holding(np.asarray(value)) for x, value in feed.items()}
-    for x in ancestors(fetches):
-        if x.primitive is p.CONSTANT:
-            nodes[x] = eager.holding(x.attrs["value"])
-        elif x not in nodes:
-            attrs = map_attrs(x.attrs, lambda t: nodes[t].value.tolist(), lambda t: nodes[t].shape)
-            nodes[x] = eager.apply(x.primitive, *[nodes[t] for t in x.inputs], **attrs)
-    return [nodes[x].value for x in fetches]
+def interpreted(fetches, feed):
+    return [np.asarray(x) for x in mg.Session(compile=False).run(fetches, feed)]

@@ -16,13 +16,13 @@ import minigraph as mg
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    "errors extras files left_out dtypes shapes",
+    "support",
+    "core",
     "primitives",
-    "graph traversal variable",
-    "autodiff ops",
+    "ops",
     "compiler",
     "session",
-    "train nn layers losses summary gradcheck drawing",
+    "train summary gradcheck drawing",
 ]
 LAYER_OF = {name: at for at, names in enumerate(LAYERS) for name in names.split()}
 
@@ -42,7 +42,11 @@ def test_imports_point_only_up_the_layers():
         parts = file.relative_to(ROOT).with_suffix("").parts
         for name in imports(file, ".".join(parts[:-1])):
             top, _, rest = name.partition(".")
-            if top == "minigraph" and LAYER_OF[rest.partition(".")[0]] > LAYER_OF[parts[1]]:
+            if (
+                top == "minigraph"
+                and rest
+                and LAYER_OF[rest.partition(".")[0]] > LAYER_OF[parts[1]]
+            ):
                 wrong.append((file.name, name))
     assert wrong == []
 
@@ -54,7 +58,7 @@ def test_models_use_only_public_names_and_the_plumbing():
         for name in imports(file, ".".join(["minigraph", *file.parent.relative_to(ROOT).parts]))
     }
     inside = {name.split(".")[1] for name in used if name.startswith("minigraph.")}
-    assert inside <= {"models", "errors", "extras", "files", *mg.__all__}
+    assert inside <= {"models", "support", *mg.__all__}
 
 
 def test_the_reference_has_every_public_name():

@@ -1,11 +1,11 @@
-"""The compiler: from a graph and the shapes that were fed, to a Python function.
+"""The compiler: from a graph and the shapes that were fed, to a function. It is optional.
 
-    specialise  prune the graph, fix its shapes and order its updates, giving a `Program`
-    simplify    as each node is made: drop what does nothing, fold constants, merge repeats
-    tile        cut work on many rows into cache-sized tiles that all cores share
-    fuse        once a program is hot, gather its nodes into kernels
-    emit        write what is left as straight-line NumPy code
+    specialise    prunes the graph, fixes its shapes and orders its updates, giving a `Program`
+    simplify      as each node is made: drops what does nothing, folds constants, merges repeats
+    tiles         cuts work on many rows into cache-sized tiles that all cores share
+    kernels/      once a program has run enough, turns it into machine code
+    numpy_source  writes what is left as straight-line NumPy code
 
-`plan` runs them in that order. A kernel is scheduled by `schedule`, written by `loops` and
-`products`, compiled by `native` and called through `kernel`.
+`plan` runs them in that order. `traits` is the one table of what they know about each primitive,
+and `sizes` keeps the batch size as a name, so that one plan serves them all.
 """

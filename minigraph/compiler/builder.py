@@ -1,8 +1,8 @@
 """Makes a program's nodes, each as cheaply as it can be had.
 
-Before a node is added it is looked up among those made already, expanded if its primitive is
-defined by others, offered to `simplify`, and computed on the spot if its inputs are constants.
-So there is no separate optimising pass, and compiling stays linear in the size of the graph.
+Before a node is added it is looked up among those made already, offered to `simplify`, and computed
+on the spot if its inputs are constants. So there is no separate optimising pass, and compiling
+stays linear in the size of the graph.
 """
 
 from functools import lru_cache
@@ -11,24 +11,37 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..dtypes import Array, DType, as_dtype
-from .program import Node, Rows
+from ..core.interpreter import Run
+from ..support.dtypes import IEEE_ARITHMETIC, Array, DType, as_dtype
+from ..support.errors import FAILURES
+from ..support.operands import letters_for
+from .program import SIZE, Node
 from .simplify import simplified
+from .sizes import Extent, NumberNeeded, Size
+from .traits import traits
 
 # A larger constant is computed in each run, so that cached plans hold little memory.
 _LARGEST_FOLDED = 2**14
 _COMMUTATIVE = (p.MULTIPLY, p.AND, p.OR, p.EQUAL, p.NOT_EQUAL)
+# These work on object arrays of named sizes, so that a size computed from others keeps a formula.
+_ON_SIZES = (p.ADD, p.SUBTRACT, p.MULTIPLY, p.NEGATIVE, p.MAXIMUM, p.MINIMUM, p.FLOOR_DIVIDE)
+_ON_SIZES_TOO = (p.RESHAPE, p.INDEX, p.CONCAT, p.PRODUCT)
 _dtype = lru_cache(as_dtype)
 
 
 class Builder:
     def __init__(self) -> None:
-        # The tensor being translated, which errors will point to.
         self.origin: Any = None
+        """The tensor being translated."""
+        self.checks: list[Node] = []
         self._made: dict[Any, Node] = {}
 
+    def close(self) -> None:
+        """Nodes refer to their builder. Left in a cycle, they would hold on to variables' arrays."""
+        self._made, self.checks = {}, []
+
     def source(
-        self, primitive: p.Primitive, shape: tuple[int, ...], dtype: DType, value: Any = None
+        self, primitive: p.Primitive, shape: tuple[Extent, ...], dtype: DType, value: Any = None
     ) -> Node:
         node = Node(self, primitive, (), {}, shape, _dtype(dtype))
         node.value = value
@@ -40,52 +53,72 @@ class Builder:
             self._made[key] = self.source(p.CONSTANT, value.shape, value.dtype, value)
         return self._made[key]
 
+    def size(self, size: Extent, dtype: DType) -> Node:
+        """A scalar whose value is `size`."""
+        if not isinstance(size, Size):
+            return self.constant(IEEE_ARITHMETIC.copy().run(np.array(size).astype, dtype))
+        node = self.apply(SIZE, size=size, dtype=dtype)
+        node.known = np.array(size, object) if dtype.kind == "i" else None
+        return node
+
+    def check(self, primitive: p.Primitive, *inputs: Node, **attrs: Any) -> None:
+        if inputs[0].primitive is not p.CONSTANT or inputs[1:] or not inputs[0].value.all():
+            self.checks.append(self.apply(primitive, *inputs, **attrs))
+
     def apply(self, primitive: p.Primitive, *operands: Any, **attrs: Any) -> Node:
-        letters = primitive.takes.ljust(len(operands), primitive.takes[-1])
+        letters = letters_for(primitive.takes, operands)
         typed = [x for x, kind in zip(operands, letters) if isinstance(x, Node) and kind in "fna"]
         shared = typed[0].dtype if typed else None
         inputs = tuple(
             x if isinstance(x, Node) else self.constant(np.array(x, shared)) for x in operands
         )
-        key = (primitive, frozenset(inputs) if primitive in _COMMUTATIVE else inputs, repr(attrs))
+        spelt = repr(attrs) if attrs else None
+        key = (primitive, frozenset(inputs) if primitive in _COMMUTATIVE else inputs, spelt)
         if key not in self._made:
             dtype = attrs.get("dtype", shared) if primitive.gives is None else primitive.gives
-            self._made[key] = self._new(primitive, inputs, attrs, _dtype(dtype))
+            shape: Any = primitive.shape(*[x.shape for x in inputs], **attrs)
+            node = Node(self, primitive, inputs, attrs, shape, _dtype(dtype))
+            if isinstance(node.size, Size) and not all(n >= 2 for n in shape if type(n) is Size):
+                raise NumberNeeded
+            self._made[key] = simplified(node) or self._folded(node) or self._sized(node) or node
         return self._made[key]
 
-    def _new(
-        self, primitive: p.Primitive, inputs: tuple[Node, ...], attrs: dict[str, Any], dtype: DType
-    ) -> Node:
-        shape: Any = primitive.shape(*[x.shape for x in inputs], **attrs)
-        if callable(primitive.value):
-            expanded: Node = primitive.value(*inputs, **attrs)
-            return expanded
-        if primitive is p.RESHAPE:
-            shape = _with_rows_marked(shape, attrs["shape"], inputs[0])
-            attrs = {"shape": shape}
-        node = Node(self, primitive, inputs, attrs, shape, dtype)
-        return simplified(node) or self._folded(node) or node
-
     def _folded(self, node: Node) -> Node | None:
-        foldable = node.primitive is not p.BROADCAST and node.size <= _LARGEST_FOLDED
-        if not foldable or node.primitive.requires:
+        if any(x.primitive is not p.CONSTANT for x in node.inputs) or _has_names(node.attrs):
             return None
-        if any(x.primitive is not p.CONSTANT for x in node.inputs):
+        if node.primitive is p.BROADCAST or traits(node).form == "check":
             return None
-        value = p.evaluate(node, [x.value for x in node.inputs])
-        follows_rows = any(x.follows_rows for x in node.inputs) or _counts_rows(node)
-        if not follows_rows:
-            return self.constant(value)
-        folded = self.source(p.CONSTANT, node.shape, node.dtype, value)
-        folded.follows_rows = True
-        return folded
+        if node.size > _LARGEST_FOLDED:
+            return None
+        values: Any = {x: x.value for x in node.inputs}
+        try:
+            value = IEEE_ARITHMETIC.copy().run(Run({}).compute, node, values)  # type: ignore[arg-type]
+        except FAILURES:
+            return None  # The run will raise it, unless it is in a branch that is not taken.
+        return self.constant(np.array(value, order="C"))
+
+    def _sized(self, node: Node) -> Node | None:
+        """Notes the formula of integer arithmetic on named sizes. A scalar becomes that formula."""
+        if all(x.known is None for x in node.inputs) or _has_names(node.attrs):
+            return None
+        if not all(x.known is not None or x.primitive is p.CONSTANT for x in node.inputs):
+            return None
+        values = [x.value.astype(object) if x.known is None else x.known for x in node.inputs]
+        if node.primitive is p.CAST and not node.shape:
+            return self.size(values[0].item(), node.dtype) if node.dtype.kind in "if" else None
+        try:
+            if node.primitive is p.CAST and node.dtype.kind == "i":
+                node.known = values[0]
+            elif node.primitive in (*_ON_SIZES, *_ON_SIZES_TOO):
+                node.known = np.array(node.primitive.value(*values, **node.attrs), object)
+        except (NumberNeeded, ZeroDivisionError):
+            return None
+        return None if node.known is None or node.shape else self.size(node.known[()], node.dtype)
 
 
-def _with_rows_marked(shape: tuple[int, ...], asked: tuple[int, ...], x: Node) -> tuple[int, ...]:
-    """A size asked for as -1 comes back as a plain int, even when it is the batch size."""
-    rows = [size for size in x.shape if isinstance(size, Rows)]
-    return tuple(Rows(n) if m == -1 and n in rows else n for n, m in zip(shape, asked))
-
-
-def _counts_rows(node: Node) -> bool:
-    return any(isinstance(size, Rows) for size in node.attrs.get("shape", ()))
+def _has_names(item: Any) -> bool:
+    if isinstance(item, dict):
+        item = tuple(item.values())
+    elif isinstance(item, slice):
+        item = (item.start, item.stop, item.step)
+    return any(map(_has_names, item)) if type(item) is tuple else isinstance(item, Size)

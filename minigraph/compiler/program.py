@@ -2,44 +2,62 @@
 
 from __future__ import annotations
 
+import heapq
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from .. import primitives as p
-from ..dtypes import DType
-from ..graph import Tensor
-
-VIEWS = (p.RESHAPE, p.TRANSPOSE, p.BROADCAST, p.INDEX)
-REDUCTIONS = (p.SUM, p.MAX, p.MIN)
-# Kernels call NumPy's vectorised loops for these, which beat Numba's scalar libm several times.
-BORROWED = (p.EXP, p.EXPM1, p.LOG, p.LOG1P, p.SIN, p.COS, p.TAN, p.ATAN, p.TANH, p.POWER)
-_MOST_WEIGHTS_WITHOUT_BLAS = 2**14
+from ..support.dtypes import DType, bool_
+from ..support.errors import InvalidArgumentError, ReplanNeeded
+from ..support.numerics import stay_finite
+from .sizes import Extent, Name, example
 
 
-class Rows(int):
-    """A size that is the batch size. Kernels take it as an argument, so one serves every batch.
+class CannotPlan(Exception):
+    """Only the interpreter can run this, as when a shape differs between the rounds of a loop."""
 
-    The mark is only a hint: a size that loses it is compiled in, and the result is the same.
-    """
+
+def require(holds: Any, problem: str) -> None:
+    if not holds.all():
+        raise InvalidArgumentError(problem)
+
+
+def assume(holds: Any) -> None:
+    if not holds:
+        raise ReplanNeeded
+
+
+def _check(name: str, value: Callable[..., Any], takes: str) -> p.Primitive:
+    return p.Primitive(name, value, (), lambda *_, **attrs: (), "other", takes, bool_)
+
+
+# Primitives that only programs have. A check has no value, and raises if its inputs are wrong.
+REQUIRED, ASSUMED = _check("Check", require, "b"), _check("Assume", assume, "b")
+STAYS_FINITE = _check("StayFinite", stay_finite, "f")
+SIZE = p.Primitive("size", lambda size, dtype: dtype.type(size), (), lambda **_: (), "source")
 
 
 class Node:
-    """One step of a program. Its operators let a primitive be defined in terms of others."""
+    """One step of a program. Its operators let a rewrite read as a formula."""
 
     __slots__ = (
         "attrs",
         "builder",
         "dtype",
-        "follows_rows",
         "id",
         "inputs",
+        "known",
         "origin",
         "primitive",
         "shape",
+        "size",
+        "stands_for",
         "value",
     )
     _ids = count()
@@ -50,39 +68,39 @@ class Node:
         primitive: p.Primitive,
         inputs: tuple[Node, ...],
         attrs: dict[str, Any],
-        shape: tuple[int, ...],
+        shape: tuple[Extent, ...],
         dtype: DType,
     ) -> None:
         self.builder, self.primitive, self.inputs, self.attrs = builder, primitive, inputs, attrs
         self.shape, self.dtype, self.id = shape, dtype, next(self._ids)
-        self.origin: Tensor = builder.origin
-        # A constant's array, or the array in which the Session keeps a variable.
+        self.size: Extent = math.prod(shape)
+        self.origin: Any = builder.origin
+        """The tensor for whose sake it was made, which errors point to."""
+        self.stands_for: Any = None
+        """The tensor whose value it has, if any, which it is named after."""
         self.value: Any = None
-        # True of a constant such as 1 / batch size, on whose value no kernel's text may depend.
-        self.follows_rows = False
+        """A constant's array, or the array in which the Session keeps a variable."""
+        self.known: Any = None
+        """An object array of its value, if that is a formula in the named sizes."""
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
+    def nbytes(self) -> Extent:
         return self.size * self.dtype.itemsize
 
     @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.shape
+    def gradient_of(self) -> Any:
+        """For the interpreter, which folds constants. Their tensors have had its checks."""
+        return self.origin
 
     def apply(self, primitive: p.Primitive, *others: Any, **attrs: Any) -> Node:
         node: Node = self.builder.apply(primitive, self, *others, **attrs)
         return node
 
-    def reshaped(self, shape: tuple[int, ...]) -> Node:
+    def reshaped(self, shape: tuple[Extent, ...]) -> Node:
         return self.apply(p.RESHAPE, shape=shape)
 
-    def count(self, axes: Any, dtype: DType) -> Node:
-        node: Node = self.builder.apply(p.COUNT, shape=self.shape, axes=axes, dtype=dtype)
-        return node
+    def cast(self, dtype: Any) -> Node:
+        return self.apply(p.CAST, dtype=np.dtype(dtype))
 
     def __add__(self, other: Any) -> Node:
         return self.apply(p.ADD, other)
@@ -96,64 +114,86 @@ class Node:
     def __truediv__(self, other: Any) -> Node:
         return self.apply(p.DIVIDE, other)
 
-    def __rtruediv__(self, other: Any) -> Node:
-        node: Node = self.builder.apply(p.DIVIDE, other, self)
-        return node
-
     def __neg__(self) -> Node:
         return self.apply(p.NEGATIVE)
 
-    __radd__, __rmul__ = __add__, __mul__
+
+class Update(NamedTuple):
+    variable: Node
+    value: Node
+    rows: Node | None = None
+    """If set, `value` is only these rows of the variable."""
 
 
 @dataclass
 class Program:
-    """A function from `feeds` to `results`, which ends by storing each (variable, new value).
+    """A function from `feeds` to `results`, which ends by storing its updates if all checks pass.
 
     Any node can be a feed, so a part of a program is a program too.
     """
 
     feeds: Sequence[Node]
     results: Sequence[Node]
-    updates: Sequence[tuple[Node, Node]] = ()
+    updates: Sequence[Update] = ()
+    checks: Sequence[Node] = ()
+    """Nodes that are computed only for the errors that they may raise."""
+    names: Sequence[Name] = ()
+    """The named sizes that its shapes may use."""
     stored: list[Node] = field(init=False)
     """The constants and variables that it reads."""
     nodes: list[Node] = field(init=False)
-    """What it computes, inputs first. Whatever no result or update needs is left out."""
+    """What it computes, inputs first. Whatever no output or check needs is left out."""
 
     def __post_init__(self) -> None:
-        found = set(self.feeds)
-        needed, unvisited = [], list(self.outputs)
-        while unvisited:
-            node = unvisited.pop()
-            if node not in found:
-                found.add(node)
-                needed.append(node)
-                unvisited += node.inputs
-        needed.sort(key=attrgetter("id"))
-        self.stored = [node for node in needed if node.value is not None]
-        self.nodes = [node for node in needed if node.value is None]
+        feeds = set(self.feeds)
+        found = needed([*self.outputs, *self.checks], lambda node: node not in feeds)
+        self.stored = [x for x in found if x.value is not None and x not in feeds]
+        self.nodes = [x for x in found if x.value is None and x not in feeds]
 
     @property
     def outputs(self) -> list[Node]:
-        return [*self.results, *(new for _, new in self.updates)]
+        updated = (x for update in self.updates for x in update[1:] if x is not None)
+        return [*self.results, *updated]
+
+    @property
+    def examples(self) -> tuple[int, ...]:
+        return tuple(name.example for name in self.names)
 
 
-class Region(NamedTuple):
-    """A part of a program that some other function computes: a kernel, or a pass over tiles."""
+def needed(roots: Sequence[Node], followed: Callable[[Node], bool]) -> list[Node]:
+    """`roots` and what they need, inputs first. Going newest first, it knows on reaching a loop or
+    a branch which items are read, and so what that need not compute."""
+    seen = set(roots)
+    waiting, found = sorted((-node.id, node) for node in seen), []
+    read: dict[Node, set[int]] = defaultdict(set)
+    while waiting:
+        node = heapq.heappop(waiting)[1]
+        found.append(node)
+        if not followed(node):
+            continue
+        if node.primitive is p.GET:
+            read[node.inputs[0]].add(node.attrs["index"])
+        elif "block" in node.attrs:
+            node.inputs = node.attrs["block"].inputs_for(read[node])
+        for source in node.inputs:
+            if source not in seen:
+                seen.add(source)
+                heapq.heappush(waiting, (-source.id, source))
+    return found[::-1]
+
+
+class Runner(Protocol):
+    """A program made ready to run: as NumPy code, as a kernel, or as a pass over tiles."""
 
     kind: str
     program: Program
-    function: Callable[..., Sequence[Any]]
-    source: str
-    groups: Sequence[Sequence[Node]] = ()
-    """In a kernel, the nodes that share each loop."""
+
+    @property
+    def source(self) -> str: ...
+
+    def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
+        """The function from feeds to results, given a number for each of the program's names."""
 
 
-def goes_to_blas(m: int, k: int, n: int) -> bool:
-    """Whether a kernel hands an (m, k) by (k, n) product to BLAS.
-
-    That does not depend on the batch size, so neither does the kernel's text.
-    """
-    weights = sorted((m, k, n), key=lambda size: (isinstance(size, Rows), size))[:2]
-    return 1 not in (m, n) and math.prod(weights) > _MOST_WEIGHTS_WITHOUT_BLAS
+def bytes_at_hand(node: Node) -> int:
+    return int(example(node.size)) * node.dtype.itemsize

@@ -8,8 +8,11 @@ the shapes are known. Nothing here regroups arithmetic or assumes that a value i
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .. import primitives as p
-from .. import shapes
+from ..support import shapes
+from ..support.numerics import count, stretched_axes
 from .program import Node
 
 # Beyond this, products would round more than `power` does.
@@ -20,7 +23,7 @@ def simplified(node: Node) -> Node | None:
     """A cheaper node with the same value, if there is one."""
     rule = _RULES.get(node.primitive)
     cheaper = rule(node, *node.inputs) if rule else None
-    if cheaper is None and node.primitive.kind == "elementwise" and not node.primitive.requires:
+    if cheaper is None and node.primitive.kind == "elementwise":
         cheaper = _broadcast_last(node)
     if cheaper is None or cheaper.shape == node.shape:
         return cheaper
@@ -28,7 +31,7 @@ def simplified(node: Node) -> Node | None:
 
 
 def _scalar(x: Node) -> Any:
-    fixed = x.primitive is p.CONSTANT and x.size == 1 and not x.follows_rows
+    fixed = x.primitive is p.CONSTANT and x.size == 1
     return x.value.item() if fixed else None
 
 
@@ -46,7 +49,7 @@ def _broadcast_last(node: Node) -> Node | None:
 
 
 def _broadcast(node: Node, x: Node) -> Node | None:
-    return x.reshaped(node.shape) if x.size == node.size > 0 else None
+    return x.reshaped(node.shape) if x.size == node.size != 0 else None
 
 
 def _reshape(node: Node, x: Node) -> Node | None:
@@ -56,7 +59,36 @@ def _reshape(node: Node, x: Node) -> Node | None:
         return x.inputs[0].reshaped(node.shape)
     if x.primitive is p.BROADCAST and x.inputs[0].size == 1:
         return x.inputs[0].reshaped(())
-    return None
+    return None if node.attrs == {"shape": node.shape} else _as_reshape(node, x)
+
+
+def _as_reshape(node: Node, x: Node) -> Node:
+    return x.reshaped(node.shape)
+
+
+def _first_input(node: Node, x: Node, *_: Node) -> Node:
+    return x
+
+
+def _matrix_transpose(node: Node, x: Node) -> Node:
+    *batch, rows, columns = range(len(x.shape))
+    return x.apply(p.TRANSPOSE, perm=(*batch, columns, rows))
+
+
+def _sum_to(node: Node, x: Node) -> Node:
+    axes = stretched_axes(x.shape, node.shape)
+    return x.apply(p.SUM, axes=axes, keepdims=False).reshaped(node.shape)
+
+
+def _mean(node: Node, x: Node) -> Node:
+    terms = node.builder.size(count(x.shape, node.attrs["axes"]), x.dtype)
+    return x.apply(p.SUM, **node.attrs) / terms
+
+
+def _shape(node: Node) -> Node:
+    sizes = [node.builder.size(size, node.dtype).reshaped((1,)) for size in node.attrs["shape"]]
+    empty: Node = node.builder.constant(np.zeros(0, node.dtype))
+    return sizes[0].apply(p.CONCAT, *sizes[1:], axis=0) if sizes else empty
 
 
 def _transpose(node: Node, x: Node) -> Node | None:
@@ -90,18 +122,22 @@ def _matmul(node: Node, a: Node, b: Node) -> Node | None:
     if len(a.shape) == 1 or len(b.shape) == 1:
         a, b = a.apply(p.AS_MATRIX, axis=0), b.apply(p.AS_MATRIX, axis=1)
         return a.apply(p.MATMUL, b).reshaped(node.shape)
+    if len(a.shape) > len(b.shape) == 2 and a.size != 0:
+        return a.reshaped((-1, a.shape[-1])).apply(p.MATMUL, b).reshaped(node.shape)
     return a * b if a.shape[-1] == 1 else None
 
 
 def _power(node: Node, x: Node, exponent: Node) -> Node | None:
     n = _scalar(exponent)
+    if n == 0.5:
+        return x.apply(p.EQUAL, -np.inf).apply(p.WHERE, np.inf, x.apply(p.SQRT).apply(p.ABS))
     whole = range(
         -_HIGHEST_POWER_BY_PRODUCTS * (x.dtype.kind == "f"), _HIGHEST_POWER_BY_PRODUCTS + 1
     )
     if n not in whole:
         return None
     if n <= 0:
-        return (1 / x).apply(p.POWER, -n) if n else exponent + 1
+        return x.builder.apply(p.DIVIDE, 1, x).apply(p.POWER, -n) if n else exponent + 1
     return x if n == 1 else x.apply(p.POWER, n - n // 2) * x.apply(p.POWER, n // 2)
 
 
@@ -140,11 +176,23 @@ def _logical(node: Node, a: Node, b: Node) -> Node | None:
     return a if a is b else None
 
 
-def _require(node: Node, x: Node, holds: Node) -> Node | None:
-    return x if holds.primitive is p.CONSTANT and holds.value.all() else None
+def _equal(node: Node, a: Node, b: Node) -> Node | None:
+    """Most checks of a size compare a formula with itself."""
+    return node.builder.constant(np.array(True)) if a is b and a.dtype.kind in "iub" else None
 
 
 _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
+    # These never reach the rest of the compiler.
+    **dict.fromkeys((p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT, p.CUSTOM_GRADIENT), _first_input),
+    **dict.fromkeys((p.EXPAND_DIMS, p.SQUEEZE, p.AS_MATRIX, p.ROW_CONDITION), _as_reshape),
+    p.ENSURE_SHAPE: _first_input,
+    p.MATRIX_TRANSPOSE: _matrix_transpose,
+    p.SUM_TO: _sum_to,
+    p.MEAN: _mean,
+    p.SQUARE: lambda node, x: x * x,
+    p.SHAPE: _shape,
+    p.COUNT: lambda node: node.builder.size(count(**node.attrs), node.dtype),
+    # These may.
     p.BROADCAST: _broadcast,
     p.RESHAPE: _reshape,
     p.TRANSPOSE: _transpose,
@@ -153,6 +201,7 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.SUM: _reduction,
     p.MAX: _reduction,
     p.MIN: _reduction,
+    p.PRODUCT: _reduction,
     p.MATMUL: _matmul,
     p.POWER: _power,
     p.MULTIPLY: _multiply,
@@ -164,5 +213,5 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.WHERE: _where,
     p.AND: _logical,
     p.OR: _logical,
-    p.REQUIRE: _require,
+    p.EQUAL: _equal,
 }

@@ -1,22 +1,28 @@
 """Turns the part of a graph that one run needs into a `Program` for the shapes that were fed.
 
-This is where the rules of a run are settled. Every read of a variable is the same node, its value
-at the start. Updates are met in the order they were built, each on the value that the one before
-left pending, and the program stores the last of them at its very end.
+It walks the graph as the interpreter does, but with a node of the program in place of each value.
+Every read of a variable is the same node, its value at the start. Updates are met in the order they
+were built, each on the value that the one before left pending, and are stored at the very end.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .. import primitives as p
-from ..dtypes import Array, DType, float64
-from ..errors import DTypeError, InvalidArgumentError
-from ..graph import Operation, Tensor, map_attrs
+from ..core.graph import Tensor, ancestors
+from ..support.attributes import map_attrs
+from ..support.dtypes import Array, DType, float64, int64
+from ..support.errors import FAILURES, DTypeError, InvalidArgumentError, located
+from ..support.operands import check_pairing
+from . import control, windows
 from .builder import Builder
-from .failures import FAILURES, located
-from .program import Node, Program, Rows
+from .program import REQUIRED, STAYS_FINITE, CannotPlan, Node, Program, Update
+from .sizes import Extent, Name
+
+_ARITHMETIC = {p.ASSIGN_ADD: p.ADD, p.ASSIGN_SUB: p.SUBTRACT}
 
 
 class State(Protocol):
@@ -30,8 +36,18 @@ class State(Protocol):
 class Fed(NamedTuple):
     """All that a plan may assume about a fed value."""
 
-    shape: tuple[int, ...]
+    shape: tuple[Extent, ...]
     dtype: DType
+
+
+@dataclass
+class Lessons:
+    """What earlier plans of one call guessed wrong."""
+
+    room: dict[Tensor, int] = field(default_factory=dict)
+    """How many rounds of each unbounded loop to keep for its gradient."""
+    clipped: set[Tensor] = field(default_factory=set)
+    """The slices that reach past an end, so that their size depends on their start."""
 
 
 class SizeNeeded(Exception):
@@ -41,113 +57,162 @@ class SizeNeeded(Exception):
         self.tensor, self.program = tensor, program
 
 
-def specialise(
-    tensors: Sequence[Tensor],
-    fetches: Sequence[Tensor],
-    feeds: Mapping[Tensor, Fed],
-    sizes: Mapping[Tensor, Any],
-    state: State,
-    guard: bool,
-) -> Program:
-    """`tensors` are all that `fetches` need, inputs first. Operations get no result."""
-    run = _Run(feeds, sizes, state, guard)
-    for tensor in tensors:
-        if tensor not in run.nodes and not isinstance(tensor, Operation):
-            run.builder.origin = tensor
-            try:
-                run.nodes[tensor] = run.translate(tensor)
-            except FAILURES as error:
-                raise located(error, tensor) from None
-    # A variable that is fetched directly gives its value after the run.
-    final = {
-        x: new for x, new in run.pending.items() if x.primitive is p.VARIABLE and x not in feeds
-    }
-    results = [final.get(x, run.nodes[x]) for x in fetches if not isinstance(x, Operation)]
-    return Program(run.feeds, results, [(run.read(x), new) for x, new in run.pending.items()])
+@dataclass
+class Specialiser:
+    state: State
+    guard: bool
+    sizes: Mapping[Tensor, Any] = field(default_factory=dict)
+    """The values of tensors that decide shapes, as earlier `SizeNeeded`s asked."""
+    names: Sequence[Name] = ()
+    lessons: Lessons = field(default_factory=Lessons)
 
-
-class _Run:
-    def __init__(
-        self, feeds: Mapping[Tensor, Fed], sizes: Mapping[Tensor, Any], state: State, guard: bool
-    ) -> None:
-        self.sizes, self.state, self.guard = sizes, state, guard
+    def program(self, fetches: Sequence[Tensor], feeds: Mapping[Tensor, Fed]) -> Program:
+        """Operations among `fetches` get no result."""
         self.builder = Builder()
-        self.nodes: dict[Tensor, Node] = {}
         self.pending: dict[Tensor, Node] = {}
-        self.feeds: list[Node] = []
+        self.first_inner_id: float = np.inf
+        """Inside a loop or branch, the id of the first node that was made there."""
         self._reads: dict[Tensor, Node] = {}
-        batches = {
-            x: fed.shape[0] for x, fed in feeds.items() if fed.shape and not (x.dims and x.dims[0])
-        }
-        self.rows = next(iter(batches.values()), 0)
+        self._feeds, fed = [], {}
         for tensor, (shape, dtype) in feeds.items():
-            if batches.get(tensor) == self.rows > 1:
-                shape = (Rows(self.rows), *shape[1:])
             self.builder.origin = tensor
-            self.feeds.append(self.builder.source(p.PLACEHOLDER, shape, dtype))
-            self.nodes[tensor] = _converted(self.feeds[-1], tensor.dtype)
+            self._feeds.append(self.builder.source(p.PLACEHOLDER, shape, dtype))
+            fed[tensor] = _converted(self._feeds[-1], tensor.dtype)
+        nodes = self.evaluate([x.node for x in fetches], fed)
+        self.run_anyway([x.node for x in fetches if not x.has_value], nodes)
+        # A variable that is fetched directly gives its value after the run.
+        after = {
+            x: self.pending[x] for x in self.pending.keys() - feeds if x.primitive is p.VARIABLE
+        }
+        results = [after.get(x, nodes[x]) for x in fetches if x.has_value]
+        updates = [self._stored(self.read(x), new) for x, new in self.pending.items()]
+        return Program(self._feeds, results, updates, self.builder.checks, self.names)
+
+    def evaluate(self, tensors: Sequence[Tensor], fed: Mapping[Tensor, Any]) -> dict[Tensor, Any]:
+        nodes, walk, outer = dict(fed), ancestors(tensors, stop_at=fed), self.builder.origin
+        items_read = {(x.inputs[0], x.attrs["index"]) for x in walk if x.primitive is p.GET}
+        for tensor in walk:
+            if tensor not in nodes:
+                self.builder.origin = tensor
+                try:
+                    node = nodes[tensor] = self._translate(tensor, nodes, items_read)
+                except FAILURES as error:
+                    raise located(error, tensor) from None
+                named = not isinstance(node, Node) or node.value is not None
+                if not named and (node.stands_for is None or "derivative" in vars(tensor)):
+                    node.stands_for = tensor
+        # What is run only for its effect still has to raise its errors.
+        awaited = [x for y in walk if y not in fed for x in y.after + y.inputs * (not y.has_value)]
+        self.run_anyway([x for x in awaited if x not in fed], nodes)
+        self.builder.origin = outer
+        return nodes
+
+    def run_anyway(self, tensors: Sequence[Tensor], nodes: Mapping[Tensor, Any]) -> None:
+        awaited = (nodes[x] for x in tensors if not x.primitive.stateful)
+        self.builder.checks += [node for node in awaited if node.inputs]
 
     def read(self, owner: Tensor) -> Node:
         if owner not in self._reads:
             array = self.state.array(owner)
             self._reads[owner] = self.builder.source(p.VARIABLE, array.shape, array.dtype, array)
-            self._reads[owner].origin = owner
+            self._reads[owner].origin = self._reads[owner].stands_for = owner
         return self._reads[owner]
 
-    def translate(self, tensor: Tensor) -> Node:
+    def latest(self, variable: Tensor) -> Node:
+        return self.pending.get(variable) or self.read(variable)
+
+    def _translate(self, tensor: Tensor, nodes: Mapping[Tensor, Any], read: Container[Any]) -> Any:
         primitive, builder = tensor.primitive, self.builder
+        inputs = [nodes[x] for x in tensor.inputs]
         if primitive is p.CONSTANT:
             return builder.constant(tensor.attrs["value"])
-        if primitive is p.VARIABLE:
-            return self.read(tensor)
-        if primitive is p.INITIALIZED_VALUE:
-            variable, start = tensor.inputs
-            ready = variable in self.state.initialised
-            return self.pending.get(variable, self.read(variable) if ready else self.nodes[start])
-        if primitive.kind == "update":
-            return self._update(tensor)
-        attrs = tensor.attrs
-        if tensor.size_inputs:
-            attrs = map_attrs(attrs, self._size, lambda x: self.nodes[x].shape)
-        if primitive is p.RANDOM:
-            stream = self.read(tensor)
-            self.pending[tensor] = stream + builder.constant(np.array([0, 0, 0, 1]))
-            return builder.apply(primitive, stream, **attrs)
-        inputs = [self.nodes[x] for x in tensor.inputs]
+        if primitive.stateful and primitive not in (p.LOOP, p.COND):
+            return self._stateful(tensor, inputs)
+        if tensor.size_inputs and tensor not in self.lessons.clipped:
+            window = windows.moving_window(tensor, nodes)
+            if window is not None:
+                return window
+        attrs = map_attrs(tensor.attrs, lambda x: self._size(x, nodes[x]), lambda x: nodes[x].shape)
+        if primitive is p.LOOP:
+            return control.loop(self, tensor, inputs, read, **attrs)
+        if primitive is p.COND:
+            return control.branch(self, tensor, inputs, **attrs)
+        if primitive is p.REQUIRE:
+            builder.check(REQUIRED, inputs[1], **attrs)
+            return inputs[0]
         if primitive.compares:
-            tensor.check_pairing(*[x.shape for x in inputs])
+            check_pairing(tensor, *[x.shape for x in inputs])
         return builder.apply(primitive, *inputs, **attrs)
 
-    def _update(self, tensor: Tensor) -> Node:
-        variable, value = tensor.inputs
-        old = self.pending.get(variable, self.read(variable))
-        new = old.apply(tensor.primitive, self.nodes[value])
+    def _stateful(self, tensor: Tensor, inputs: Sequence[Any]) -> Any:
+        primitive = tensor.primitive
+        if primitive.kind == "update":
+            return self._update(tensor, *inputs[1:])
+        match primitive:
+            case p.VARIABLE:
+                return self.read(tensor)
+            case p.STREAM:
+                self.pending[tensor] = self.read(tensor) + 1
+                return self.read(tensor)
+            case p.READ:
+                return self.latest(tensor.inputs[0])
+            case p.INITIALIZED_VALUE:
+                variable = tensor.inputs[0]
+                ready = variable in self.state.initialised or variable in self.pending
+                return self.latest(variable) if ready else inputs[1]
+            case p.GET:
+                return inputs[0][tensor.attrs["index"]]
+            case p.GROUP:
+                return self.builder.constant(np.array(False))
+        raise CannotPlan
+
+    def _update(self, tensor: Tensor, value: Node, rows: Node | None = None) -> Node:
+        variable = tensor.inputs[0]
+        tensor.primitive.shape(variable.dims, value.shape, *[rows.shape] if rows else [])
+        whole = self.latest(variable)
+        old = whole if rows is None else whole.apply(p.GATHER, rows, axis=0)
+        new = (
+            old.apply(_ARITHMETIC[tensor.primitive], value)
+            if tensor.primitive in _ARITHMETIC
+            else value
+        )
         if self.guard and tensor.attrs.get("guarded"):
-            new = new.apply(p.STAY_FINITE, old)
+            self.builder.check(STAYS_FINITE, new, old)
+        if rows is not None:
+            self.builder.checks.append(old)  # Reading them proves that the rows exist.
+            new = whole.apply(p.WITH_ROWS, rows.cast(int64), new)
         self.pending[variable] = new
         return new
 
-    def _size(self, tensor: Tensor) -> Any:
-        node = self.nodes[tensor]
+    def _stored(self, variable: Node, new: Node) -> Update:
+        if new.primitive is p.WITH_ROWS and new.inputs[0] is variable:
+            return Update(variable, new.inputs[2], new.inputs[1])
+        return Update(variable, new)
+
+    def _size(self, tensor: Tensor, node: Node) -> Any:
         if node.dtype.kind not in "iu":
             raise DTypeError(f"A size or a slice bound must be an integer, not {tensor}.")
-        if node.primitive is not p.CONSTANT and tensor not in self.sizes:
-            raise SizeNeeded(tensor, Program(self.feeds, [node]))
-        value = self.sizes.get(tensor, node.value)
-        if value.ndim > 1:
+        if len(node.shape) > 1:
             raise InvalidArgumentError(f"{tensor.name!r} is a matrix, so it cannot be a size.")
-        if value.ndim:
-            return tuple(value.tolist())
-        return Rows(value) if node.follows_rows and value == self.rows else int(value)
+        value = node.value if node.primitive is p.CONSTANT else node.known
+        if value is not None:
+            return value.tolist()
+        if node.id >= self.first_inner_id:
+            raise CannotPlan
+        if tensor not in self.sizes:
+            raise SizeNeeded(tensor, Program(self._feeds, [node], names=self.names))
+        return self.sizes[tensor]
 
 
 def _converted(feed: Node, dtype: DType) -> Node:
     """A large feed comes in its own dtype, so that it can be converted a tile at a time."""
-    value = feed.apply(p.CAST, dtype=dtype)
-    if value is feed:
-        return feed
-    if dtype.kind == "f":
-        same = value.apply(p.IS_FINITE).apply(p.EQUAL, feed.apply(p.IS_FINITE))
-    else:
-        same = value.apply(p.CAST, dtype=float64).apply(p.EQUAL, feed.apply(p.CAST, dtype=float64))
-    return value.apply(p.REQUIRE, same, problem=f"The feed has a value that {dtype} cannot hold.")
+    value = feed.cast(dtype)
+    if value is not feed:
+        if dtype.kind == "f":
+            same = value.apply(p.IS_FINITE).apply(p.EQUAL, feed.apply(p.IS_FINITE))
+        else:
+            same = value.cast(float64).apply(p.EQUAL, feed.cast(float64))
+        feed.builder.check(
+            REQUIRED, same, problem=f"The feed has a value that {dtype} cannot hold."
+        )
+    return value

@@ -5,13 +5,17 @@ the cost of its calls, and BLAS larger still to make up for its packing.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import primitives as p
-from .program import VIEWS, Node, Program, Rows, goes_to_blas
+from .program import Node, Program, bytes_at_hand
+from .rows import Rows
+from .sizes import example
+from .traits import goes_to_blas, traits
 
 _KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**19, 2**23
 _BY_COLUMNS_TILE_BYTES = 2**20
@@ -24,10 +28,6 @@ _MOST_PYTHON_THREADS = 4
 # Tiles go in rounds. That bounds the memory for their sums, and the wait after a Ctrl-C.
 _ROUND_SUMS_BYTES, _ROUND_WORK_BYTES = 2**22, 2**30
 
-# glibc hands freed blocks back to the system, to be faulted in again for each tile, until it has
-# seen a larger one freed (M_MMAP_THRESHOLD in mallopt(3)). That would triple NumPy's time.
-np.empty(2 * _BLAS_TILE_BYTES, np.uint8)
-
 
 class Tiling(NamedTuple):
     size: int
@@ -37,36 +37,44 @@ class Tiling(NamedTuple):
     tiles_a_round: int
 
 
-def choose(program: Program, rows: int, axes: Mapping[Node, int], hot: bool) -> Tiling:
-    def row_bytes(nodes: Sequence[Node]) -> list[int]:
-        return [1, *(x.nbytes // rows for x in nodes if x in axes)]
+def tiling_for(tile: Program, compiled: bool) -> Tiling:
+    """`tile` is the program of one tile, whose last name is its number of rows."""
+    name = tile.names[-1]
+    rows = Rows(name.size)
 
-    every = row_bytes([*program.feeds, *program.nodes])
+    def row_bytes(nodes: Sequence[Node]) -> list[int]:
+        return [1, *(bytes_at_hand(x) // name.example for x in nodes if rows.touches(x))]
+
+    every = row_bytes([*tile.feeds, *tile.nodes])
     widest = max(every)
-    products = [
-        [Rows(n) if n == rows else n for n in (*x.inputs[0].shape, x.shape[1])]
-        for x in program.nodes
-        if x.primitive is p.MATMUL
-    ]
+    products = [(*x.inputs[0].shape, x.shape[1]) for x in tile.nodes if x.primitive is p.MATMUL]
     if any(goes_to_blas(*sizes) for sizes in products):
         size, threads = _BLAS_TILE_BYTES // widest, 1
-    elif hot and _fits_one_kernel(program):
-        size, threads = min(_KERNEL_TILE_BYTES // widest, _LONG_RUN), rows
+    elif compiled and _fits_one_kernel(tile):
+        size, threads = min(_KERNEL_TILE_BYTES // widest, _LONG_RUN), 2**16
     else:
-        made = max(row_bytes([x for x in program.nodes if x.primitive not in VIEWS]))
+        made = max(row_bytes([x for x in tile.nodes if traits(x).form != "view"]))
         size = min(_NUMPY_TILE_BYTES // made, _BLAS_TILE_BYTES // widest)
-        largest = max((math.prod(sizes) // rows * size for sizes in products), default=0)
-        threads = _MOST_PYTHON_THREADS if hot or largest < _BLAS_THREADS_FROM else 1
+        largest = max((example(math.prod(x)) // name.example * size for x in products), default=0)
+        threads = _MOST_PYTHON_THREADS if compiled or largest < _BLAS_THREADS_FROM else 1
+        _keep_freed_memory()
 
     # Writing out a tile's sums must be little work beside finding them.
-    sums_bytes = 1 + sum(x.nbytes for x in program.results if x not in axes)
-    size = max(size, min(32 * sums_bytes, _BLAS_TILE_BYTES) // widest, 16) // 16 * 16
+    sums_bytes = 1 + sum(bytes_at_hand(x) for x in tile.results if not rows.touches(x))
+    size = max(size, min(32 * sums_bytes, _BLAS_TILE_BYTES) // sum(every), 16) // 16 * 16
     by_columns = max(size, min(_LONG_RUN, _BY_COLUMNS_TILE_BYTES // widest // 16 * 16))
     tiles = min(_ROUND_SUMS_BYTES // sums_bytes, _ROUND_WORK_BYTES // (size * sum(every)))
-    return Tiling(size, by_columns, threads, max(tiles, 1))
+    return Tiling(size, by_columns, threads, max(tiles, 2))
 
 
 def _fits_one_kernel(program: Program) -> bool:
-    from .fuse import fits_one_kernel  # It imports Numba.
+    from .kernels import fits_one_kernel
 
     return fits_one_kernel(program)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed blocks back to the system, to be faulted in again for each tile, until it
+    has seen a larger one freed (M_MMAP_THRESHOLD in mallopt(3)). That would triple NumPy's time."""
+    np.empty(2 * _BLAS_TILE_BYTES, np.uint8)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
 
-from ..errors import InvalidArgumentError
+from ..support.errors import InvalidArgumentError
 
 
 def count() -> int:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from ..autodiff import gradients
-from ..graph import Tensor, map_attrs
-from ..traversal import ancestors
+from ..core.graph import Tensor, ancestors
+from ..ops.gradients import gradients
+from ..support.attributes import map_attrs
 
 
 class Backward(NamedTuple):

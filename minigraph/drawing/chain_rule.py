@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from .. import primitives as p
-from ..graph import Tensor
+from ..core.graph import Tensor
 from .diagram import shortened
 from .formulas import formula
 from .shown import Shown

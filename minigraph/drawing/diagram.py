@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from .. import primitives as p
-from .. import shapes
-from ..graph import Tensor
+from ..core.graph import Tensor
+from ..support import shapes
 
 # What tells a box from its neighbours, and its title.
 Box: TypeAlias = tuple[str | int, str]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..dtypes import Array
-from ..graph import map_attrs
+from ..support.attributes import map_attrs
+from ..support.dtypes import Array
 from .diagram import shortened
 
 SMALL = 4

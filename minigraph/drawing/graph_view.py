@@ -8,9 +8,10 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 from .. import primitives as p
-from ..dtypes import dtype_name
-from ..gradcheck.replica import first_non_finite, is_finite
-from ..graph import Operation, Tensor
+from ..core.graph import Tensor
+from ..ops.methods import Operation
+from ..session.interpreted import first_non_finite, is_finite
+from ..support.dtypes import dtype_name
 from .chain_rule import chain_rule, passes_back
 from .diagram import Arrow, Card, Diagram, Entry, kind_of, shape_label
 from .formulas import formula, summary

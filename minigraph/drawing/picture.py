@@ -6,9 +6,9 @@ from pathlib import Path
 
 import graphviz
 
-from ..errors import InvalidArgumentError, MissingExtraError
-from ..extras import require
-from ..files import atomic_write
+from ..support.errors import InvalidArgumentError, MissingExtraError
+from ..support.extras import require
+from ..support.files import atomic_write
 
 _SOURCE_FORMATS, _IMAGE_FORMATS = ("dot", "gv"), ("svg", "png", "pdf")
 

@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import primitives as p
-from ..compiler.plan import Plan
-from ..compiler.program import Node
+from ..compiler.program import STAYS_FINITE, Node, Runner
 from .diagram import Arrow, Box, Card, Diagram, Entry, kind_of, shape_label, shortened
 from .formulas import SMALL, formula, summary
 
 _REGIONS = {"kernel": "compiled kernel", "tiles": "one pass over tiles of rows"}
 
 
-def plan_diagram(plan: Plan) -> Diagram:
+def plan_diagram(plan: Runner) -> Diagram:
     program, boxes = plan.program, dict(_boxes(plan))
     outputs = set(program.outputs)
     stored = [
@@ -25,11 +24,10 @@ def plan_diagram(plan: Plan) -> Diagram:
     taken: Counter[str] = Counter()
 
     def operand(x: Node, reader: Node) -> Any:
-        x = _unguarded(x)
         return cards[x].entry.title if x in cards else x
 
     nodes = [
-        x for x in (*program.feeds, *stored, *program.nodes) if x.primitive is not p.STAY_FINITE
+        x for x in (*program.feeds, *stored, *program.nodes) if x.primitive is not STAYS_FINITE
     ]
     last = {node.origin: node for node in nodes}
     for node in nodes:
@@ -42,20 +40,17 @@ def plan_diagram(plan: Plan) -> Diagram:
             text = summary(node.value) if node.primitive is p.CONSTANT else node.dtype.name
         kind = kind_of(node.primitive, node.origin)
         cards[node] = Card(kind, Entry(title, text), boxes.get(node, ()))
-        for x in dict.fromkeys(map(_unguarded, node.inputs)):
+        for x in dict.fromkeys(node.inputs):
             if x in cards:
                 arrows.append(Arrow(cards[x], cards[node], "value", False, shape_label(x.shape)))
     stores = []
-    for variable, new in program.updates:
-        source, guarded = cards[_unguarded(new)], new.primitive is p.STAY_FINITE
+    checked = {x.inputs[0] for x in program.checks if x.primitive is STAYS_FINITE}
+    for variable, new, _ in program.updates:
+        source, guarded = cards[new], new in checked
         text = f"{shortened(variable.origin.label)} ← {source.entry.title}"
         stores.append(Card("update", Entry("store if finite" if guarded else "store", text)))
         arrows.append(Arrow(source, stores[-1], "update"))
     return Diagram([*cards.values(), *stores], arrows)
-
-
-def _unguarded(node: Node) -> Node:
-    return node.inputs[0] if node.primitive is p.STAY_FINITE else node
 
 
 def _name(node: Node, is_result: bool) -> str:
@@ -68,9 +63,9 @@ def _name(node: Node, is_result: bool) -> str:
     return shortened(label.rpartition("/")[2] if node.inputs else label)
 
 
-def _boxes(plan: Plan) -> Iterator[tuple[Node, tuple[Box, ...]]]:
-    for number, region in enumerate(plan.regions):
+def _boxes(plan: Runner) -> Iterator[tuple[Node, tuple[Box, ...]]]:
+    for number, region in enumerate(getattr(plan, "parts", [plan])):
         outer = (number, _REGIONS[region.kind])
         yield from ((node, (outer,)) for node in region.program.nodes)
-        for loop, group in enumerate(region.groups):
+        for loop, group in enumerate(getattr(region, "groups", ())):
             yield from ((node, (outer, (loop, "one fused loop"))) for node in group)

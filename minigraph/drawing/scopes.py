@@ -6,8 +6,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from ..errors import InvalidArgumentError
-from ..graph import Tensor
+from ..core.graph import Tensor
+from ..support.errors import InvalidArgumentError
 
 COLLAPSE_PAST = 120
 """With more cards than this, scopes are collapsed from the innermost out."""

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import primitives as p
-from .. import shapes
+from ..core.graph import Tensor, ancestors
 from ..gradcheck.replica import Values
-from ..graph import Tensor
-from ..traversal import ancestors
+from ..support import shapes
 from .backward import Backward
 from .diagram import shortened
 from .formulas import SMALL

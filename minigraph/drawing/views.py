@@ -3,14 +3,15 @@
 from typing import Any
 
 from .. import primitives as p
-from ..autodiff import listed
-from ..errors import InvalidArgumentError
+from ..core.graph import Graph, Tensor, ancestors, graph_of
 from ..gradcheck.replica import Replica, Values, read_feeds, session_with_values
-from ..graph import Graph, Operation, Tensor, graph_of, session_or_default
+from ..ops.methods import Operation
+from ..ops.tensors import listed
+from ..ops.variables import Variable
 from ..session import Session
 from ..session.fetches import as_tensor, leaves
-from ..traversal import ancestors
-from ..variable import Variable
+from ..support.defaults import session_or_default
+from ..support.errors import InvalidArgumentError
 from .backward import backward
 from .diagram import Diagram
 from .dot import to_dot
@@ -42,7 +43,7 @@ def draw(
     """
     items = leaves(fetches)
     graph = graph_of(items) if session is None else session.graph
-    tensors = [as_tensor(item, graph, "fetch") for item in items]
+    tensors = [as_tensor(item, graph, "fetch").node for item in items]
     if not tensors:
         raise InvalidArgumentError("There is nothing to draw: pass a tensor or a list of them.")
     fed = read_feeds(feed_dict, graph)

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 
 from .. import primitives as p
-from ..autodiff import gradients
-from ..dtypes import Array, bool_, float64
-from ..graph import Tensor
-from ..traversal import ancestors
+from ..core.graph import Tensor, ancestors
+from ..ops.gradients import gradients
+from ..session.interpreted import first_non_finite, is_finite
+from ..support.dtypes import Array, bool_, float64
 from .probes import Outcome, Prober, random_weights
-from .replica import Replica, Values, first_non_finite, is_finite
+from .replica import Replica, Values
 
 _EACH_ELEMENT_UP_TO = 16
 

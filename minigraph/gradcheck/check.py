@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff import listed
-from ..dtypes import Array, float64, to_array
-from ..errors import DTypeError, InvalidArgumentError, ShapeError
-from ..graph import Operation, Tensor, graph_of
+from ..core.graph import Tensor, ancestors, graph_of
+from ..ops.methods import Operation
+from ..ops.tensors import listed
+from ..ops.variables import Variable
 from ..session import Session
 from ..session.fetches import as_tensor
-from ..traversal import ancestors
-from ..variable import Variable
+from ..support.dtypes import Array, float64, to_array
+from ..support.errors import DTypeError, InvalidArgumentError, ShapeError
 from .replica import Replica, Values, read_feeds, session_with_values
 from .report import GradientReport, InputReport
 from .verdicts import Check
@@ -79,10 +79,10 @@ def _inputs(y: Tensor, xs: Any, fed: Values) -> list[Tensor]:
         xs = [x for x in xs if x.dtype.kind == "f"]
     inputs = [as_tensor(x, y.graph, "input of the check") for x in listed(xs)]
     if not inputs:
-        raise InvalidArgumentError(f"Name the inputs to check, as in [w, b].{y.where()}")
+        raise InvalidArgumentError(f"Name the inputs to check, as in [w, b].{y.built_at}")
     for x in [y, *inputs]:
         if x.dtype.kind != "f" or isinstance(x, Operation):
-            raise DTypeError(f"Only float tensors have gradients, not {x}.{x.where()}")
+            raise DTypeError(f"Only float tensors have gradients, not {x}.{x.built_at}")
     return inputs
 
 

@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..dtypes import Array
-from ..errors import InvalidArgumentError
-from ..graph import Tensor
+from ..core.graph import Tensor
+from ..support.dtypes import Array
+from ..support.errors import InvalidArgumentError
 from .differences import EPSILON, TOLERANCE, Slope, measure, surest
 from .replica import Replica, Values
 from .rounding import wobble

@@ -10,13 +10,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import primitives as p
-from ..dtypes import Array, float64
-from ..errors import DTypeError
-from ..graph import Graph, Operation, SizesOf, Tensor, get_default_session, map_attrs
+from ..core.graph import Graph, Tensor, ancestors
+from ..ops.copying import copied
+from ..ops.methods import Operation
+from ..ops.variables import Variable
 from ..session import Session, feeds
 from ..session.fetches import as_tensor
-from ..traversal import ancestors
-from ..variable import Variable
+from ..support.defaults import get_default_session
+from ..support.dtypes import Array, float64
+from ..support.errors import DTypeError
 
 Values: TypeAlias = dict[Tensor, Array]
 
@@ -37,7 +39,7 @@ class Replica:
 
     def __init__(self, tensors: Iterable[Tensor], fed: Values, wide: bool = False) -> None:
         self.graph, self._wide = Graph(), wide
-        self.session = Session(graph=self.graph, check_numerics=False, kernels="never")
+        self.session = Session(graph=self.graph, check_numerics=False, compile=False)
         self.copies: dict[Tensor, Tensor] = {}
         self._stored: dict[Tensor, Tensor] = {}
         self._state: Values = {}
@@ -50,34 +52,32 @@ class Replica:
         self.originals = {copy: node for node, copy in self.copies.items()}
         self.feed = {self[x]: fed[x].astype(self[x].dtype) for x in fed if x in self.copies}
         self._runs_change_state = any(
-            x.primitive.kind == "update" or x.primitive is p.RANDOM for x in self.copies
+            x.primitive.kind == "update" or x.primitive is p.STREAM for x in self.copies
         )
 
     def __getitem__(self, node: Tensor) -> Tensor:
-        return self.copies[node]
+        return self.copies[node.node]
 
     def _copy(self, node: Tensor, fed: bool) -> Tensor:
-        primitive, apply = node.primitive, self.graph.apply
+        primitive = node.primitive
         dtype = float64 if self._wide and node.dtype.kind == "f" else node.dtype
-        if node.is_op_of_input:
-            return self[node.inputs[0]]
         if fed and primitive is not p.VARIABLE:
-            return apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, name=node.label)
-        inputs = [self[x] for x in node.inputs]
-        attrs = map_attrs(node.attrs, self.__getitem__, lambda x: SizesOf(self[x]))
+            return self.graph.apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, name=node.label)
+        new, changes = self.__getitem__, dict[str, Any](name=node.label)
         if primitive is p.CONSTANT:
-            attrs["value"] = attrs["value"].astype(dtype, copy=False)
+            changes["value"] = node.attrs["value"].astype(dtype, copy=False)
         elif primitive is p.CUSTOM_GRADIENT:
-            rule = attrs["rule"]
-            attrs["rule"] = type(rule)(self[rule.stand_in], [*map(self.copies.get, rule.results)])
+            rule = node.attrs["rule"]
+            changes["rule"] = type(rule)(self[rule.stand_in], [*map(self.copies.get, rule.results)])
         elif primitive is p.CHOLESKY and self._wide:
             # It reads one triangle, but its gradient is for a matrix that stays symmetric.
-            inputs = [(inputs[0] + inputs[0].apply(p.MATRIX_TRANSPOSE)) / 2]
+            matrix = self[node.inputs[0]]
+            new = {node.inputs[0]: (matrix + p.transposed(matrix)) / 2}.__getitem__
         # A random op keeps its dtype, since another would draw other numbers.
-        if "dtype" in attrs and primitive is not p.RANDOM:
-            attrs["dtype"] = dtype
-        copy = apply(primitive, *inputs, name=node.label, **attrs)
-        if primitive in (p.VARIABLE, p.RANDOM) and not fed:
+        if "dtype" in node.attrs and primitive is not p.RANDOM:
+            changes["dtype"] = dtype
+        copy = copied(node, self.graph, new, **changes)
+        if primitive in (p.VARIABLE, p.STREAM) and not fed:
             self._stored[node] = copy
         return copy.apply(p.CAST, dtype=dtype) if self._wide and primitive is p.RANDOM else copy
 
@@ -116,7 +116,7 @@ def session_with_values(graph: Graph, replica: Replica, fed: Values, given: Any)
 
 def _with_recorded_rules(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]:
     """A custom gradient is a subgraph that nothing depends on until it is differentiated."""
-    roots = set(tensors)
+    roots = {x.node for x in tensors}
     while True:
         nodes = ancestors(roots, stop_at=fed)
         rules = [x.attrs["rule"] for x in nodes if x.primitive is p.CUSTOM_GRADIENT]
@@ -124,19 +124,3 @@ def _with_recorded_rules(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]
         if recorded <= roots:
             return nodes
         roots |= recorded
-
-
-def is_finite(value: Array) -> bool:
-    return value.dtype.kind != "f" or bool(np.isfinite(value).all())
-
-
-def first_non_finite(node: Tensor, values: Values) -> Tensor:
-    """Where the NaN or infinity in `node` began. A branch that `where` left out is no cause."""
-    while True:
-        used = [values[x] for x in node.inputs]
-        if node.primitive is p.WHERE:
-            used[1:] = np.where(used[0], used[1], 0), np.where(used[0], 0, used[2])
-        causes = [x for x, value in zip(node.inputs, used) if not is_finite(value)]
-        if not causes:
-            return node
-        node = min(causes, key=lambda x: x.id)

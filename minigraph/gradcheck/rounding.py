@@ -1,19 +1,19 @@
 """How far rounding can move a result, found by shaking the computation.
 
 The size of a result says little about its error: (x + 1e9) - 1e9 is small and coarse. So run the
-compiled program a few times with each number nudged at random, and see how far the results move.
+graph a few times with each number nudged at random, and see how far the results move.
 """
 
 import sys
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
-from ..compiler.program import Node
-from ..dtypes import Array
-from ..graph import Tensor
-from ..primitives import evaluate
+from ..core.graph import Tensor, ancestors
+from ..core.interpreter import Run
+from ..support.dtypes import Array
 from .replica import Replica, Values
 
 _SHAKES = 3
@@ -21,35 +21,46 @@ _SHAKES = 3
 _LEAST_SHAKE = 2.0**-36
 
 
+class _ShakenRun(Run):
+    def __init__(self, stored: Values, amount: float, only_constants: bool, random: Any) -> None:
+        super().__init__(stored)
+        self.amount, self.only_constants, self.random = amount, only_constants, random
+
+    def compute(self, node: Tensor, values: Values) -> Any:
+        return self.shaken(node, super().compute(node, values))
+
+    def shaken(self, node: Tensor, value: Any) -> Any:
+        primitive = node.primitive
+        if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
+            return value
+        if primitive is p.CONSTANT:
+            amount = self.amount * (value != np.round(value))
+        else:
+            # Moving and selecting are exact, and some gradient rules compare their results.
+            copies = primitive.kind == "movement" or primitive.value in (
+                p.unchanged,
+                np.broadcast_to,
+            )
+            amount = 0 if self.only_constants or copies or primitive.taken else self.amount
+        if not np.any(amount):
+            return value
+        return np.asarray(value * (1 + amount * self.random.uniform(-2, 2, value.shape)))
+
+
 def wobble(
     replica: Replica, tensor: Tensor, feed: Values, epsilon: float, only_constants: bool = False
 ) -> Array:
     """How far each element of `tensor` moves if numbers are off by `epsilon` of their size."""
-    program = replica.session.plan(tensor, feed).program
+    stored = replica.session.store.values(ancestors([tensor], feed))
     shake, random = max(epsilon, _LEAST_SHAKE), np.random.default_rng(0)
 
-    def shaken(node: Node, value: Array, amount: float) -> Array:
-        if node.dtype.kind != "f":
-            return value
-        if node.primitive is p.CONSTANT:
-            amount_each = amount * (value != np.round(value))
-        else:
-            # Moving and selecting are exact, and some gradient rules compare their results.
-            exact = only_constants or node.primitive.kind == "movement" or node.primitive.taken
-            amount_each = 0 if exact else amount
-        if not np.any(amount_each):
-            return value
-        return np.asarray(value * (1 + amount_each * random.uniform(-2, 2, node.shape)))
-
-    def result(amount: float) -> Array:
-        sources = [*zip(program.feeds, feed.values()), *((x, x.value) for x in program.stored)]
-        values = {x: shaken(x, np.asarray(value), amount) for x, value in sources}
+    def result(amount: float) -> Any:
+        run = _ShakenRun(stored, amount, only_constants, random)
+        fed = {x: run.shaken(x, np.asarray(value, x.dtype)) for x, value in feed.items()}
         try:
-            for x in program.nodes:
-                values[x] = shaken(x, evaluate(x, [values[each] for each in x.inputs]), amount)
+            return run.evaluate([tensor], fed)[tensor]
         except ValueError:  # Over an edge, such as that of the positive definite matrices.
-            return np.full(program.results[0].shape, np.nan)
-        return values[program.results[0]]
+            return np.nan
 
     still = result(0)
     moved = reduce(np.fmax, (abs(result(shake) - still) for _ in range(_SHAKES)), 0 * still)

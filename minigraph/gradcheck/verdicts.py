@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..autodiff import gradients
-from ..dtypes import Array, float64, to_array
-from ..graph import Tensor
-from ..traversal import ancestors
+from ..core.graph import Tensor, ancestors
+from ..ops.gradients import gradients
+from ..session.interpreted import is_finite
+from ..support.dtypes import Array, float64, to_array
 from .blame import Suspects, described, non_finite_origin, suspects
 from .differences import EPSILON, TOLERANCE
 from .probes import Probe, Prober, random_weights
-from .replica import Replica, is_finite
+from .replica import Replica
 from .report import InputReport, Verdict
 from .rounding import wobble
 

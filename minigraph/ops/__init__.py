@@ -1,1 +1,3 @@
-"""The public functions, with TensorFlow 1.15's signatures. Most compose a few primitives."""
+"""TF1's vocabulary, most of it composed from a few primitives."""
+
+from . import methods as methods  # Tensors need their names and operators before anything else.

@@ -7,11 +7,13 @@ from numbers import Integral
 from typing import Any
 
 from .. import primitives as p
-from ..dtypes import as_dtype, int32
-from ..errors import InvalidArgumentError, ShapeError, refuse, renamed
-from ..graph import Tensor, TensorLike, apply, convert_to_tensor, name_scope, shared_dtype
+from ..core.graph import Tensor, TensorLike, apply
+from ..support.dtypes import as_dtype, int32
+from ..support.errors import InvalidArgumentError, ShapeError, refuse, renamed
+from ..support.operands import shared_dtype
 from .math import cast
 from .sizes import all_sizes, fixed_axes, fixed_axis, known_rank, one_size
+from .tensors import convert_to_tensor, name_scope
 
 
 def identity(input: TensorLike, name: str | None = None) -> Tensor:
@@ -97,7 +99,7 @@ def unstack(
     x, axis = convert_to_tensor(value), fixed_axis(axis)
     length = x.size_along(axis)
     if num is None and isinstance(length, Tensor):
-        raise ShapeError(f"The size of axis {axis} is unknown, so unstack() needs num.{x.where()}")
+        raise ShapeError(f"The size of axis {axis} is unknown, so unstack() needs num.{x.built_at}")
     count = length if num is None else num
     x = _sized(x, axis, count, f"unstack() expected {count} slices along axis {axis}.")
     return [x.apply(p.INDEX, key=p.along(axis, at), name=name) for at in range(count)]
@@ -107,7 +109,7 @@ def _sized(x: Tensor, axis: int, expected: Any, problem: str) -> Tensor:
     length = x.size_along(axis)
     if isinstance(length, int) and isinstance(expected, int):
         if length != expected:
-            raise ShapeError(f"{problem} The shape is {x.shape}.{x.where()}")
+            raise ShapeError(f"{problem} The shape is {x.shape}.{x.built_at}")
         return x
     return x.apply(p.REQUIRE, apply(p.EQUAL, length, expected), problem=problem)
 
@@ -134,7 +136,7 @@ def split(
         rest = length - sum(size for size in sizes if size != -1)
         sizes = [rest if size == -1 else size for size in sizes]
     if num not in (None, len(sizes)) or any(isinstance(size, int) and size < 0 for size in sizes):
-        raise ShapeError(f"split() cannot make the pieces {num_or_size_splits}.{x.where()}")
+        raise ShapeError(f"split() cannot make the pieces {num_or_size_splits}.{x.built_at}")
     ends = list(accumulate(sizes, initial=0))
     x = _sized(x, axis, ends[-1], f"The pieces of split() must add up to the size of axis {axis}.")
     keys = [p.along(axis, builtins.slice(*cut)) for cut in zip(ends, ends[1:])]
@@ -146,7 +148,7 @@ def slice(input_: TensorLike, begin: Any, size: Any, name: str | None = None) ->
     x = convert_to_tensor(input_)
     begins, sizes = (list(map(_long, all_sizes(list(each)))) for each in (begin, size))
     if len(begins) != len(sizes) or x.shape.ndims not in (None, len(sizes)):
-        raise ShapeError(f"slice() needs a begin and a size for each axis of {x}.{x.where()}")
+        raise ShapeError(f"slice() needs a begin and a size for each axis of {x}.{x.built_at}")
     key = []
     for axis, (start, count) in enumerate(zip(begins, sizes)):
         length = x.size_along(axis)
@@ -157,7 +159,7 @@ def slice(input_: TensorLike, begin: Any, size: Any, name: str | None = None) ->
         inside = (start >= 0) & (start <= end) & (end <= length)
         problem = f"slice() reaches outside axis {axis}."
         if inside is False:
-            raise ShapeError(f"{problem} The shape is {x.shape}.{x.where()}")
+            raise ShapeError(f"{problem} The shape is {x.shape}.{x.built_at}")
         x = x if inside is True else x.apply(p.REQUIRE, inside, problem=problem)
         key.append(builtins.slice(start, end))
     return x.apply(p.INDEX, key=tuple(key), name=name or "Slice")

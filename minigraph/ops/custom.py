@@ -6,12 +6,12 @@ from inspect import signature
 from typing import Any
 
 from .. import primitives as p
-from .. import shapes
-from ..autodiff import differentiating, listed
-from ..errors import DTypeError, InvalidArgumentError, ShapeError, user_line
-from ..graph import Tensor, TensorLike, convert_to_tensor, name_scope
-from ..traversal import ancestors, substitute
-from ..variable import Variable
+from ..core.graph import Tensor, TensorLike, ancestors
+from ..support import shapes
+from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from .copying import substitute
+from .tensors import convert_to_tensor, listed, name_scope
+from .variables import Variable
 
 __all__ = ["custom_gradient"]
 
@@ -66,7 +66,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
 def _record(
     grad: Callable[..., Any], y: Tensor, ys: list[Tensor], xs: list[Tensor], variables: list[Any]
 ) -> _RecordedRule:
-    with differentiating(y):
+    with y.graph.building.gradient(y):
         stand_in = y.graph.apply(p.PLACEHOLDER, shape=y.dims, dtype=y.dtype, name="dy")
         dys = [stand_in if other is y else other.filled(0) for other in ys]
         if not variables:
@@ -77,12 +77,12 @@ def _record(
         else:
             raise DTypeError(
                 f"The function reads the variable {variables[0].name!r}, so its gradient function "
-                f"must take `variables` and return (dxs, dvariables).{y.where()}"
+                f"must take `variables` and return (dxs, dvariables).{y.built_at}"
             )
         if len(results) != len(xs + variables):
             raise InvalidArgumentError(
                 f"The gradient function returned {len(results)} gradients for "
-                f"{len(xs + variables)} inputs.{y.where()}"
+                f"{len(xs + variables)} inputs.{y.built_at}"
             )
         checked = [dx if dx is None else _fitting(dx, x) for dx, x in zip(results, xs + variables)]
     return _RecordedRule(stand_in, checked)
@@ -93,6 +93,6 @@ def _fitting(gradient: TensorLike, x: Tensor) -> Tensor:
     if not shapes.compatible(dx.dims, x.dims):
         raise ShapeError(
             f"The gradient function returned shape {dx.shape} for an input of shape {x.shape}. If "
-            f"that input is broadcast, sum its gradient with reduce_sum().{dx.where()}"
+            f"that input is broadcast, sum its gradient with reduce_sum().{dx.built_at}"
         )
     return dx.apply(p.ENSURE_SHAPE, shape=x.sizes)

@@ -3,12 +3,13 @@
 from typing import Any
 
 from .. import primitives as p
-from .. import shapes
-from ..autodiff import gradients, listed
-from ..errors import ShapeError, refuse
-from ..graph import Tensor, TensorLike, name_scope
+from ..core.graph import Tensor, TensorLike
+from ..support import shapes
+from ..support.errors import ShapeError, refuse
 from .arrays import concat, reshape, shape, stack
+from .gradients import gradients
 from .sources import one_hot, zeros
+from .tensors import listed, name_scope
 
 # One backward pass is built for each row or column. Past this many, building takes minutes.
 MAX_PASSES = 10_000
@@ -21,7 +22,7 @@ def jacobian(y: Tensor, x: Tensor, name: str = "jacobian") -> Tensor:
     if passes is None or passes > MAX_PASSES:
         raise ShapeError(
             f"jacobian() needs y or x to have a known size of at most {MAX_PASSES:,}, but their "
-            f"shapes are {y.shape} and {x.shape}.{y.where()}"
+            f"shapes are {y.shape} and {x.shape}.{y.built_at}"
         )
     with name_scope(name, values=[y]) as scope:
         if passes == 0:

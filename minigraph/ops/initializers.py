@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from ..dtypes import float32
-from ..graph import Tensor
+from ..core.graph import Tensor
+from ..support.dtypes import float32
 from .random import random_normal, random_uniform, truncated_normal
 from .sources import constant
 

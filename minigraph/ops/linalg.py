@@ -1,8 +1,9 @@
 """Products, inverses and factors of matrices."""
 
 from .. import primitives as p
-from ..errors import InvalidArgumentError, refuse
-from ..graph import Tensor, TensorLike, apply, graph_of, shared_dtype
+from ..core.graph import Tensor, TensorLike, apply, graph_of
+from ..support.errors import InvalidArgumentError, refuse
+from ..support.operands import shared_dtype
 
 
 def _transposed(wanted: bool, x: TensorLike, other: TensorLike) -> TensorLike:

@@ -4,19 +4,14 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, Protocol
 
-from .. import dtypes
 from .. import primitives as p
-from ..errors import DTypeError, InvalidArgumentError
-from ..graph import (
-    Tensor,
-    TensorLike,
-    apply,
-    convert_to_tensor,
-    graph_of,
-    name_scope,
-    shared_dtype,
-    tensors_in,
-)
+from ..core.graph import Tensor, TensorLike, apply, graph_of
+from ..core.graph import divide as divide
+from ..support import dtypes
+from ..support.attributes import tensors_in
+from ..support.errors import DTypeError, InvalidArgumentError
+from ..support.operands import shared_dtype
+from .tensors import convert_to_tensor, name_scope
 
 
 class _Unary(Protocol):
@@ -49,6 +44,18 @@ def _binary(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
     return published
 
 
+def _division(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
+    def function(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+        dtype = shared_dtype([x, y], floats=False)
+        if dtype.kind in "iu":
+            y = y if isinstance(y, Tensor) else graph_of([x]).convert(y, dtype)
+            y = y.apply(p.REQUIRE, y.apply(p.NOT_EQUAL, 0), problem="Division by 0.")
+        return apply(primitive, x, y, name=name)
+
+    published: _Binary = _published(function, public_name, doc)
+    return published
+
+
 def _rounding(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
     def function(x: TensorLike, name: str | None = None) -> Tensor:
         tensor = convert_to_tensor(x)
@@ -61,9 +68,9 @@ def _rounding(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
 add = _binary("add", p.ADD, "x + y.")
 subtract = _binary("subtract", p.SUBTRACT, "x - y. Shapes (n, 1) and (n,) are an error.")
 multiply = _binary("multiply", p.MULTIPLY, "x * y.")
-divide = truediv = _binary("divide", p.DIVIDE, "x / y. Integers give float64.")
-floordiv = _binary("floordiv", p.FLOOR_DIVIDE, "x // y.")
-mod = _binary("mod", p.MOD, "x % y, with the sign of y.")
+truediv = divide
+floordiv = _division("floordiv", p.FLOOR_DIVIDE, "x // y.")
+mod = _division("mod", p.MOD, "x % y, with the sign of y.")
 pow = _binary("pow", p.POWER, "x ** y.")
 maximum = _binary("maximum", p.MAXIMUM, "The larger of x and y. A tie shares the gradient.")
 minimum = _binary("minimum", p.MINIMUM, "The smaller of x and y. A tie shares the gradient.")
@@ -179,7 +186,9 @@ def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
     plain = dtype == dtypes.float64 and next(tensors_in(x), None) is None
     tensor = convert_to_tensor(x, dtype if plain else None)
     if dtypes.string in (dtype, tensor.dtype):
-        raise DTypeError(f"cast() converts between numbers and booleans, not text.{tensor.where()}")
+        raise DTypeError(
+            f"cast() converts between numbers and booleans, not text.{tensor.built_at}"
+        )
     unchanged = tensor.dtype == dtype and name is None
     return tensor if unchanged else tensor.apply(p.CAST, dtype=dtype, name=name)
 

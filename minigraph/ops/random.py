@@ -6,13 +6,14 @@ With a graph seed, an op seed or both, a new Session repeats the same draws.
 import operator
 from typing import Any
 
-from .. import dtypes
 from .. import primitives as p
-from ..dtypes import as_dtype, float32
-from ..errors import DTypeError, InvalidArgumentError
-from ..graph import Tensor, TensorLike, convert_to_tensor, get_default_graph, name_scope
+from ..core.graph import Tensor, TensorLike, get_default_graph
+from ..support import dtypes
+from ..support.dtypes import as_dtype, float32
+from ..support.errors import DTypeError, InvalidArgumentError
 from .math import add, cast, floor
 from .sizes import all_sizes
+from .tensors import convert_to_tensor, name_scope
 
 
 def set_random_seed(seed: int | None) -> None:
@@ -28,15 +29,14 @@ def _draw(distribution: str, shape: Any, dtype: Any, seed: int | None) -> Tensor
     earlier = graph.collections.setdefault("random_ops", [])
     seeds = (graph.seed or 0, len(earlier), 0) if seed is None else (graph.seed or 0, seed, 1)
     seeded = seed is not None or graph.seed is not None
-    draw = graph.apply(
-        p.RANDOM,
-        distribution=distribution,
-        shape=all_sizes(shape),
-        dtype=dtype,
+    stream = graph.apply(
+        p.STREAM,
+        dtype=dtypes.int64,
         seeds=tuple(operator.index(part) % 2**63 for part in seeds) if seeded else None,
     )
-    earlier.append(draw)
-    return draw
+    earlier.append(stream)
+    options = {"distribution": distribution, "shape": all_sizes(shape), "dtype": dtype}
+    return stream.apply(p.RANDOM, *graph.building.rounds, **options)
 
 
 def random_normal(

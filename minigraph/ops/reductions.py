@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from .. import dtypes
 from .. import primitives as p
-from ..errors import DTypeError, InvalidArgumentError, UnsupportedError, renamed
-from ..graph import Tensor, TensorLike, apply, convert_to_tensor, name_scope
-from ..shapes import Axes
+from ..core.graph import Tensor, TensorLike, apply
+from ..support import dtypes
+from ..support.errors import DTypeError, InvalidArgumentError, UnsupportedError, renamed
+from ..support.shapes import Axes
 from .arrays import reshape, stop_gradient
 from .math import abs, cast, equal, exp, is_finite, log, sqrt, square
 from .sizes import fixed_axes, fixed_axis
+from .tensors import convert_to_tensor, name_scope
 
 
 class _Reduction(Protocol):
@@ -48,7 +49,7 @@ def _reduction(build: Callable[[Tensor, Axes, bool, str | None], Tensor]) -> _Re
 
 def _of_kind(x: Tensor, kinds: str, described: str) -> Tensor:
     if x.dtype.kind not in kinds:
-        raise DTypeError(f"Expected {described}, not {x}. Use cast().{x.where()}")
+        raise DTypeError(f"Expected {described}, not {x}. Use cast().{x.built_at}")
     return x
 
 

@@ -7,12 +7,12 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import shapes
-from ..dtypes import as_dtype, float32
-from ..errors import DTypeError, InvalidArgumentError, ShapeError, refuse, user_line
-from ..graph import get_default_graph, graph_of
-from ..variable import Variable
+from ..core.graph import get_default_graph, graph_of
+from ..support import shapes
+from ..support.dtypes import as_dtype, float32
+from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, refuse, user_line
 from .initializers import glorot_uniform_initializer, zeros_initializer
+from .variables import Variable
 
 
 class _Reuse(enum.Enum):
@@ -170,10 +170,10 @@ def _reused(variable: Variable, scope: VariableScope, dims: shapes.Shape, dtype:
         raise InvalidArgumentError(
             f"The variable {variable.label!r} exists already. To share it, use reuse=True or "
             "reuse=AUTO_REUSE in variable_scope(). To start again, as when a notebook cell is "
-            f"run twice, call reset_default_graph() first.{variable.where()}"
+            f"run twice, call reset_default_graph() first.{variable.built_at}"
         )
     if not shapes.compatible(dims, variable.dims):
-        raise ShapeError(f"Cannot reuse {variable} with shape {dims}.{variable.where()}")
+        raise ShapeError(f"Cannot reuse {variable} with shape {dims}.{variable.built_at}")
     if dtype is not None and as_dtype(dtype) != variable.dtype:
-        raise DTypeError(f"Cannot reuse {variable} with dtype {dtype}.{variable.where()}")
+        raise DTypeError(f"Cannot reuse {variable} with dtype {dtype}.{variable.built_at}")
     return variable

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from .. import shapes
-from ..dtypes import Array
-from ..errors import DTypeError, ShapeError, user_line
-from ..graph import Tensor
-from ..shapes import Axes
+from ..core.graph import Tensor
+from ..core.interpreter import Run
+from ..support import shapes
+from ..support.dtypes import Array
+from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..support.shapes import Axes
 
 # A size that takes more than this to work out is left for the run.
 _MOST_NODES = 64
@@ -31,7 +32,7 @@ def one_size(size: Any) -> Any:
                 f"reshape(), or shape(x)[0].\n  at {user_line()}"
             ) from None
     if size.dtype.kind not in "iu" or size.dims not in ((), None):
-        raise DTypeError(f"A size must be an integer scalar, not {size}.{size.where()}")
+        raise DTypeError(f"A size must be an integer scalar, not {size}.{size.built_at}")
     of, key = _part_of_a_shape(size)
     if of is not None and of.dims is not None and isinstance(key, int) and of.dims[key] is not None:
         return of.dims[key]
@@ -47,11 +48,10 @@ def _part_of_a_shape(x: Tensor) -> tuple[Tensor | None, Any]:
 
 
 def _is_plain(x: Tensor) -> bool:
-    primitive = x.primitive
-    simple = primitive.kind == "elementwise" and isinstance(primitive.value, str)
-    listed = primitive in (p.CONSTANT, p.SHAPE, p.COUNT, p.RANGE, p.INDEX, p.CONCAT)
     small = x.dims is not None and len(x.dims) <= 1 and (shapes.size(x.dims) or 0) <= _MOST_NODES
-    return (simple or listed) and small and not x.size_inputs
+    simple = x.primitive.kind == "elementwise" and x.primitive not in (p.IDENTITY, p.STOP_GRADIENT)
+    listed = x.primitive in (p.CONSTANT, p.SHAPE, p.COUNT, p.RANGE, p.INDEX, p.CONCAT)
+    return (simple or listed) and small and not (x.size_inputs or x.after or x.primitive.stateful)
 
 
 def _known_value(x: Tensor) -> Array | None:
@@ -64,14 +64,10 @@ def _known_value(x: Tensor) -> Array | None:
             return None
         nodes.add(node)
         unvisited += [source for source in node.inputs if source not in nodes]
-    values: dict[Tensor, Array] = {}
-    for node in sorted(nodes, key=lambda node: node.id):
-        inputs = [values[source] for source in node.inputs]
-        if node.primitive is p.REQUIRE and not inputs[1].all():
-            return None
-        values[node] = (
-            node.attrs["value"] if node.primitive is p.CONSTANT else p.evaluate(node, inputs)
-        )
+    try:
+        values: dict[Tensor, Array] = Run({}).evaluate([x], {})
+    except InvalidArgumentError:
+        return None  # The run will report it, if it needs this size.
     x.graph.collections.setdefault("fixed_sizes", set()).update(nodes)
     return values[x]
 
@@ -82,7 +78,7 @@ def all_sizes(sizes: Any) -> Any:
         many = hasattr(sizes, "__iter__") and getattr(sizes, "shape", None) != ()
         return tuple(map(one_size, sizes if many else [sizes]))
     if sizes.dtype.kind not in "iu" or len(sizes.dims or ()) > 1:
-        raise DTypeError(f"A shape must be an integer vector, not {sizes}.{sizes.where()}")
+        raise DTypeError(f"A shape must be an integer vector, not {sizes}.{sizes.built_at}")
     if sizes.primitive is p.SHAPE:
         return sizes.attrs["shape"]
     if (value := _known_value(sizes)) is not None:
@@ -116,6 +112,6 @@ def known_rank(x: Tensor, function: str) -> int:
     if x.dims is None:
         raise ShapeError(
             f"{function}() needs to know the rank of {x.name!r}. Give its placeholder a shape such "
-            f"as [None, None].{x.where()}"
+            f"as [None, None].{x.built_at}"
         )
     return len(x.dims)

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes, shapes
 from .. import primitives as p
-from ..dtypes import as_dtype, float32, int32, to_array
-from ..errors import DTypeError, InvalidArgumentError, ShapeError, user_line
-from ..graph import Tensor, TensorLike, apply, convert_to_tensor, name_scope, shared_dtype
+from ..core.graph import Tensor, TensorLike, apply
+from ..support import dtypes, shapes
+from ..support.dtypes import as_dtype, float32, int32, to_array
+from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..support.operands import shared_dtype
 from .math import cast, ceil, equal, maximum, not_equal
 from .sizes import all_sizes, fixed_axis, known_rank, one_size
+from .tensors import convert_to_tensor, name_scope
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
@@ -96,6 +98,11 @@ def range(
         natural = [shared_dtype([end], floats=False) for end in ends]
         widest = max(natural, key=lambda each: (each.kind == "f", each.itemsize))
         dtype = widest if dtype is None else as_dtype(dtype)
+        if dtype.kind == "i" and widest.kind == "i" and isinstance(delta, int) and delta == 1:
+            # Whole-number arithmetic lets a plan keep a size such as shape(x)[0] as a name.
+            first, last = (_operand(end, dtype) for end in ends[:2])
+            steps = apply(p.RANGE, size=one_size(maximum(last - first, 0)), dtype=dtype)
+            return apply(p.ADD, first, steps, name=scope)
         # Counted in the result's own float type, as TF1 does, 0.9 / 0.3 is 3 and not a bit more.
         counting = dtype if dtype.kind == "f" else dtypes.float64
         first, last, step = (_operand(end, counting) for end in ends)
@@ -149,7 +156,7 @@ def one_hot(
     with name_scope(name, "one_hot", [indices, depth, on_value, off_value]) as scope:
         indices, axis = convert_to_tensor(indices), fixed_axis(axis, default=-1)
         if indices.dtype.kind not in "iu":
-            raise DTypeError(f"one_hot() takes integers. Use cast().{indices.where()}")
+            raise DTypeError(f"one_hot() takes integers. Use cast().{indices.built_at}")
         given = [value for value in (on_value, off_value) if value is not None]
         dtype = shared_dtype(given or [np.float32(0)], False) if dtype is None else as_dtype(dtype)
         classes = apply(p.RANGE, size=one_size(depth), dtype=dtypes.int64)

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import primitives as p
-from ..errors import DTypeError, refuse, user_line
-from ..graph import Operation, Tensor, TensorLike, get_default_graph, graph_of, tensors_in
-from ..variable import Variable
+from ..core.graph import Tensor, TensorLike, get_default_graph, graph_of
+from ..support.attributes import tensors_in
+from ..support.errors import DTypeError, refuse, user_line
+from .methods import Operation
+from .variables import Variable
 
 
 def _variable(ref: Any) -> Variable:
@@ -47,7 +49,9 @@ def group(*inputs: Any, name: str | None = None) -> Operation:
     for item in inputs:
         if not isinstance(item, Tensor | list | tuple):
             raise DTypeError(f"group() takes tensors and operations, not {item!r}.")
-    return graph_of(inputs).apply(p.GROUP, *tensors_in(inputs), name=name).op
+    operation = Operation()
+    graph_of(inputs).add(operation, p.GROUP, list(tensors_in(inputs)), {}, name)
+    return operation
 
 
 def no_op(name: str | None = None) -> Operation:

@@ -1,9 +1,12 @@
-"""The primitives: the few ops that everything else is composed from. Start with `record`."""
+"""Every primitive: those of `core`, and the families that a regression can do without."""
 
+from ..core.primitive import *
+from ..core.rules import *
+from ..core.variable import *
+from .control import *
 from .elementwise import *
-from .expressions import *
 from .linalg import *
 from .movement import *
-from .record import *
+from .random import *
 from .reductions import *
 from .state import *

@@ -1,116 +1,37 @@
 """Primitives on matrices. Axes before the last two are a batch of matrices, and broadcast."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .. import shapes
-from ..dtypes import Array
-from ..errors import ShapeError
-from ..shapes import Shape, show
-from .elementwise import CAST, LESS
-from .movement import AS_MATRIX, EXPAND_DIMS, RESHAPE, TRANSPOSE
-from .record import Primitive, Term, callable_in_expressions
-from .reductions import SUM, SUM_TO
+from ..core.primitive import Primitive, Term
+from ..core.rules import CAST, EXPAND_DIMS, SUM, SUM_TO
+from ..core.rules import transposed as _t
+from ..support import shapes
+from ..support.dtypes import Array
+from ..support.shapes import Shape
+from .elementwise import LESS
 from .state import RANGE
-
-# A float32 product adds this many terms at most before its sums go on in float64.
-LONG_PRODUCT = 1024
-
-
-def _matrix(x: Shape, square: bool = False) -> Shape:
-    if x is not None and (len(x) < 2 or (square and not shapes.compatible(x[-1:], x[-2:-1]))):
-        raise ShapeError(f"Expected a {'square ' * square}matrix, but the shape is {show(x)}.")
-    return x
 
 
 def _square(x: Shape) -> Shape:
-    return _matrix(x, square=True)
+    return shapes.matrix(x, square=True)
 
-
-def _swap_last_two(x: tuple[Any, ...] | None) -> tuple[Any, ...] | None:
-    return x and x[:-2] + (x[-1], x[-2])
-
-
-def _t(x: Term) -> Term:
-    return x.apply(MATRIX_TRANSPOSE)
-
-
-MATRIX_TRANSPOSE = Primitive(
-    "matrix_transpose",
-    lambda x: x.apply(TRANSPOSE, perm=_swap_last_two(tuple(range(len(x.sizes))))),
-    [lambda g, y, x: _t(g)],
-    lambda x: _swap_last_two(_matrix(x)),
-    "movement",
-    "a",
-)
-
-
-def _product(a: Shape, b: Shape) -> Shape:
-    if a == () or b == ():
-        raise ShapeError("A scalar has no matrix product. Use * to multiply by it.")
-    if a is None or b is None:
-        return None
-    inner = b[-2:-1] or b
-    if not shapes.compatible(a[-1:], inner):
-        raise ShapeError(
-            f"Cannot multiply {show(a)} by {show(b)}: the inner sizes {a[-1]} and {inner[0]} "
-            "must be equal. Transpose or reshape one of them."
-        )
-    batch = shapes.broadcast(a[:-2], b[:-2]) or ()
-    return batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
-
-
-@callable_in_expressions
-def matrix_product(a: Array, b: Array) -> Any:
-    """a @ b. On thin matrices BLAS adds float32 terms one by one, so long sums go by blocks."""
-    if a.shape[-1] <= LONG_PRODUCT or a.dtype != np.float32 or not a.ndim == b.ndim == 2:
-        return a @ b
-    (m, k), n = a.shape, b.shape[1]
-    if min(m, n) > 64:
-        return a @ b
-    blocks, end = k // LONG_PRODUCT, k - k % LONG_PRODUCT
-    parts = a[:, :end].reshape(m, blocks, LONG_PRODUCT).swapaxes(0, 1) @ b[:end].reshape(
-        blocks, LONG_PRODUCT, n
-    )
-    return (parts.sum(0, np.float64) + a[:, end:] @ b[end:]).astype(np.float32)
-
-
-def _matmul_gradient(g: Term, y: Term, a: Term, b: Term, side: int) -> Term:
-    if len(a.dims or ()) == len(b.dims or ()) == 2:
-        return _t(a) @ g if side else g @ _t(b)
-    # A vector counts as a row on the left and as a column on the right.
-    left, right = a.apply(AS_MATRIX, axis=0), b.apply(AS_MATRIX, axis=1)
-    g = g.apply(RESHAPE, shape=(left @ right).sizes)
-    full = _t(left) @ g if side else g @ _t(right)
-    if a.dims is None or b.dims is None or max(len(a.dims), len(b.dims)) > 2:
-        full = full.apply(SUM_TO, shape=(left, right)[side].sizes)
-    return full.apply(RESHAPE, shape=(a, b)[side].sizes)
-
-
-MATMUL = Primitive(
-    "MatMul",
-    "matrix_product({0}, {1})",
-    [partial(_matmul_gradient, side=0), partial(_matmul_gradient, side=1)],
-    _product,
-    "other",
-)
 
 SOLVE: Primitive = Primitive(
     "MatrixSolve",
-    "np.linalg.solve({0}, {1})",
+    np.linalg.solve,
     [
         lambda g, x, a, b: (-_t(a).apply(SOLVE, g) @ _t(x)).apply(SUM_TO, shape=a.sizes),
         lambda g, x, a, b: _t(a).apply(SOLVE, g).apply(SUM_TO, shape=b.sizes),
     ],
-    lambda a, b: _product(_square(a), _matrix(b)),
+    lambda a, b: shapes.matrix_product(_square(a), shapes.matrix(b)),
     "other",
     "f",
 )
 INVERSE = Primitive(
     "MatrixInverse",
-    "np.linalg.inv({0})",
+    np.linalg.inv,
     [lambda g, y, a: -_t(y) @ g @ _t(y)],
     _square,
     "other",
@@ -118,7 +39,6 @@ INVERSE = Primitive(
 )
 
 
-@callable_in_expressions
 def cofactors(a: Array) -> Any:
     """det(a) * inv(a).T, by way of the SVD so that it exists for a singular matrix too."""
     u, singular_values, vt = np.linalg.svd(a)
@@ -136,10 +56,10 @@ def _cofactor_gradient(g: Term, c: Term, a: Term) -> Term:
     return (trace * c - c @ _t(g) @ c) / _per_matrix(a.apply(DETERMINANT))
 
 
-COFACTORS = Primitive("Cofactors", "cofactors({0})", [_cofactor_gradient], _square, "other", "f")
+COFACTORS = Primitive("Cofactors", cofactors, [_cofactor_gradient], _square, "other", "f")
 DETERMINANT = Primitive(
     "MatrixDeterminant",
-    "np.linalg.det({0})",
+    np.linalg.det,
     [lambda g, y, a: _per_matrix(g) * a.apply(COFACTORS)],
     lambda a: _square(a) and a[:-2],
     "other",
@@ -160,6 +80,4 @@ def _cholesky_gradient(g: Term, factor: Term, a: Term) -> Term:
     return (one_sided + _t(one_sided)) * 0.5
 
 
-CHOLESKY = Primitive(
-    "Cholesky", "np.linalg.cholesky({0})", [_cholesky_gradient], _square, "other", "f"
-)
+CHOLESKY = Primitive("Cholesky", np.linalg.cholesky, [_cholesky_gradient], _square, "other", "f")

@@ -5,57 +5,20 @@ A rule often needs a shape that is unknown until the run. It writes `x.sizes` or
 """
 
 import math
-from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from .. import shapes
-from ..dtypes import Array
-from ..errors import InvalidArgumentError, ShapeError
-from ..shapes import Axes, Dims, Shape, show
-from .record import Primitive, Term, callable_in_expressions
+from ..core.primitive import Primitive, Term
+from ..core.rules import reshaping
+from ..support import shapes
+from ..support.dtypes import Array, int64
+from ..support.errors import ShapeError
+from ..support.numerics import check_indices, gathered, with_rows
+from ..support.shapes import Axes, Shape, show
 
-
-def _reshaped(x: Shape, shape: Shape) -> Shape:
-    if shape is None:
-        return None
-    if shape.count(-1) > 1:
-        raise ShapeError(f"Only one size of {show(shape)} can be -1.")
-    have = shapes.size(x)
-    fixed = shapes.size(shapes.valid(tuple(size for size in shape if size != -1)))
-    spare = None
-    if have is not None and fixed is not None:
-        spare = have // fixed if fixed else 1
-        if have != fixed * (spare if -1 in shape else 1):
-            raise ShapeError(f"The {have} elements of shape {show(x)} do not fill {show(shape)}.")
-    return tuple(spare if size == -1 else size for size in shape)
-
-
-def _reshape_back(g: Term, y: Term, x: Term, **_: object) -> Term:
-    return g.apply(RESHAPE, shape=x.sizes)
-
-
-RESHAPE = Primitive("Reshape", "{0}.reshape({shape})", [_reshape_back], _reshaped, "movement", "a")
-
-
-def _reshaping(name: str, rule: Callable[..., Dims]) -> Primitive:
-    """A reshape whose new shape follows from the old one, whenever that becomes known."""
-    return Primitive(
-        name,
-        lambda x, **attrs: x.apply(RESHAPE, shape=rule(x.sizes, **attrs)),
-        [_reshape_back],
-        lambda x, **attrs: None if x is None else rule(x, **attrs),
-        "movement",
-        "a",
-    )
-
-
-def _expanded(x: Dims, axes: tuple[int, ...]) -> Dims:
-    rank = len(x) + len(axes)
-    new, old = shapes.axes_of(axes, rank), iter(x)
-    return tuple(1 if axis in new else next(old) for axis in range(rank))
+_FEW_SLICES = 16
 
 
 def _squeezed(x: Shape, axes: Axes) -> Shape:
@@ -67,16 +30,7 @@ def _squeezed(x: Shape, axes: Axes) -> Shape:
     return tuple(size for axis, size in enumerate(x) if axis not in gone)
 
 
-EXPAND_DIMS = _reshaping("ExpandDims", _expanded)
-AS_MATRIX = _reshaping("AsMatrix", lambda x, axis: _expanded(x, (axis,)) if len(x) == 1 else x)
-SQUEEZE = Primitive(
-    "Squeeze",
-    lambda x, axes: x.apply(RESHAPE, shape=_squeezed(x.sizes, axes)),
-    [_reshape_back],
-    _squeezed,
-    "movement",
-    "a",
-)
+SQUEEZE = reshaping("Squeeze", _squeezed)
 
 
 def _lined_up_with_rows(condition: Shape, branches: tuple[Shape, Shape]) -> Shape:
@@ -87,21 +41,7 @@ def _lined_up_with_rows(condition: Shape, branches: tuple[Shape, Shape]) -> Shap
 
 
 # TF1's `where` reads a vector condition as choosing rows, where broadcasting would choose columns.
-ROW_CONDITION = Primitive(
-    "RowCondition",
-    lambda c, branches: c.apply(RESHAPE, shape=_lined_up_with_rows(c.sizes, branches)),
-    shape=_lined_up_with_rows,
-    kind="movement",
-    takes="a",
-)
-ENSURE_SHAPE = Primitive(
-    "EnsureShape",
-    lambda x, shape: x,
-    [lambda g, y, x, shape: g],
-    lambda x, shape: shapes.merge(x, shape),
-    "movement",
-    "a",
-)
+ROW_CONDITION = reshaping("RowCondition", _lined_up_with_rows)
 
 
 def _transposed(x: Shape, perm: Axes) -> Shape:
@@ -117,25 +57,11 @@ def _transpose_back(g: Term, y: Term, x: Term, perm: Axes) -> Term:
     return g.apply(TRANSPOSE, perm=inverse)
 
 
-TRANSPOSE = Primitive(
-    "transpose", "{0}.transpose({perm})", [_transpose_back], _transposed, "movement", "a"
-)
+def transpose(x: Array, perm: Axes) -> Array:
+    return x.transpose(perm)
 
 
-def _broadcast_to(x: Shape, shape: Shape) -> Shape:
-    if not shapes.compatible(shapes.broadcast(x, shapes.valid(shape)), shape):
-        raise ShapeError(f"The shape {show(x)} does not broadcast to {show(shape)}.")
-    return shape
-
-
-# The gradient is g itself because `autodiff` sums it back to the shape of x, as for any broadcast.
-BROADCAST = Primitive(
-    "BroadcastTo",
-    "np.broadcast_to({0}, {shape})",
-    [lambda g, y, x, shape: g],
-    _broadcast_to,
-    takes="a",
-)
+TRANSPOSE = Primitive("transpose", transpose, [_transpose_back], _transposed, "movement", "a")
 
 
 def spelt_out(key: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
@@ -153,6 +79,24 @@ def along(axis: int, item: Any) -> tuple[Any, ...]:
     return everything * axis + (item,) if axis >= 0 else (..., item) + everything * (-axis - 1)
 
 
+def sliced(size: Any, item: slice) -> tuple[Any, int, Any]:
+    """The first index, the step and the count. Unlike `slice.indices` it takes named sizes too."""
+    step = 1 if item.step is None else int(item.step)
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+    if step == 0:
+        raise ShapeError("A slice cannot have step 0.")
+
+    def clipped(bound: Any, default: Any) -> Any:
+        if bound is None:
+            return default
+        return max(bound + size, low) if bound < 0 else min(bound, high)
+
+    first, last = (low, high) if step > 0 else (high, low)
+    first, last = clipped(item.start, first), clipped(item.stop, last)
+    span = (last - first) * (1 if step > 0 else -1)
+    return first, step, max(0, (span + abs(step) - 1) // abs(step))
+
+
 def _indexed(x: Shape, key: tuple[Any, ...]) -> Shape:
     if x is None:
         return None
@@ -166,22 +110,29 @@ def _indexed(x: Shape, key: tuple[Any, ...]) -> Shape:
             if size is None or shapes.UNKNOWN_BOUND in (item.start, item.stop, item.step):
                 result.append(None)
             else:
-                result.append(size if item == slice(None) else len(range(size)[item]))
+                result.append(sliced(size, item)[2])
         elif size is not None and not -size <= item < size:
             raise ShapeError(f"Index {item} is out of range for an axis of size {size}.")
     return tuple(result)
 
 
-@callable_in_expressions
 def placed(x: Array, key: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
     result = np.zeros(shape, x.dtype)
     result[key] = x
     return result
 
 
+def _placed_at_once(terms: list[Term]) -> list[Term]:
+    """Each slice of a tensor hands back a whole tensor that is nearly all zeros."""
+    if len(terms) <= _FEW_SLICES:
+        return terms
+    parts, keys = zip(*((term.inputs[0], term.attrs["key"]) for term in terms))
+    return [parts[0].apply(PLACE_ALL, *parts[1:], keys=keys, shape=terms[0].attrs["shape"])]
+
+
 INDEX = Primitive(
     "strided_slice",
-    "{0}[{key}]",
+    lambda x, key: x[key],
     [lambda g, y, x, key: g.apply(PLACE, key=key, shape=x.sizes)],
     _indexed,
     "movement",
@@ -189,16 +140,16 @@ INDEX = Primitive(
 )
 PLACE: Primitive = Primitive(
     "Place",
-    "placed({0}, {key}, {shape})",
+    placed,
     [lambda g, y, x, key, shape: g.apply(INDEX, key=key)],
     lambda x, key, shape: shape,
     "movement",
     "a",
+    merge=_placed_at_once,
 )
 
 
-@callable_in_expressions
-def all_placed(parts: list[Array], keys: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
+def all_placed(*parts: Array, keys: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
     result = np.zeros(shape, parts[0].dtype)
     for key, part in zip(keys, parts):
         result[key] += part
@@ -208,7 +159,7 @@ def all_placed(parts: list[Array], keys: tuple[Any, ...], shape: tuple[int, ...]
 # The sum of many PLACEs, without a whole array for each.
 PLACE_ALL = Primitive(
     "PlaceAll",
-    "all_placed([{inputs}], {keys}, {shape})",
+    all_placed,
     lambda g, y, *parts, keys, shape: [g.apply(INDEX, key=key) for key in keys],
     lambda *parts, keys, shape: shape,
     "movement",
@@ -228,8 +179,8 @@ def _concatenated(*parts: Shape, axis: int) -> Shape:
             raise ShapeError(f"{show(known[0])} and {show(part)} may differ only in axis {axis}.")
         rest = shapes.merge(rest, others)
     assert rest is not None
-    sizes = [part and part[axis] for part in parts]
-    total = None if None in sizes else sum(size for size in sizes if isinstance(size, int))
+    sizes: list[Any] = [part and part[axis] for part in parts]
+    total = None if None in sizes else sum(sizes)
     return rest[:axis] + (total,) + rest[axis + 1 :]
 
 
@@ -238,26 +189,15 @@ def _cut_apart(g: Term, y: Term, *parts: Term, axis: int) -> list[Term]:
     return [g.apply(INDEX, key=along(axis, slice(*cut))) for cut in zip([0, *ends], ends)]
 
 
-CONCAT = Primitive(
-    "concat", "np.concatenate([{inputs}], {axis})", _cut_apart, _concatenated, "movement", "a"
-)
+def concat(*parts: Array, axis: int) -> Array:
+    return np.concatenate(parts, axis)
 
 
-def _check_indices(indices: Array, size: int) -> None:
-    outside = np.ravel(indices)[np.ravel((indices < 0) | (indices >= size))]
-    if outside.size:
-        raise InvalidArgumentError(f"Index {outside[0]} is not in the range [0, {size}).")
+CONCAT = Primitive("concat", concat, _cut_apart, _concatenated, "movement", "a")
 
 
-@callable_in_expressions
-def gathered(x: Array, indices: Array, axis: int) -> Any:
-    _check_indices(indices, x.shape[axis])
-    return x.take(indices, axis)
-
-
-@callable_in_expressions
 def scattered(x: Array, indices: Array, axis: int, size: int) -> Array:
-    _check_indices(indices, size)
+    check_indices(indices, size)
     axis %= x.ndim - indices.ndim + 1
     shape = x.shape[:axis] + (size,) + x.shape[axis + indices.ndim :]
     if size > indices.size:
@@ -290,7 +230,7 @@ def _scattered(x: Shape, indices: Shape, axis: int, size: int | None) -> Shape:
 
 GATHER = Primitive(
     "Gather",
-    "gathered({0}, {1}, {axis})",
+    gathered,
     [lambda g, y, x, i, axis: g.apply(SCATTER, i, axis=axis, size=x.size_along(axis))],
     _gathered,
     "movement",
@@ -298,9 +238,20 @@ GATHER = Primitive(
 )
 SCATTER: Primitive = Primitive(
     "ScatterAdd",
-    "scattered({0}, {1}, {axis}, {size})",
+    scattered,
     [lambda g, y, x, i, axis, size: g.apply(GATHER, i, axis=axis)],
     _scattered,
     "movement",
     "ai",
 )
+
+
+def first_places(indices: Array) -> Array:
+    """For each of a vector of indices, where in the vector that index first stands."""
+    _, first, among_unique = np.unique(indices, return_index=True, return_inverse=True)
+    return first[among_unique]
+
+
+FIRST_PLACES = Primitive("FirstPlaces", first_places, kind="other", takes="i", gives=int64)
+# The compiler's form of an update of some rows. Its inputs are the table, the indices and the rows.
+WITH_ROWS = Primitive("WithRows", with_rows, (), lambda table, *_: table, "other", "aia")

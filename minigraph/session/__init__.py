@@ -1,4 +1,13 @@
-"""Running graphs. `session` is the public face, and `call` the path that each run takes."""
+"""Running graphs.
+
+session      the public face
+call         one combination of fetches and feeds, and the path that each run takes
+interpreted  a run on the interpreter
+plans        finds or makes the plan for some fed values, and says when to compile it
+entry        the few generated lines between a repeated run and its plan
+epochs       many runs in one call
+store        the values of variables
+"""
 
 from .session import InteractiveSession, Session
 

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import primitives as p
-from ..compiler.failures import check_size
-from ..compiler.program import Program
-from ..compiler.schedule import only_renames
-from ..dtypes import Array
-from ..errors import InvalidArgumentError, ShapeError
-from ..extras import installed, require
-from ..graph import Operation, Tensor
+from ..compiler.rows import Rows
+from ..compiler.sizes import formula
+from ..core.graph import Tensor
+from ..ops.methods import Operation
+from ..support.dtypes import Array
+from ..support.errors import InvalidArgumentError, ShapeError
+from ..support.extras import installed, require
+from ..support.operands import check_size
 from . import feeds
 from .call import Call
 
@@ -59,8 +59,10 @@ def run_epochs(
 
     if shuffle and batch == rows:
         # Shuffling one batch would copy all the data, which is for nothing if order cannot show.
-        plan, _ = call.plan([*tables, *fixed])
-        shuffle = _order_shows(plan.program, len(tables), rows)
+        with call.context.store.lock:
+            plan = call.choose([*tables, *fixed]).plan
+        batched = plan.program.feeds[: len(tables)] if plan else ()
+        shuffle = not plan or Rows(batched[0].shape[0]).order_shows(plan.program, batched)
     ready = all(x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed))
     if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):
         arrays, blocks = _buffered(call.fed, tables, epochs, batch, shuffle, seed)
@@ -85,20 +87,6 @@ def run_epochs(
     return call.nested([list(x) if getattr(x, "ndim", 0) > 1 else x for x in results])
 
 
-def _order_shows(program: Program, tables: int, rows: int) -> bool:
-    """False only if all rows are treated alike, and meet nothing but each other and their sums."""
-    if any(rows in x.shape for x in (*program.feeds[tables:], *program.stored, *program.outputs)):
-        return True
-    if any(rows in x.shape[1:] for x in program.feeds):
-        return True
-    for node in program.nodes:
-        alike = node.primitive.kind in ("elementwise", "reduction") or only_renames(node)
-        touches_rows = any(rows in x.shape for x in (node, *node.inputs))
-        if touches_rows and not alike and node.primitive not in (p.MATMUL, p.TRANSPOSE):
-            return True
-    return False
-
-
 class _Stepper:
     """Takes the steps that have one batch size, and keeps their results."""
 
@@ -113,23 +101,29 @@ class _Stepper:
     ) -> None:
         self.call, self.arrays, self.fixed, self.batch = call, arrays, fixed, batch
         self.advance, self.done = advance, 0
-        plan, lasting = call.plan([*(array[:batch] for array in arrays), *fixed], steps)
-        in_place = all(array.flags.c_contiguous for array in arrays)
+        with call.context.store.lock:
+            first = call.converted([*(array[:batch] for array in arrays), *fixed])
+            plan, sizes, lasting = call.choose(first, steps)
+            kernel: Any = plan.runner(*sizes) if plan and lasting else None
+        valued = [x for x in call.wanted if x.has_value]
+        self.sweep, self.most = None, 1
+        if plan is None:
+            self.results: list[Any] = [_column(steps, x.dims, x, stacked=False) for x in valued]
+            return
         exact = all(x.dtype == node.dtype for x, node in zip(arrays, plan.program.feeds))
-        compiled = plan.kernel is not None and lasting and in_place and exact
-        self.results: list[Any] = []
-        for node in plan.program.results:
-            check_size((steps, *node.shape), steps * node.nbytes, node.origin)
-            stacked = compiled or not node.shape
-            self.results.append(
-                np.empty((steps, *node.shape), node.dtype) if stacked else [None] * steps
-            )
-        self.sweep = None
-        if compiled:
-            fed = [*arrays, *(np.array(x, order="C", copy=None) for x in fixed)]
+        in_place = exact and all(x.flags.c_contiguous and x.flags.aligned for x in arrays)
+        sweeps = in_place and hasattr(kernel, "sweep")
+        shapes = formula([x.shape for x in plan.program.results], plan.program.names)(*sizes)
+        self.results = [_column(steps, shape, x, sweeps) for shape, x in zip(shapes, valued)]
+        if sweeps:
+            fed = [*arrays, *(np.require(x, requirements="CA") for x in fixed)]
             axes = [0] * len(arrays) + [None] * len(fixed)
-            self.sweep = plan.kernel.sweep(fed, axes, batch, self.results)
-        self.most = max(1, int(_MICROSECONDS_A_CALL / (plan.cost + 1)))
+            pitches = [x[:1].nbytes for x in self.results]
+            self.sweep = kernel.sweep(sizes, fed, axes, batch, self.results, pitches)
+        cost = plan.costs.at(*sizes)
+        self.most = max(
+            1, int(_MICROSECONDS_A_CALL / ((cost.kernel if sweeps else cost.numpy) + 0.1))
+        )
 
     def take(self, first_row: int, period: int, steps: int) -> None:
         """`steps` steps, round and round the `period` batches that start at `first_row`."""
@@ -142,6 +136,7 @@ class _Stepper:
                     count = self.sweep(first_row, period, taken % period, wanted, self.done)
                 self.done += count
             # A kernel stops before a step that fails, so that running it here can say why.
+            wanted = wanted if self.sweep is None else min(wanted, count + 1)
             for at in range(count, wanted):
                 self._one(first_row + (taken + at) % period * self.batch)
             taken += wanted
@@ -149,12 +144,26 @@ class _Stepper:
 
     def _one(self, row: int) -> None:
         rows = slice(row, row + self.batch)
-        values = self.call.entry(*[array[rows] for array in self.arrays], *self.fixed)
+        run = self.call.entry or self.call.look_up
+        values = run(*[array[rows] for array in self.arrays], *self.fixed)
         if self.results:
             present = [value for value in self.call.flattened(values) if value is not None]
-            for column, value in zip(self.results, present):
+            for at, value in enumerate(present):
+                column = self.results[at]
+                if isinstance(column, np.ndarray) and column.shape[1:] != np.shape(value):
+                    # A shape that depends on values has changed, so the results are not alike.
+                    column = self.results[at] = list(column)
+                    self.sweep = None
                 column[self.done] = value
         self.done += 1
+
+
+def _column(steps: int, shape: Any, tensor: Tensor, stacked: bool) -> Any:
+    """Room for each step's value of `tensor`, whose `shape` may be partly unknown."""
+    check_size((steps, *(size or 1 for size in shape or ())), tensor.dtype, tensor)
+    if stacked or not shape:
+        return np.empty((steps, *(shape or ())), tensor.dtype)
+    return [None] * steps
 
 
 def _interleaved(main: Any, last: Any) -> Any:

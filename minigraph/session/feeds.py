@@ -1,4 +1,4 @@
-"""Checking fed values: thoroughly the first time, and with a few generated tests after that."""
+"""Converting and checking fed values."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import shapes
-from ..compiler.specialise import Fed
-from ..dtypes import to_array
-from ..errors import InvalidArgumentError, ShapeError
-from ..graph import Operation, Tensor
+from ..core.graph import Tensor
+from ..ops.methods import Operation
+from ..support import shapes
+from ..support.dtypes import to_array
+from ..support.errors import InvalidArgumentError, ShapeError
 
 # An array with this many elements is left in its own dtype, for the plan to convert by tiles.
 _CONVERTED_BY_THE_PLAN = 2**19
@@ -34,7 +34,7 @@ def to_dtype_of(tensor: Tensor, value: Any) -> Any:
     try:
         return to_array(value, tensor.dtype)
     except InvalidArgumentError as error:
-        raise type(error)(f"Cannot feed {tensor.name!r}. {error}{tensor.where()}") from None
+        raise type(error)(f"Cannot feed {tensor.name!r}. {error}{tensor.built_at}") from None
 
 
 def check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:
@@ -52,7 +52,7 @@ def check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:
         cure = "It looks transposed: try value.T."
     raise ShapeError(
         f"{tensor.name!r} has shape {tensor.shape}, but was fed shape {shape}. {cure}"
-        f"{tensor.where()}"
+        f"{tensor.built_at}"
     )
 
 
@@ -66,7 +66,7 @@ def check_feedable(tensors: Sequence[Tensor]) -> None:
             problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
         else:
             continue
-        raise InvalidArgumentError(f"Cannot feed {tensor.name!r}: it {problem}.{tensor.where()}")
+        raise InvalidArgumentError(f"Cannot feed {tensor.name!r}: it {problem}.{tensor.built_at}")
 
 
 def check_none_missing(placeholders: Iterable[Tensor], fed: Iterable[Tensor]) -> None:
@@ -83,24 +83,3 @@ def check_none_missing(placeholders: Iterable[Tensor], fed: Iterable[Tensor]) ->
     raise InvalidArgumentError(
         f"This run needs a value for {', '.join(repr(x.name) for x in missing)}. {cure}{listing}"
     )
-
-
-def guard(name: str, fed: Fed) -> list[str]:
-    """Source that converts the argument `name`, and breaks unless it is then like `fed`.
-
-    It expects `convert_<name>`, `dtype_<name>` and `scalar_<name>` among its globals.
-    """
-    convert = f"{name} = convert_{name}({name})"
-    differs = f"{name}.dtype != dtype_{name}"
-    if fed.shape:
-        return [
-            f"if type({name}) is not ndarray or {name}.dtype is not dtype_{name}:",
-            f"    {convert}",
-            f"    if {differs}: break",
-            f"if {name}.shape != {fed.shape}: break",
-        ]
-    lines = [f"if type({name}) is scalar_{name}: pass"]
-    if fed.dtype.kind == "f":
-        fits = f"isinstance({name}, float) and fabs({name}) <= {float(np.finfo(fed.dtype).max)}"
-        lines += [f"elif {fits}: {name} = scalar_{name}({name})"]
-    return [*lines, "else:", f"    {convert}", f"    if {name}.shape: break"]

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from ..errors import DTypeError, InvalidArgumentError
-from ..graph import Graph, Tensor
+from ..core.graph import Graph, Tensor
+from ..support.errors import DTypeError
 
 
 def as_tensor(item: Any, graph: Graph, role: str) -> Tensor:
     """The tensor of `graph` that a fetch or a key of the feeds stands for."""
     if isinstance(item, str):
-        return graph.get_tensor_by_name(item)
+        item = graph.get_tensor_by_name(item)
     if not isinstance(item, Tensor):
         hint = "Was its name reused for a result, as in `loss = sess.run(loss)`?"
         if item is None:
@@ -23,8 +23,7 @@ def as_tensor(item: Any, graph: Graph, role: str) -> Tensor:
         elif callable(item):
             hint = "Call it first: are the () missing?"
         raise DTypeError(f"Each {role} is a tensor or a name, not {type(item).__name__}. {hint}")
-    if item.graph is not graph:
-        raise InvalidArgumentError(item.from_another_graph())
+    graph.own(item)
     return item
 
 

@@ -5,14 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, Self
 
-from ..compiler.plan import Plan
-from ..errors import DTypeError, InvalidArgumentError, refuse
-from ..extras import require
-from ..graph import Graph, Tensor, defaults, get_default_graph, pushed
-from ..variable import Variable
+from ..compiler.program import Runner
+from ..core.graph import Graph, Tensor, get_default_graph
+from ..ops.variables import Variable
+from ..support.defaults import defaults, pushed
+from ..support.errors import DTypeError, InvalidArgumentError, UnsupportedError, refuse
+from ..support.extras import require
+from ..support.recent import Recent
 from . import feeds
-from .call import MAX_PLANS, Call, Context
+from .call import Call
 from .fetches import as_tensor, frozen, leaves, map_leaves
+from .plans import MAX_PLANS, Context
 
 _NOTHING_FED: dict[Any, Any] = {}
 _SEQUENCES = {list, tuple}
@@ -23,6 +26,7 @@ class Session:
 
     `check_numerics=False` lets optimizers step to NaN or infinity. `kernels` says when plans move
     from NumPy code to compiled kernels: "auto" once that pays, "always" or "never".
+    `compile=False` makes no plans at all, and runs every node on the plain interpreter.
     """
 
     def __init__(
@@ -33,6 +37,7 @@ class Session:
         *,
         check_numerics: bool = True,
         kernels: Literal["auto", "always", "never"] = "auto",
+        compile: bool = True,
     ) -> None:
         if isinstance(target, Graph):
             raise DTypeError("Pass the graph by name: Session(graph=graph).")
@@ -40,13 +45,15 @@ class Session:
         if kernels not in ("auto", "always", "never"):
             raise InvalidArgumentError(f'kernels is "auto", "always" or "never", not {kernels!r}.')
         if kernels == "always":
-            require("numba", 'Session(kernels="always")')
+            if not compile:
+                raise InvalidArgumentError('kernels="always" needs compile=True.')
+            require("llvmlite.binding", 'Session(kernels="always")')
         self.graph = get_default_graph() if graph is None else graph
-        self._context = Context(check_numerics, kernels)
+        self._context = Context(check_numerics, kernels, compile)
         self.store = self._context.store
         self.lock = self.store.lock
         """Hold it to make several calls one step that no other thread can come between."""
-        self._calls: dict[Any, Call] = {}
+        self._calls: Recent[Call] = Recent(2 * MAX_PLANS)
         self._every_call: weakref.WeakSet[Call] = weakref.WeakSet()
         self._exits = ExitStack()
 
@@ -73,7 +80,7 @@ class Session:
                 call = self._calls[(fetches, *feed_dict)]
         except (KeyError, TypeError):
             call = self._remembered_call(fetches, feed_dict)
-        return call.entry(*feed_dict.values())
+        return (call.entry or call.look_up)(*feed_dict.values())
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
@@ -88,7 +95,7 @@ class Session:
         call, count = self._call(fetches, feed_list or ()), len(feed_list or ())
 
         def step(*values: Any) -> Any:
-            return call.entry(*values) if len(values) == count else call.replan(*values)
+            return ((len(values) == count and call.entry) or call.look_up)(*values)
 
         return step
 
@@ -124,10 +131,18 @@ class Session:
         """The source that `run` would execute now for these arguments. Nothing is run."""
         return self.plan(fetches, feed_dict).source
 
-    def plan(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Plan:
+    def plan(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Runner:
         """The compiled plan behind `explain`. Its attributes may change in any release."""
         fed = _mapping(_NOTHING_FED if feed_dict is None else feed_dict)
-        return self._call(fetches, list(fed)).plan(list(fed.values()))[0]
+        with self.lock:
+            call = self._call(fetches, list(fed))
+            plan, sizes, _ = call.choose(call.converted(list(fed.values())), regardless=True)
+            if plan is None:
+                raise UnsupportedError(
+                    "This run has no plan. It goes through the interpreter, because a shape inside "
+                    "a loop or a branch depends on a value."
+                )
+            return plan.runner(*sizes)
 
     def load(self, values: Mapping[Variable, Any]) -> None:
         """Set these variables: all of them or, after an error, none."""
@@ -150,7 +165,7 @@ class Session:
             key = (None, frozen(nest), tensors)
             call = self._calls.get(key) or Call(self._context, nest, tensors)
             self._every_call.add(call)
-            self._remember(key, call)
+            self._calls.keep(key, call)
             return call
 
     def _remembered_call(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> Call:
@@ -158,16 +173,10 @@ class Session:
         with self.lock:
             call = self._call(fetches, list(_mapping(feed_dict)))
             if isinstance(fetches, Tensor | str):
-                self._remember((fetches, *feed_dict), call)
+                self._calls.keep((fetches, *feed_dict), call)
             elif type(fetches) in _SEQUENCES and leaves(fetches) == list(fetches):
-                self._remember((type(fetches), len(fetches), *fetches, *feed_dict), call)
+                self._calls.keep((type(fetches), len(fetches), *fetches, *feed_dict), call)
             return call
-
-    def _remember(self, key: Any, call: Call) -> None:
-        self._calls.pop(key, None)
-        self._calls[key] = call
-        if len(self._calls) > 2 * MAX_PLANS:
-            del self._calls[next(iter(self._calls))]
 
     def as_default(self) -> Any:
         """Within the `with` block, `eval()` and `run()` use this Session. It stays open after."""
@@ -178,9 +187,10 @@ class Session:
         with self.lock:
             self._context.closed = True
             for call in self._every_call:
-                call.entry = call.replan
+                call.entry = None
             self._calls.clear()
             self._context.plans.clear()
+            self._context.entries.clear()
             self.store.clear()
 
     def __enter__(self) -> Self:

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import weakref
 from collections.abc import Iterable, Mapping
 from itertools import repeat
 from typing import Any
@@ -10,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..compiler.failures import check_size
-from ..dtypes import Array
-from ..errors import FailedPreconditionError
-from ..graph import Graph, Tensor
-from ..variable import Variable
+from ..core.graph import Graph, Tensor
+from ..core.variable import Variable
+from ..support.dtypes import Array
+from ..support.errors import FailedPreconditionError
+from ..support.operands import check_size
+from . import forking
 
 
 class Store:
@@ -24,20 +24,22 @@ class Store:
         self.initialised: set[Tensor] = set()
         self.lock = threading.RLock()
         self._arrays: dict[Tensor, Array] = {}
-        with _registry_lock:
-            _stores.add(self)
+        forking.watch(self)
 
     def array(self, owner: Tensor) -> Array:
         if owner not in self._arrays:
-            if owner.primitive is p.RANDOM:
-                seeds = owner.attrs["seeds"] or np.frombuffer(os.urandom(24), np.int64)
-                self._arrays[owner] = np.array([*seeds, 0], np.int64)
+            check_size(owner.dims, owner.dtype, owner)
+            self._arrays[owner] = np.zeros(owner.sizes, owner.dtype.name)
+            if owner.primitive is p.STREAM:
+                self._arrays[owner][()] = _start_of(owner)
                 self.initialised.add(owner)
-            else:
-                shape = owner.sizes
-                check_size(shape, p.count(shape, None) * owner.dtype.itemsize, owner)
-                self._arrays[owner] = np.zeros(shape, owner.dtype.name)
         return self._arrays[owner]
+
+    def values(self, tensors: Iterable[Tensor]) -> dict[Tensor, Array]:
+        """Those of the random streams and the initialised variables among `tensors`."""
+        return {
+            x: self.array(x) for x in tensors if x in self.initialised or x.primitive is p.STREAM
+        }
 
     def load(self, values: Mapping[Any, Array]) -> None:
         targets = [self.array(variable) for variable in values]
@@ -58,51 +60,35 @@ class Store:
                 "global_variables_initializer() after minimize()."
             )
         raise FailedPreconditionError(
-            f"These variables are not initialised: {names}. {cure}{missing[0].where()}"
+            f"These variables are not initialised: {names}. {cure}{missing[0].built_at}"
         )
+
+    def _streams(self, seeded: bool) -> list[Tensor]:
+        streams = (x for x in self._arrays if x.primitive is p.STREAM)
+        return [x for x in streams if bool(x.attrs["seeds"]) == seeded]
 
     def draw_counts(self) -> dict[str, int]:
         """How many times each seeded random op has drawn."""
-        seeded = [x for x in self._arrays if x.primitive is p.RANDOM and x.attrs["seeds"]]
-        return {x.label: int(self._arrays[x][-1]) for x in seeded}
+        return {x.label: int(self._arrays[x]) - _start_of(x) for x in self._streams(seeded=True)}
 
     def set_draw_counts(self, graph: Graph, counts: Mapping[str, int]) -> None:
         for op in graph.collections.get("random_ops", ()):
             if op.attrs["seeds"]:
-                self.array(op)[-1] = counts.get(op.label, 0)
+                self.array(op)[()] = _start_of(op) + counts.get(op.label, 0)
+
+    def reseed(self) -> None:
+        """Move each unseeded stream elsewhere, so that forked workers make different draws."""
+        for stream in self._streams(seeded=False):
+            self._arrays[stream][()] = _start_of(stream)
 
     def clear(self) -> None:
         self._arrays.clear()
         self.initialised.clear()
 
 
-# A fork waits for the runs in other threads to end, so that the child inherits no half of an
-# update. It does not wait for ever, since a run may need a lock that the fork has taken already.
-_FORK_WAITS_SECONDS = 5
-_stores: "weakref.WeakSet[Store]" = weakref.WeakSet()
-_registry_lock = threading.RLock()
-_held_for_fork: "list[threading.RLock]" = []
-
-
-def _before_fork() -> None:
-    _registry_lock.acquire()
-    locks = [store.lock for store in _stores]
-    _held_for_fork.extend(lock for lock in locks if lock.acquire(timeout=_FORK_WAITS_SECONDS))
-
-
-def _after_fork() -> None:
-    while _held_for_fork:
-        _held_for_fork.pop().release()
-    _registry_lock.release()
-
-
-def _in_child() -> None:
-    for store in _stores:
-        if store.lock not in _held_for_fork:
-            # Its holder does not exist here. `threading` and `logging` free theirs the same way.
-            store.lock._at_fork_reinit()  # type: ignore[attr-defined]
-    _after_fork()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+def _start_of(stream: Tensor) -> int:
+    """A place below 2**62, so that counting on from it cannot overflow."""
+    key = np.zeros(1, np.uint64)
+    for seed in stream.attrs["seeds"] or [int.from_bytes(os.urandom(8))]:
+        key = p.scrambled(key + seed + 0x9E3779B97F4A7C15)
+    return int(key[0] >> 2)

@@ -1,8 +1,8 @@
 """Optimizers, learning-rate schedules and checkpoints."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .. import left_out
+from ..support.lazy import loader
 from .optimizers import (
     AdagradOptimizer,
     AdamOptimizer,
@@ -30,9 +30,4 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        return left_out.explainer("train")(name)
-    from . import saver  # Loaded at first use, since many short scripts save nothing.
-
-    return getattr(saver, name)
+__getattr__ = loader(__name__, {"saver": "Saver latest_checkpoint"})

@@ -8,21 +8,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
-from .. import dtypes
 from .. import primitives as p
-from ..autodiff import gradients, listed
-from ..errors import DTypeError, InvalidArgumentError, refuse, user_line
-from ..graph import Operation, Tensor, TensorLike, convert_to_tensor, name_scope, tensors_in
+from ..core.graph import Tensor, TensorLike
+from ..ops.gradients import gradients
 from ..ops.math import cast, sqrt, square
+from ..ops.methods import Operation
 from ..ops.sources import fill
 from ..ops.state import assign_add, group
-from ..variable import Variable
+from ..ops.tensors import convert_to_tensor, listed, name_scope
+from ..ops.variables import Variable
+from ..support import dtypes
+from ..support.attributes import tensors_in
+from ..support.errors import DTypeError, InvalidArgumentError, refuse, user_line
+from .sparse import Part, part_reached
 
 
 class Optimizer(ABC):
     """Turns a loss into an operation that takes one training step."""
 
     GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2
+    _STEPS_ROWS_ALONE = True
+    """Whether rows that `gather` did not read stay as they are, state and all."""
 
     def __init__(self, learning_rate: TensorLike, name: str) -> None:
         self.learning_rate, self.name = learning_rate, name
@@ -53,7 +59,7 @@ class Optimizer(ABC):
             raise InvalidArgumentError(
                 f"The loss depends on no trainable variable ({names}) in a way that has a "
                 "gradient. Check that it is built from float Variables, and that no argmax, "
-                f"comparison, integer cast or stop_gradient stands in between.{loss.where()}"
+                f"comparison, integer cast or stop_gradient stands in between.{loss.built_at}"
             )
         return self.apply_gradients(pairs, global_step, name)
 
@@ -101,8 +107,9 @@ class Optimizer(ABC):
                     g = convert_to_tensor(gradient, variable.dtype)
                     if g.dims != variable.dims:
                         g = g.apply(p.ENSURE_SHAPE, shape=variable.dims)
-                    step = self._step(variable, g, _like(variable, rate))
-                    updates.append(variable.apply(p.ASSIGN_SUB, step, guarded=True))
+                    part = part_reached(variable, g) if self._STEPS_ROWS_ALONE else Part(g)
+                    step = self._step(variable, part, _like(variable, rate))
+                    updates.append(part.update(p.ASSIGN_SUB, variable, step))
             updates += [assign_add(counter, 1) for counter in listed(global_step)]
             return group(updates, name=scope)
 
@@ -115,7 +122,7 @@ class Optimizer(ABC):
         return self._slots.get((var, name))
 
     @abstractmethod
-    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+    def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         """What to subtract from `variable`."""
 
     def _rate(self) -> TensorLike:
@@ -140,10 +147,6 @@ def _like(variable: Variable, setting: TensorLike) -> Tensor:
     return cast(setting, variable.dtype)
 
 
-def _set(slot: Variable, value: Tensor) -> Tensor:
-    return slot.apply(p.ASSIGN, value, guarded=True)
-
-
 class GradientDescentOptimizer(Optimizer):
     """w -= learning_rate * g."""
 
@@ -152,8 +155,8 @@ class GradientDescentOptimizer(Optimizer):
     ) -> None:
         super().__init__(learning_rate, name)
 
-    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
-        return rate * g
+    def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
+        return rate * part.g
 
 
 class MomentumOptimizer(Optimizer):
@@ -170,10 +173,10 @@ class MomentumOptimizer(Optimizer):
         super().__init__(learning_rate, name)
         self.momentum, self.use_nesterov = momentum, use_nesterov
 
-    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+    def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         slot, momentum = self._slot(variable, "momentum"), _like(variable, self.momentum)
-        velocity = _set(slot, momentum * slot + g)
-        return rate * (g + momentum * velocity if self.use_nesterov else velocity)
+        velocity = part.set(slot, momentum * part.of(slot) + part.g)
+        return rate * (part.g + momentum * velocity if self.use_nesterov else velocity)
 
 
 class AdagradOptimizer(Optimizer):
@@ -191,9 +194,9 @@ class AdagradOptimizer(Optimizer):
         super().__init__(learning_rate, name)
         self.initial_accumulator_value = initial_accumulator_value
 
-    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
+    def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         slot = self._slot(variable, "accumulator", self.initial_accumulator_value)
-        return rate * g / sqrt(_set(slot, slot + square(g)))
+        return rate * part.g / sqrt(part.set(slot, part.of(slot) + square(part.g)))
 
 
 class RMSPropOptimizer(Optimizer):
@@ -212,21 +215,23 @@ class RMSPropOptimizer(Optimizer):
         super().__init__(learning_rate, name)
         self.decay, self.momentum, self.epsilon, self.centered = decay, momentum, epsilon, centered
 
-    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
-        spread = _moving_mean(self._slot(variable, "rms", 1.0), square(g), self.decay)
+    def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
+        spread = _moving_mean(part, self._slot(variable, "rms", 1.0), square(part.g), self.decay)
         if self.centered:
-            spread -= square(_moving_mean(self._slot(variable, "mg"), g, self.decay))
+            spread -= square(_moving_mean(part, self._slot(variable, "mg"), part.g, self.decay))
         slot = self._slot(variable, "momentum")
-        scaled = rate * g / sqrt(spread + _like(variable, self.epsilon))
-        return _set(slot, _like(variable, self.momentum) * slot + scaled)
+        scaled = rate * part.g / sqrt(spread + _like(variable, self.epsilon))
+        return part.set(slot, _like(variable, self.momentum) * part.of(slot) + scaled)
 
 
-def _moving_mean(slot: Variable, value: Tensor, decay: TensorLike) -> Tensor:
-    return _set(slot, _like(slot, decay) * slot + _like(slot, 1 - decay) * value)
+def _moving_mean(part: Part, slot: Variable, value: Tensor, decay: TensorLike) -> Tensor:
+    return part.set(slot, _like(slot, decay) * part.of(slot) + _like(slot, 1 - decay) * value)
 
 
 class AdamOptimizer(Optimizer):
     """A moving mean of the gradient over the root of that of its square, both freed of bias."""
+
+    _STEPS_ROWS_ALONE = False  # As in TF1, every row's means fade, and every row moves.
 
     def __init__(
         self,
@@ -249,9 +254,10 @@ class AdamOptimizer(Optimizer):
         subnormal floats, which CPUs are slow at."""
         one = convert_to_tensor(1, dtypes.float64)
         zero = dtypes.to_array(0, dtypes.float64)
-        return _moving_mean(self._state((one.graph, name), name + "_weight", (), zero), one, beta)
+        weight = self._state((one.graph, name), name + "_weight", (), zero)
+        return _moving_mean(Part(one), weight, one, beta)
 
-    def _step(self, variable: Variable, g: Tensor, rate: Tensor) -> Tensor:
-        mean = _moving_mean(self._slot(variable, "m"), g, self.beta1)
-        mean_square = _moving_mean(self._slot(variable, "v"), square(g), self.beta2)
+    def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
+        mean = _moving_mean(part, self._slot(variable, "m"), part.g, self.beta1)
+        mean_square = _moving_mean(part, self._slot(variable, "v"), square(part.g), self.beta2)
         return rate * mean / (sqrt(mean_square) + _like(variable, self.epsilon))

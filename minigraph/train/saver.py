@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
-from ..errors import CheckpointError, InvalidArgumentError, refuse
-from ..files import atomic_write
-from ..graph import Tensor
+from ..core.graph import Tensor
 from ..ops.state import global_variables
+from ..ops.variables import Variable
 from ..session import Session
-from ..variable import Variable
+from ..support.dtypes import Array
+from ..support.errors import CheckpointError, InvalidArgumentError, refuse
+from ..support.files import atomic_write
 
 FORMAT, VERSION = "minigraph checkpoint", 1
 _MAX_HEADER_BYTES = 2**28
@@ -201,7 +201,7 @@ def _read(archive: Any, member: str, variable: Variable | None) -> Array:
             raise ValueError("its header is not a short text")
     elif (shape, dtype.newbyteorder("=")) != (variable.dims, variable.dtype):
         raise CheckpointError(
-            f"It holds shape {shape} and dtype {dtype} for {variable}.{variable.where()}"
+            f"It holds shape {shape} and dtype {dtype} for {variable}.{variable.built_at}"
         )
     with archive.open(member + ".npy") as file:
         array: Array = np.lib.format.read_array(file, allow_pickle=False)

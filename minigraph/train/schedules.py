@@ -1,10 +1,11 @@
 """Counting training steps, and learning rates that follow the count."""
 
-from .. import dtypes
-from ..errors import InvalidArgumentError
-from ..graph import Graph, Tensor, TensorLike, convert_to_tensor, get_default_graph, name_scope
+from ..core.graph import Graph, Tensor, TensorLike, get_default_graph
 from ..ops.math import cast, floor, multiply
-from ..variable import Variable
+from ..ops.tensors import convert_to_tensor, name_scope
+from ..ops.variables import Variable
+from ..support import dtypes
+from ..support.errors import InvalidArgumentError
 
 
 def get_or_create_global_step(graph: Graph | None = None) -> Variable:

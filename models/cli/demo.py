@@ -6,7 +6,7 @@ import os
 import numpy as np
 
 import minigraph as mg
-from minigraph.errors import MissingExtraError
+from minigraph.support.errors import MissingExtraError
 
 from .. import datasets, plots
 from ..cubic import Polynomial

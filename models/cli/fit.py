@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigraph.errors import InvalidArgumentError
+from minigraph.support.errors import InvalidArgumentError
 
 from .. import plots
 from ..fitting.regression import LinearRegression, PolynomialRegression

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.errors import DTypeError, InvalidArgumentError, ShapeError
-from minigraph.extras import require
+from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
+from minigraph.support.extras import require
 
 from . import inputs
 from .estimator import Estimator

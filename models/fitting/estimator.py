@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from minigraph.errors import InvalidArgumentError, ShapeError
+from minigraph.support.errors import InvalidArgumentError, ShapeError
 
 from . import inputs
 from .inputs import Array, Data

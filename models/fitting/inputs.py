@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.errors import DTypeError, InvalidArgumentError, ShapeError
+from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 Array = np.ndarray[Any, np.dtype[Any]]
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.errors import InvalidArgumentError
+from minigraph.support.errors import InvalidArgumentError
 
 from .basis import Basis
 from .inputs import Array, Data

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import minigraph as mg
-from minigraph.errors import InvalidArgumentError
+from minigraph.support.errors import InvalidArgumentError
 
 from . import inputs, saving
 from .basis import Basis

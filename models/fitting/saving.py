@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.errors import CheckpointError
-from minigraph.files import atomic_write
+from minigraph.support.errors import CheckpointError
+from minigraph.support.files import atomic_write
 
 from .basis import Basis
 from .inputs import Array, whole_number

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minigraph.errors import InvalidArgumentError, ShapeError
+from minigraph.support.errors import InvalidArgumentError, ShapeError
 
 from . import inputs
 from .basis import Basis

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from minigraph.errors import InvalidArgumentError
+from minigraph.support.errors import InvalidArgumentError
 
 from . import inputs
 

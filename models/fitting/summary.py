@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from minigraph.errors import MissingExtraError
-from minigraph.extras import require
+from minigraph.support.errors import MissingExtraError
+from minigraph.support.extras import require
 
 from .inputs import Array, Data
 

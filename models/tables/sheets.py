@@ -15,8 +15,8 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from minigraph.errors import InvalidArgumentError
-from minigraph.extras import require
+from minigraph.support.errors import InvalidArgumentError
+from minigraph.support.extras import require
 
 from ..fitting.inputs import listed
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from minigraph.errors import CheckpointError
 from minigraph.models import LinearRegression, PolynomialRegression, datasets, load
+from minigraph.support.errors import CheckpointError
 
 VERSION_1 = Path(__file__).with_name("model-version-1.json")
 X, Y = datasets.load_boston_489()

@@ -1,0 +1,112 @@
+"""Which nodes of a program treat the rows of a batch one by one, and which add them up.
+
+Tiles, shuffled epochs and Dask's chunks all depend on this one answer.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import primitives as p
+from .builder import Builder
+from .program import Node, Program
+from .sizes import Extent, Name, Size
+from .traits import traits
+
+# Each tile makes a whole table of its own, so that must be small.
+_LARGEST_SCATTER_BYTES = 2**20
+
+
+class Rows:
+    """`count` is the number of rows, usually a name. An axis of that size is taken to be rows."""
+
+    def __init__(self, count: Extent) -> None:
+        self.count = count
+
+    def touches(self, node: Node) -> bool:
+        """Whether the shape of `node` depends on the number of rows."""
+        if isinstance(self.count, Size):
+            return isinstance(node.size, Size) and bool(node.size.names & self.count.names)
+        return self.count in node.shape
+
+    def axis(self, node: Node) -> int | None:
+        """The axis of `node` that is the rows, if just one is and no other depends on them."""
+        if node.shape.count(self.count) != 1:
+            return None
+        at, rest = node.shape.index(self.count), [n for n in node.shape if n != self.count]
+        mixed = any(n.names & self.count.names for n in rest if type(n) is type(self.count) is Size)
+        return None if mixed else at
+
+    def kept_apart(self, node: Node) -> bool:
+        """Whether some rows of `node` need just those rows of each input that has rows."""
+        axes = [self.axis(x) for x in node.inputs]
+        if self.axis(node) is None or any(
+            self.touches(x) and at is None for x, at in zip(node.inputs, axes)
+        ):
+            return False
+        if node.primitive.kind == "elementwise":
+            return True
+        match traits(node).rows:
+            case "product":
+                return len(node.shape) == 2 and node.inputs[0].shape[1] != self.count
+            case "gather":
+                return axes[0] is None or node.attrs["axis"] % len(node.inputs[0].shape) != axes[0]
+            case _ if None in axes or not axes:
+                return False
+            case "reshape":
+                return len({math.prod(x.shape[: self.axis(x)]) for x in (node, *node.inputs)}) == 1
+            case "slice":
+                whole = node if "shape" in node.attrs else node.inputs[0]
+                key = [x for x in p.spelt_out(node.attrs["key"], len(whole.shape)) if x is not None]
+                return bool(key[self.axis(whole) or 0] == slice(None))
+            case "along":
+                return bool(node.attrs["axis"] % len(node.shape) != axes[0])
+        return traits(node).rows == "other axes"
+
+    def added_up(self, node: Node) -> bool:
+        """Whether `node` can be had by combining its values on parts of the rows."""
+        if self.touches(node) or not node.inputs or any(self.axis(x) is None for x in node.inputs):
+            return False
+        if node.primitive is p.SCATTER:
+            return not isinstance(node.size, Size) and node.nbytes <= _LARGEST_SCATTER_BYTES
+        flat = node.primitive is not p.MATMUL or len(node.shape) == 2
+        return traits(node).form == "check" or (traits(node).combine is not None and flat)
+
+    def order_shows(self, program: Program, batched: Sequence[Node]) -> bool:
+        """False only if shuffling the rows of the `batched` feeds changes nothing but rounding."""
+        others = [
+            x for x in (*program.feeds, *program.stored, *program.outputs) if x not in batched
+        ]
+        if any(map(self.touches, others)) or any(self.axis(x) != 0 for x in batched):
+            return True
+        involved = (x for x in program.nodes if any(map(self.touches, (x, *x.inputs))))
+        return not all(self.kept_apart(x) or self.added_up(x) for x in involved) or any(
+            x in batched for x in program.outputs
+        )
+
+    def for_any_number(self, program: Program, rows: Name | int) -> Program:
+        """`program`, whose nodes keep rows apart or add them up, on another number of rows."""
+        size = rows.size if isinstance(rows, Name) else rows
+
+        def cut(shape: tuple[Extent, ...]) -> tuple[Extent, ...]:
+            return tuple(size if n == self.count else n for n in shape)
+
+        builder, new = Builder(), {}
+        for node in (*program.feeds, *program.stored):
+            builder.origin = node.origin
+            fed: Any = node in program.feeds
+            kind, value = (p.PLACEHOLDER, None) if fed else (node.primitive, node.value)
+            new[node] = builder.source(kind, cut(node.shape), node.dtype, value)
+            new[node].stands_for = node.stands_for
+        for node in program.nodes:
+            builder.origin = node.origin
+            attrs = {key: cut(x) if key == "shape" else x for key, x in node.attrs.items()}
+            new[node] = builder.apply(node.primitive, *[new[x] for x in node.inputs], **attrs)
+            new[node].stands_for = new[node].stands_for or node.stands_for
+        builder.close()
+        feeds, results, checks = (
+            [new[x] for x in y] for y in (program.feeds, program.results, program.checks)
+        )
+        return Program(
+            feeds, results, (), checks, [*program.names, *[rows] * isinstance(rows, Name)]
+        )

@@ -1,0 +1,149 @@
+"""Runs one pass over tiles: shares the tiles among threads, and adds up their sums.
+
+Each tile writes its own sums, and those are added in order in float64. The tiles depend only on
+the shapes, so the result has the same bits however many threads there are.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from .. import primitives as p
+from ..support.dtypes import Array, float64
+from . import workers
+from .program import Program, Runner
+from .rows import Rows
+from .sizes import Name, formula
+from .tile_size import Tiling, tiling_for
+from .traits import traits
+
+_FEWEST_TILES = 3
+
+
+class TilePass:
+    kind = "tiles"
+
+    def __init__(
+        self,
+        program: Program,
+        rows: Rows,
+        compiled: bool,
+        runner: Callable[[Program, bool], Runner],
+    ) -> None:
+        self.program, self._compiled, self._make_runner = program, compiled, runner
+        self._tile = rows.for_any_number(program, Name("rows", 1024, set()))
+        self._rows_at = formula([rows.count], program.names)
+        self._shapes_at = formula([x.shape for x in program.results], program.names)
+        self._axes = [rows.axis(x) for x in program.feeds]
+        self._sums = defaultdict(list)
+        """The results without rows, by how they combine. Each group is one array in a tile."""
+        for at, node in enumerate(program.results):
+            if not rows.touches(node):
+                self._sums[traits(node).combine, node.dtype].append(at)
+        self._tiling = tiling_for(self._tile, compiled)
+
+    @cached_property
+    def runner(self) -> Any:
+        return self._make_runner(self._tile, self._compiled)
+
+    @property
+    def source(self) -> str:
+        return f"# For each tile of {self._tiling.size} rows:\n{self.runner.source}"
+
+    def repays(self, *sizes: int) -> bool:
+        return bool(self._rows_at(*sizes)[0] >= _FEWEST_TILES * self._tiling.size)
+
+    def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
+        return partial(self._run, sizes, *self._rows_at(*sizes), self._shapes_at(*sizes))
+
+    def _run(self, sizes: tuple[int, ...], rows: int, shapes: Any, *values: Any) -> list[Any]:
+        nodes, tiling = self.program.results, self._tiling
+        feeds = [np.asarray(x, node.dtype) for x, node in zip(values, self.program.feeds)]
+        by_columns = any(
+            axis is not None and x.size > rows and x.strides[axis] == x.itemsize
+            for x, axis in zip(feeds, self._axes)
+        )
+        size = tiling.size_by_columns if by_columns else tiling.size
+        summed = {at for group in self._sums.values() for at in group}
+        results: list[Any] = [
+            None if at in summed else np.empty(shapes[at], x.dtype) for at, x in enumerate(nodes)
+        ]
+        totals: dict[Any, Array] = {}
+        for start, tiles, last in _rounds(rows, size, tiling):
+            outputs = [x if x is None else x[start:] for x in results]
+            tables = {}
+            for (combine, dtype), group in self._sums.items():
+                ends = np.cumsum([0, *(math.prod(shapes[at]) for at in group)]).tolist()
+                table = tables[combine, dtype] = np.empty((tiles + bool(last), ends[-1]), dtype)
+                for at, first, end in zip(group, ends, ends[1:]):
+                    outputs[at] = table[:, first:end]
+            self._round(sizes, feeds, outputs, summed, start, tiles, size, last)
+            for (combine, dtype), table in tables.items():
+                assert combine is not None
+                total = combine.reduce(table, 0, float64 if dtype.kind == "f" else dtype)
+                totals[combine, dtype] = combine(totals[combine, dtype], total) if start else total
+        for key, group in self._sums.items():
+            flat, first = totals[key].astype(key[1]), 0
+            for at in group:
+                end = first + math.prod(shapes[at])
+                results[at], first = flat[first:end].reshape(shapes[at])[()], end
+        return results
+
+    def _round(
+        self,
+        sizes: tuple[int, ...],
+        feeds: Sequence[Array],
+        outputs: Sequence[Array],
+        summed: set[int],
+        start: int,
+        tiles: int,
+        size: int,
+        last: int,
+    ) -> None:
+        """Each thread takes a stretch of whole tiles. This one also takes the odd last tile."""
+        threads = max(1, min(tiles, workers.count(), self._tiling.most_threads))
+        kernel = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
+
+        def stretch(first: int, count: int, length: int) -> None:
+            parts = [x[first if at in summed else first * size :] for at, x in enumerate(outputs)]
+            row, done = start + first * size, 0
+            if kernel is not None:
+                pitches = [
+                    x.strides[0] * (1 if at in summed else length) for at, x in enumerate(parts)
+                ]
+                sweep = kernel.sweep((*sizes, length), feeds, self._axes, length, parts, pitches)
+                done = sweep(row, count, 0, count, 0)
+            # A kernel stops at a tile that fails a check, which is then run here to raise the error.
+            for tile in range(done, count):
+                rows = slice(row + tile * length, row + (tile + 1) * length)
+                pieces = [
+                    x if a is None else x[p.along(a, rows)] for x, a in zip(feeds, self._axes)
+                ]
+                run = self.runner.bind(*sizes, length)
+                for at, value in enumerate(run(*pieces)):
+                    if at in summed:
+                        parts[at][tile] = np.ravel(value)
+                    else:
+                        parts[at][tile * length : (tile + 1) * length] = value
+
+        def work(worker: int) -> None:
+            first, end = tiles * worker // threads, tiles * (worker + 1) // threads
+            stretch(first, end - first, size)
+            if last and not worker:
+                stretch(tiles, 1, last)
+
+        workers.run_all([partial(work, worker) for worker in range(threads)])
+
+
+def _rounds(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:
+    """For each round: its first row, its whole tiles, and the rows of an odd last tile or 0."""
+    tiles, last = divmod(rows, size)
+    if last == 1:  # One row would need a plan of its own.
+        tiles, last = tiles - 1, size + 1
+    firsts = range(0, max(tiles, 1), tiling.tiles_a_round)
+    counts = [min(tiling.tiles_a_round, tiles - first) for first in firsts]
+    return [(first * size, n, last * (first + n == tiles)) for first, n in zip(firsts, counts)]

@@ -1,0 +1,63 @@
+"""Evaluating a graph: visit the nodes in order, and call each one's NumPy function.
+
+This is the definition of what a graph means. The compiler only gets the same answers sooner.
+
+A run reads every variable as it was when the run began. Updates wait in `pending`, for the Session
+to store together once nothing can go wrong any more.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..support.attributes import map_attrs
+from ..support.dtypes import Array
+from ..support.errors import FAILURES, NotInitialisedError, located
+from ..support.operands import check_pairing, check_size
+from .graph import Tensor, ancestors
+
+Values: TypeAlias = dict[Tensor, Any]
+
+
+class Run:
+    """One evaluation. `stored` has the variables' values, and `guard` stops a step to NaN."""
+
+    def __init__(self, stored: Mapping[Tensor, Array], guard: bool = False) -> None:
+        self.stored, self.guard = stored, guard
+        self.pending: Values = {}
+
+    def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
+        """The values of `tensors` and of all that they need. A feed cuts the graph where it is."""
+        values = dict(feeds)
+        with np.errstate(all="ignore"):
+            for node in ancestors(tensors, stop_at=feeds):
+                if node not in values:
+                    try:
+                        values[node] = self.compute(node, values)
+                    except FAILURES as error:
+                        raise located(error, node) from None
+        return values
+
+    def compute(self, node: Tensor, values: Values) -> Any:
+        """The value of one node, given those of the nodes before it."""
+        primitive, inputs = node.primitive, [values[x] for x in node.inputs]
+        attrs = map_attrs(node.attrs, lambda x: values[x].tolist(), lambda x: values[x].shape)
+        if primitive.stateful:
+            return primitive.value(self, node, *inputs, **attrs)
+        # The same checks as when the node was built, now that every size is known.
+        input_shapes = [initialised(x, values[x]).shape for x in node.inputs]
+        check_size(primitive.shape(*input_shapes, **attrs), node.dtype, node)
+        if primitive.compares:
+            check_pairing(node, *input_shapes)
+        return np.asarray(primitive.value(*inputs, **attrs), node.dtype)
+
+    def latest(self, variable: Tensor) -> Any:
+        """A variable's value after this run's updates so far. It is None until it has one."""
+        return self.pending.get(variable, self.stored.get(variable))
+
+
+def initialised(tensor: Tensor, value: Array | None) -> Array:
+    if value is None:
+        raise NotInitialisedError(f"{tensor.name!r} is not initialised.")
+    return value

@@ -1,0 +1,62 @@
+"""`gradients` with TF1's arguments. The chain rule itself is in `core/gradients.py`."""
+
+from typing import Any
+
+from .. import primitives as p
+from ..core.gradients import backward
+from ..core.graph import Tensor, TensorLike, graph_of
+from ..support.errors import DTypeError, InvalidArgumentError, refuse
+from .tensors import convert_to_tensor, listed, name_scope
+
+
+def gradients(
+    ys: TensorLike,
+    xs: TensorLike,
+    grad_ys: TensorLike = None,
+    name: str = "gradients",
+    colocate_gradients_with_ops: bool = False,
+    gate_gradients: bool = False,
+    aggregation_method: None = None,
+    stop_gradients: TensorLike = None,
+    unconnected_gradients: str = "none",
+) -> list[Any]:
+    """The gradient of the sum of `ys` with respect to each of `xs`: a tensor of that x's shape,
+    or None if `ys` does not depend on it. `grad_ys` weights the elements of `ys`."""
+    refuse(
+        "gradients",
+        colocate_gradients_with_ops=colocate_gradients_with_ops,
+        aggregation_method=aggregation_method,
+    )
+    if unconnected_gradients not in ("none", "zero"):
+        raise InvalidArgumentError('unconnected_gradients must be "none" or "zero".')
+    ys, xs, stops = _tensors(ys), _tensors(xs), set(_tensors(stop_gradients))
+    weights = [None] * len(ys) if grad_ys is None else listed(grad_ys)
+    if len(weights) != len(ys):
+        raise InvalidArgumentError(f"There are {len(ys)} ys but {len(weights)} grad_ys.")
+    graph = graph_of(ys + xs)
+    for tensor in ys + xs:
+        graph.own(tensor)
+    with name_scope(name, values=ys):
+        done = backward(ys, xs, list(map(_seed, ys, weights)), stops)
+        # Drawing a training step needs to know which of its nodes is the gradient of what.
+        graph.collections.setdefault("backward_passes", []).append(done)
+        for x, total in done.totals.items():
+            vars(total)["derivative"] = (ys[0], x)
+        zero = unconnected_gradients == "zero"
+        return [x.filled(0) if zero and x not in done.totals else done.totals.get(x) for x in xs]
+
+
+def _seed(y: Tensor, weight: TensorLike) -> Tensor:
+    if y.dtype.kind != "f":
+        return y  # It has no gradient, so this is never used.
+    with y.graph.building.gradient(y):
+        if weight is None:
+            return y.filled(1)
+        return convert_to_tensor(weight, y.dtype).apply(p.BROADCAST, shape=y.sizes)
+
+
+def _tensors(value: Any) -> list[Tensor]:
+    for item in listed(value):
+        if not isinstance(item, Tensor):
+            raise DTypeError(f"Gradients are of tensors and with respect to tensors, not {item!r}.")
+    return listed(value)

@@ -1,0 +1,138 @@
+"""Regression and classification losses, each weighted and reduced to one number by default."""
+
+from collections.abc import Callable
+
+from .. import primitives as p
+from ..core.graph import Tensor, TensorLike
+from ..support import left_out
+from ..support.errors import InvalidArgumentError, refuse
+from .math import cast, divide, equal, is_finite, log, maximum, not_equal, square
+from .reductions import reduce_sum
+from .tensors import convert_to_tensor, name_scope
+
+__all__ = ["Reduction", "absolute_difference", "huber_loss", "log_loss", "mean_squared_error"]
+__getattr__ = left_out.explainer("losses")
+
+
+class Reduction:
+    """What the weighted losses are divided by once they are summed. NONE does not sum them."""
+
+    NONE = "none"
+    SUM = "weighted_sum"
+    MEAN = "weighted_mean"
+    SUM_OVER_BATCH_SIZE = "weighted_sum_over_batch_size"
+    SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
+
+
+def _loss(
+    of_each: Callable[[Tensor, Tensor], Tensor],
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike,
+    name: str,
+    collection: str | None,
+    reduction: str,
+) -> Tensor:
+    refuse(name, loss_collection=None if collection == "losses" else collection)
+    with name_scope(name, values=[predictions, labels, weights]) as scope:
+        predictions = convert_to_tensor(predictions)
+        dtype = predictions.dtype if predictions.dtype.kind == "f" else "float32"
+        predictions, labels = cast(predictions, dtype), cast(labels, dtype)
+        labels = labels.apply(p.ENSURE_SHAPE, shape=predictions.sizes, name="labels")
+        losses = of_each(labels, predictions)
+        unweighted = isinstance(weights, int | float) and weights == 1
+        if unweighted and reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
+            return divide(reduce_sum(losses), maximum(losses.count(None, losses.dtype), 1), scope)
+        weights = cast(weights, dtype).apply(p.BROADCAST, shape=losses.sizes)
+        # A weight of zero leaves a row out even if it is NaN, as a missing label makes it.
+        counted = (not_equal(weights, 0) | is_finite(losses)).apply(p.WHERE, losses, 0)
+        return _reduced(weights * counted, weights, reduction, scope)
+
+
+def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tensor:
+    match reduction:
+        case Reduction.NONE:
+            return losses.apply(p.IDENTITY, name=name)
+        case Reduction.SUM:
+            return reduce_sum(losses, name=name)
+        case Reduction.MEAN:
+            divisor = reduce_sum(weights)
+        case Reduction.SUM_OVER_BATCH_SIZE:
+            divisor = losses.count(None, losses.dtype)
+        case Reduction.SUM_BY_NONZERO_WEIGHTS:
+            divisor = reduce_sum(cast(not_equal(weights, 0), losses.dtype))
+        case _:
+            raise InvalidArgumentError(f"{reduction!r} is not one of losses.Reduction.")
+    return equal(divisor, 0).apply(p.WHERE, 0, reduce_sum(losses) / divisor, name=name)
+
+
+def mean_squared_error(
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """(predictions - labels) ** 2."""
+
+    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
+        return square(predictions - labels)
+
+    name = scope or "mean_squared_error"
+    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)
+
+
+def absolute_difference(
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """|predictions - labels|."""
+
+    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
+        return abs(predictions - labels)
+
+    name = scope or "absolute_difference"
+    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)
+
+
+def huber_loss(
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
+    delta: TensorLike = 1.0,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """Half the squared error up to `delta`, and growing in a straight line beyond it."""
+
+    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
+        error, limit = predictions - labels, cast(delta, predictions.dtype)
+        straight = limit * (abs(error) - limit * 0.5)
+        return (abs(error) <= limit).apply(p.WHERE, square(error) * 0.5, straight)
+
+    name = scope or "huber_loss"
+    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)
+
+
+def log_loss(
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
+    epsilon: float = 1e-7,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """The cross-entropy of predicted probabilities. `epsilon` keeps log(0) away."""
+
+    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
+        return -labels * log(predictions + epsilon) - (1 - labels) * log(1 - predictions + epsilon)
+
+    name = scope or "log_loss"
+    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)

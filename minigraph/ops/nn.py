@@ -1,0 +1,256 @@
+"""Activations, cross-entropies and the other pieces of a small neural network."""
+
+from typing import Any
+
+from .. import primitives as p
+from ..core.graph import Tensor, TensorLike, apply
+from ..support import dtypes, left_out
+from ..support.errors import DTypeError, InvalidArgumentError, refuse, renamed
+from . import arrays, math, random, reductions, sizes, sources
+from .math import sigmoid, tanh
+from .tensors import convert_to_tensor, name_scope
+
+__all__ = [
+    "bias_add",
+    "dropout",
+    "elu",
+    "embedding_lookup",
+    "l2_loss",
+    "leaky_relu",
+    "log_softmax",
+    "moments",
+    "relu",
+    "relu6",
+    "sigmoid",
+    "sigmoid_cross_entropy_with_logits",
+    "softmax",
+    "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2",
+    "softplus",
+    "softsign",
+    "sparse_softmax_cross_entropy_with_logits",
+    "tanh",
+]
+__getattr__ = left_out.explainer("nn")
+
+
+def relu(features: TensorLike, name: str | None = None) -> Tensor:
+    """max(features, 0). Its gradient at 0 is 0."""
+    return apply(p.RELU, features, name=name)
+
+
+def relu6(features: TensorLike, name: str | None = None) -> Tensor:
+    """features held between 0 and 6."""
+    with name_scope(name, "Relu6", [features]) as scope:
+        x = convert_to_tensor(features)
+        return (x >= 6).apply(p.WHERE, 6, relu(x), name=scope)
+
+
+def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None = None) -> Tensor:
+    """features where they are positive, alpha * features elsewhere."""
+    with name_scope(name, "LeakyRelu", [features, alpha]) as scope:
+        x = convert_to_tensor(features)
+        x = x if x.dtype.kind == "f" else math.to_float(x)
+        return (x > 0).apply(p.WHERE, x, x * alpha, name=scope)
+
+
+def elu(features: TensorLike, name: str | None = None) -> Tensor:
+    """features where they are positive, exp(features) - 1 elsewhere."""
+    with name_scope(name, "Elu", [features]) as scope:
+        x = convert_to_tensor(features)
+        return (x > 0).apply(p.WHERE, x, math.expm1(x), name=scope)
+
+
+def softplus(features: TensorLike, name: str | None = None) -> Tensor:
+    """log(1 + exp(features)), without overflow."""
+    return apply(p.SOFTPLUS, features, name=name)
+
+
+def softsign(features: TensorLike, name: str | None = None) -> Tensor:
+    """features / (1 + |features|)."""
+    with name_scope(name, "Softsign", [features]) as scope:
+        x = convert_to_tensor(features)
+        return math.divide(x, 1 + abs(x), scope)
+
+
+def _shifted(logits: TensorLike, axis: Any, dim: Any) -> tuple[Tensor, int]:
+    x, axis = convert_to_tensor(logits), sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
+    return x - reductions.finite_max(x, (axis,)), axis
+
+
+def softmax(
+    logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+) -> Tensor:
+    """Probabilities in proportion to exp(logits), along the last axis by default."""
+    with name_scope(name, "Softmax", [logits]) as scope:
+        shifted, axis = _shifted(logits, axis, dim)
+        odds = math.exp(shifted)
+        return math.divide(odds, reductions.reduce_sum(odds, axis, keepdims=True), scope)
+
+
+def log_softmax(
+    logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+) -> Tensor:
+    """log(softmax(logits)), right even where the probability rounds to 0."""
+    with name_scope(name, "LogSoftmax", [logits]) as scope:
+        shifted, axis = _shifted(logits, axis, dim)
+        total = reductions.reduce_sum(math.exp(shifted), axis, keepdims=True)
+        return math.subtract(shifted, math.log(total), scope)
+
+
+def _by_keyword(sentinel: None, labels: TensorLike, logits: TensorLike) -> None:
+    if sentinel is not None or labels is None or logits is None:
+        raise InvalidArgumentError(
+            "Pass labels=... and logits=... by name, since swapping them gives no other sign."
+        )
+
+
+def _paired(labels: TensorLike, logits: TensorLike) -> tuple[Tensor, Tensor]:
+    """Labels in the dtype of the logits, and checked to be in their shape."""
+    logits = convert_to_tensor(logits)
+    if isinstance(labels, Tensor):
+        labels = math.cast(labels, logits.dtype)
+    labels = convert_to_tensor(labels, logits.dtype)
+    return labels.apply(p.ENSURE_SHAPE, shape=logits.sizes, name="labels"), logits
+
+
+def sigmoid_cross_entropy_with_logits(
+    _sentinel: None = None,
+    labels: TensorLike = None,
+    logits: TensorLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """The loss of logistic regression for each element, right for any logit."""
+    _by_keyword(_sentinel, labels, logits)
+    with name_scope(name, "logistic_loss", [labels, logits]) as scope:
+        labels, logits = _paired(labels, logits)
+        return apply(p.LOGISTIC_LOSS, logits, labels, name=scope)
+
+
+def softmax_cross_entropy_with_logits_v2(
+    labels: TensorLike,
+    logits: TensorLike,
+    axis: Any = None,
+    name: str | None = None,
+    dim: Any = None,
+) -> Tensor:
+    """-sum(labels * log_softmax(logits)) for each row."""
+    axis = sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
+    with name_scope(name, "softmax_cross_entropy", [labels, logits]) as scope:
+        labels, logits = _paired(labels, logits)
+        return reductions.reduce_sum(
+            labels.apply(p.WEIGH, -log_softmax(logits, axis)), axis, name=scope
+        )
+
+
+def softmax_cross_entropy_with_logits(
+    _sentinel: None = None,
+    labels: TensorLike = None,
+    logits: TensorLike = None,
+    dim: Any = -1,
+    name: str | None = None,
+    axis: Any = None,
+) -> Tensor:
+    """The same as `softmax_cross_entropy_with_logits_v2`, with no gradient into the labels."""
+    _by_keyword(_sentinel, labels, logits)
+    fixed = arrays.stop_gradient(labels) if isinstance(labels, Tensor) else labels
+    return softmax_cross_entropy_with_logits_v2(
+        fixed, logits, axis, name, None if dim == -1 else dim
+    )
+
+
+def sparse_softmax_cross_entropy_with_logits(
+    _sentinel: None = None,
+    labels: TensorLike = None,
+    logits: TensorLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """Softmax cross-entropy where each label is the number of the right class."""
+    _by_keyword(_sentinel, labels, logits)
+    with name_scope(name, "sparse_softmax_cross_entropy", [labels, logits]) as scope:
+        labels, logits = convert_to_tensor(labels), convert_to_tensor(logits)
+        if labels.dtype.kind not in "iu":
+            raise DTypeError(f"Sparse labels are integers. Use cast().{labels.built_at}")
+        labels, classes = math.cast(labels, dtypes.int64), logits.size_along(-1)
+        problem = "A label is not a class: they run from 0 to the number of logits less 1."
+        labels = labels.apply(p.REQUIRE, (labels >= 0) & (labels < classes), problem=problem)
+        hot = sources.one_hot(labels, classes, dtype=logits.dtype)
+        return softmax_cross_entropy_with_logits_v2(hot, logits, name=scope)
+
+
+def dropout(
+    x: TensorLike,
+    keep_prob: TensorLike = None,
+    noise_shape: Any = None,
+    seed: int | None = None,
+    name: str | None = None,
+    rate: TensorLike = None,
+) -> Tensor:
+    """Each element is 0 with probability `rate`, or 1 - `keep_prob`. The rest are scaled up."""
+    if (keep_prob is None) == (rate is None):
+        raise InvalidArgumentError("dropout() takes one of keep_prob and rate.")
+    with name_scope(name, "dropout", [x, keep_prob, rate]) as scope:
+        x = convert_to_tensor(x)
+        keep = keep_prob if rate is None else 1 - rate
+        problem = "dropout() needs a keep_prob in (0, 1], or a rate in [0, 1)."
+        if not isinstance(keep, Tensor) and not 0 < keep <= 1:
+            raise InvalidArgumentError(problem)
+        keep = math.cast(keep, x.dtype).apply(p.ENSURE_SHAPE, shape=(), name="keep_prob")
+        keep = keep.apply(p.REQUIRE, (keep > 0) & (keep <= 1), problem=problem)
+        if noise_shape is None:
+            noise_shape = arrays.shape(x)
+        elif not isinstance(noise_shape, Tensor):
+            noise_shape = [x.size_along(a) if n is None else n for a, n in enumerate(noise_shape)]
+        noise = random.random_uniform(noise_shape, dtype=x.dtype, seed=seed)
+        return (noise < keep).apply(p.WHERE, x / keep, 0, name=scope)
+
+
+def moments(
+    x: TensorLike,
+    axes: Any,
+    shift: None = None,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The mean and the variance over `axes`."""
+    refuse("moments", shift=shift)
+    keep = renamed("keepdims", keepdims, "keep_dims", keep_dims)
+    with name_scope(name, "moments", [x]):
+        x = convert_to_tensor(x)
+        centred = x - reductions.reduce_mean(x, axes, keepdims=True)
+        mean = reductions.reduce_mean(x, axes, keep, "mean")
+        return mean, reductions.reduce_mean(math.square(centred), axes, keep, "variance")
+
+
+def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
+    """sum(t ** 2) / 2."""
+    with name_scope(name, "L2Loss", [t]) as scope:
+        return math.multiply(reductions.reduce_sum(math.square(t)), 0.5, scope)
+
+
+def bias_add(
+    value: TensorLike, bias: TensorLike, data_format: str | None = None, name: str | None = None
+) -> Tensor:
+    """value + bias, where bias is a vector as long as the last axis."""
+    refuse("bias_add", data_format=None if data_format in ("NHWC", "N...C") else data_format)
+    with name_scope(name, "BiasAdd", [value, bias]) as scope:
+        value = convert_to_tensor(value)
+        bias = convert_to_tensor(bias, value.dtype)
+        return math.add(value, bias.apply(p.ENSURE_SHAPE, shape=(value.size_along(-1),)), scope)
+
+
+def embedding_lookup(
+    params: TensorLike,
+    ids: TensorLike,
+    partition_strategy: str = "mod",
+    name: str | None = None,
+    validate_indices: bool = True,
+    max_norm: None = None,
+) -> Tensor:
+    """The rows `ids` of one table."""
+    tables = isinstance(params, list | tuple) and all(isinstance(x, Tensor) for x in params)
+    refuse("embedding_lookup", max_norm=max_norm, params=tables and len(params) != 1)
+    refuse("embedding_lookup", partition_strategy=partition_strategy not in ("mod", "div"))
+    table = params[0] if tables else params
+    return arrays.gather(table, ids, validate_indices, name or "embedding_lookup")

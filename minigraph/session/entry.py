@@ -1,0 +1,74 @@
+"""The few lines between a repeated run and its plan.
+
+A training step can take under a microsecond, so the checks around it have to be as cheap. They are
+generated: they test that the feeds are like last time's, take the lock, and call the plan.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..compiler.generated import define
+from ..support.dtypes import DType
+from ..support.errors import FAILURES
+
+
+@lru_cache(256)
+def entry_maker(
+    kinds: tuple[tuple[DType, bool], ...], returned: str, counting: bool
+) -> Callable[..., Callable[..., Any]]:
+    """For feeds of these dtypes that are arrays or not, a function that makes entries. It takes the
+    `Call`, its plan and what each run forgoes, the function to run, and the feeds' shapes."""
+    names = [f"x{at}" for at in range(len(kinds))]
+    arguments, shapes = ", ".join(names), "".join(f", shape_{name}" for name in names)
+    namespace: dict[str, Any] = {"fabs": math.fabs, "FAILURES": FAILURES, "ndarray": np.ndarray}
+    lines = []
+    for at, (name, (dtype, is_array)) in enumerate(zip(names, kinds)):
+        namespace |= {f"dtype_{name}": np.dtype(dtype.name), f"scalar_{name}": dtype.type}
+        lines += _guard(name, f"{name} = call.convert({at}, {name})", dtype, is_array)
+    lines += [
+        "with lock:",
+        "    try:",
+        f"        results = run({arguments})",
+        "    except FAILURES as error:",
+        f"        return call.failed(error, [{arguments}])",
+        *["    plan.forgone += saving", "    if plan.forgone > price: call.reconsider(plan)"]
+        * counting,
+        f"return {returned}",
+    ]
+    # The loop runs once. It lets every guard leave by `break`, for the one call of `look_up`.
+    source = "\n".join(
+        [
+            f"def make(call, plan, saving, run{shapes}):",
+            "    lock, price = call.context.store.lock, plan.costs.price",
+            f"    def entry({arguments}):",
+            "        while True:",
+            *(" " * 12 + line for line in lines),
+            f"        return call.look_up({arguments})",
+            "    return entry",
+        ]
+    )
+    maker: Callable[..., Callable[..., Any]] = define(source, "make", namespace)
+    return maker
+
+
+def _guard(name: str, convert: str, dtype: DType, is_array: bool) -> Sequence[str]:
+    """Source that converts the argument `name`, and breaks unless it is then as expected."""
+    if is_array:
+        return [
+            f"if type({name}) is not ndarray or {name}.dtype is not dtype_{name}:",
+            f"    {convert}",
+            f"    if {name}.dtype != dtype_{name}: break",
+            f"if {name}.shape != shape_{name}: break",
+        ]
+    lines = [f"if type({name}) is scalar_{name}: pass"]
+    if dtype.kind == "f":
+        fits = f"isinstance({name}, float) and fabs({name}) <= {float(np.finfo(dtype).max)}"
+        lines += [f"elif {fits}: {name} = scalar_{name}({name})"]
+    elif dtype.kind == "i":
+        fits = f"type({name}) is int and abs({name}) <= {np.iinfo(dtype).max}"
+        lines += [f"elif {fits}: {name} = scalar_{name}({name})"]
+    return [*lines, "else:", f"    {convert}", f"    if {name}.shape: break"]

@@ -1,0 +1,81 @@
+"""A Session's run on the interpreter, and the account of a step that diverged."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import primitives as p
+from ..core.graph import Tensor, ancestors
+from ..core.interpreter import Run, Values, initialised
+from ..support.errors import DivergenceError, NotInitialisedError
+from .store import Store
+
+_HAVE_A_DOMAIN = (p.LOG, p.LOG1P, p.SQRT, p.DIVIDE, p.POWER, p.MOD, p.FLOOR_DIVIDE)
+# The interpreter keeps every value, so on more fed bytes than this it does not look for the cause.
+_MOST_BYTES_TRACED = 2**28
+
+
+def interpret(fetches: Sequence[Tensor], feeds: Values, store: Store, guard: bool) -> list[Any]:
+    """The values of those `fetches` that have one. The updates are stored if all goes well."""
+    wanted = [x.node for x in fetches]
+    needed = [x for x in ancestors(wanted, stop_at=feeds) if x not in feeds]
+    run = Run(store.values(needed), guard)
+    try:
+        values = run.evaluate(wanted, feeds)
+        # A variable that is fetched directly gives its value after the run.
+        values |= {x: run.latest(x) for x in wanted if x.primitive is p.VARIABLE and x not in feeds}
+        results = [initialised(x, values[x]).copy() for x in fetches if x.has_value]
+    except NotInitialisedError:
+        store.check_initialised(x for x in needed if x not in run.pending)
+        raise
+    store.load({x: np.array(value) for x, value in run.pending.items()})
+    return [x if x.ndim else x[()] for x in results]
+
+
+def divergence(update: Tensor, feeds: Values, store: Store) -> DivergenceError:
+    """Takes the failed step again without its guard, and follows the NaN or infinity back."""
+    problem = f"This step would make {update.inputs[0].name!r} NaN or infinite, so no variable was changed."
+    needed = ancestors([update], stop_at=feeds)
+    inner = any(x.primitive is p.PLACEHOLDER and x not in feeds for x in needed)
+    if inner or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:
+        return DivergenceError(f"{problem} Lower the learning rate, or look for NaN in the data.")
+    fed = {x: np.asarray(value, x.dtype) for x, value in feeds.items()}
+    first = tensor = first_non_finite(
+        update, Run(store.values(needed)).evaluate([update], fed), fed
+    )
+    while tensor.gradient_of is not None:
+        tensor = tensor.gradient_of
+    culprit = repr(tensor.name) if tensor is first else f"the gradient of {tensor.name!r}"
+    if first in feeds or not first.inputs:
+        cure = "It came in that way: look for NaN or infinity in your data."
+    elif tensor.primitive in _HAVE_A_DOMAIN:
+        cure = (
+            f"Keep the input of {tensor.primitive.name} where it and its slope are finite, with "
+            "where() or clip_by_value(), or use a loss that takes logits. If the variables had "
+            "grown huge, lower the learning rate."
+        )
+    else:
+        cure = "Lower the learning rate, or standardise the inputs."
+    return DivergenceError(
+        f"{problem} The first value that was not finite is {culprit}. {cure}{tensor.built_at}"
+    )
+
+
+def is_finite(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(is_finite, value))
+    return value.dtype.kind != "f" or bool(np.isfinite(value).all())
+
+
+def first_non_finite(node: Tensor, values: Values, fed: Mapping[Tensor, Any] = {}) -> Tensor:
+    """Where the NaN or infinity in `node` began. A branch that `where` left out is no cause."""
+    while node not in fed:
+        used = [values[x] for x in node.inputs]
+        if node.primitive is p.WHERE:
+            used[1:] = np.where(used[0], used[1], 0), np.where(used[0], 0, used[2])
+        causes = [x for x, value in zip(node.inputs, used) if not is_finite(value)]
+        if not causes:
+            break
+        node = min(causes, key=lambda x: x.id)
+    return node

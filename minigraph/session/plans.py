@@ -1,0 +1,164 @@
+"""Finds or makes the plan for some fed values, and decides when a plan is worth compiling.
+
+A plan starts as NumPy code, and moves to kernels once the time that they would have saved has
+reached their price. Like renting skis until the rent equals their price, that is at worst about
+twice as slow as the better choice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..compiler.plan import Plan
+from ..compiler.program import CannotPlan
+from ..compiler.sizes import Name, NumberNeeded
+from ..compiler.specialise import Fed, Lessons, SizeNeeded, Specialiser
+from ..core.graph import Tensor
+from ..support.errors import FAILURES, FailedPreconditionError
+from ..support.extras import installed
+from ..support.recent import Recent
+from . import feeds
+from .store import Store
+
+MAX_PLANS = 128
+# After so many batch sizes that needed a plan of their own, no more are tried by name.
+_MOST_TRIES_BY_NAME = 6
+_LETTERS = "nmk"
+
+
+@dataclass
+class Context:
+    """What the calls of one Session share."""
+
+    check_numerics: bool
+    kernels: str
+    compile: bool
+    store: Store = field(default_factory=Store)
+    plans: Recent[list["_Planned"]] = field(default_factory=lambda: Recent(MAX_PLANS))
+    entries: Recent[Any] = field(default_factory=lambda: Recent(MAX_PLANS))
+    closed: bool = False
+
+    def __post_init__(self) -> None:
+        self.may_switch = self.kernels == "auto" and installed("llvmlite")
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise FailedPreconditionError(
+                "This Session is closed, and its variables are gone. Do the work inside its `with` "
+                "block, or make a new Session and initialise or restore the variables."
+            )
+
+    def switches(self, plan: Plan, saving_to_come: float = 0) -> bool:
+        """Moves `plan` to kernels if by now they repay their price."""
+        if (
+            plan.compiled
+            or not self.may_switch
+            or plan.forgone + saving_to_come <= plan.costs.price
+        ):
+            return False
+        from ..compiler.kernels import works
+
+        self.may_switch = plan.compiled = works()
+        self.entries.clear()
+        return True
+
+
+class _Planned(NamedTuple):
+    plan: Plan | None
+    """None if only the interpreter will do."""
+    finds: Tensor | None = None
+    """If set, the plan only finds the value of this tensor, which decides a shape."""
+
+
+class Choice(NamedTuple):
+    plan: Plan | None
+    sizes: tuple[int, ...]
+    """The number for each of the plan's names."""
+    by_shapes_alone: bool
+    """Whether it serves any other values of these shapes."""
+
+
+class Planner:
+    """The plans of one combination of fetches and fed tensors."""
+
+    def __init__(self, context: Context, wanted: Sequence[Tensor], fed: Sequence[Tensor]) -> None:
+        self.context, self.wanted, self.fed = context, wanted, fed
+        self.lessons, self._key, self._tries = Lessons(), object(), 0
+        # The batch is the first axis whose size was not declared.
+        self._batch_axes = [(*(x.dims or ()), None).index(None) for x in fed]
+
+    def forget(self) -> None:
+        self._key = object()
+        self.context.entries.clear()
+
+    def choose(self, values: Sequence[Any]) -> Choice:
+        found: dict[Tensor, Any] = {}
+        while True:
+            planned, sizes = self._planned(values, found)
+            if planned.plan is None or planned.finds is None:
+                return Choice(planned.plan, sizes, not found)
+            (size,) = planned.plan.runner(*sizes).bind(*sizes)(*values)
+            found[planned.finds] = tuple(size.tolist()) if size.shape else size.item()
+
+    def _planned(self, values: Sequence[Any], found: dict[Tensor, Any]) -> tuple[_Planned, Any]:
+        numbers: dict[int, str] = {}
+
+        def name(number: Any) -> Any:
+            if type(number) is not int or number < 2:
+                return number
+            at = len(numbers)
+            return numbers.setdefault(number, _LETTERS[at] if at < len(_LETTERS) else f"n{at}")
+
+        named = [
+            Fed(
+                (*x.shape[:axis], *map(name, x.shape[axis : axis + 1]), *x.shape[axis + 1 :]),
+                x.dtype,
+            )
+            for x, axis in zip(values, self._batch_axes)
+        ]
+        family = (self._key, *named, *map(name, found.values()))
+        for planned in self.context.plans.recall(family) or ():
+            if planned.plan is None or planned.plan.serves(*numbers):
+                return planned, tuple(numbers)
+        exact = [Fed(x.shape, x.dtype) for x in values]
+        alone = (self._key, *exact, *found.values())
+        for planned in self.context.plans.recall(alone) or ():
+            return planned, ()
+
+        for tensor, value in zip(self.fed, values):
+            feeds.check_shape(tensor, value.shape)
+        if numbers and self._tries < _MOST_TRIES_BY_NAME:
+            conditions: set[Any] = set()
+            names = {text: Name(text, number, conditions) for number, text in numbers.items()}
+
+            def size(item: Any) -> Any:
+                return names[item].size if type(item) is str else item
+
+            kinds = [Fed(tuple(map(size, x.shape)), x.dtype) for x in named]
+            known = {x: size(name(value)) for x, value in found.items()}
+            try:
+                planned = self._plan(kinds, known, list(names.values()))
+            except (NumberNeeded, TypeError, *FAILURES):
+                pass  # If the feeds are at fault, planning for their own sizes says how.
+            else:
+                others = self.context.plans.get(family, [])
+                self.context.plans.keep(family, [*others, planned])
+                self._tries += bool(others)
+                return planned, tuple(numbers)
+        planned = self._plan(exact, found, [])
+        self._tries += bool(numbers)
+        self.context.plans.keep(alone, [planned])
+        return planned, ()
+
+    def _plan(self, kinds: Sequence[Fed], sizes: dict[Tensor, Any], names: list[Name]) -> _Planned:
+        context = self.context
+        specialiser = Specialiser(context.store, context.check_numerics, sizes, names, self.lessons)
+        try:
+            program = specialiser.program(self.wanted, dict(zip(self.fed, kinds)))
+        except SizeNeeded as need:
+            return _Planned(Plan(need.program, compiled=False), need.tensor)
+        except CannotPlan:
+            return _Planned(None)
+        finally:
+            specialiser.builder.close()
+        return _Planned(Plan(program, compiled=context.kernels == "always"))

@@ -1,0 +1,274 @@
+"""Pictures are read back from the SVG that Graphviz makes of them, as a viewer would see them."""
+
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from op_table import ROWS
+
+import minigraph as mg
+from minigraph.support import extras
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+class Seen:
+    def __init__(self, picture):
+        if not shutil.which("dot"):
+            pytest.importorskip("pygraphviz")
+        root = ElementTree.fromstring(picture._repr_mimebundle_()["image/svg+xml"])
+        self.cards, self.boxes, self.arrows = (
+            [
+                " ".join(text.text for text in group.iter(SVG + "text"))
+                for group in root.iter(SVG + "g")
+                if group.get("class") == kind
+            ]
+            for kind in ("node", "cluster", "edge")
+        )
+
+    def card(self, start):
+        (found,) = [card for card in self.cards if (card + " ").startswith(start + " ")]
+        return found
+
+
+@pytest.fixture
+def line():
+    x, y = (mg.placeholder(mg.float32, [None], name=name) for name in "xy")
+    w, b = mg.Variable(0.5, name="w"), mg.Variable(0.0, name="b")
+    return mg.reduce_mean(mg.square(y - (w * x + b)), name="loss"), {x: [1, 2], y: [3, 5]}
+
+
+def network():
+    x, labels = mg.placeholder(mg.float32, [None, 4], "x"), mg.placeholder(mg.int32, [None], "y")
+    logits = mg.layers.dense(mg.layers.dense(x, 8, mg.nn.relu, name="hidden"), 3, name="output")
+    losses = mg.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits, name="ce")
+    return mg.train.AdamOptimizer().minimize(mg.reduce_mean(losses, name="loss"))
+
+
+CHAIN_RULE = [
+    "loss = mean(Square) ∂loss/∂loss = 1",
+    "Square = sub² ∂loss/∂Square = ∂loss/∂loss / size(Square)",
+    "sub = y − add ∂loss/∂sub = ∂loss/∂Square × 2 × sub",
+    "add = mul + b ∂loss/∂add = −∂loss/∂sub",
+    "mul = w × x ∂loss/∂mul = ∂loss/∂add",
+    "b float32 ∂loss/∂b = sum(∂loss/∂add)",
+    "w float32 ∂loss/∂w = sum(∂loss/∂mul × x)",
+    "x float32",
+    "y float32",
+]
+
+
+def test_the_forward_pass_alone(line):
+    seen = Seen(mg.draw(line[0]))
+    assert sorted(seen.cards) == sorted(card.partition(" ∂")[0] for card in CHAIN_RULE)
+    assert sorted(arrow.strip() for arrow in seen.arrows) == ["(?,)"] * 6 + ["scalar"] * 2
+
+
+def test_the_backward_pass_reads_as_the_chain_rule(line):
+    seen = Seen(mg.draw(line[0], gradients=True))
+    assert sorted(seen.cards) == sorted(CHAIN_RULE)
+    assert len(seen.arrows) == 8 + 6
+
+
+def test_an_optimizers_backward_pass_is_recognised(line):
+    train = mg.train.GradientDescentOptimizer(0.25).minimize(line[0])
+    expected = sorted([*CHAIN_RULE, "GradientDescent updates 2 variables"])
+    assert sorted(Seen(mg.draw(train)).cards) == expected
+    assert sorted(Seen(mg.draw([train, line[0]], gradients=True)).cards) == expected
+    assert "mul = 0.25 × ∂loss/∂w" in Seen(mg.draw(train, collapse=False)).cards
+
+
+def test_a_fetched_gradient_shows_its_own_path(line):
+    seen = Seen(mg.draw(mg.gradients(line[0], mg.trainable_variables()[0])))
+    assert seen.card("w") == CHAIN_RULE[6]
+
+
+def test_shares_of_a_gradient_add_up_and_constants_sit_inline():
+    x = mg.placeholder(mg.float32, [], "x")
+    y = mg.add(mg.sin(x, "s"), mg.multiply(x, -3, "t"), "y")
+    seen = Seen(mg.draw(y, gradients=True))
+    assert seen.card("x") == "x float32 ∂y/∂x = ∂y/∂t × −3 + ∂y/∂s × cos(x)"
+    assert len(seen.cards) == 4
+
+
+def test_a_second_derivative_can_be_drawn():
+    x = mg.placeholder(mg.float32, [], "x")
+    (slope,) = mg.gradients(mg.exp(2 * x), x)
+    assert " 4 " in Seen(mg.draw(slope, {x: 0}, gradients=True)).card("x") + " "
+
+
+def test_a_custom_rule_is_written_out():
+    clipped = mg.custom_gradient(lambda x: (x * 1, lambda g: mg.minimum(g, 7)))
+    y = clipped(mg.Variable(1.0))
+    assert any("minimum(∂" in card for card in Seen(mg.draw(y, gradients=True)).cards)
+
+
+def test_values_are_shown_and_nothing_changes(line):
+    loss, feed = line
+    mg.set_random_seed(0)
+    train, noise = mg.train.GradientDescentOptimizer(0.1).minimize(loss), mg.random_normal([])
+    session, untouched = mg.Session(), mg.Session()
+    session.run(mg.global_variables_initializer())
+    count = len(loss.graph.nodes)
+
+    seen = Seen(mg.draw([train, loss, noise], feed, session=session, gradients=True))
+    # The errors are 2.5 and 4, so the gradient is -2 * mean([2.5 * 1, 4 * 2]).
+    assert seen.card("w") == "w float32 0.5 ∂loss/∂w = sum(∂loss/∂mul × x) −10.5"
+    assert "[2.5, 4]" in seen.card("sub")
+    assert len(loss.graph.nodes) == count
+    assert session.run(["w:0", noise]) == [0.5, untouched.run(noise)]
+
+
+def test_updates_and_initializers():
+    counter = mg.Variable(1, name="counter")
+    step = counter.assign_add(mg.constant(2, name="two"), name="step")
+    seen = Seen(mg.draw([step, counter], feed_dict={}))
+    assert sorted(seen.cards) == ["counter int32 1", "step counter += two 3", "two = 2"]
+    assert "counter/Assign counter ← 1" in Seen(mg.draw(mg.global_variables_initializer())).cards
+
+
+def test_a_name_from_outside_a_scope_is_told_from_its_namesake_inside():
+    outer = mg.exp(mg.placeholder(mg.float32))
+    with mg.name_scope("layer"):
+        y = mg.add(outer, mg.exp(outer), "y")
+    assert Seen(mg.draw(y)).card("y") == "y = ../Exp + Exp"
+
+
+def test_a_large_array_is_summarised():
+    x = mg.placeholder(mg.float32, name="x")
+    assert Seen(mg.draw(x, {x: np.arange(101)})).cards == ["x float32 0 to 100 mean 50"]
+
+
+@pytest.mark.parametrize(
+    ("value", "marked"), [(-1, "root = sqrt(mul) nan first NaN"), (0, "/ root inf first NaN")]
+)
+def test_the_first_non_finite_number_is_marked(value, marked):
+    x = mg.placeholder(mg.float32, [], "x")
+    unused_nan = mg.where(x > 5, mg.log(x - 5), 0)
+    y = mg.exp(mg.sqrt(x * 2, name="root")) + unused_nan
+    (card,) = [c for c in Seen(mg.draw(y, {x: value}, gradients=True)).cards if "first NaN" in c]
+    assert marked in card
+
+
+def test_scopes_are_boxes_and_can_be_collapsed():
+    train = network()
+    seen = Seen(mg.draw(train))
+    assert seen.boxes == ["hidden", "output"]
+    assert seen.card("Adam") == "Adam updates 4 variables"
+    assert seen.card("Relu").endswith("∂loss/∂Relu = ∂loss/∂(output/MatMul) @ output/kernel.T")
+    seen = Seen(mg.draw(train, collapse="hidden"))
+    assert seen.boxes == ["output"]
+    assert seen.card("hidden").startswith("hidden 3 ops, 2 variables ∂loss/∂hidden")
+    titles = {card.split()[0] for card in Seen(mg.draw(train, collapse=True)).cards}
+    assert titles == {"x", "y", "hidden", "output", "ce", "loss", "Adam"}
+    with pytest.raises(ValueError, match="no scope 'hiden'"):
+        mg.draw(train, collapse=["hiden"])
+
+
+NAMES = [
+    "x:0",
+    "a\\",
+    "<a<b>",
+    "a&lt;b",
+    "{a",
+    'a"b',
+    "\\N",
+    "</b>",
+    "a]",
+    "é→",
+    "node",
+    "a/b",
+    "&",
+]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_any_name_is_one_card_shown_literally(name):
+    x = mg.placeholder(mg.float32, [], name)
+    assert sorted(Seen(mg.draw(mg.exp(x))).cards) == sorted(
+        [f"{name} float32", f"Exp = exp({name})"]
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "/" not in name])
+def test_any_scope_name_is_shown_literally(name):
+    with mg.name_scope(name):
+        y = mg.exp(mg.placeholder(mg.float32))
+    assert Seen(mg.draw(y)).boxes == [name]
+
+
+@pytest.mark.parametrize("name", ["a" * 20_000, "a/" * 10_000 + "z", "a\0b\n\ud800"], ids=len)
+def test_unwieldy_names_are_shortened_or_spelt_out(name):
+    seen = Seen(mg.draw(mg.Variable(1.0, name=name) * 2, gradients=True))
+    assert len(seen.cards) == 2
+    assert max(map(len, seen.cards)) < 150
+
+
+def test_every_op_of_the_table_can_be_drawn_with_values():
+    for row in ROWS:
+        feed = {mg.placeholder(x.dtype, x.shape, "given"): x for x in row.inputs}
+        source = mg.draw(row.build(mg, *feed), feed, gradients=True, collapse=False).source
+        assert "<b>" in source
+        assert "mg.Tensor" not in source
+
+
+def test_the_plan_shows_its_fused_loop(line, path):
+    loss, feed = line
+    train = mg.train.GradientDescentOptimizer(0.1).minimize(loss)
+    session = mg.Session(**path)
+    session.run(mg.global_variables_initializer())
+    seen = Seen(mg.draw([train, loss], feed, session=session, plan=True))
+    assert seen.boxes == (["compiled kernel", "one fused loop"] if kernels == "always" else [])
+    assert seen.card("sub") == "sub = y − add"
+    assert sum(card.startswith("store") for card in seen.cards) == 2
+    assert session.run("w:0") == 0.5
+
+
+def test_a_large_graph_is_collapsed_or_refused():
+    x = y = mg.placeholder(mg.float32)
+    for _ in range(20):
+        with mg.name_scope("block"):
+            for _ in range(30):
+                y = mg.sin(y)
+    assert len(Seen(mg.draw(y)).cards) == 21
+    with pytest.raises(ValueError, match="601 cards"):
+        mg.draw(y, collapse=False)
+    y = x
+    for _ in range(300):
+        y = y * x
+    with pytest.raises(ValueError, match="crossed by its arrows"):
+        mg.draw(y)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"),
+    [("dot", b"digraph"), ("svg", b"<?xml"), ("PNG", b"\x89PNG"), ("pdf", b"%PDF")],
+)
+def test_saving(line, tmp_path, suffix, start):
+    if suffix != "dot" and not shutil.which("dot"):
+        pytest.importorskip("pygraphviz")
+    mg.draw(line[0]).save(tmp_path / f"graph.{suffix}")
+    assert (tmp_path / f"graph.{suffix}").read_bytes().startswith(start)
+
+
+def test_without_a_layout_engine_there_is_still_the_source(line, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(extras, "installed", lambda package: False)
+    picture, path = mg.draw(line[0]), tmp_path / "graph.svg"
+    path.write_text("old")
+    with pytest.raises(mg.errors.MissingExtraError, match=r"\[plot\]"):
+        picture.save(path)
+    with pytest.raises(ValueError, match="must end in"):
+        picture.save(tmp_path / "graph")
+    assert path.read_text() == "old"
+    assert picture.source in picture._repr_mimebundle_()["text/plain"]
+
+
+def test_importing_minigraph_loads_none_of_this():
+    code = "import sys, minigraph; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    lazy = {"graphviz", "minigraph.drawing", "minigraph.gradcheck", "minigraph.summary"}
+    assert lazy.isdisjoint(loaded)
