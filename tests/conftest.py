@@ -27,6 +27,12 @@ def path(request):
     return PATHS[request.param]
 
 
+@pytest.fixture(params=["never", pytest.param("always", marks=needs_llvm)])
+def kernels(request):
+    """Runs a test on each kind of plan, as `Session(kernels=kernels)`."""
+    return request.param
+
+
 @pytest.fixture
 def eager_tiles(monkeypatch):
     """Cuts a few thousand rows into tiles, as would be done with millions."""

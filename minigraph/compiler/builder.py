@@ -37,7 +37,7 @@ class Builder:
         self._made: dict[Any, Node] = {}
 
     def close(self) -> None:
-        """Nodes refer to their builder. Left in a cycle, they would hold on to variables' arrays."""
+        """Nodes refer to their builder. In a cycle, they would hold on to variables' arrays."""
         self._made, self.checks = {}, []
 
     def source(

@@ -2,7 +2,7 @@
 take the same path to the same bits. A factor of two either way only moves the moment of a switch.
 """
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from .. import primitives as p
@@ -29,9 +29,9 @@ class Cost(NamedTuple):
 class Costs:
     def __init__(self, program: Program) -> None:
         # For each of the three, the microseconds for each unit of each size.
-        self._overhead: dict[Extent, Any] = Counter()
-        self._products: dict[Extent, Any] = Counter()
-        self._kernel: dict[Extent, Any] = Counter()
+        self._overhead: dict[Extent, Any] = defaultdict(float)
+        self._products: dict[Extent, Any] = defaultdict(float)
+        self._kernel: dict[Extent, Any] = defaultdict(float)
         for node in program.feeds:
             self._kernel[node.size] += _PER_BYTE_READ * node.dtype.itemsize
         self._add(program, 1)

@@ -31,7 +31,7 @@ class Names:
     def of(self, node: Node, suffix: str = "") -> str:
         if node.primitive is p.CONSTANT and node.shape == ():
             label = "c"
-        elif node.stands_for is None or (node.origin.gradient_of and not _is_total(node)):
+        elif node.stands_for is None or _is_part_of_a_gradient(node.stands_for):
             label = "t"
         else:
             label = short_name(node.stands_for)
@@ -49,5 +49,5 @@ class Names:
         return self._given[key]
 
 
-def _is_total(node: Node) -> bool:
-    return "derivative" in vars(node.stands_for)
+def _is_part_of_a_gradient(tensor: Any) -> bool:
+    return tensor.gradient_of is not None and "derivative" not in vars(tensor)

@@ -84,12 +84,11 @@ class Rows:
             x in batched for x in program.outputs
         )
 
-    def for_any_number(self, program: Program, rows: Name | int) -> Program:
+    def for_any_number(self, program: Program, rows: Name) -> Program:
         """`program`, whose nodes keep rows apart or add them up, on another number of rows."""
-        size = rows.size if isinstance(rows, Name) else rows
 
         def cut(shape: tuple[Extent, ...]) -> tuple[Extent, ...]:
-            return tuple(size if n == self.count else n for n in shape)
+            return tuple(rows.size if n == self.count else n for n in shape)
 
         builder, new = Builder(), {}
         for node in (*program.feeds, *program.stored):
@@ -107,6 +106,4 @@ class Rows:
         feeds, results, checks = (
             [new[x] for x in y] for y in (program.feeds, program.results, program.checks)
         )
-        return Program(
-            feeds, results, (), checks, [*program.names, *[rows] * isinstance(rows, Name)]
-        )
+        return Program(feeds, results, (), checks, [*program.names, rows])

@@ -81,12 +81,14 @@ def _sum_to(node: Node, x: Node) -> Node:
 
 
 def _mean(node: Node, x: Node) -> Node:
-    terms = node.builder.size(count(x.shape, node.attrs["axes"]), x.dtype)
+    terms: Node = node.builder.size(count(x.shape, node.attrs["axes"]), x.dtype)
     return x.apply(p.SUM, **node.attrs) / terms
 
 
 def _shape(node: Node) -> Node:
-    sizes = [node.builder.size(size, node.dtype).reshaped((1,)) for size in node.attrs["shape"]]
+    sizes: list[Node] = [
+        node.builder.size(size, node.dtype).reshaped((1,)) for size in node.attrs["shape"]
+    ]
     empty: Node = node.builder.constant(np.zeros(0, node.dtype))
     return sizes[0].apply(p.CONCAT, *sizes[1:], axis=0) if sizes else empty
 

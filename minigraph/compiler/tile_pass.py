@@ -74,7 +74,7 @@ class TilePass:
         ]
         totals: dict[Any, Array] = {}
         for start, tiles, last in _rounds(rows, size, tiling):
-            outputs = [x if x is None else x[start:] for x in results]
+            outputs: list[Any] = [x if x is None else x[start:] for x in results]
             tables = {}
             for (combine, dtype), group in self._sums.items():
                 ends = np.cumsum([0, *(math.prod(shapes[at]) for at in group)]).tolist()
@@ -117,7 +117,7 @@ class TilePass:
                 ]
                 sweep = kernel.sweep((*sizes, length), feeds, self._axes, length, parts, pitches)
                 done = sweep(row, count, 0, count, 0)
-            # A kernel stops at a tile that fails a check, which is then run here to raise the error.
+            # A kernel stops at a tile that fails a check, which is then run here for its error.
             for tile in range(done, count):
                 rows = slice(row + tile * length, row + (tile + 1) * length)
                 pieces = [

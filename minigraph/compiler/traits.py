@@ -15,8 +15,8 @@ from .sizes import Extent, Size, example
 _MOST_WEIGHTS_WITHOUT_BLAS = 2**14
 
 Form = Literal[
-    "map", "ufunc", "view", "reduce", "check", "product", "gather", "scatter", "with_rows", "concat",
-    "place", "position", "cumsum", "first_places", "loop", "branch", "item",
+    "map", "ufunc", "view", "reduce", "check", "product", "gather", "scatter", "with_rows",
+    "concat", "place", "position", "cumsum", "first_places", "loop", "branch", "item",
 ]  # fmt: skip
 
 

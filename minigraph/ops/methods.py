@@ -166,7 +166,7 @@ class Operation(Tensor):
         return vars(self).get("_node", self)
 
     @property
-    def op(self) -> "Operation":  # type: ignore[override]
+    def op(self) -> "Operation":
         return self
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:

@@ -43,8 +43,8 @@ def check_carry(before: shapes.Shape, after: shapes.Shape, result: Tensor) -> No
     if before != after:
         raise ShapeError(
             f"A loop's state has to keep its shape, but one round takes it from "
-            f"{shapes.show(before)} to {shapes.show(after)}. Start it in its full shape, or collect "
-            f"a value from each round with scan().{result.built_at}"
+            f"{shapes.show(before)} to {shapes.show(after)}. Start it in its full shape, or "
+            f"collect a value from each round with scan().{result.built_at}"
         )
 
 

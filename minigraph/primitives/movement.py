@@ -5,6 +5,7 @@ A rule often needs a shape that is unknown until the run. It writes `x.sizes` or
 """
 
 import math
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -41,7 +42,7 @@ def _lined_up_with_rows(condition: Shape, branches: tuple[Shape, Shape]) -> Shap
 
 
 # TF1's `where` reads a vector condition as choosing rows, where broadcasting would choose columns.
-ROW_CONDITION = reshaping("RowCondition", _lined_up_with_rows)
+ROW_CONDITION = replace(reshaping("RowCondition", _lined_up_with_rows), gradient=())
 
 
 def _transposed(x: Shape, perm: Axes) -> Shape:

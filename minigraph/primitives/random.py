@@ -18,7 +18,11 @@ from ..support.dtypes import DType, float32
 _WITHIN_TWO = math.erf(math.sqrt(2))
 # sqrt(2) erfinv(x) / x = P(5.84 u - 1.92) / u, where u = (4 - log(1 - x^2)) ^ -1/2. This is P, by
 # least squares on Chebyshev points, highest power first. It is right to 5e-7 of its value.
-_NORMAL_QUANTILE = (-0.00566613908, -0.00463262533, 0.0285727247, 0.0202231895, -0.0657614001, -0.0397198963, 0.0951779388, 0.0518490498, -0.102807665, -0.0649958764, 0.0910342466, 0.119815856, -0.0635087754, -0.424725891, 0.991802036)  # fmt: skip
+_NORMAL_QUANTILE = (
+    -0.00566613908, -0.00463262533, 0.0285727247, 0.0202231895, -0.0657614001, -0.0397198963,
+    0.0951779388, 0.0518490498, -0.102807665, -0.0649958764, 0.0910342466, 0.119815856,
+    -0.0635087754, -0.424725891, 0.991802036,
+)  # fmt: skip
 
 
 def scrambled(key: Any) -> Any:

@@ -25,7 +25,7 @@ def entry_maker(
     names = [f"x{at}" for at in range(len(kinds))]
     arguments, shapes = ", ".join(names), "".join(f", shape_{name}" for name in names)
     namespace: dict[str, Any] = {"fabs": math.fabs, "FAILURES": FAILURES, "ndarray": np.ndarray}
-    lines = []
+    lines: list[str] = []
     for at, (name, (dtype, is_array)) in enumerate(zip(names, kinds)):
         namespace |= {f"dtype_{name}": np.dtype(dtype.name), f"scalar_{name}": dtype.type}
         lines += _guard(name, f"{name} = call.convert({at}, {name})", dtype, is_array)

@@ -116,7 +116,7 @@ class _Stepper:
         shapes = formula([x.shape for x in plan.program.results], plan.program.names)(*sizes)
         self.results = [_column(steps, shape, x, sweeps) for shape, x in zip(shapes, valued)]
         if sweeps:
-            fed = [*arrays, *(np.require(x, requirements="CA") for x in fixed)]
+            fed = [*arrays, *(np.require(x, requirements=["C", "A"]) for x in fixed)]
             axes = [0] * len(arrays) + [None] * len(fixed)
             pitches = [x[:1].nbytes for x in self.results]
             self.sweep = kernel.sweep(sizes, fed, axes, batch, self.results, pitches)

@@ -35,7 +35,8 @@ def interpret(fetches: Sequence[Tensor], feeds: Values, store: Store, guard: boo
 
 def divergence(update: Tensor, feeds: Values, store: Store) -> DivergenceError:
     """Takes the failed step again without its guard, and follows the NaN or infinity back."""
-    problem = f"This step would make {update.inputs[0].name!r} NaN or infinite, so no variable was changed."
+    name = update.inputs[0].name
+    problem = f"This step would make {name!r} NaN or infinite, so no variable was changed."
     needed = ancestors([update], stop_at=feeds)
     inner = any(x.primitive is p.PLACEHOLDER and x not in feeds for x in needed)
     if inner or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:

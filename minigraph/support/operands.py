@@ -21,9 +21,8 @@ _KINDS = {
 
 def shared_dtype(operands: Sequence[Any], floats: bool) -> DType:
     """A tensor decides. Without one an array does, and then a float among the numbers."""
-    dtype: DType
     for tensor in tensors_in(operands):
-        dtype = tensor.dtype
+        dtype: DType = tensor.dtype
         return dtype
     found = [(to_array(x).dtype, hasattr(x, "dtype")) for x in operands]
     dtype = max(found, key=lambda pair: (pair[0].kind == "f", pair[1]))[0]
@@ -78,7 +77,7 @@ def check_size(shape: shapes.Shape, dtype: DType, tensor: Any) -> None:
     nbytes = (shapes.size(shape) or 0) * dtype.itemsize
     if nbytes > MAX_TENSOR_BYTES:
         raise ResourceExhaustedError(
-            f"A tensor of shape {shapes.show(shape)} would take {int(nbytes) / 2**30:,.0f} GiB, and "
-            f"the limit is {MAX_TENSOR_BYTES // 2**30} GiB. Check for a wrong size or an "
+            f"A tensor of shape {shapes.show(shape)} would take {int(nbytes) / 2**30:,.0f} GiB, "
+            f"and the limit is {MAX_TENSOR_BYTES // 2**30} GiB. Check for a wrong size or an "
             f"unintended broadcast.{tensor.built_at}"
         )

@@ -13,8 +13,8 @@ RANDOM = np.random.default_rng(0)
 XS, YS, W = (RANDOM.normal(size=shape) for shape in [(ROWS, 9), ROWS, 9])
 
 
-def tiled_run(path, fetches, feed):
-    session = mg.Session(**path)
+def tiled_run(kernels, fetches, feed):
+    session = mg.Session(kernels=kernels)
     session.run(mg.global_variables_initializer())
     assert "For each tile" in session.explain(fetches, feed)
     return session.run(fetches, feed)
@@ -39,75 +39,75 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_regression_in_any_layout(layout, path):
+def test_a_regression_in_any_layout(layout, kernels):
     x, y, w, errors, loss = regression()
     fetches = [errors, loss, mg.gradients(loss, w)[0], mg.reduce_max(x, 0)]
-    found = tiled_run(path, fetches, {x: LAYOUTS[layout](XS), y: LAYOUTS[layout](YS)})
+    found = tiled_run(kernels, fetches, {x: LAYOUTS[layout](XS), y: LAYOUTS[layout](YS)})
     residuals = XS @ W - YS
     expected = [residuals, np.mean(residuals**2), 2 * XS.T @ residuals / ROWS, XS.max(0)]
     for got, want in zip(found, expected):
         assert_allclose(got, want, rtol=1e-10, atol=1e-12)
 
 
-def test_several_passes_over_data_held_in_a_constant(path):
+def test_several_passes_over_data_held_in_a_constant(kernels):
     x = mg.constant(XS)
     mean, variance = mg.nn.moments(x, [0])
     z = (x - mean) / mg.sqrt(variance)
     fetches = [mg.matmul(z, z, transpose_a=True) / ROWS, mg.transpose(z), mg.cumsum(z[:, 0])[-2]]
-    correlation, transposed, all_but_last = tiled_run(path, fetches, {})
+    correlation, transposed, all_but_last = tiled_run(kernels, fetches, {})
     standard = (XS - XS.mean(0)) / XS.std(0)
     assert_allclose(correlation, np.corrcoef(XS.T), atol=1e-12)
     assert_allclose(transposed, standard.T, atol=1e-12)
     assert_allclose(all_but_last, -standard[-1, 0], atol=1e-8)
 
 
-def test_rows_that_mix_are_not_cut(path):
+def test_rows_that_mix_are_not_cut(kernels):
     x = mg.placeholder(mg.float64, [None, 9])
     y = mg.tanh(x)
     fetches = [mg.reduce_sum(y * y[::-1]), mg.reduce_sum(y * mg.reshape(mg.transpose(y), [-1, 9]))]
     t = np.tanh(XS)
     expected = [(t * t[::-1]).sum(), (t * t.T.reshape(-1, 9)).sum()]
-    assert_allclose(mg.Session(**path).run(fetches, {x: XS}), expected, rtol=1e-10)
+    assert_allclose(mg.Session(kernels=kernels).run(fetches, {x: XS}), expected, rtol=1e-10)
 
 
-def test_argmax_and_gather_inside_tiles(path):
+def test_argmax_and_gather_inside_tiles(kernels):
     x, table = mg.placeholder(mg.float64, [None, 9]), mg.constant(W)
     total = mg.reduce_sum(mg.gather(table, mg.argmax(x * x + x, 1)))
-    assert_allclose(tiled_run(path, total, {x: XS}), W[(XS * XS + XS).argmax(1)].sum())
+    assert_allclose(tiled_run(kernels, total, {x: XS}), W[(XS * XS + XS).argmax(1)].sum())
 
 
-def test_a_wide_layer_goes_through_blas(path):
+def test_a_wide_layer_goes_through_blas(kernels):
     xs, ws = RANDOM.normal(size=(25_000, 140)), RANDOM.normal(size=(140, 130)) / 12
     x, w = mg.placeholder(mg.float64, [None, 140]), mg.Variable(ws)
-    gradient = tiled_run(path, mg.gradients(mg.tanh(x @ w), w)[0], {x: xs})
+    gradient = tiled_run(kernels, mg.gradients(mg.tanh(x @ w), w)[0], {x: xs})
     assert_allclose(gradient, xs.T @ (1 - np.tanh(xs @ ws) ** 2), atol=1e-9)
 
 
-def test_the_same_bits_on_any_number_of_threads(path, monkeypatch):
+def test_the_same_bits_on_any_number_of_threads(kernels, monkeypatch):
     x, y, w, _, loss = regression(mg.float32)
     fetches = [mg.reduce_sum(mg.exp(x) * x), mg.gradients(loss, w)[0]]
     for fetch in fetches:
         results = set()
         for threads in "1235":
             monkeypatch.setenv("MINIGRAPH_THREADS", threads)
-            results.add(tiled_run(path, fetch, {x: XS, y: YS}).tobytes())
+            results.add(tiled_run(kernels, fetch, {x: XS, y: YS}).tobytes())
         assert len(results) == 1
 
 
-def test_overflow_in_a_tile_or_between_tiles_is_silent(path, eager_tiles):
+def test_overflow_in_a_tile_or_between_tiles_is_silent(kernels, eager_tiles):
     x = mg.placeholder(mg.float32, [None])
     values = np.full(10**5, 1e34, "f")
-    assert tiled_run(path, [mg.reduce_sum(x), mg.reduce_sum(x * x)], {x: values}) == [np.inf] * 2
+    assert tiled_run(kernels, [mg.reduce_sum(x), mg.reduce_sum(x * x)], {x: values}) == [np.inf] * 2
 
 
 @pytest.mark.parametrize("batch_size", [None, 1000])
-def test_a_read_only_memmap_trains_in_little_memory(tmp_path, path, batch_size):
+def test_a_read_only_memmap_trains_in_little_memory(tmp_path, kernels, batch_size):
     rows = 2_000_000
     np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float64, (rows, 9))[:, 0] = 1
     xs = np.load(tmp_path / "x.npy", mmap_mode="r")
     x, y, w, _, loss = regression(mg.float32)
     train = mg.train.GradientDescentOptimizer(0.5).minimize(loss)
-    session, data = mg.Session(**path), {x: xs, y: np.full(rows, 3)}
+    session, data = mg.Session(kernels=kernels), {x: xs, y: np.full(rows, 3)}
     session.run(w.initializer)
     session.run_epochs(train, data, batch_size=batch_size)
     tracemalloc.start()
@@ -118,11 +118,11 @@ def test_a_read_only_memmap_trains_in_little_memory(tmp_path, path, batch_size):
     assert peak < 8e6 < xs.nbytes / 10
 
 
-def test_group_effects_go_by_tiles(path):
+def test_group_effects_go_by_tiles(kernels):
     ids, effects = mg.placeholder(mg.int64, [None]), mg.Variable(W)
     groups = np.arange(10 * ROWS) % 7
     gradient = tiled_run(
-        path, mg.gradients(mg.gather(effects, ids) ** 2, effects)[0], {ids: groups}
+        kernels, mg.gradients(mg.gather(effects, ids) ** 2, effects)[0], {ids: groups}
     )
     assert_allclose(gradient, 2 * W * np.bincount(groups, minlength=9))
 

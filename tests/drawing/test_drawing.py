@@ -215,10 +215,10 @@ def test_every_op_of_the_table_can_be_drawn_with_values():
         assert "mg.Tensor" not in source
 
 
-def test_the_plan_shows_its_fused_loop(line, path):
+def test_the_plan_shows_its_fused_loop(line, kernels):
     loss, feed = line
     train = mg.train.GradientDescentOptimizer(0.1).minimize(loss)
-    session = mg.Session(**path)
+    session = mg.Session(kernels=kernels)
     session.run(mg.global_variables_initializer())
     seen = Seen(mg.draw([train, loss], feed, session=session, plan=True))
     assert seen.boxes == (["compiled kernel", "one fused loop"] if kernels == "always" else [])

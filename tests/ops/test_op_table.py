@@ -22,7 +22,8 @@ TESTED_ELSEWHERE = {
         p.GROUP,
         p.INITIALIZED_VALUE,
     },
-    "test_mistakes.py": {p.STAY_FINITE},
+    "test_optimizers.py": {p.FIRST_PLACES, p.WITH_ROWS},
+    "test_control.py": {p.LOOP, p.COND, p.GET, p.READ},
 }
 
 
