@@ -3,346 +3,72 @@
 To learn how it works, read `core/`. Its `__init__.py` gives the order.
 """
 
+import sys as _sys
 import typing as _typing
 
-from . import train
-from .core.graph import Graph, Tensor, get_default_graph
-from .ops.arrays import (
-    concat,
-    diag,
-    expand_dims,
-    gather,
-    identity,
-    rank,
-    reshape,
-    shape,
-    size,
-    slice,
-    split,
-    squeeze,
-    stack,
-    stop_gradient,
-    tile,
-    transpose,
-    unsorted_segment_sum,
-    unstack,
-)
-from .ops.gradients import gradients
-from .ops.math import (
-    abs,
-    add,
-    add_n,
-    atan,
-    cast,
-    ceil,
-    clip_by_value,
-    cos,
-    div,
-    divide,
-    equal,
-    exp,
-    expm1,
-    floor,
-    floordiv,
-    greater,
-    greater_equal,
-    is_finite,
-    is_nan,
-    less,
-    less_equal,
-    log,
-    log1p,
-    logical_and,
-    logical_not,
-    logical_or,
-    maximum,
-    minimum,
-    mod,
-    multiply,
-    negative,
-    not_equal,
-    pow,
-    reciprocal,
-    round,
-    rsqrt,
-    sigmoid,
-    sign,
-    sin,
-    sqrt,
-    square,
-    squared_difference,
-    subtract,
-    tan,
-    tanh,
-    to_float,
-    truediv,
-    where,
-)
-from .ops.methods import Operation
-from .ops.reductions import (
-    argmax,
-    argmin,
-    cumsum,
-    norm,
-    reduce_all,
-    reduce_any,
-    reduce_logsumexp,
-    reduce_max,
-    reduce_mean,
-    reduce_min,
-    reduce_prod,
-    reduce_sum,
-)
-from .ops.sources import (
-    constant,
-    eye,
-    fill,
-    linspace,
-    one_hot,
-    ones,
-    ones_like,
-    placeholder,
-    placeholder_with_default,
-    range,
-    zeros,
-    zeros_like,
-)
-from .ops.state import (
-    assign,
-    assign_add,
-    assign_sub,
-    global_variables,
-    global_variables_initializer,
-    group,
-    initialize_all_variables,
-    no_op,
-    trainable_variables,
-    variables_initializer,
-)
-from .ops.tensors import (
-    convert_to_tensor,
-    disable_eager_execution,
-    disable_v2_behavior,
-    name_scope,
-    reset_default_graph,
-)
-from .ops.variables import Variable
-from .session import InteractiveSession, Session
-from .support import errors
-from .support.defaults import get_default_session
-from .support.dtypes import bool_ as bool
-from .support.dtypes import float16, float32, float64, int32, int64, string, uint8
-from .support.errors import DivergenceError, MinigraphError
-from .support.lazy import importable as _importable
-from .support.lazy import loader as _loader
-from .support.shapes import TensorShape
+from . import train as train
+from .core.graph import Graph as Graph
+from .core.graph import Tensor as Tensor
+from .core.graph import get_default_graph as get_default_graph
+from .ops.arrays import *
+from .ops.gradients import *
+from .ops.math import *
+from .ops.methods import Operation as Operation
+from .ops.reductions import *
+from .ops.sources import *
+from .ops.state import *
+from .ops.tensors import *
+from .ops.variables import Variable as Variable
+from .session import InteractiveSession as InteractiveSession
+from .session import Session as Session
+from .support import errors as errors
+from .support import lazy as _lazy
+from .support.defaults import get_default_session as get_default_session
+from .support.dtype_names import *
+from .support.errors import DivergenceError as DivergenceError
+from .support.errors import MinigraphError as MinigraphError
+from .support.shapes import TensorShape as TensorShape
 
 __version__ = "0.2.0"
 
-_importable(__name__, ["support.errors", "ops.layers", "ops.losses", "ops.nn"])
-
+# The rest loads at first use. Type checkers read these lines, and Python the call below them.
 if _typing.TYPE_CHECKING:
-    from . import summary
-    from .drawing import draw
-    from .gradcheck import assert_gradients, check_gradients
-    from .ops import layers, losses, nn
-    from .ops.custom import custom_gradient
-    from .ops.derivatives import hessians, jacobian
-    from .ops.initializers import (
-        constant_initializer,
-        glorot_uniform_initializer,
-        ones_initializer,
-        random_normal_initializer,
-        random_uniform_initializer,
-        truncated_normal_initializer,
-        zeros_initializer,
-    )
-    from .ops.linalg import cholesky, matmul, matrix_determinant, matrix_inverse, matrix_solve
-    from .ops.random import random_normal, random_uniform, set_random_seed, truncated_normal
-    from .ops.scopes import AUTO_REUSE, get_variable, get_variable_scope, variable_scope
+    from . import summary as summary
+    from .drawing import draw as draw
+    from .gradcheck import assert_gradients as assert_gradients
+    from .gradcheck import check_gradients as check_gradients
+    from .ops import layers as layers
+    from .ops import losses as losses
+    from .ops import nn as nn
+    from .ops.custom import custom_gradient as custom_gradient
+    from .ops.derivatives import hessians as hessians
+    from .ops.derivatives import jacobian as jacobian
+    from .ops.initializers import *
+    from .ops.linalg import *
+    from .ops.random import *
+    from .ops.scopes import *
+    from .ops.special import *
+    from .tf1 import linalg as linalg
 
-
-__getattr__ = _loader(
+__getattr__ = _lazy.loader(
     __name__,
     {
         "drawing": "draw",
         "gradcheck": "assert_gradients check_gradients",
         "ops.custom": "custom_gradient",
         "ops.derivatives": "hessians jacobian",
-        "ops.initializers": "constant_initializer glorot_uniform_initializer ones_initializer "
-        "random_normal_initializer random_uniform_initializer truncated_normal_initializer "
-        "zeros_initializer",
         "ops.layers": "layers",
-        "ops.linalg": "cholesky matmul matrix_determinant matrix_inverse matrix_solve",
         "ops.losses": "losses",
         "ops.nn": "nn",
-        "ops.random": "random_normal random_uniform set_random_seed truncated_normal",
-        "ops.scopes": "AUTO_REUSE get_variable get_variable_scope variable_scope",
         "summary": "summary",
+        "support.errors": "errors",
+        "tf1.linalg": "linalg",
+        "train": "train",
     },
+    whole=["ops.linalg", "ops.random", "ops.initializers", "ops.scopes", "ops.special"],
 )
+_lazy.importable(__name__, ["support.errors", "ops.layers", "ops.losses", "ops.nn"])
 
 
 def __dir__() -> list[str]:
-    return __all__
-
-
-__all__ = [
-    "AUTO_REUSE",
-    "DivergenceError",
-    "Graph",
-    "InteractiveSession",
-    "MinigraphError",
-    "Operation",
-    "Session",
-    "Tensor",
-    "TensorShape",
-    "Variable",
-    "abs",
-    "add",
-    "add_n",
-    "argmax",
-    "argmin",
-    "assert_gradients",
-    "assign",
-    "assign_add",
-    "assign_sub",
-    "atan",
-    "bool",
-    "cast",
-    "ceil",
-    "check_gradients",
-    "cholesky",
-    "clip_by_value",
-    "concat",
-    "constant",
-    "constant_initializer",
-    "convert_to_tensor",
-    "cos",
-    "cumsum",
-    "custom_gradient",
-    "diag",
-    "disable_eager_execution",
-    "disable_v2_behavior",
-    "div",
-    "divide",
-    "draw",
-    "equal",
-    "errors",
-    "exp",
-    "expand_dims",
-    "expm1",
-    "eye",
-    "fill",
-    "float16",
-    "float32",
-    "float64",
-    "floor",
-    "floordiv",
-    "gather",
-    "get_default_graph",
-    "get_default_session",
-    "get_variable",
-    "get_variable_scope",
-    "global_variables",
-    "global_variables_initializer",
-    "glorot_uniform_initializer",
-    "gradients",
-    "greater",
-    "greater_equal",
-    "group",
-    "hessians",
-    "identity",
-    "initialize_all_variables",
-    "int32",
-    "int64",
-    "is_finite",
-    "is_nan",
-    "jacobian",
-    "layers",
-    "less",
-    "less_equal",
-    "linspace",
-    "log",
-    "log1p",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "losses",
-    "matmul",
-    "matrix_determinant",
-    "matrix_inverse",
-    "matrix_solve",
-    "maximum",
-    "minimum",
-    "mod",
-    "multiply",
-    "name_scope",
-    "negative",
-    "nn",
-    "no_op",
-    "norm",
-    "not_equal",
-    "one_hot",
-    "ones",
-    "ones_initializer",
-    "ones_like",
-    "placeholder",
-    "placeholder_with_default",
-    "pow",
-    "random_normal",
-    "random_normal_initializer",
-    "random_uniform",
-    "random_uniform_initializer",
-    "range",
-    "rank",
-    "reciprocal",
-    "reduce_all",
-    "reduce_any",
-    "reduce_logsumexp",
-    "reduce_max",
-    "reduce_mean",
-    "reduce_min",
-    "reduce_prod",
-    "reduce_sum",
-    "reset_default_graph",
-    "reshape",
-    "round",
-    "rsqrt",
-    "set_random_seed",
-    "shape",
-    "sigmoid",
-    "sign",
-    "sin",
-    "size",
-    "slice",
-    "split",
-    "sqrt",
-    "square",
-    "squared_difference",
-    "squeeze",
-    "stack",
-    "stop_gradient",
-    "string",
-    "subtract",
-    "summary",
-    "tan",
-    "tanh",
-    "tile",
-    "to_float",
-    "train",
-    "trainable_variables",
-    "transpose",
-    "truediv",
-    "truncated_normal",
-    "truncated_normal_initializer",
-    "uint8",
-    "unsorted_segment_sum",
-    "unstack",
-    "variable_scope",
-    "variables_initializer",
-    "where",
-    "zeros",
-    "zeros_initializer",
-    "zeros_like",
-]
+    return list(_sys.modules[__name__].__all__)

@@ -3,6 +3,7 @@
 A row builds with whichever module it is given, so the table also runs on TensorFlow.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -116,6 +117,44 @@ for name, reference in {
     "less_equal": np.less_equal,
 }.items():
     named(name, reference, real(2, 1, 3), real(4, 1) * 0.77)
+
+for name, reference in {
+    "log2": np.log2, "log10": np.log10, "asin": np.arcsin, "acos": np.arccos, "atanh": np.arctanh,
+}.items():
+    named(name, reference, chance(2, 3))
+
+for name, reference in {
+    "sinh": np.sinh, "cosh": np.cosh, "asinh": np.arcsinh, "erf": np.vectorize(math.erf),
+    "erfc": np.vectorize(math.erfc), "log_sigmoid": lambda x: np.log(sigmoid(x)),
+    "cumprod": lambda x: x.cumprod(0),
+}.items():
+    named(name, reference, real(2, 3))
+
+named("acosh", np.arccosh, positive(3) + 1)
+named("atan2", np.arctan2, real(2, 3), real(3))
+named("lgamma", np.vectorize(math.lgamma), [-1.5, 0.3, 1.2, 2.5, 7.0])
+# Gauss's values at a half and at the whole numbers.
+named("digamma", lambda x: np.array([2 - np.log(4), -np.log(4), 0, 1, 11 / 6]) - np.euler_gamma, [-0.5, 0.5, 1.0, 2.0, 4.0])
+named("realdiv", np.divide, real(3), real(3))
+named("floor_div", np.floor_divide, ints(7, -7), ints(2))
+named("floormod", np.mod, ints(7, -7), ints(2))
+named("truncatediv", lambda a, b: ints(3, -3, -3, 3), ints(7, -7, 7, -7), ints(2, 2, -2, -2))
+named("truncatemod", np.fmod, ints(7, -7, 7, -7), ints(2, 2, -2, -2))
+row("truncation of floats", lambda tf, a, b: tf.truncatemod(a, b) + tf.truncatediv(a, b),
+    lambda a, b: np.fmod(a, b) + np.trunc(a / b), [7.5, -7.5, 1.0], [2.0, 2.0, -3.0])
+named("is_inf", np.isinf, [1.0, np.nan, -np.inf])
+named("to_double", np.float64, ints(1, -2))
+named("to_int32", np.int32, [1.5, -2.5])
+named("to_int64", np.int64, [1.5, -2.5])
+row("small integers", lambda tf, x: tf.cast(tf.cast(x, tf.int8), tf.int16) * 300, lambda x: np.int16(x * 300), ints(1, -2))
+row("cumprod backwards", lambda tf, x: tf.cumprod(x, 1, exclusive=True, reverse=True),
+    lambda x: x[:, ::-1].cumprod(1)[:, ::-1] / x, real(2, 4))
+row("cumprod of integers", lambda tf, x: tf.cumprod(x), lambda x: ints(2, -6, 0), ints(2, -3, 0))
+row("jvp", lambda tf, x, v: tf.jvp(tf.sin(x) * tf.reduce_sum(x), x, v),
+    lambda x, v: np.cos(x) * v * x.sum() + np.sin(x) * v.sum(), real(3), real(3))
+row("slogdet", lambda tf, a: tf.multiply(*tf.linalg.slogdet(a)),
+    lambda a: np.sign(np.linalg.det(a)) * np.log(abs(np.linalg.det(a))), definite(2) * [[[1]], [[-1]]])
+named("linalg.logdet", lambda a: np.log(np.linalg.det(a)), definite(2))
 
 named("pow", np.power, positive(2, 3), real(3))
 named("equal", np.equal, ints(1, 2, 3), ints(2))

@@ -23,6 +23,7 @@ LAYERS = [
     "compiler",
     "session",
     "train summary gradcheck drawing",
+    "tf1",
 ]
 LAYER_OF = {name: at for at, names in enumerate(LAYERS) for name in names.split()}
 

@@ -15,6 +15,12 @@ from .math import cast
 from .sizes import all_sizes, fixed_axes, fixed_axis, known_rank, one_size
 from .tensors import convert_to_tensor, name_scope
 
+__all__ = [
+    "concat", "diag", "expand_dims", "gather", "identity", "rank", "reshape", "shape", "size",
+    "slice", "split", "squeeze", "stack", "stop_gradient", "tile", "transpose",
+    "unsorted_segment_sum", "unstack",
+]  # fmt: skip
+
 
 def identity(input: TensorLike, name: str | None = None) -> Tensor:
     """The same value, under another name."""

@@ -8,6 +8,8 @@ from ..core.graph import Tensor, TensorLike, graph_of
 from ..support.errors import DTypeError, InvalidArgumentError, refuse
 from .tensors import convert_to_tensor, listed, name_scope
 
+__all__ = ["gradients", "jvp"]
+
 
 def gradients(
     ys: TensorLike,
@@ -44,6 +46,23 @@ def gradients(
             vars(total)["derivative"] = (ys[0], x)
         zero = unconnected_gradients == "zero"
         return [x.filled(0) if zero and x not in done.totals else done.totals.get(x) for x in xs]
+
+
+def jvp(ys: TensorLike, xs: TensorLike, tangents: TensorLike, name: str = "jvp") -> Any:
+    """How fast `ys` change as `xs` move along `tangents`: the Jacobian times a vector.
+
+    Each of `ys` gives a tensor of its own shape. One tensor gives one, and a list gives a list.
+    """
+    outputs, inputs = _tensors(ys), _tensors(xs)
+    directions = [tangents] if isinstance(xs, Tensor) else listed(tangents)
+    if len(directions) != len(inputs):
+        raise InvalidArgumentError(f"There are {len(inputs)} xs but {len(directions)} tangents.")
+    with name_scope(name, values=outputs):
+        # A gradient is linear in its weights, so differentiating by those transposes it.
+        weights = [y.filled(1) for y in outputs]
+        pulled = gradients(outputs, inputs, weights, unconnected_gradients="zero")
+        pushed = gradients(pulled, weights, directions, unconnected_gradients="zero")
+    return pushed[0] if isinstance(ys, Tensor) else pushed
 
 
 def _seed(y: Tensor, weight: TensorLike) -> Tensor:

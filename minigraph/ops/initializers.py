@@ -9,6 +9,12 @@ from ..support.dtypes import float32
 from .random import random_normal, random_uniform, truncated_normal
 from .sources import constant
 
+__all__ = [
+    "constant_initializer", "glorot_uniform_initializer", "ones_initializer",
+    "random_normal_initializer", "random_uniform_initializer", "truncated_normal_initializer",
+    "zeros_initializer",
+]  # fmt: skip
+
 Initializer: TypeAlias = Callable[..., Tensor]
 
 

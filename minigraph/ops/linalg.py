@@ -4,6 +4,9 @@ from .. import primitives as p
 from ..core.graph import Tensor, TensorLike, apply, graph_of
 from ..support.errors import InvalidArgumentError, refuse
 from ..support.operands import shared_dtype
+from .tensors import convert_to_tensor, name_scope
+
+__all__ = ["cholesky", "matmul", "matrix_determinant", "matrix_inverse", "matrix_solve"]
 
 
 def _transposed(wanted: bool, x: TensorLike, other: TensorLike) -> TensorLike:
@@ -48,6 +51,19 @@ def matrix_solve(
 def matrix_determinant(input: TensorLike, name: str | None = None) -> Tensor:
     """The determinant. Its gradient exists at singular matrices too."""
     return apply(p.DETERMINANT, input, name=name)
+
+
+def slogdet(input: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The determinant's sign and the log of its size, which neither overflows nor underflows."""
+    a = convert_to_tensor(input)
+    return a.apply(p.DETERMINANT_SIGN), a.apply(p.LOG_ABS_DETERMINANT, name=name)
+
+
+def logdet(matrix: TensorLike, name: str | None = None) -> Tensor:
+    """The log of the determinant. It is NaN where that is negative."""
+    with name_scope(name, "logdet", [matrix]) as scope:
+        sign, size = slogdet(matrix)
+        return apply(p.ADD, size, sign.apply(p.LOG), name=scope)
 
 
 def cholesky(input: TensorLike, name: str | None = None) -> Tensor:

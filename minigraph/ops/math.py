@@ -13,6 +13,16 @@ from ..support.errors import DTypeError, InvalidArgumentError
 from ..support.operands import shared_dtype
 from .tensors import convert_to_tensor, name_scope
 
+__all__ = [
+    "abs", "add", "add_n", "atan", "cast", "ceil", "clip_by_value", "cos", "div", "divide", "equal",
+    "exp", "expm1", "floor", "floor_div", "floordiv", "floormod", "greater", "greater_equal",
+    "is_finite", "is_inf", "is_nan", "less", "less_equal", "log", "log1p", "logical_and",
+    "logical_not", "logical_or", "maximum", "minimum", "mod", "multiply", "negative", "not_equal",
+    "pow", "realdiv", "reciprocal", "round", "rsqrt", "sigmoid", "sign", "sin", "sqrt", "square",
+    "squared_difference", "subtract", "tan", "tanh", "to_double", "to_float", "to_int32",
+    "to_int64", "truediv", "where",
+]  # fmt: skip
+
 
 class _Unary(Protocol):
     def __call__(self, x: TensorLike, name: str | None = None) -> Tensor: ...
@@ -28,7 +38,7 @@ def _published(function: Any, public_name: str, doc: str) -> Any:
     return function
 
 
-def _unary(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
+def unary(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
     def function(x: TensorLike, name: str | None = None) -> Tensor:
         return apply(primitive, x, name=name)
 
@@ -44,7 +54,7 @@ def _binary(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
     return published
 
 
-def _division(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
+def division(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
     def function(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         dtype = shared_dtype([x, y], floats=False)
         if dtype.kind in "iu":
@@ -68,28 +78,29 @@ def _rounding(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
 add = _binary("add", p.ADD, "x + y.")
 subtract = _binary("subtract", p.SUBTRACT, "x - y. Shapes (n, 1) and (n,) are an error.")
 multiply = _binary("multiply", p.MULTIPLY, "x * y.")
-truediv = divide
-floordiv = _division("floordiv", p.FLOOR_DIVIDE, "x // y.")
-mod = _division("mod", p.MOD, "x % y, with the sign of y.")
+truediv = realdiv = divide
+floordiv = division("floordiv", p.FLOOR_DIVIDE, "x // y.")
+mod = division("mod", p.MOD, "x % y, with the sign of y.")
+floor_div, floormod = floordiv, mod
 pow = _binary("pow", p.POWER, "x ** y.")
 maximum = _binary("maximum", p.MAXIMUM, "The larger of x and y. A tie shares the gradient.")
 minimum = _binary("minimum", p.MINIMUM, "The smaller of x and y. A tie shares the gradient.")
 
-negative = _unary("negative", p.NEGATIVE, "-x.")
-square = _unary("square", p.SQUARE, "x * x.")
-sqrt = _unary("sqrt", p.SQRT, "The square root.")
-exp = _unary("exp", p.EXP, "e ** x.")
-expm1 = _unary("expm1", p.EXPM1, "exp(x) - 1, accurate near 0.")
-log = _unary("log", p.LOG, "The natural logarithm.")
-log1p = _unary("log1p", p.LOG1P, "log(1 + x), accurate near 0.")
-sin = _unary("sin", p.SIN, "The sine of x in radians.")
-cos = _unary("cos", p.COS, "The cosine of x in radians.")
-tan = _unary("tan", p.TAN, "The tangent of x in radians.")
-atan = _unary("atan", p.ATAN, "The arctangent, in radians.")
-tanh = _unary("tanh", p.TANH, "The hyperbolic tangent.")
-sigmoid = _unary("sigmoid", p.SIGMOID, "1 / (1 + exp(-x)).")
-abs = _unary("abs", p.ABS, "|x|. Its gradient at 0 is 0.")
-sign = _unary("sign", p.SIGN, "-1, 0 or 1.")
+negative = unary("negative", p.NEGATIVE, "-x.")
+square = unary("square", p.SQUARE, "x * x.")
+sqrt = unary("sqrt", p.SQRT, "The square root.")
+exp = unary("exp", p.EXP, "e ** x.")
+expm1 = unary("expm1", p.EXPM1, "exp(x) - 1, accurate near 0.")
+log = unary("log", p.LOG, "The natural logarithm.")
+log1p = unary("log1p", p.LOG1P, "log(1 + x), accurate near 0.")
+sin = unary("sin", p.SIN, "The sine of x in radians.")
+cos = unary("cos", p.COS, "The cosine of x in radians.")
+tan = unary("tan", p.TAN, "The tangent of x in radians.")
+atan = unary("atan", p.ATAN, "The arctangent, in radians.")
+tanh = unary("tanh", p.TANH, "The hyperbolic tangent.")
+sigmoid = unary("sigmoid", p.SIGMOID, "1 / (1 + exp(-x)).")
+abs = unary("abs", p.ABS, "|x|. Its gradient at 0 is 0.")
+sign = unary("sign", p.SIGN, "-1, 0 or 1.")
 round = _rounding("round", p.ROUND, "The nearest whole number. Halves go to the even one.")
 floor = _rounding("floor", p.FLOOR, "The largest whole number not above x.")
 ceil = _rounding("ceil", p.CEIL, "The smallest whole number not below x.")
@@ -102,14 +113,19 @@ less = _binary("less", p.LESS, "x < y.")
 less_equal = _binary("less_equal", p.LESS_EQUAL, "x <= y.")
 logical_and = _binary("logical_and", p.AND, "x & y.")
 logical_or = _binary("logical_or", p.OR, "x | y.")
-logical_not = _unary("logical_not", p.NOT, "~x.")
-is_finite = _unary("is_finite", p.IS_FINITE, "Whether x is neither NaN nor infinite.")
+logical_not = unary("logical_not", p.NOT, "~x.")
+is_finite = unary("is_finite", p.IS_FINITE, "Whether x is neither NaN nor infinite.")
 
 
 def is_nan(x: TensorLike, name: str | None = None) -> Tensor:
     """Whether x is NaN."""
     x = convert_to_tensor(x)
     return not_equal(x, x, name or "IsNan")
+
+
+def is_inf(x: TensorLike, name: str | None = None) -> Tensor:
+    """Whether x is infinite."""
+    return equal(abs(x), float("inf"), name or "IsInf")
 
 
 def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
@@ -196,3 +212,18 @@ def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
 def to_float(x: TensorLike, name: str = "ToFloat") -> Tensor:
     """x as float32."""
     return cast(x, dtypes.float32, name)
+
+
+def to_double(x: TensorLike, name: str = "ToDouble") -> Tensor:
+    """x as float64."""
+    return cast(x, dtypes.float64, name)
+
+
+def to_int32(x: TensorLike, name: str = "ToInt32") -> Tensor:
+    """x as int32."""
+    return cast(x, dtypes.int32, name)
+
+
+def to_int64(x: TensorLike, name: str = "ToInt64") -> Tensor:
+    """x as int64."""
+    return cast(x, dtypes.int64, name)

@@ -15,6 +15,8 @@ from .math import add, cast, floor
 from .sizes import all_sizes
 from .tensors import convert_to_tensor, name_scope
 
+__all__ = ["random_normal", "random_uniform", "set_random_seed", "truncated_normal"]
+
 
 def set_random_seed(seed: int | None) -> None:
     """Make the random ops built from now on in the default graph repeatable."""

@@ -14,6 +14,11 @@ from .math import abs, cast, equal, exp, is_finite, log, sqrt, square
 from .sizes import fixed_axes, fixed_axis
 from .tensors import convert_to_tensor, name_scope
 
+__all__ = [
+    "argmax", "argmin", "cumprod", "cumsum", "norm", "reduce_all", "reduce_any", "reduce_logsumexp",
+    "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
+]  # fmt: skip
+
 
 class _Reduction(Protocol):
     def __call__(
@@ -201,3 +206,17 @@ def cumsum(
         name=name,
         **options,
     )
+
+
+def cumprod(
+    x: TensorLike,
+    axis: Any = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Running products. Their gradient is right when some factors are 0."""
+    with name_scope(name, "Cumprod", [x]) as scope:
+        x, options = convert_to_tensor(x), {"axis": fixed_axis(axis), "reverse": bool(reverse)}
+        before = x.apply(p.RECURRENCE, x.filled(0), start=1, **options)
+        return apply(p.IDENTITY, before if exclusive else before * x, name=scope)

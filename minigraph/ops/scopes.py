@@ -14,6 +14,8 @@ from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, refus
 from .initializers import glorot_uniform_initializer, zeros_initializer
 from .variables import Variable
 
+__all__ = ["AUTO_REUSE", "get_variable", "get_variable_scope", "variable_scope"]
+
 
 class _Reuse(enum.Enum):
     AUTO_REUSE = "make the variable, or reuse it if it exists"

@@ -14,6 +14,11 @@ from .math import cast, ceil, equal, maximum, not_equal
 from .sizes import all_sizes, fixed_axis, known_rank, one_size
 from .tensors import convert_to_tensor, name_scope
 
+__all__ = [
+    "constant", "eye", "fill", "linspace", "one_hot", "ones", "ones_like", "placeholder",
+    "placeholder_with_default", "range", "zeros", "zeros_like",
+]  # fmt: skip
+
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
     """An input that each run must feed. None is any size, and no shape is any shape."""

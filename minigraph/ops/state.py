@@ -11,6 +11,11 @@ from ..support.errors import DTypeError, refuse, user_line
 from .methods import Operation
 from .variables import Variable
 
+__all__ = [
+    "assign", "assign_add", "assign_sub", "global_variables", "global_variables_initializer",
+    "group", "initialize_all_variables", "no_op", "trainable_variables", "variables_initializer",
+]  # fmt: skip
+
 
 def _variable(ref: Any) -> Variable:
     if not isinstance(ref, Variable):

@@ -9,6 +9,11 @@ from ..support.defaults import defaults
 from ..support.dtypes import as_dtype
 from ..support.errors import DTypeError, FailedPreconditionError, building, refuse
 
+__all__ = [
+    "convert_to_tensor", "disable_eager_execution", "disable_v2_behavior", "name_scope",
+    "reset_default_graph",
+]  # fmt: skip
+
 
 def convert_to_tensor(
     value: TensorLike,

@@ -9,4 +9,5 @@ from .linalg import *
 from .movement import *
 from .random import *
 from .reductions import *
+from .special import *
 from .state import *

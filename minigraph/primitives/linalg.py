@@ -67,6 +67,27 @@ DETERMINANT = Primitive(
 )
 
 
+def _log_abs_determinant(a: Array) -> Any:
+    return np.linalg.slogdet(a).logabsdet
+
+
+def _determinant_sign(a: Array) -> Any:
+    return np.linalg.slogdet(a).sign
+
+
+LOG_ABS_DETERMINANT = Primitive(
+    "LogMatrixDeterminant",
+    _log_abs_determinant,
+    [lambda g, y, a: _per_matrix(g) * _t(a.apply(INVERSE))],
+    DETERMINANT.shape,
+    "other",
+    "f",
+)
+DETERMINANT_SIGN = Primitive(
+    "DeterminantSign", _determinant_sign, (), DETERMINANT.shape, "other", "f"
+)
+
+
 def _cholesky_gradient(g: Term, factor: Term, a: Term) -> Term:
     """From dA = dL L' + L dL'. As in TF1 it is symmetric, since only a symmetric A is meant."""
     columns = a.graph.apply(RANGE, size=a.size_along(-1), dtype=a.dtype)

@@ -118,7 +118,6 @@ RECURRENCE = Primitive(
     [lambda g, y, a, b, **attrs: _recur_back(g, y, a, b, **attrs) * y, _recur_back],
     _along_one_axis,
     "other",
-    "f",
 )
 
 

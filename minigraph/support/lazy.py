@@ -4,22 +4,43 @@ import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 from .left_out import explainer
 
 
-def loader(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+def loader(
+    package: str, homes: Mapping[str, str], whole: Sequence[str] = ()
+) -> Callable[[str], Any]:
     """A package's `__getattr__`. `homes` has the names that each of its modules supplies, with
-    spaces between. A name that is the last part of the module's own stands for the module."""
+    spaces between. A name that is the last part of the module's own stands for the module.
+
+    The modules in `whole` supply their `__all__`, and are tried in turn. A package with no
+    `__all__` of its own gets one from here.
+    """
     home_of = {name: home for home, names in homes.items() for name in names.split()}
 
+    def module(home: str) -> ModuleType:
+        return importlib.import_module("." + home, package)
+
+    def find(name: str) -> Any:
+        if name in home_of:
+            return vars(module(home_of[name])).get(name, module(home_of[name]))
+        if name == "__all__":
+            loaded = vars(sys.modules[package]).copy()
+            own = [x for x in loaded if x[0] != "_" and not isinstance(loaded[x], ModuleType)]
+            return sorted({*own, *home_of}.union(*(module(home).__all__ for home in whole)))
+        # `from . import submodule` asks here first, perhaps from inside one of these modules.
+        if name[:1] != "_" and not (name.isidentifier() and find_spec(f"{package}.{name}")):
+            for found in map(module, whole):
+                if name in found.__all__:
+                    return getattr(found, name)
+        return explainer(package.partition(".")[2])(name)
+
     def load(name: str) -> Any:
-        if name not in home_of:
-            return explainer(package.partition(".")[2])(name)
-        module = importlib.import_module("." + home_of[name], package)
-        found = vars(module).get(name, module)
-        setattr(sys.modules[package], name, found)
+        setattr(sys.modules[package], name, found := find(name))
         return found
 
     return load

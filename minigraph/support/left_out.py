@@ -50,9 +50,6 @@ _INSTEAD = {
     "sigmoid_cross_entropy": "the mean of nn.sigmoid_cross_entropy_with_logits",
     "softmax_cross_entropy": "the mean of nn.softmax_cross_entropy_with_logits",
     "sparse_softmax_cross_entropy": "the mean of nn.sparse_softmax_cross_entropy_with_logits",
-    "to_double": "cast",
-    "to_int32": "cast",
-    "to_int64": "cast",
     "xw_plus_b": "matmul(x, w) + b",
 }
 

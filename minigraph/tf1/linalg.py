@@ -1,0 +1,5 @@
+"""`tf.linalg`."""
+
+from ..ops.linalg import logdet, slogdet
+
+__all__ = ["logdet", "slogdet"]
