@@ -3,7 +3,7 @@
 import pickle
 import subprocess
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -99,14 +99,11 @@ def test_writers_that_share_a_folder_lose_nothing(tmp_path):
     assert series(tmp_path, "s") == [(0, 1), (1, 1), (2, 1)]
 
 
-def test_a_waiting_event_is_written_after_flush_secs(tmp_path):
-    writer = mg.summary.FileWriter(tmp_path, flush_secs=0.01)
-    writer.add_summary(mg.Session().run(mg.summary.scalar("s", 1.0)), 0)
-    for _ in range(500):
-        if read(tmp_path).Tags()["scalars"]:
-            break
-        time.sleep(0.01)
-    assert series(tmp_path, "s") == [(0, 1)]
+def test_events_from_many_threads_can_be_read_without_a_flush(tmp_path):
+    writer, value = mg.summary.FileWriter(tmp_path), mg.Session().run(mg.summary.scalar("s", 1.0))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(writer.add_summary, [value] * 203, range(203)))
+    assert sorted(series(tmp_path, "s")) == [(step, 1) for step in range(203)]
 
 
 def test_an_unpickled_summary_and_an_unclosed_writer_work_in_a_new_process(tmp_path):
