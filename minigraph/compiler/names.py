@@ -1,53 +1,93 @@
-"""What a program's nodes are called in generated source. Users' text gets in only this way."""
+"""What a node is called in generated source, and in a picture of it.
+
+A tensor keeps its name, with `_` for each `/`. A gradient is named for what it is: `dloss_dw` in
+source, and ∂loss/∂w in a picture. Users' text gets into source only this way.
+"""
 
 import builtins
 import keyword
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from .. import primitives as p
+from ..core.graph import Tensor
 from .program import Node
 
-_RESERVED = {*keyword.kwlist, *vars(builtins)}
+_RESERVED = {*keyword.kwlist, *vars(builtins), "step", "results", "np"}
+# A longer name loses its outer scopes.
+_USUAL_LENGTH, _MOST_LETTERS = 27, 80
 
 
-def short_name(tensor: Any) -> str:
-    """A tensor's own name without its scopes, or for a gradient, one such as `dloss_dw`."""
-    if "derivative" in vars(tensor):
-        return "d{}_d{}".format(*(short_name(x)[:16] for x in tensor.derivative))
-    return str(tensor.label.rpartition("/")[2])
+def as_partial(ys: Sequence[Tensor], x: Tensor) -> tuple[Sequence[Tensor], list[tuple[Any, int]]]:
+    """The gradient of `ys` by `x` as one partial derivative, even if `ys` is a gradient itself:
+    what it is of, and each tensor that it is by, with how many times."""
+    by = [x]
+    while len(ys) == 1 and _is_whole_gradient(ys[0]) and by[-1].gradient_of is None:
+        ys, by = ys[0].derivative.backward.ys, [*by, ys[0].derivative.x]
+    return ys, [(each, len(list(run))) for each, run in groupby(by)]
+
+
+def source_name(tensor: Tensor) -> str:
+    if tensor.derivative is None:
+        label = tensor.label[-_MOST_LETTERS:]
+        while len(label) > _USUAL_LENGTH and label.count("/") > 1:
+            label = label.partition("/")[2]
+        return label
+    ys, by = as_partial(tensor.derivative.backward.ys, tensor.derivative.x)
+    order, via = sum(times for _, times in by), tensor.derivative.via
+    words = [f"d{order if order > 1 else ''}{source_name(ys[0]) if len(ys) == 1 else 'ys'}"]
+    words += [f"d{source_name(x)}{times if times > 1 else ''}" for x, times in by]
+    return "_".join(words + ([] if via is None else ["via", source_name(via)]))[:_MOST_LETTERS]
+
+
+def namesake(earlier: Tensor | None, later: Tensor) -> Tensor:
+    """Which of two tensors that have turned out to be the same value should name it."""
+    if earlier is None:
+        return later
+    if earlier.gradient_of is None:
+        return earlier
+    vague = earlier.derivative is None and later.derivative is not None
+    return later if vague or later.gradient_of is None or _is_whole_gradient(later) else earlier
+
+
+def _is_whole_gradient(tensor: Tensor) -> bool:
+    return tensor.derivative is not None and tensor.derivative.via is None
 
 
 class Names:
-    """Gives each thing an identifier of its own."""
+    """Gives each thing an identifier of its own. A tensor has the first claim to its name."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
         self._given: dict[Any, str] = {}
-        self._taken = {*_RESERVED, *reserved}
+        self._reserved = {*_RESERVED, *reserved}
+        self._taken = set(self._reserved)
         self._counts: Counter[str] = Counter()
+        self._graph: Any = None
 
     def of(self, node: Node, suffix: str = "") -> str:
-        if node.primitive is p.CONSTANT and node.shape == ():
-            label = "c"
-        elif node.stands_for is None or _is_part_of_a_gradient(node.stands_for):
-            label = "t"
-        else:
-            label = short_name(node.stands_for)
-        return self.unique((node, suffix), label + suffix)
+        key, tensor = (node, suffix), node.origin if node.stands_for is None else node.stands_for
+        if key in self._given:
+            return self._given[key]
+        self._graph = tensor.graph
+        if node.primitive is p.CONSTANT and (node.shape == () or node.stands_for is None):
+            return self.unique(key, "c" + suffix)
+        # One tensor may have become several steps, and only the last has its value.
+        whole = node.stands_for is not None or node.primitive is p.PLACEHOLDER
+        return self.unique(key, source_name(tensor) + "_part" * (not whole) + suffix, tensor.label)
 
-    def unique(self, key: Any, text: str) -> str:
+    def unique(self, key: Any, text: str, own_label: str | None = None) -> str:
         if key not in self._given:
-            name = re.sub(r"\W", "_", text[:40], flags=re.ASCII).lstrip("_0123456789") or "t"
-            base = name.rstrip("_0123456789")
-            while name in self._taken:
+            name = base = re.sub(r"\W", "_", text, flags=re.ASCII).lstrip("_0123456789") or "t"
+            name += "_" * (name in self._reserved)
+            while name in self._taken or (name != own_label and self._names_a_tensor(name)):
                 self._counts[base] += 1
                 name = f"{base}_{self._counts[base]}"
             self._taken.add(name)
             self._given[key] = name
         return self._given[key]
 
-
-def _is_part_of_a_gradient(tensor: Any) -> bool:
-    return tensor.gradient_of is not None and "derivative" not in vars(tensor)
+    def _names_a_tensor(self, name: str) -> bool:
+        return self._graph is not None and self._graph.has_label(name)

@@ -59,7 +59,7 @@ class NumPyCode:
 class _Writer:
     def __init__(self, program: Program) -> None:
         self._sizes = [name.text for name in program.names]
-        self._names = Names(["step", "results", "np", *self._sizes])
+        self._names = Names(self._sizes)
         self._name, self._depth = self._names.of, 1
         self.namespace: dict[str, Any] = {"np": np, "__nodes__": {}}
         self.lines = [f"def step({', '.join([*map(self._name, program.feeds), *self._sizes])}):"]

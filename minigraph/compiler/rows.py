@@ -101,7 +101,8 @@ class Rows:
             builder.origin = node.origin
             attrs = {key: cut(x) if key == "shape" else x for key, x in node.attrs.items()}
             new[node] = builder.apply(node.primitive, *[new[x] for x in node.inputs], **attrs)
-            new[node].stands_for = new[node].stands_for or node.stands_for
+            if new[node].stands_for is None:
+                new[node].stands_for = node.stands_for
         builder.close()
         feeds, results, checks = (
             [new[x] for x in y] for y in (program.feeds, program.results, program.checks)

@@ -19,6 +19,7 @@ from ..support.errors import FAILURES, DTypeError, InvalidArgumentError, located
 from ..support.operands import check_pairing
 from . import control, windows
 from .builder import Builder
+from .names import namesake
 from .program import REQUIRED, STAYS_FINITE, CannotPlan, Node, Program, Update
 from .sizes import Extent, Name
 
@@ -77,6 +78,7 @@ class Specialiser:
         for tensor, (shape, dtype) in feeds.items():
             self.builder.origin = tensor
             self._feeds.append(self.builder.source(p.PLACEHOLDER, shape, dtype))
+            self._feeds[-1].stands_for = tensor
             fed[tensor] = _converted(self._feeds[-1], tensor.dtype)
         nodes = self.evaluate([x.node for x in fetches], fed)
         self.run_anyway([x.node for x in fetches if not x.has_value], nodes)
@@ -98,9 +100,8 @@ class Specialiser:
                     node = nodes[tensor] = self._translate(tensor, nodes, items_read)
                 except FAILURES as error:
                     raise located(error, tensor) from None
-                named = not isinstance(node, Node) or node.value is not None
-                if not named and (node.stands_for is None or "derivative" in vars(tensor)):
-                    node.stands_for = tensor
+                if isinstance(node, Node):
+                    node.stands_for = namesake(node.stands_for, tensor)
         # What is run only for its effect still has to raise its errors.
         awaited = [x for y in walk if y not in fed for x in y.after + y.inputs * (not y.has_value)]
         self.run_anyway([x for x in awaited if x not in fed], nodes)

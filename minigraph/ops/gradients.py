@@ -1,9 +1,10 @@
 """`gradients` with TF1's arguments. The chain rule itself is in `core/gradients.py`."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from .. import primitives as p
-from ..core.gradients import backward
+from ..core.gradients import Backward, backward
 from ..core.graph import Tensor, TensorLike, graph_of
 from ..support.errors import DTypeError, InvalidArgumentError, refuse
 from .tensors import convert_to_tensor, listed, name_scope
@@ -40,10 +41,7 @@ def gradients(
         graph.own(tensor)
     with name_scope(name, values=ys):
         done = backward(ys, xs, list(map(_seed, ys, weights)), stops)
-        # Drawing a training step needs to know which of its nodes is the gradient of what.
-        graph.collections.setdefault("backward_passes", []).append(done)
-        for x, total in done.totals.items():
-            vars(total)["derivative"] = (ys[0], x)
+        mark(done, xs, plain=grad_ys is None and not stops)
         zero = unconnected_gradients == "zero"
         return [x.filled(0) if zero and x not in done.totals else done.totals.get(x) for x in xs]
 
@@ -63,6 +61,27 @@ def jvp(ys: TensorLike, xs: TensorLike, tangents: TensorLike, name: str = "jvp")
         pulled = gradients(outputs, inputs, weights, unconnected_gradients="zero")
         pushed = gradients(pulled, weights, directions, unconnected_gradients="zero")
     return pushed[0] if isinstance(ys, Tensor) else pushed
+
+
+class Derivative(NamedTuple):
+    """What a tensor is the gradient of, so that source and pictures can call it that."""
+
+    backward: Backward
+    x: Tensor
+    plain: bool
+    """Whether the pass had no weights and no stops, so that its `ys` say all about it."""
+    via: Tensor | None = None
+    """If it is only one share of the gradient, the user of `x` that sent it."""
+
+
+def mark(done: Backward, xs: Sequence[Tensor], plain: bool) -> None:
+    """An addition hands one tensor to both its inputs as their gradient. That is named for an
+    input that was asked about, or else for the first tensor whose gradient it was."""
+    totals = [(done.totals[x], x, None) for x in (*xs, *done.totals) if x in done.totals]
+    shares = [(s.gradient, x, s.sender) for x, each in done.shares.items() for s in each]
+    for tensor, x, via in (*totals, *shares):
+        if tensor.gradient_of is not None and tensor.derivative is None:
+            tensor.derivative = Derivative(done, x, plain, via)
 
 
 def _seed(y: Tensor, weight: TensorLike) -> Tensor:

@@ -21,6 +21,7 @@ _OPERATORS |= {x.value: x for x in (p.GREATER, p.GREATER_EQUAL)}
 _OPERATORS |= {np.power: p.POWER, np.matmul: p.MATMUL, np.bitwise_and: p.AND, np.bitwise_or: p.OR}
 _DIVISIONS: dict[Any, Any] = {np.divide: divide, np.floor_divide: floordiv, np.remainder: mod}
 _OUR_NAMES = {"absolute": "abs", "isnan": "is_nan", "isfinite": "is_finite", "rint": "round"}
+_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 
 
 def extends(target: type) -> Callable[[type], None]:
@@ -37,6 +38,8 @@ def extends(target: type) -> Callable[[type], None]:
 @extends(Tensor)
 class _TensorMethods:
     has_value = True
+    derivative = None
+    """For a gradient, the `Derivative` that says what it is the gradient of."""
 
     @property
     def name(self: Any) -> str:
@@ -123,12 +126,14 @@ class _TensorMethods:
                 return ufunc is np.not_equal  # As in TF1, `array == tensor` compares the objects.
         import minigraph
 
-        ours = _OUR_NAMES.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
-        known = method == "__call__" and ours in minigraph.__all__
+        theirs = ufunc.__name__
+        ours = _OUR_NAMES.get(theirs, theirs.replace("arc", "a")) if method == "__call__" else None
+        if method == "reduce" and theirs in _REDUCTIONS:
+            theirs, ours = _REDUCTIONS[theirs], "reduce_" + _REDUCTIONS[theirs]
         raise DTypeError(
-            f"np.{ufunc.__name__} works on arrays, but {self.name!r} is a tensor. Use "
-            + (f"mg.{ours}" if known else "minigraph's ops")
-            + f" to add to the graph, or Session.run() to get its value.\n  at {user_line()}"
+            f"np.{theirs} works on arrays, but {self.name!r} is a tensor. Use "
+            + (f"mg.{ours}" if ours in minigraph.__all__ else "minigraph's ops")
+            + " to add to the graph, or Session.run() to get its value."
         )
 
     def __str__(self) -> str:

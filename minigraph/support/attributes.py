@@ -19,6 +19,7 @@ class Deferred:
         op: Any
         node: Self
         has_value: bool
+        derivative: Any
 
         def eval(self, feed_dict: Any = None, session: Any = None) -> Any: ...
         def __getitem__(self, key: Any) -> Self: ...

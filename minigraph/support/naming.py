@@ -80,6 +80,9 @@ class Namespace:
         self._by_name[label] = node
         return label
 
+    def has_label(self, label: str) -> bool:
+        return label in self._by_name
+
     def own(self, tensor: Any) -> Any:
         if tensor.graph is not self:
             raise InvalidArgumentError(
