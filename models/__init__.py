@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets, plots
-    from .fitting.curve_fit import CurveFit
-    from .fitting.estimator import FitWarning
-    from .fitting.regression import LinearRegression, PolynomialRegression, load
+    from .fitting.checks import FitWarning
+    from .fitting.curves.curve_fit import CurveFit
+    from .fitting.loading import load
+    from .fitting.regression import LinearRegression, PolynomialRegression
     from .fitting.selection import cross_validate_degrees, train_test_split
     from .tables.reading import read_table
 
@@ -30,12 +31,12 @@ __all__ = [
 
 # Loaded at first use, so that a script that wants only `datasets` starts quickly.
 _MODULE_OF = {
-    "CurveFit": "fitting.curve_fit",
-    "FitWarning": "fitting.estimator",
+    "CurveFit": "fitting.curves.curve_fit",
+    "FitWarning": "fitting.checks",
     "LinearRegression": "fitting.regression",
     "PolynomialRegression": "fitting.regression",
     "cross_validate_degrees": "fitting.selection",
-    "load": "fitting.regression",
+    "load": "fitting.loading",
     "read_table": "tables.reading",
     "train_test_split": "fitting.selection",
 }

@@ -3,31 +3,53 @@
 import argparse
 import os
 from collections.abc import Sequence
-
-import numpy as np
+from dataclasses import replace
+from typing import Any
 
 from minigraph.support.errors import InvalidArgumentError
 
 from .. import plots
+from ..fitting import formula, inputs
+from ..fitting.columns import FileColumns, Source
+from ..fitting.curves.curve_fit import CurveFit
+from ..fitting.curves.robust import LOSSES
+from ..fitting.design import formula_problem
 from ..fitting.regression import LinearRegression, PolynomialRegression
-from ..fitting.saving import to_json
-from ..fitting.selection import cross_validate_degrees, train_test_split
+from ..fitting.selection import cross_validate_degrees, take_rows, train_test_split
 from ..fitting.settings import SOLVERS
-from . import table_options
+from ..tables.reading import TableFile
+from . import report, table_options
+
+_ONLY_FOR_FORMULAS = ("start", "fix", "bounds", "loss")
+_NOT_FOR_FORMULAS = ("features", "categories", "degree", "solver")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    fit = parser.add_argument
-    fit("--target", required=True, metavar="COL", help="the column to predict")
-    fit("--features", nargs="+", action="extend", metavar="COL", help="default: all the others")
-    fit("--degree", type=_degree, default=1, metavar="N|auto", help="default: 1, a line")
-    fit("--solver", choices=SOLVERS, default="exact", help="default: %(default)s")
-    fit("--test-size", type=float, metavar="F", help="the share of rows to hold out and test on")
-    fit("--seed", type=int, default=0, metavar="N", help="for that split and sgd; default: 0")
-    fit("--plot", metavar="PNG", help="write a picture of the fit and its residuals")
-    fit("--graph", metavar="SVG", help="write a drawing of the loss and its gradient")
-    fit("--save", metavar="MODEL", help="write the model, for `minigraph predict`")
+    several: Any = {"nargs": "+", "action": "extend"}
+    add = parser.add_argument
+    add("--target", required=True, metavar="COL", help="the column or expression to predict")
+    add("--sigma", metavar="COL", help="the known error of each row's target")
+    add("--test-size", type=float, metavar="F", help="the share of rows to hold out and test on")
+    add("--seed", type=int, default=0, metavar="N", help="for that split and sgd; default: 0")
     table_options.add_arguments(parser)
+
+    add = parser.add_argument_group("a line or a polynomial").add_argument
+    add("--features", **several, metavar="COL", help="columns or expressions; default: the others")
+    add("--categories", **several, metavar="COL", help="columns whose numbers are only labels")
+    add("--degree", type=_degree, metavar="N|auto", help="default: 1, a line")
+    add("--solver", choices=SOLVERS, help="default: exact")
+
+    add = parser.add_argument_group("any formula").add_argument
+    add("--formula", metavar="TEXT", help="such as 'a*exp(-k*t)': what is no column is fitted")
+    add("--start", **several, type=_value, metavar="NAME=X", help="a parameter's first guess")
+    add("--fix", **several, type=_value, metavar="NAME=X", help="hold a parameter at a value")
+    add("--bounds", **several, type=_bounds, metavar="NAME=LOW:HIGH", help="an end may be empty")
+    add("--loss", choices=("squared", *LOSSES), help="the others give outliers less say")
+
+    add = parser.add_argument_group("files to write").add_argument
+    add("--plot", metavar="PNG", help="a picture of the fit and its residuals")
+    add("--graph", metavar="SVG", help="a drawing of the loss and its gradient")
+    add("--save", metavar="MODEL", help="the model, for `minigraph predict`")
 
 
 def _degree(text: str) -> int | str:
@@ -36,51 +58,121 @@ def _degree(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
+def _value(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        return name.strip(), float(value if name else "")
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it as K=0.1, not {text!r}") from None
+
+
+def _bounds(text: str) -> tuple[str, list[float | None]]:
+    name, _, ends = text.rpartition("=")
+    try:
+        low, high = (ends if name else "").split(":")
+        return name.strip(), [float(end) if end else None for end in (low, high)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it as K=0:10 or K=0:, not {text!r}") from None
+
+
 def run(options: argparse.Namespace) -> None:
     _check_outputs(options.file, [x for x in (options.save, options.plot, options.graph) if x])
-    X = table_options.columns(
-        options, [options.target, *(options.features or ())], others=not options.features
-    )
-    y = X.pop(options.target)
-    if not X:
-        raise InvalidArgumentError(f"{options.file} needs a column besides {options.target!r}.")
-    if options.test_size is not None:
-        X, X_test, y, y_test = train_test_split(
-            X, y, test_size=options.test_size, seed=options.seed
+    for name in _NOT_FOR_FORMULAS if options.formula else _ONLY_FOR_FORMULAS:
+        if getattr(options, name) is not None:
+            needs = "does not go with" if options.formula else "needs"
+            raise InvalidArgumentError(f"--{name} {needs} --formula.")
+    model: Any = LinearRegression(features=options.features)
+    if options.formula:
+        start, fixed, bounds = (
+            dict(x) if x else None for x in (options.start, options.fix, options.bounds)
+        )
+        model = CurveFit(
+            options.formula, start, fixed=fixed, bounds=bounds, loss=options.loss or "squared"
         )
 
-    scores = cross_validate_degrees(X, y) if options.degree == "auto" else None
-    degree = scores.best if scores else options.degree
-    model = LinearRegression() if degree == 1 else PolynomialRegression(degree)
-    model.set_params(solver=options.solver, seed=options.seed).fit(X, y)
-    model.target_name_, summary = options.target, model.summary()
-
-    result = {
-        "target": options.target,
-        "degree": degree,
-        "intercept": model.intercept_,
-        "coefficients": dict(zip(model.terms_, model.coef_)),
-        "intercept_stderr": model.intercept_stderr_,
-        "coefficient_stderrs": dict(zip(model.terms_, model.coef_stderr_)),
-        **{name: getattr(summary, name) for name in ("rows", "mse", "rmse", "r2", "warnings")},
-    }
-    text = [] if options.json else [str(summary)]
-    if scores:
-        result["cv_mse"] = dict(zip(scores.degrees, scores.cv_mse))
-        text.insert(0, f"{scores}\n")
+    table, target = _read(options, model), options.target
+    source, given = Source(table), inputs.Given(target, sigma=_sigma(options))
+    features, notes = model._choose_features(source, given)
+    kept, dropped = inputs.complete_rows(source, [*features, *given])
+    table_options.note(*notes, *dropped)
+    train, test = table if kept is None else take_rows(table, kept), None
     if options.test_size is not None:
-        mse, r2 = np.mean((model.predict(X_test) - y_test) ** 2), model.score(X_test, y_test)
-        result["test"] = {"rows": len(y_test), "mse": mse, "rmse": mse**0.5, "r2": r2}
-        text.append(f"held-out rows {len(y_test):,}   R^2 {r2:.6g}   RMSE {mse**0.5:.6g}")
+        train, test = train_test_split(train, test_size=options.test_size, seed=options.seed)
+
+    scores, degree = None, 1 if options.degree is None else options.degree
+    if degree == "auto":
+        scores = cross_validate_degrees(train, target, features=features, sigma=given.sigma)
+        degree = scores.best
+    if not options.formula:
+        model = LinearRegression() if degree == 1 else PolynomialRegression(degree)
+        model.set_params(features=features, solver=options.solver or "exact", seed=options.seed)
+    model.fit(train, target, sigma=given.sigma)
 
     # The fit is printed and saved first, so that a picture that fails does not lose it.
-    print(to_json(result) if options.json else "\n".join(text))
+    held_out = test and report.held_out(model, test, target)
+    if options.json:
+        left_out = (
+            sorted(set(table.rows.tolist()) - set(table.rows[kept].tolist())) if dropped else []
+        )
+        print(report.as_json(model, scores, held_out, left_out, notes + dropped))
+    else:
+        print(report.as_text(model, scores, held_out))
+    model.quality_ = replace(model.quality_, notes=notes + dropped + model.quality_.notes)
     if options.save:
         model.save(options.save)
     if options.plot:
-        plots.report(model, X, y, options.plot)
+        plots.report(model, train, target, options.plot)
     if options.graph:
         model.draw().save(options.graph)
+
+
+def _sigma(options: argparse.Namespace) -> str | float | None:
+    """A column, an expression, or one error for every row."""
+    try:
+        return float(options.sigma)
+    except (TypeError, ValueError):
+        return None if options.sigma is None else str(options.sigma)
+
+
+def _read(options: argparse.Namespace, model: Any) -> FileColumns:
+    """The columns that the options name, under the names as they were typed."""
+    categories, sigma = options.categories or [], _sigma(options)
+    specs = [
+        options.target,
+        *(options.features or ()),
+        *([sigma] if isinstance(sigma, str) else []),
+    ]
+    symbols = formula.parse(options.formula).names if options.formula else []
+    inside = [name for spec in specs for name in formula.names_in(spec)]
+    file = table_options.open_table(options, [*specs, *inside, *symbols, *categories])
+
+    names: list[str] = []
+    for spec in specs:
+        if not file.places_of(spec) and (problem := formula_problem(spec)):
+            raise InvalidArgumentError(f"There is no column {spec!r:.80}.{problem}")
+        names += [spec] if file.places_of(spec) else formula.names_in(spec) or [spec]
+    columns = []
+    if options.formula:
+        columns = _columns_among([x for x in symbols if x not in model.declared_parameters()], file)
+        model.set_params(features=columns)
+    plain = [file.places_of(x) for x in (options.target, *(options.features or columns))]
+    for at, places in enumerate(plain):
+        if places and places in plain[:at]:
+            name = file.header.names[places[0]]
+            raise InvalidArgumentError(
+                f"Column {name!r} is asked for twice. Name each column once."
+            )
+    # A formula that names no column is refused later, with a list of them all.
+    others = not (options.features or columns)
+    return table_options.read(
+        options, file, list(dict.fromkeys(names + columns)), categories, others
+    )
+
+
+def _columns_among(symbols: list[str], file: TableFile) -> list[str]:
+    """Which of a formula's names are columns. In mathematics k is not K, so a letter must match."""
+    near = [name for name in symbols if file.places_of(name)]
+    return [name for name in near if len(name) > 1 or name in file.header.names] or near
 
 
 def _check_outputs(source: str, outputs: Sequence[str]) -> None:

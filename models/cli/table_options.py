@@ -1,26 +1,49 @@
 """What `fit` and `predict` share: the table, and how to read it."""
 
 import argparse
+from collections.abc import Sequence
 
-from ..fitting.inputs import Array, listed
-from ..tables.reading import read_table
+from ..fitting.columns import FileColumns
+from ..tables.reading import TableFile
 from . import tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="FILE", help="a CSV, TSV or xlsx file with a row of column names")
+    parser.add_argument("file", metavar="FILE", help="a CSV, TSV, plain text or xlsx table")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    add = parser.add_argument_group("reading the table").add_argument
+    add("--names", nargs="+", metavar="NAME", help="the columns, for a file with no header")
+    add(
+        "--missing",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="MARK",
+        help="marks a missing value, besides NA, ? and the like",
+    )
     add("--decimal", choices=".,", metavar="MARK", help="'.' or ',', where the file is unclear")
     add("--sheet", metavar="NAME", help="the sheet of a workbook, where several would do")
-    add("--json", action="store_true", help="print JSON")
 
 
-def columns(
-    options: argparse.Namespace, names: list[str], others: bool = False
-) -> dict[str, Array]:
-    table = read_table(
-        options.file, names, others=others, decimal=options.decimal, sheet=options.sheet
-    )
-    if table.skipped:
-        tell(f"note: skipped what is above the column names: row {listed(table.skipped)}")
+def open_table(options: argparse.Namespace, hints: Sequence[str]) -> TableFile:
+    names = options.names
+    if names and len(names) == 1:
+        names = [name.strip() for name in names[0].split(",")]
+    return TableFile(options.file, hints, options.sheet, names)
+
+
+def read(
+    options: argparse.Namespace,
+    file: TableFile,
+    names: Sequence[str],
+    categories: Sequence[str],
+    others: bool = False,
+) -> FileColumns:
+    table = file.read(names, others, options.decimal, options.missing, categories)
+    note(*table.notes)
     return table.columns
+
+
+def note(*notes: str) -> None:
+    for text in notes:
+        tell(f"note: {text}")

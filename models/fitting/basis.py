@@ -12,68 +12,79 @@ x = 0, so its terms are those of one degree less, each times x / scale.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
-from .inputs import Array, Data
+from .checks import Array
+from .data import Data, Rows, Survey, tiles
 
-# Rows are worked on in tiles, which stay in the cache and need no copy of the data.
-_NUMBERS_A_TILE = 2**17
-_SAMPLE_ROWS = 2048
+# Past this degree, float64 cannot tell the powers apart even for evenly spread x.
+MAX_DEGREE = 30
+MAX_TERMS = 5_000
 
 
 @dataclass(frozen=True)
 class Basis:
     centre: Array
     scale: Array
-    degree: int
+    degrees: Array
+    """Each feature's highest power. One with few distinct values has less than the others."""
     intercept: bool
 
     @classmethod
-    def around(cls, data: Data, degree: int, intercept: bool) -> Self:
-        # Any centre gives the same fit. A rough one serves a line, and saves a pass over the data.
-        every = max(1, len(data.y) // _SAMPLE_ROWS) if degree == 1 else 1
-        sample = data.X[::every]
-        weights = None if data.weights is None else data.weights[::every]
-        # Measured from its first value, a constant column is centred to exactly zero.
-        first = sample[0].astype(np.float64)
-        centre = first + np.average(sample - first, axis=0, weights=weights)
-        reach = np.maximum(sample.max(axis=0) - centre, centre - sample.min(axis=0))
+    def around(cls, survey: Survey, degrees: Array, intercept: bool) -> Self:
+        # Any centre gives the same fit, so a rough one serves.
+        reach = np.maximum(survey.high - survey.centre, survey.centre - survey.low)
         # Dividing by a power of two rounds nothing.
-        return cls(centre, np.ldexp(1.0, np.frexp(reach)[1] - 1), degree, intercept)
+        return cls(survey.centre, np.ldexp(1.0, np.frexp(reach)[1] - 1), degrees, intercept)
 
     @classmethod
-    def raw(cls, features: int, degree: int, intercept: bool) -> Self:
-        return cls(np.zeros(features), np.ones(features), degree, intercept)
+    def raw(cls, degrees: Array, intercept: bool) -> Self:
+        return cls(np.zeros(len(degrees)), np.ones(len(degrees)), degrees, intercept)
 
-    @property
+    @cached_property
+    def degree(self) -> int:
+        return int(self.degrees.max())
+
+    @cached_property
     def size(self) -> int:
-        return self.intercept + len(self.centre) * self.degree
+        return self.intercept + int(self.degrees.sum())
+
+    @cached_property
+    def present(self) -> Array:
+        """(features, degree): whether a feature has the power, counting from 1."""
+        return np.asarray(np.arange(self.degree) < self.degrees[:, None])
 
     def terms(self, X: Array, spare_columns: int = 0) -> Array:
         """(rows, size): the 1, if there is an intercept, and then each feature's powers."""
         columns = np.empty((self.size + spare_columns, len(X)))
         columns[: self.intercept] = 1
-        powers = columns[self.intercept : self.size].reshape(-1, self.degree, len(X))
-        centre, shrink = self.centre[:, None], 1 / self.scale[:, None]
-        powers[:, 0] = X.T
+        powers = columns[self.intercept : self.size]
+        linear = powers if self.degree == 1 else np.empty(X.shape[::-1])
+        linear[:] = X.T
         if self.intercept:
-            powers[:, 0] -= centre
-        powers[:, 0] *= shrink
+            linear -= self.centre[:, None]
+        linear *= 1 / self.scale[:, None]
         if self.degree > 1:
-            z = (X.T - centre) * shrink
-            for power in range(1, self.degree):
-                np.multiply(powers[:, power - 1], z, out=powers[:, power])
+            starts = self.degrees.cumsum() - self.degrees
+            powers[starts] = linear
+            z = linear if self.intercept else (X.T - self.centre[:, None]) / self.scale[:, None]
+            for feature in np.flatnonzero(self.degrees > 1):
+                for at in range(starts[feature] + 1, starts[feature] + self.degrees[feature]):
+                    np.multiply(powers[at - 1], z[feature], out=powers[at])
         return columns.T
 
-    def tiles(self, rows: int) -> Iterator[slice]:
-        step = max(_NUMBERS_A_TILE // self.size, 4 * self.size)
-        return (slice(start, start + step) for start in range(0, rows, step))
+    def tiled_terms(self, X: Any) -> Iterator[Array]:
+        return (self.terms(X[tile]) for tile in tiles(len(X), self.size))
 
-    def predict(self, X: Array, parameters: Array) -> Array:
-        return np.concatenate([self.terms(X[tile]) @ parameters for tile in self.tiles(len(X))])
+    def predict(self, X: Any, parameters: Array) -> Array:
+        return np.concatenate([terms @ parameters for terms in self.tiled_terms(X)])
+
+    def spread(self, X: Any, root: Array) -> Array:
+        """Each row's prediction's standard error, if the parameters' covariance is root root'."""
+        return np.concatenate([np.linalg.norm(x @ root, axis=1) for x in self.tiled_terms(X)])
 
     @cached_property
     def expansion(self) -> Array:
@@ -84,17 +95,41 @@ class Basis:
         for k in range(1, self.degree):
             table[:, :, k] = offset * table[:, :, k - 1]
             table[:, 1:, k] += slope * table[:, :-1, k - 1]
-        return table
+        # A power that a feature lacks is multiplied by zero, and must not be infinite.
+        return np.where(self.present[:, None], table, np.eye(self.degree + 1, self.degree, -1))
 
     def to_user_units(self, parameters: Array) -> Array:
         """The intercept (or zero) and then the coefficients, for each column of `parameters`."""
         columns = parameters if parameters.ndim == 2 else parameters[:, None]
-        features, count = len(self.centre), columns.shape[1]
-        expanded = self.expansion @ columns[self.intercept :].reshape(features, self.degree, count)
+        expanded = self.expansion @ by_feature(columns[self.intercept :], self.present)
         constant = columns[: self.intercept].sum(axis=0) + expanded[:, 0].sum(axis=0)
-        stacked = np.vstack([constant, expanded[:, 1:].reshape(features * self.degree, count)])
+        stacked = np.vstack([constant, expanded[:, 1:][self.present]])
         return stacked if parameters.ndim == 2 else stacked[:, 0]
 
-    def term_names(self, features: list[str]) -> list[str]:
-        suffixes = ["", *(f"^{power}" for power in range(2, self.degree + 1))]
-        return [name + suffix for name in features for suffix in suffixes]
+
+def by_feature(columns: Array, present: Array) -> Array:
+    """(features, degree, columns), with zeros for the powers that a feature lacks."""
+    padded = np.zeros((*present.shape, columns.shape[1]), columns.dtype)
+    padded[present] = columns
+    return padded
+
+
+def highest_degrees(rows: Rows, degree: int, intercept: bool) -> Array:
+    """For each feature, the highest power up to `degree` that its distinct values can determine."""
+    found = rows.fold(partial(_distinct, enough=degree + 1), partial(_united, enough=degree + 1))
+    allowed = [len(values) - 1 if intercept else np.count_nonzero(values) for values in found]
+    return np.array(allowed).clip(max=degree)
+
+
+def _distinct(data: Data, enough: int) -> list[Array]:
+    found = [np.empty(0)] * data.X.shape[1]
+    # The first rows nearly always settle it, which saves sorting them all.
+    for tile in (slice(1000), *tiles(len(data.y), len(found))):
+        if all(len(values) == enough for values in found):
+            break
+        found = _united(found, list(data.X[tile].T), enough)
+    return found
+
+
+def _united(first: list[Array], second: list[Array], enough: int) -> list[Array]:
+    return [a if len(a) == enough else np.union1d(a, b)[:enough] for a, b in zip(first, second)]

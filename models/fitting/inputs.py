@@ -1,183 +1,199 @@
-"""From what users pass (arrays, lists, DataFrames, dicts of columns) to checked arrays.
-
-Some messages repeat a phrase of scikit-learn's, because its estimator checks look for it.
-"""
+"""From the arguments of `fit` and `predict` to checked rows of numbers."""
 
 import math
 import numbers
-import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
+from minigraph.support.errors import InvalidArgumentError
 
-Array = np.ndarray[Any, np.dtype[Any]]
-
-
-class Data(NamedTuple):
-    X: Array
-    """(rows, features), in the user's own dtype and memory, since it may be large."""
-    y: Array
-    weights: Array | None
-    names: list[str] | None
-    """The features' names, if they came with any."""
-
-    @property
-    def labels(self) -> list[str]:
-        return self.names or default_names(self.X.shape[1])
-
-    def take(self, rows: Array) -> "Data":
-        weights = None if self.weights is None else self.weights[rows]
-        return Data(self.X[rows], self.y[rows], weights, self.names)
-
-    def mean(self, values: Array) -> float:
-        return float(np.average(values, weights=self.weights))
+from . import formula
+from .checks import Array, FitWarning, one_of, rows_listed, sklearn_type
+from .columns import Source, check_alignment
+from .data import Data
+from .design import Design, Indicated, columns_in, default_features
 
 
-def default_names(count: int) -> list[str]:
-    return ["x"] if count == 1 else [f"x{at}" for at in range(count)]
+class NoRowsError(InvalidArgumentError):
+    """Rows of which none can be fitted."""
 
 
-def training_data(X: Any, y: Any, sample_weight: Any = None) -> Data:
-    """The checked rows, less those of weight zero, which have no say in a fit."""
-    matrix, names = features(X)
-    if y is None:
+class Given(NamedTuple):
+    """What goes with X in a call of `fit`. Each may also name a column, or an expression."""
+
+    y: Any
+    sample_weight: Any = None
+    sigma: Any = None
+
+
+class Prepared(NamedTuple):
+    design: Design
+    values: Array
+    """What the design read."""
+    data: Data
+    notes: list[str]
+
+
+def choose_features(
+    source: Source, given: Given, features: Sequence[str] | None
+) -> tuple[list[str], list[str]]:
+    """The features, and notes on the columns that the default leaves out."""
+    specs = [spec for spec in given if isinstance(spec, str)]
+    if features is not None:
+        chosen = [features] if isinstance(features, str) else list(features)
+        columns_in(chosen, source)
+        if not chosen or len(set(chosen + specs[:1])) < len(chosen + specs[:1]):
+            raise InvalidArgumentError("Name at least one feature, and no feature or target twice.")
+        return chosen, []
+    whole, taken = isinstance(given.y, str), columns_in(specs, source)
+    names = [name for name in source.names if name not in taken] if taken else source.names
+    chosen, notes = default_features(source, names, whole)
+    for note in () if whole else notes:
+        warnings.warn(note, FitWarning, stacklevel=4)
+    return chosen, notes
+
+
+def prepare(
+    source: Source, given: Given, design: Design | list[str], missing: str, intercept: bool = True
+) -> Prepared:
+    """The rows that have a say in a fit, under a design or one made for a list of features."""
+    one_of("missing", missing, ("raise", "drop"))
+    if given.y is None:
         raise InvalidArgumentError("A fit requires y to be passed, but the target y is None.")
-    target = _per_row(y, "y", len(matrix))
-    if sample_weight is None:
-        return Data(matrix, target, None, names)
-    if isinstance(sample_weight, numbers.Real):
-        sample_weight = np.full(len(matrix), sample_weight)
-    weights = _per_row(sample_weight, "sample_weight", len(matrix))
-    if weights.min() < 0:
-        raise InvalidArgumentError(f"sample_weight is negative in row {weights.argmin()}.")
-    if not weights.any():
-        raise InvalidArgumentError("Every sample_weight is zero, which leaves nothing to fit.")
-    data = Data(matrix, target, weights, names)
-    return data if weights.all() else data.take(weights > 0)
+    if given.sigma is not None and given.sample_weight is not None:
+        raise InvalidArgumentError("Give sigma or sample_weight, not both.")
+    check_alignment(source.given, *given)
+
+    kept, notes = None, list[str]()
+    if missing == "drop":
+        used = list(design.columns) if isinstance(design, Design) else design
+        kept, notes = complete_rows(source, [*used, *given])
+    y = per_row(source, given.y, "y", kept)
+    weights = _weights(source, given, kept)
+    if weights is not None and not weights.all():
+        counted = np.flatnonzero(weights)
+        y, weights, kept = y[counted], weights[counted], counted if kept is None else kept[counted]
+
+    rows = slice(None) if kept is None else kept
+    if isinstance(design, list) and design == source.names and source.numbers() is not None:
+        design = Design.plain(design, source.named)
+    elif isinstance(design, list):
+        design = Design.of(source, design, rows, intercept)
+    values = design.read(source, rows)
+    X = values if design.is_plain else expanded(source, design, values, kept)
+    data = Data(X, y, weights, lambda row: source.place(row if kept is None else kept[row]))
+    with np.errstate(all="ignore"):
+        # The extremes show any NaN or infinity, which saves a pass over the rows.
+        if not math.isfinite((data.survey.high - data.survey.low).sum()):
+            expanded(source, design, values, kept)
+    return Prepared(design, values, data, notes)
 
 
-def features(X: Any, wanted: Sequence[str] | None = None) -> tuple[Array, list[str] | None]:
-    """X as a matrix, and its columns' names. Named columns are picked and ordered as `wanted`."""
-    if hasattr(X, "toarray"):
-        raise DTypeError("X is sparse, which is not supported. Pass X.toarray().")
-    if getattr(X, "ndim", None) == 1 and isinstance(getattr(X, "name", None), str):
-        X = {X.name: X}
-    keys = list(X) if isinstance(X, Mapping) else list(getattr(X, "columns", ()))
-    names = [str(key) for key in keys] if any(isinstance(key, str) for key in keys) else None
-    if names and wanted is not None and names != list(wanted):
-        key_of = dict(zip(names, keys))
-        for name in wanted:
-            if name not in key_of:
-                raise InvalidArgumentError(
-                    f"The model was fitted on a column {name!r}, but X has only {listed(names)}."
-                )
-        keys, names = [key_of[name] for name in wanted], list(wanted)
-        X = {key: X[key] for key in keys}
-    if names and len(set(names)) < len(names):
-        repeated = max(names, key=names.count)
-        raise InvalidArgumentError(f"X has two columns named {repeated!r}. Rename or drop one.")
+def expanded(source: Source, design: Design, values: Array, kept: Array | None) -> Any:
+    """The features, after a check that they and the columns behind them are finite."""
+    if not _finite(values):
+        for name, column in zip(design.columns, values.T):
+            source.refuse_gaps(column, f"Column {name!r}", kept)
+    for feature in design.features if design.categories else ():
+        if feature not in design.columns:
+            _operands(source, feature)
+    X = design.expand(values)
+    for feature, column in zip(design.features, (X.compact if isinstance(X, Indicated) else X).T):
+        if feature not in design.columns:
+            _refuse_undefined(source, feature, column, kept)
+    return X
 
-    if isinstance(X, Mapping) and keys:
-        columns = [numbers_in(X[key], f"Column {key!r} of X") for key in keys]
-        if any(column.shape != (columns[0].size,) for column in columns):
-            shapes = ", ".join(f"{key!r} {column.shape}" for key, column in zip(keys, columns))
-            raise ShapeError(f"The columns of X must be 1-D and of one length, not {shapes}.")
-        matrix = np.array(columns).T
+
+def complete_rows(source: Source, used: Sequence[Any]) -> tuple[Array | None, list[str]]:
+    """The rows that lack no value, or None for all of them, and a note on the rest.
+
+    Each of `used` is a name or an expression, a value for each row, one number, or None.
+    """
+    names = columns_in([spec for spec in used if isinstance(spec, str)], source)
+    gaps = {repr(name): np.isnan(source.column(name).values) for name in names}
+    for spec, what in zip(used[-3:], Given._fields):
+        if not isinstance(spec, str | numbers.Real | None):
+            gaps[what] = np.isnan(source.convert(spec, what).values)
+    lacking = np.any(list(gaps.values()), axis=0)
+    if not lacking.any():
+        return None, []
+    counts = ", ".join(f"{gap.sum():,} in {name}" for name, gap in gaps.items() if gap.any())
+    if lacking.all():
+        raise NoRowsError(f"Every row has a missing value: {counts:.200}.")
+    where = rows_listed(source.row_numbers(np.flatnonzero(lacking)))
+    return np.flatnonzero(~lacking), [f"Dropped {where} for missing values: {counts:.400}."]
+
+
+def per_row(source: Source, spec: Any, what: str, kept: Array | None = None) -> Array:
+    """A finite float64 for each kept row, from values, a column's name or an expression."""
+    rows = slice(None) if kept is None else kept
+    if isinstance(spec, str) and spec not in source:
+        operands = {name: values[rows] for name, values in _operands(source, spec).items()}
+        for name, operand in operands.items():
+            source.refuse_gaps(operand, f"Column {name!r}", kept)
+        values = formula.parse(spec).evaluate(operands)
+        _refuse_undefined(source, spec, values, kept)
+        return values
+    if isinstance(spec, str):
+        column, what = source.column(spec), f"Column {spec!r}"
     else:
-        matrix = numbers_in(X, "X", names)
-    if matrix.ndim not in (1, 2):
-        raise ShapeError(f"X must be (rows,) or (rows, features), but has shape {matrix.shape}.")
-    if matrix.size == 0:
-        lacking = "feature(s)" if len(matrix) else "sample(s)"
-        raise ShapeError(
-            f"X has 0 {lacking} (shape={matrix.shape}) while a minimum of 1 is required."
+        one_for_all = what != "y" and isinstance(spec, numbers.Real)
+        column = source.convert(np.full(source.rows, spec) if one_for_all else spec, what)
+        if (category := sklearn_type("DataConversionWarning")) and np.asarray(spec).ndim == 2:
+            message = f"A column-vector {what} was passed when a 1d array was expected."
+            warnings.warn(message, category, stacklevel=5)
+    source.refuse_text(column, what)
+    values = column.values[rows].astype(np.float64, copy=False)
+    source.refuse_gaps(values, what, kept)
+    return values
+
+
+def known_errors(source: Source, sigma: Any, kept: Array | None) -> Array:
+    errors = per_row(source, sigma, "sigma", kept)
+    if not (usable := (errors > 1e-140) & (errors < 1e140)).all():
+        at = usable.argmin()
+        raise InvalidArgumentError(
+            f"sigma is {errors[at]:g} {source.place(at if kept is None else kept[at])}. A known "
+            "error is above 0: from 1e-140 to 1e140."
         )
-    return matrix.reshape(len(matrix), -1), names
+    return errors
 
 
-def _per_row(values: Any, what: str, rows: int) -> Array:
-    vector = numbers_in(values, what)
-    if vector.shape not in ((rows,), (rows, 1)):
-        raise ShapeError(
-            f"X has {rows} rows, so {what} must have shape ({rows},), not {vector.shape}."
+def _weights(source: Source, given: Given, kept: Array | None) -> Array | None:
+    if given.sigma is not None:
+        return known_errors(source, given.sigma, kept) ** -2
+    if given.sample_weight is None:
+        return None
+    weights = per_row(source, given.sample_weight, "sample_weight", kept)
+    if weights[at := weights.argmin()] < 0:
+        place = source.place(at if kept is None else kept[at])
+        raise InvalidArgumentError(f"sample_weight is negative {place}.")
+    if not weights.any():
+        raise NoRowsError("Every sample_weight is zero, which leaves nothing to fit.")
+    return weights
+
+
+def _operands(source: Source, expression: str) -> dict[str, Array]:
+    columns = {name: source.column(name) for name in columns_in([expression], source)}
+    for name, column in columns.items():
+        source.refuse_text(column, f"Column {name!r}, in {expression!r:.80},")
+    return {name: column.values for name, column in columns.items()}
+
+
+def _refuse_undefined(source: Source, expression: str, values: Array, kept: Array | None) -> None:
+    if not (finite := np.isfinite(values)).all():
+        row = finite.argmin() if kept is None else kept[finite.argmin()]
+        operands = _operands(source, expression).items()
+        where = " and ".join(f"{name} is {column[row]:g}" for name, column in operands)
+        raise InvalidArgumentError(
+            f"{expression!r:.80} has no finite value {source.place(row)}, where {where:.200}."
         )
-    if vector.ndim == 2 and (category := sklearn_type("DataConversionWarning")):
-        message = f"A column-vector {what} was passed when a 1d array was expected."
-        warnings.warn(message, category, stacklevel=4)
-    return vector.reshape(rows).astype(np.float64, copy=False)
 
 
-def numbers_in(values: Any, what: str, names: Sequence[str] | None = None) -> Array:
-    """`values` as an array of finite real numbers, or an error that names the first bad cell."""
-
-    def place(index: Sequence[Any]) -> str:
-        column = f", column {names[index[1]] if names else int(index[1])!r}" if index[1:] else ""
-        return f"in row {index[0] if index else 0}{column} (counting from 0)"
-
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ShapeError(f"The rows of {what} must all have one length: {error}") from None
-    if array.dtype.kind == "c":
-        raise DTypeError(f"Complex data not supported, but {what} is {array.dtype}.")
-    if array.dtype.kind in "mM":
-        raise DTypeError(f"{what} holds dates or times. Convert them to numbers, such as days.")
-    if array.dtype.kind not in "fiub":
-        try:
-            array = array.astype(np.float64)
-        except (TypeError, ValueError, OverflowError):
-            for index in np.ndindex(array.shape):
-                try:
-                    float(array.item(index))
-                except (TypeError, ValueError, OverflowError) as error:
-                    raise DTypeError(
-                        f"{what} has {array.item(index)!r:.40} {place(index)}. Make it a number, "
-                        f"or leave it out ({error!s:.100})."
-                    ) from None
-            raise
+def _finite(values: Array) -> bool:
     # A sum is finite only if every term is, and needs no array of flags as large as the data.
     with np.errstate(all="ignore"):
-        suspect = array.dtype.kind == "f" and not math.isfinite(array.sum())
-    if suspect and not (finite := np.isfinite(array)).all():
-        index = np.unravel_index(finite.argmin(), array.shape)
-        found = "NaN" if np.isnan(array[index]) else "infinity"
-        raise InvalidArgumentError(
-            f"{what} has {found} {place(index)}. Fill it in or drop the row."
-        )
-    return array
-
-
-def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        span = "up" if most == math.inf else f"to {most:,}"
-        raise InvalidArgumentError(f"{name} is a whole number from {least} {span}, not {value!r}.")
-    return int(value)
-
-
-def real_number(name: str, value: Any, *, may_be_zero: bool = False) -> float:
-    finite = isinstance(value, numbers.Real) and math.isfinite(value)
-    if not finite or value < 0 or (value == 0 and not may_be_zero):
-        span = "from 0 up" if may_be_zero else "above 0"
-        raise InvalidArgumentError(f"{name} is a number {span}, not {value!r}.")
-    return float(value)
-
-
-def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
-    if value not in choices:
-        raise InvalidArgumentError(f"{name} is one of {listed(choices)}, not {value!r}.")
-
-
-def listed(items: Sequence[Any], most: int = 20) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(f"{item!r:.80}" for item in items[:most]) + more
-
-
-def sklearn_type(name: str) -> Any:
-    """One of scikit-learn's exceptions, if the program uses scikit-learn and so could catch it."""
-    return getattr(sys.modules.get("sklearn.exceptions"), name, None)
+        return values.dtype.kind != "f" or math.isfinite(values.sum())

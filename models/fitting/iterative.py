@@ -11,8 +11,9 @@ import numpy as np
 
 import minigraph as mg
 
-from .inputs import Array
-from .least_squares import EPSILON, LeastSquares
+from .checks import EPSILON, Array
+from .data import Data
+from .least_squares import LeastSquares
 from .objective import Objective
 from .settings import MAX_HISTORY, Settings
 
@@ -29,9 +30,9 @@ Advance = Callable[[int, float], tuple[Array, Array]]
 class Training:
     """Trains at once. `path` and `losses` then hold the start, and the state after each epoch."""
 
-    def __init__(self, best: LeastSquares, settings: Settings) -> None:
-        self.best, self.settings = best, settings
-        data, basis = best.data, best.basis
+    def __init__(self, data: Data, best: LeastSquares, settings: Settings) -> None:
+        self.data, self.best, self.settings, basis = data, best, settings, best.basis
+        self.weights = None if data.weights is None else data.weights / data.survey.mean_weight
         self.rows = len(data.y)
         batch = settings.batch_size or (_SGD_BATCH if settings.solver == "sgd" else self.rows)
         self.batch = self.rows if settings.solver == "coordinate" else min(batch, self.rows)
@@ -49,7 +50,7 @@ class Training:
         self.root = self._standardized(best.triangle) / np.sqrt(self.rows)
         """Its square, root' root, is half the Hessian of the loss."""
         penalty = None if best.penalty is None else self._standardized(best.penalty)
-        standard, weighted = (self.means, self.spreads), best.weights is not None
+        standard, weighted = (self.means, self.spreads), self.weights is not None
         self.objective = objective = Objective(
             basis, np.zeros(basis.size), weighted, penalty, standard
         )
@@ -57,8 +58,10 @@ class Training:
 
         with objective.session() as session:
             # Training does not change the terms, so they are computed once and then fed.
-            self.terms = np.ascontiguousarray(session.run(objective.terms, {objective.x: data.X}))
-            self.feeds = {objective.terms: self.terms, **objective.targets(data.y, best.weights)}
+            self.terms = np.ascontiguousarray(
+                session.run(objective.terms, {objective.x: data.X[:]})
+            )
+            self.feeds = {objective.terms: self.terms, **objective.targets(data.y, self.weights)}
             self._loss = session.make_callable(objective.loss, [objective.parameters, *self.feeds])
             searching = settings.solver == "coordinate"
             self._train(self._search(session) if searching else self._descent(session))
@@ -70,8 +73,8 @@ class Training:
         return np.array([self._loss(point, *self.feeds.values()) for point in points])
 
     def _train(self, advance: Advance) -> None:
-        best, settings, y = self.best, self.settings, self.best.data.y
-        size = np.sqrt(best.data.mean(y**2))
+        best, settings, y = self.best, self.settings, self.data.y
+        size = np.sqrt(self.data.mean(y**2))
         goal = self._tolerance() * np.std(y) + 64 * EPSILON * size
         path = [np.zeros((1, best.basis.size))]
         gaps, losses = [self._gaps(path[0])], [self._losses(path[0])]
@@ -146,7 +149,7 @@ class Training:
         if self.batch == self.rows:
             return 1 / self.curvature
         # A batch can be more curved than the whole, by as much as its most extreme row.
-        weights = 1 if self.best.weights is None else self.best.weights
+        weights = 1 if self.weights is None else self.weights
         extreme = 2 * np.max(weights * np.einsum("ij,ij->i", self.terms, self.terms))
         return float(1 / (self.curvature + extreme / self.batch))
 
@@ -169,7 +172,7 @@ class Training:
             optimizer: mg.train.Optimizer = mg.train.GradientDescentOptimizer(rate)
             if settings.solver == "adam":
                 # Adam's epsilon is in the units of the gradient, which are those of y.
-                size = float(abs(self.best.data.y).max()) or 1.0
+                size = float(abs(self.data.y).max()) or 1.0
                 optimizer = mg.train.AdamOptimizer(rate, epsilon=1e-8 * min(size, 1.0))
             train = optimizer.minimize(objective.loss)
             session.run(mg.global_variables_initializer())

@@ -7,43 +7,48 @@ any terms that the data cannot tell apart.
 
 The loss is quadratic, so a Newton step from anywhere lands on its minimum. Taken from the first
 answer, with the gradient that the graph computes from the rows, it corrects that answer's error.
+
+Each pass over the rows is a function of one chunk, whose results add up, so Dask can run it too.
 """
 
+import operator
 from collections.abc import Iterator
-from itertools import chain
-from typing import Any
+from functools import partial, reduce
 
 import numpy as np
 
 from minigraph.support.errors import InvalidArgumentError
 
-from .basis import Basis
-from .inputs import Array, Data
+from . import doubled
+from .basis import Basis, by_feature
+from .checks import EPSILON, Array
+from .data import Data, Rows, Survey, tiles
 from .objective import mse_and_gradient
 
-EPSILON = float(np.finfo(np.float64).eps)
 # Limits on the condition number. Its square times EPSILON is the error of Cholesky, or of a step.
 _FOR_CHOLESKY, _FOR_REFINING = 1e3, 1e7
 _MOST_PASSES = 3
+# Doubled precision costs about 30 plain passes. Up to this many numbers, nobody waits for it.
+_FEW_NUMBERS = 20_000
 
 
 class LeastSquares:
     """The `parameters` with the least loss, and what finding them showed about the problem."""
 
-    def __init__(self, data: Data, basis: Basis, l2: float) -> None:
-        self.data, self.basis = data, basis
-        self.weights, self.penalty = loss_weights(data, basis, l2)
+    def __init__(self, rows: Rows, basis: Basis, l2: float) -> None:
+        self.rows, self.basis, self.count = rows, basis, rows.survey.rows
+        self.penalty = penalty_of(rows.survey, basis, l2)
         self.undetermined = np.zeros(basis.size - basis.intercept, bool)
         """For each coefficient, whether others could make up for a change in it."""
 
         factors = self._by_cholesky() or self._by_qr()
-        self.triangle, self.inverse, projected, condition = factors
+        self.triangle, self.inverse, projected, self._condition = factors
         """R for the terms alone, and its (pseudo-)inverse, with a column for each unit of rank."""
 
         self.parameters = self.shortest(self.inverse @ projected)
         for passes_left in reversed(range(_MOST_PASSES)):
             self.mse, step = self._mse_and_newton_step()
-            if condition > _FOR_REFINING or not passes_left:
+            if self._condition > _FOR_REFINING or not passes_left:
                 break
             self.parameters = self.parameters - step
             if abs(step).max() <= 1e-14 * abs(self.parameters).max():
@@ -55,26 +60,46 @@ class LeastSquares:
         lone_curve = self.basis.degree > 1 and len(self.basis.centre) == 1
         return lone_curve and bool(self.undetermined.any())
 
-    def _tiles(self) -> Iterator[Array]:
-        """A = [terms, y] by tiles, with each row times the root of its weight."""
-        for tile in self.basis.tiles(len(self.data.y)):
-            rows = self.basis.terms(self.data.X[tile], spare_columns=1)
-            rows[:, -1] = self.data.y[tile]
-            if self.weights is not None:
-                rows *= np.sqrt(self.weights[tile, None])
-            yield rows
+    def estimates(self) -> Array:
+        """The intercept and coefficients in the user's units, with as many digits as there are."""
+        basis, survey = self.basis, self.rows.survey
+        estimates = basis.to_user_units(self.parameters)
+        affordable = self.count * basis.size <= _FEW_NUMBERS or self._condition > _FOR_CHOLESKY
+        if not affordable or self.penalty is not None or self.undetermined.any():
+            return estimates
+        # Rounding acts like noise in y, and a residual magnifies it by the condition number.
+        noise = survey.y_largest * np.sqrt(self.count) + self._condition * np.sqrt(
+            self.mse * self.count
+        )
+        errors = EPSILON * noise * np.hypot.reduce(basis.to_user_units(self.inverse), axis=1)
+        if (errors <= 1e-13 * abs(estimates)).all():
+            return estimates
 
-    def _all_rows(self) -> Iterator[Array]:
+        pair, last = (self.parameters, np.zeros(basis.size)), np.inf
+        for _ in range(_MOST_PASSES):
+            work = partial(doubled.gradient, basis=basis, parameters=pair)
+            whitened = self.inverse.T @ sum(self.rows.fold(work, doubled.add)) / survey.mean_weight
+            if not (size := float(np.linalg.norm(whitened))) < last / 2:
+                return estimates
+            pair, last = doubled.add(pair, (-self.inverse @ whitened, 0)), size
+            # Each step leaves about this share of the error.
+            if size * self._condition**2 <= 1e-3 * noise * EPSILON**0.5:
+                break
+        return doubled.to_user_units(basis, pair) if np.isfinite(estimates).all() else estimates
+
+    def _extra_rows(self) -> Array:
         """To least squares, a penalty is some more rows, whose y is zero."""
         if self.penalty is None:
-            return self._tiles()
-        extra = np.pad(self.penalty, [(0, 0), (0, 1)]) * np.sqrt(len(self.data.y))
-        return chain(self._tiles(), [extra])
+            return np.empty((0, self.basis.size + 1))
+        return np.asarray(np.pad(self.penalty, [(0, 0), (0, 1)]) * np.sqrt(self.count))
 
     def _by_cholesky(self) -> tuple[Array, Array, Array, float] | None:
-        if len(self.data.y) < self.basis.size and self.penalty is None:
+        if self.count < self.basis.size and self.penalty is None:
             return None
-        gram = np.asarray(sum(map(_gram, self._all_rows())))
+        work = partial(_gram, basis=self.basis, unit=self.rows.survey.mean_weight)
+        gram = self.rows.fold(work, operator.add)
+        if self.penalty is not None:
+            gram = gram + (extra := self._extra_rows()).T @ extra
         try:
             triangle = np.linalg.cholesky(gram[:-1, :-1]).T
             inverse = np.linalg.inv(triangle)
@@ -88,9 +113,10 @@ class LeastSquares:
         return triangle, inverse, inverse.T @ gram[:-1, -1], amplified.max()
 
     def _by_qr(self) -> tuple[Array, Array, Array, float]:
-        factor: Any = np.empty((0, self.basis.size + 1))
-        for rows in self._all_rows():
-            factor = np.linalg.qr(np.vstack([factor, rows]), mode="r")
+        work = partial(_factor, basis=self.basis, unit=self.rows.survey.mean_weight)
+        factor = self.rows.fold(work, _joined_factor)
+        if self.penalty is not None:
+            factor = _joined_factor(factor, self._extra_rows())
         if not np.isfinite(factor).all():
             raise InvalidArgumentError("These values are too large for float64. Rescale them.")
         # Past the intercept's row and column, R is that of the terms less their means.
@@ -100,7 +126,7 @@ class LeastSquares:
         lengths[lengths == 0] = 1
         left, values, right = np.linalg.svd(triangle[skip:, skip:] / lengths, full_matrices=False)
         noise = abs(right) @ self._rounding(lengths)
-        kept = values > noise + 4 * EPSILON * np.sqrt(len(self.data.y) + self.basis.size)
+        kept = values > noise + 4 * EPSILON * np.sqrt(self.count + self.basis.size)
         left, values, right = left[:, kept], values[kept], right[kept]
         self.undetermined = undetermined(right)
         self._seen, self._lengths = right, lengths
@@ -120,8 +146,8 @@ class LeastSquares:
         # The powers of a lone feature are all made from the same rounded values.
         if basis.degree > 1 and len(basis.centre) == 1:
             return np.zeros(len(lengths))
-        offsets = np.repeat(abs(basis.centre) / basis.scale, basis.degree)
-        return np.asarray(np.minimum(EPSILON * offsets * np.sqrt(len(self.data.y)) / lengths, 1))
+        offsets = np.repeat(abs(basis.centre) / basis.scale, basis.degrees)
+        return np.asarray(np.minimum(EPSILON * offsets * np.sqrt(self.count) / lengths, 1))
 
     def _keeping_the_mean(self, triangle: Array, changes: Array) -> Array:
         """These changes to the coefficients, below the intercept's change that offsets them."""
@@ -134,17 +160,15 @@ class LeastSquares:
         if not self.undetermined.any():
             return parameters
         basis, seen, lengths = self.basis, self._seen, self._lengths
-        blocks = basis.expansion[:, 1:]
-        by_feature = (len(blocks), basis.degree, -1)
         # The shortest has no part outside the directions that the data see. Features that take no
         # part are left out, lest the rounding in a large one swamp a small one.
-        moving = np.repeat(self.undetermined.reshape(by_feature).any(axis=(1, 2)), basis.degree)
+        involved = by_feature(self.undetermined[:, None], basis.present).any(axis=(1, 2))
+        moving, present = np.repeat(involved, basis.degrees), basis.present[involved]
         _, values, right = np.linalg.svd(seen[:, moving], full_matrices=False)
-        blocks = blocks[moving[:: basis.degree]]
+        blocks = basis.expansion[involved, 1:]
 
         def solved(matrices: Array, columns: Array) -> Array:
-            stacked = columns.reshape(len(blocks), basis.degree, columns.shape[1])
-            return np.linalg.solve(matrices, stacked).reshape(columns.shape)
+            return np.asarray(np.linalg.solve(matrices, by_feature(columns, present))[present])
 
         columns = parameters.reshape(len(parameters), -1)
         old = basis.to_user_units(columns)[1:][moving]
@@ -161,34 +185,75 @@ class LeastSquares:
         return parameters + self._keeping_the_mean(self.triangle, change).reshape(parameters.shape)
 
     def _mse_and_newton_step(self) -> tuple[float, Array]:
-        count, mse, gradient = len(self.data.y), 0.0, np.zeros(self.basis.size)
-        for rows in self._tiles():
-            part, slope = mse_and_gradient(rows[:, :-1], rows[:, -1], self.parameters)
-            mse += part * (len(rows) / count)
-            gradient += slope * len(rows)
+        unit = self.rows.survey.mean_weight
+        work = partial(_squares_and_slopes, basis=self.basis, unit=unit, at=self.parameters)
+        sums = self.rows.fold(work, operator.add)
+        mse, gradient = float(sums[0] / self.count), sums[1:]
         if self.penalty is not None:
-            gradient += 2 * count * (self.penalty.T @ (self.penalty @ self.parameters))
+            gradient = gradient + 2 * self.count * self.penalty.T @ (self.penalty @ self.parameters)
         return mse, self.inverse @ (self.inverse.T @ gradient) / 2
 
 
-def _gram(rows: Array) -> Array:
+def _weighted_tiles(data: Data, basis: Basis, unit: float) -> Iterator[Array]:
+    """A = [terms, y] by tiles, with each row times the root of its weight in this unit."""
+    for tile in tiles(len(data.y), basis.size):
+        rows = basis.terms(data.X[tile], spare_columns=1)
+        rows[:, -1] = data.y[tile]
+        if data.weights is not None:
+            rows *= np.sqrt(data.weights[tile, None] / unit)
+        yield rows
+
+
+def _gram(data: Data, basis: Basis, unit: float) -> Array:
     # OpenBLAS puts a product of over 2**18 multiplications on threads. With few columns, waiting
     # for them takes longer than the work, and several times longer on a busy machine.
-    width = rows.shape[1]
-    step = 2**18 // width**2 if width <= 64 else len(rows)
-    blocks = (rows[start : start + step] for start in range(0, len(rows), step))
-    return np.asarray(sum(block.T @ block for block in blocks))
+    width = basis.size + 1
+    gram = np.zeros((width, width))
+    for rows in _weighted_tiles(data, basis, unit):
+        step = 2**18 // width**2 if width <= 64 else len(rows)
+        blocks = (rows[start : start + step] for start in range(0, len(rows), step))
+        gram += sum(block.T @ block for block in blocks)
+    return gram
 
 
-def loss_weights(data: Data, basis: Basis, l2: float) -> tuple[Array | None, Array | None]:
-    """The `weights` and `penalty` of an `Objective` that is Ridge's loss over the total weight."""
-    average = 1.0 if data.weights is None else data.weights.mean()
-    weights = None if data.weights is None else data.weights / average
+def _factor(data: Data, basis: Basis, unit: float) -> Array:
+    return reduce(_joined_factor, _weighted_tiles(data, basis, unit), np.empty((0, basis.size + 1)))
+
+
+def _joined_factor(first: Array, second: Array) -> Array:
+    return np.asarray(np.linalg.qr(np.vstack([first, second]), mode="r"))
+
+
+def _squares_and_slopes(data: Data, basis: Basis, unit: float, at: Array) -> Array:
+    """The sum of squared errors, followed by its gradient."""
+    sums = np.zeros(1 + basis.size)
+    for rows in _weighted_tiles(data, basis, unit):
+        sums += len(rows) * np.append(*mse_and_gradient(rows[:, :-1], rows[:, -1], at))
+    return sums
+
+
+def spans_a_constant(rows: Rows, basis: Basis) -> bool:
+    """Whether some combination of the terms is 1 in every row, and so stands for an intercept."""
+    # The first rows nearly always rule it out, which saves a pass over them all.
+    trials = [rows.take(slice(1000)), rows] if isinstance(rows, Data) else [rows]
+    for trial in trials:
+        factor = trial.fold(partial(_factor_for_ones, basis=basis), _joined_factor)
+        lengths = np.linalg.norm(factor, axis=0)
+        terms, ones = np.hsplit(factor / np.where(lengths, lengths, 1), [-1])
+        if np.linalg.norm(terms @ np.linalg.lstsq(terms, ones)[0] - ones) > 1e-12:
+            return False
+    return True
+
+
+def _factor_for_ones(data: Data, basis: Basis) -> Array:
+    return _factor(Data(data.X, np.ones(len(data.y))), basis, 1)
+
+
+def penalty_of(survey: Survey, basis: Basis, l2: float) -> Array | None:
+    """The `penalty` of an `Objective` that is Ridge's loss over the total weight."""
     if not l2:
-        return weights, None
-    return weights, np.sqrt(l2 / average / len(data.y)) * basis.to_user_units(np.eye(basis.size))[
-        1:
-    ]
+        return None
+    return np.asarray(np.sqrt(l2 / survey.weight) * basis.to_user_units(np.eye(basis.size))[1:])
 
 
 def undetermined(directions: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import minigraph as mg
 
 from .basis import Basis
-from .inputs import Array
+from .checks import Array
 
 
 class Objective:
@@ -76,6 +76,8 @@ def _terms(x: mg.Tensor, basis: Basis) -> mg.Tensor:
     terms = powers[0]
     if basis.degree > 1:
         terms = mg.reshape(mg.stack(powers, axis=2), [-1, len(basis.centre) * basis.degree])
+        if not basis.present.all():
+            terms = mg.gather(terms, np.flatnonzero(basis.present), axis=1)
     return mg.concat([mg.ones_like(x[:, :1]), terms], 1, name="terms") if basis.intercept else terms
 
 

@@ -1,6 +1,5 @@
 """Lines and polynomials. Both are linear in their parameters, so a line is just degree 1."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,19 +8,19 @@ import numpy as np
 import minigraph as mg
 from minigraph.support.errors import InvalidArgumentError
 
-from . import inputs, saving
-from .basis import Basis
+from . import inputs
+from .basis import MAX_DEGREE, MAX_TERMS, Basis, highest_degrees
+from .checks import Array, listed, whole_number
+from .columns import Source
+from .data import Data, Rows
+from .design import Design
 from .estimator import Estimator
-from .inputs import Array, Data
 from .iterative import Training
-from .least_squares import LeastSquares, loss_weights
+from .least_squares import LeastSquares, penalty_of, spans_a_constant
 from .objective import Objective
+from .saving import MAX_TERMS_WITH_COVARIANCE
 from .settings import Settings
 from .summary import Quality
-
-# Past this degree, float64 cannot tell the powers apart even for evenly spread x.
-MAX_DEGREE = 30
-MAX_TERMS = 5_000
 
 
 class History(NamedTuple):
@@ -39,87 +38,131 @@ class Regression(Settings, Estimator):
 
     degree: int
 
-    def _fit(self, data: Data) -> Quality:
-        basis = self._basis(data)
-        best = LeastSquares(data, basis, self.l2)
+    @property
+    def _fits_by_chunks(self) -> bool:
+        return self.solver == "exact"
+
+    def _fit(self, rows: Rows, design: Design, known: bool) -> Quality:
+        basis = self._basis(rows, design)
+        best = LeastSquares(rows, basis, self.l2)
         if best.degree_is_too_high:
             raise InvalidArgumentError(
-                f"The values of {data.labels[0]!r} are too bunched to determine degree "
+                f"The values of {design.labels[0]!r} are too bunched to determine degree "
                 f"{basis.degree} in float64. Use a lower degree, or spread them out with a log."
             )
-        parameters, mse, notes = best.parameters, best.mse, []
+        warnings = []
         if best.undetermined.any():
-            terms = np.array(basis.term_names(data.labels))[best.undetermined].tolist()
-            notes.append(
-                f"The data do not determine the coefficients of {inputs.listed(terms)}: each is "
+            terms = np.array(design.term_names(basis.degrees.tolist()))[best.undetermined]
+            warnings.append(
+                f"The data do not determine the coefficients of {listed(terms.tolist())}: each is "
                 "constant or a combination of other terms. Of the equally good fits, this one has "
                 "the smallest coefficients."
             )
-        history, converged = None, True
-        if self.solver != "exact":
-            training = Training(best, self)
+        if self.solver == "exact":
+            parameters, estimates, mse = best.parameters, best.estimates(), best.mse
+            history, converged = None, True
+        else:
+            assert isinstance(rows, Data)
+            training = Training(rows, best, self)
             path = basis.to_user_units(training.path.T)
+            parameters, estimates, mse = training.path[-1], path[:, -1], training.mse
             history = History(training.losses, path[0], path[1:].T, training.path)
-            parameters, mse, converged = training.path[-1], training.mse, training.converged
-            notes += training.warnings
+            converged, warnings = training.converged, warnings + training.warnings
 
-        quality = Quality.of(data, mse, best.inverse.shape[1], notes, centred=basis.intercept)
-        # The covariance of the parameters is noise**2 * inverse @ inverse.T.
-        stderrs = quality.noise * np.hypot.reduce(basis.to_user_units(best.inverse), axis=1)
+        centred = basis.intercept or spans_a_constant(rows, basis)
+        rank = best.inverse.shape[1]
+        quality = Quality.of(rows.survey, mse, rank, warnings, known=known, centred=centred)
+        # A penalty biases the estimates, so intervals around them would mislead.
+        root = best.inverse * (np.nan if self.l2 else quality.noise)
+        stderrs = np.hypot.reduce(basis.to_user_units(root), axis=1)
         stderrs[1:][best.undetermined] = np.nan
         if self.l2:
-            # A penalty biases the estimates, so intervals around them would mislead.
-            stderrs[:] = np.nan
-        self._adopt(basis, parameters, stderrs)
+            stderrs[0] = np.nan
+        self._adopt(basis, parameters, estimates, stderrs, root)
         self.history_, self.converged_ = history, converged
         self.n_iter_ = len(history.loss) - 1 if history else 1
         return quality
 
-    def _basis(self, data: Data) -> Basis:
-        degree = inputs.whole_number("degree", self.degree, 1, MAX_DEGREE)
-        features, intercept = data.X.shape[1], bool(self.fit_intercept)
-        if features * degree > MAX_TERMS:
+    def _basis(self, rows: Rows, design: Design) -> Basis:
+        degree, intercept = whole_number("degree", self.degree, 1, MAX_DEGREE), self.fit_intercept
+        curved = sum(level is None for _, level in design.parts)
+        terms = len(design.parts) + curved * (degree - 1)
+        if terms > MAX_TERMS:
             raise InvalidArgumentError(
-                f"{features:,} features at degree {degree} make more than the limit of "
-                f"{MAX_TERMS:,} terms. X should have a row for each sample."
+                f"{len(design.features):,} features at degree {degree} make {terms:,} terms, more "
+                f"than the limit of {MAX_TERMS:,}. X should have a row for each sample."
             )
-        self._check_settings(features * degree)
-        if degree > 1 and degree > (most := highest_degree(data.X, intercept)):
-            raise InvalidArgumentError(
-                f"Degree {degree} needs {degree + intercept} distinct "
-                f"{'' if intercept else 'non-zero '}values of {inputs.listed(data.labels)}, but "
-                f"there are only {most + intercept} in {len(data.y)} sample(s). Use degree "
-                f"{max(most, 1)} or less."
-            )
+        self._check_settings(terms)
+        degrees = np.ones(len(design.parts), int)
+        if degree > 1:
+            degrees = highest_degrees(rows, degree, intercept)
+            if (most := degrees.max()) < degree:
+                raise InvalidArgumentError(
+                    f"Degree {degree} needs {degree + intercept} distinct "
+                    f"{'' if intercept else 'non-zero '}values of {listed(design.labels)}, but "
+                    f"there are only {most + intercept} in {rows.survey.rows} sample(s). Use "
+                    f"degree {max(most, 1)} or less."
+                )
         if self.standardize or self.solver == "exact":
-            return Basis.around(data, degree, intercept)
-        return Basis.raw(features, degree, intercept)
+            return Basis.around(rows.survey, np.maximum(degrees, 1), bool(intercept))
+        return Basis.raw(np.maximum(degrees, 1), bool(intercept))
 
-    def _adopt(self, basis: Basis, parameters: Array, stderrs: Array) -> None:
-        estimates = basis.to_user_units(parameters)
+    def _adopt(
+        self, basis: Basis, parameters: Array, estimates: Array, stderrs: Array, root: Array | None
+    ) -> None:
         if not np.isfinite(estimates).all():
             raise InvalidArgumentError(
                 "The coefficients are too large for float64. Rescale X or y."
             )
-        self.basis_, self.parameters_ = basis, parameters
+        self.basis_, self.parameters_, self._root = basis, parameters, root
         self.intercept_, self.coef_ = float(estimates[0]), estimates[1:]
         self.intercept_stderr_, self.coef_stderr_ = float(stderrs[0]), stderrs[1:]
 
-    def _predict(self, X: Array) -> Array:
+    def _predict(self, X: Any) -> Array:
         return self.basis_.predict(X, self.parameters_)
+
+    def _spread(self, X: Any) -> Array:
+        return self.basis_.spread(X, self._root_in_basis())
+
+    def _covariance_root(self) -> Array:
+        return self.basis_.to_user_units(self._root_in_basis())[1 - self.basis_.intercept :]
+
+    def _root_in_basis(self) -> Array:
+        if self._root is None:
+            raise InvalidArgumentError(
+                "This model was saved without its covariance: in format 1, or with more than "
+                f"{MAX_TERMS_WITH_COVARIANCE:,} terms. Fit it again to get intervals."
+            )
+        return self._root
 
     @property
     def terms_(self) -> list[str]:
         """A name, such as "size^2", for each of `coef_`: by feature, then by power."""
-        return self.basis_.term_names(self._names or inputs.default_names(self.n_features_in_))
+        return self.design_.term_names(self.basis_.degrees.tolist())
 
     def _estimates(self) -> tuple[list[str], Array, Array]:
-        shown = slice(0 if self.basis_.intercept else 1, None)
+        shown = slice(1 - self.basis_.intercept, None)
         return (
             ["intercept", *self.terms_][shown],
             np.append(self.intercept_, self.coef_)[shown],
             np.append(self.intercept_stderr_, self.coef_stderr_)[shown],
         )
+
+    def _saved(self) -> dict[str, Any]:
+        basis = self.basis_
+        return {
+            "basis": {name: getattr(basis, name) for name in Basis.__dataclass_fields__},
+            "parameters": self.parameters_,
+            "estimates": np.append(self.intercept_, self.coef_),
+            "stderrs": np.append(self.intercept_stderr_, self.coef_stderr_),
+            "covariance_root": self._root if basis.size <= MAX_TERMS_WITH_COVARIANCE else None,
+        }
+
+    def _prepared_afresh(self, X: Any, given: inputs.Given) -> inputs.Prepared:
+        """The rows and the design that `fit` would use."""
+        source = Source(X)
+        features, _ = self._choose_features(source, given)
+        return inputs.prepare(source, given, features, self.missing, self.fit_intercept)
 
     def check_gradients(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Compare the graph's gradient with the hand-derived one and with central differences.
@@ -127,18 +170,18 @@ class Regression(Settings, Estimator):
         It needs no fit, and checks at a random point, since at the minimum every gradient is zero.
         The report has `ok`, and prints as a table.
         """
-        data = inputs.training_data(X, y, sample_weight)
-        basis = self._basis(data)
-        weights, penalty = loss_weights(data, basis, self.l2)
-        point = np.random.default_rng(0).normal(size=basis.size) * (abs(data.y).max() or 1)
-        objective = Objective(basis, point, weights is not None, penalty)
+        design, _, data, _ = self._prepared_afresh(X, inputs.Given(y, sample_weight))
+        basis, survey, matrix = self._basis(data, design), data.survey, data.X[:]
+        weights = None if data.weights is None else data.weights / survey.mean_weight
+        point = np.random.default_rng(0).normal(size=basis.size) * (survey.y_largest or 1)
+        objective = Objective(basis, point, weights is not None, penalty_of(survey, basis, self.l2))
         with objective.session() as session:
             return mg.check_gradients(
                 objective.loss,
                 [objective.parameters],
-                {objective.x: data.X, **objective.targets(data.y, weights)},
+                {objective.x: matrix, **objective.targets(data.y, weights)},
                 session=session,
-                expected=[objective.analytic_gradient(point, basis.terms(data.X), data.y, weights)],
+                expected=[objective.analytic_gradient(point, basis.terms(matrix), data.y, weights)],
             )
 
     def draw(self, gradients: bool = True) -> Any:
@@ -147,13 +190,6 @@ class Regression(Settings, Estimator):
         penalty = self.basis_.to_user_units(np.eye(self.basis_.size))[1:] if self.l2 else None
         objective = Objective(self.basis_, self.parameters_, penalty=penalty)
         return mg.draw(objective.loss, gradients=gradients)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model, less its `history_`, as JSON that `load` reads."""
-        self._check_fitted()
-        stderrs = np.append(self.intercept_stderr_, self.coef_stderr_)
-        fitted = self.basis_, self.parameters_, stderrs, self.quality_
-        saving.write(path, saving.Saved(self.get_params(), self._names, self.target_name_, *fitted))
 
 
 class LinearRegression(Regression):
@@ -180,32 +216,3 @@ class PolynomialRegression(Regression):
     """
 
     degree: int = 2
-
-
-def highest_degree(X: Array, intercept: bool) -> int:
-    """The degree, up to the limit, that some feature has enough distinct values for.
-
-    Beside that one, a feature with fewer, such as a 0/1 flag, only has terms that repeat others.
-    """
-
-    def allowed(column: Array) -> int:
-        # The first rows nearly always settle it, which saves sorting them all.
-        for values in (column[:1000], column):
-            distinct = np.unique(values.astype(np.float64))
-            degree = len(distinct) - 1 if intercept else int(np.count_nonzero(distinct))
-            if degree >= MAX_DEGREE:
-                return MAX_DEGREE
-        return degree
-
-    return max(map(allowed, X.T))
-
-
-def load(path: str | os.PathLike[str]) -> Regression:
-    """The model that `save` wrote. The file is only data: opening it runs no code."""
-    saved = saving.read(path, MAX_DEGREE)
-    model = PolynomialRegression() if "degree" in saved.settings else LinearRegression()
-    model.set_params(**saved.settings)
-    model._adopt(saved.basis, saved.parameters, saved.stderrs)
-    model._name(len(saved.basis.centre), saved.features, saved.target)
-    model.quality_, model.history_ = saved.quality, None
-    return model

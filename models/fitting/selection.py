@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from minigraph.support.errors import InvalidArgumentError, ShapeError
 
-from . import inputs
-from .basis import Basis
-from .inputs import Array, Data
+from .basis import MAX_TERMS, Basis, highest_degrees
+from .checks import Array, real_number, whole_number
+from .columns import FileColumns, check_alignment, refuse_lazy
+from .data import Data
+from .design import Indicated
+from .inputs import Given
 from .least_squares import LeastSquares
-from .regression import MAX_TERMS, PolynomialRegression, highest_degree
+from .regression import PolynomialRegression
 from .summary import text_table
 
 _HIGHEST_TRIED = 10
@@ -27,11 +30,14 @@ def train_test_split(*tables: Any, test_size: float = 0.2, seed: int | None = 0)
     dicts of columns keep their names.
     """
     columns = [x for t in tables for x in (t.values() if isinstance(t, Mapping) else [t])]
+    for column in columns:
+        refuse_lazy(column)
     lengths = {len(column) for column in columns}
     if len(lengths) != 1:
         raise ShapeError(f"The tables must have one number of rows, not {sorted(lengths)}.")
+    check_alignment(*tables)
     rows = lengths.pop()
-    inputs.real_number("test_size", test_size)
+    real_number("test_size", test_size)
     # Rounding first keeps 0.07 * 100 at 7 rows.
     whole = isinstance(test_size, numbers.Integral)
     held = math.ceil(test_size if whole else round(min(test_size, 1) * rows, 6))
@@ -41,18 +47,24 @@ def train_test_split(*tables: Any, test_size: float = 0.2, seed: int | None = 0)
             "between 0 and 1, such as 0.2."
         )
     order = _shuffled(rows, seed)
-    return [_take(table, part) for table in tables for part in (order[held:], order[:held])]
+    return [take_rows(table, part) for table in tables for part in (order[held:], order[:held])]
 
 
 def _shuffled(rows: int, seed: int | None) -> Array:
-    checked = None if seed is None else inputs.whole_number("seed", seed, 0)
+    checked = None if seed is None else whole_number("seed", seed, 0)
     return np.random.default_rng(checked).permutation(rows)
 
 
-def _take(table: Any, rows: Array) -> Any:
+def take_rows(table: Any, rows: Array) -> Any:
     if isinstance(table, Mapping):
-        return {name: _take(column, rows) for name, column in table.items()}
-    return table.iloc[rows] if hasattr(table, "iloc") else np.asanyarray(table)[rows]
+        columns = {name: take_rows(column, rows) for name, column in table.items()}
+        return FileColumns(columns, table.rows[rows]) if isinstance(table, FileColumns) else columns
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    if type(table).__module__.startswith("pyarrow"):
+        return table.take(rows)
+    keeps_its_type = type(table).__module__.startswith(("polars", "pandas"))
+    return (table if keeps_its_type else np.asanyarray(table))[rows]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,6 +76,8 @@ class DegreeScores:
     cv_mse: Array
     best: int
     """The lowest degree that is as good as any, give or take luck."""
+    swinging: list[int]
+    """The degrees that were ruled out, as free to swing in the gaps between the data."""
 
     def __repr__(self) -> str:
         return text_table(
@@ -71,7 +85,10 @@ class DegreeScores:
                 "degree": [str(degree) for degree in self.degrees],
                 "training MSE": [f"{x:.6g}" for x in self.train_mse],
                 "cross-validated MSE": [f"{x:.6g}" for x in self.cv_mse],
-                "": ["best" * (degree == self.best) for degree in self.degrees],
+                "": [
+                    "best" * (x == self.best) + "swings" * (x in self.swinging)
+                    for x in self.degrees
+                ],
             }
         )
 
@@ -86,27 +103,33 @@ def cross_validate_degrees(
     l2: float = 0.0,
     fit_intercept: bool = True,
     sample_weight: Any = None,
+    sigma: Any = None,
+    features: Sequence[str] | None = None,
+    missing: str = "raise",
 ) -> DegreeScores:
     """The error of each degree on held-out rows: by default, of 1 to 10 as far as the data allow.
 
     Without `folds` each row is left out in turn, which needs no seed and only one fit a degree.
     """
-    data = inputs.training_data(X, y, sample_weight)
-    rows, features = data.X.shape
+    model = PolynomialRegression(
+        features=features, missing=missing, l2=l2, fit_intercept=fit_intercept
+    )
+    design, _, data, _ = model._prepared_afresh(X, Given(y, sample_weight, sigma))
+    rows = len(data.y)
     if rows < 3:
         raise InvalidArgumentError(f"Cross-validation needs 3 rows or more, not {rows}.")
     if degrees is None:
-        allowed = highest_degree(data.X, fit_intercept)
-        most = min(_HIGHEST_TRIED, allowed, min(rows - 2, MAX_TERMS) // features)
-        degrees = range(1, max(most, 1) + 1)
+        allowed = highest_degrees(data, _HIGHEST_TRIED, fit_intercept)
+        room = min(rows - 2, MAX_TERMS)
+        degrees = [1, *(x for x in range(2, allowed.max() + 1) if allowed.clip(1, x).sum() <= room)]
     if not isinstance(degrees, Iterable):
         raise InvalidArgumentError(f"degrees lists those to try, such as range(1, {degrees} + 1).")
-    models = (PolynomialRegression(x, l2=l2, fit_intercept=fit_intercept) for x in degrees)
-    bases = sorted((model._basis(data) for model in models), key=lambda basis: basis.degree)
+    bases = [model.set_params(degree=degree)._basis(data, design) for degree in degrees]
+    bases.sort(key=lambda basis: basis.degree)
     if not bases:
         raise InvalidArgumentError("degrees is empty. Give some, such as range(1, 6).")
     if folds is not None:
-        parts = np.array_split(_shuffled(rows, seed), inputs.whole_number("folds", folds, 2, rows))
+        parts = np.array_split(_shuffled(rows, seed), whole_number("folds", folds, 2, rows))
 
     scores = []
     for basis in bases:
@@ -115,16 +138,22 @@ def cross_validate_degrees(
             if fit.degree_is_too_high:
                 scores.append((math.nan, math.inf, 0.0))
                 continue
-            errors, refitted = _left_out(fit) if folds is None else (np.empty(rows), parts)
+            errors, refitted = _left_out(data, fit) if folds is None else (np.empty(rows), parts)
             for part in refitted:
                 errors[part] = _held_out(data, basis, l2, part)
             mse = data.mean(errors**2)
             scores.append((fit.mse, mse, math.sqrt(data.mean((errors**2 - mse) ** 2) / (rows - 1))))
     train_mse, cv_mse, stderrs = np.array(scores).T
     tried = [basis.degree for basis in bases]
+    # Held-out rows say nothing of the curve in a gap where no row lies. A degree is ruled out if
+    # its error there could be as large as y's own spread.
+    looseness = _looseness(data, tried[-1])[tried]
+    swinging = (looseness > 1.5) & (looseness**2 * cv_mse > data.survey.y_variance)
+    swinging[0] = False
     # Once a degree fits exactly, higher ones differ only in their rounding.
-    best = _simplest(cv_mse + 1e-26 * data.mean(data.y**2), stderrs)
-    return DegreeScores(tried, train_mse, cv_mse, tried[best])
+    errors = np.where(swinging, np.inf, cv_mse) + 1e-26 * data.mean(data.y**2)
+    best = tried[_simplest(errors, stderrs)]
+    return DegreeScores(tried, train_mse, cv_mse, best, np.array(tried)[swinging].tolist())
 
 
 def _simplest(errors: Array, stderrs: Array) -> int:
@@ -139,20 +168,37 @@ def _simplest(errors: Array, stderrs: Array) -> int:
     return int(np.argmax(errors <= 1.01 * errors[least] + stderrs[least]))
 
 
-def _left_out(fit: LeastSquares) -> tuple[Array, list[Array]]:
+def _looseness(data: Data, degree: int) -> Array:
+    """For each degree from 0, how far a curve can stray between the values that a feature has.
+
+    It is the largest standard error of a polynomial through one point at each value, as a multiple
+    of a point's error. Up to 1 the points hold it down. In a wide gap it can be thousands.
+    """
+    worst, grid = np.zeros(degree + 1), np.linspace(-1, 1, 1001)
+    on_grid = np.polynomial.chebyshev.chebvander(grid, degree)
+    for x in (data.X.compact[:, data.X.numeric] if isinstance(data.X, Indicated) else data.X).T:
+        low, high = float(x.min()), float(x.max())
+        taken = np.unique(np.rint((x - low) / (high - low or 1) * 1000).astype(int))
+        # One point more than the degree is a curve's whole freedom.
+        count = min(len(taken), degree + 1)
+        triangle = np.linalg.qr(on_grid[taken, :count], mode="r")
+        variances = np.square(on_grid[:, :count] @ np.linalg.inv(triangle)).cumsum(axis=1)
+        worst = np.maximum(worst, np.pad(variances.max(axis=0), (0, degree + 1 - count), "edge"))
+    return np.sqrt(worst)
+
+
+def _left_out(data: Data, fit: LeastSquares) -> tuple[Array, list[Array]]:
     """Each row's error had it been left out, and the rows that need a real refit to tell.
 
     A row pulls the fit towards itself by its leverage h, so that error is its residual / (1 - h).
     """
-    data, basis = fit.data, fit.basis
-    tiles = (basis.terms(data.X[tile]) @ fit.inverse for tile in basis.tiles(len(data.y)))
-    leverage = np.concatenate([np.einsum("ij,ij->i", tile, tile) for tile in tiles])
-    leverage *= 1 if fit.weights is None else fit.weights
-    errors = (basis.predict(data.X, fit.parameters) - data.y) / (1 - leverage)
+    leverage = fit.basis.spread(data.X, fit.inverse) ** 2
+    leverage *= 1 if data.weights is None else data.weights / data.survey.mean_weight
+    errors = (fit.basis.predict(data.X, fit.parameters) - data.y) / (1 - leverage)
     return errors, list(np.argwhere(leverage > 1 - 1e-6))
 
 
 def _held_out(data: Data, basis: Basis, l2: float, part: Array) -> Array:
     rest = data.take(np.delete(np.arange(len(data.y)), part))
-    fit = LeastSquares(rest, Basis.around(rest, basis.degree, basis.intercept), l2)
+    fit = LeastSquares(rest, Basis.around(rest.survey, basis.degrees, basis.intercept), l2)
     return np.asarray(fit.basis.predict(data.X[part], fit.parameters) - data.y[part])

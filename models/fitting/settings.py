@@ -1,10 +1,11 @@
 """The settings that the two regressions share. They are checked by `fit`, as in scikit-learn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from minigraph.support.errors import InvalidArgumentError
 
-from . import inputs
+from .checks import one_of, real_number, whole_number
 
 SOLVERS = ("exact", "gd", "sgd", "adam", "coordinate")
 MAX_HISTORY = 100_000_000
@@ -12,6 +13,10 @@ MAX_HISTORY = 100_000_000
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Settings:
+    features: Sequence[str] | None = None
+    """Columns of X, or expressions in them such as "log(size)". By default, all that will do."""
+    missing: str = "raise"
+    """With "drop", a row that lacks a value is not fitted, and its prediction is NaN."""
     fit_intercept: bool = True
     l2: float = 0.0
     """Adds this many times sum(coef_**2) to the sum of squared errors, as Ridge's alpha does."""
@@ -33,20 +38,20 @@ class Settings:
     seed: int | None = 0
 
     def _check_settings(self, terms: int) -> None:
-        inputs.one_of("fit_intercept", self.fit_intercept, (True, False))
-        inputs.real_number("l2", self.l2, may_be_zero=True)
-        inputs.one_of("solver", self.solver, SOLVERS)
-        inputs.one_of("search", self.search, ("best", "first"))
+        one_of("fit_intercept", self.fit_intercept, (True, False))
+        real_number("l2", self.l2, may_be_zero=True)
+        one_of("solver", self.solver, SOLVERS)
+        one_of("search", self.search, ("best", "first"))
         if self.learning_rate is not None:
-            inputs.real_number("learning_rate", self.learning_rate)
+            real_number("learning_rate", self.learning_rate)
         if self.epochs is not None:
-            inputs.whole_number("epochs", self.epochs, 0, MAX_HISTORY // (terms + 8))
+            whole_number("epochs", self.epochs, 0, MAX_HISTORY // (terms + 8))
         if self.batch_size is not None:
-            inputs.whole_number("batch_size", self.batch_size, 1)
+            whole_number("batch_size", self.batch_size, 1)
         if self.tol not in (None, "auto"):
-            inputs.real_number("tol", self.tol, may_be_zero=True)
+            real_number("tol", self.tol, may_be_zero=True)
         if self.seed is not None:
-            inputs.whole_number("seed", self.seed, 0)
+            whole_number("seed", self.seed, 0)
         for name in ("learning_rate", "epochs", "batch_size"):
             if self.solver == "exact" and getattr(self, name) is not None:
                 raise InvalidArgumentError(

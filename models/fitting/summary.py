@@ -1,19 +1,28 @@
 """What a fit means: how well it does, and how sure each estimate is.
 
 The standard errors are the textbook ones. They take the rows' errors to be independent, with
-variances in proportion to 1 / sample_weight, and find the common factor from the residuals.
+variances in proportion to 1 / sample_weight, and find the common factor from the residuals. With
+known errors, `sigma`, there is no factor to find.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from minigraph.support.errors import MissingExtraError
+from minigraph.support.errors import InvalidArgumentError, MissingExtraError
 from minigraph.support.extras import require
 
-from .inputs import Array, Data
+from .checks import Array
+from .data import Survey
+
+
+class Derived(NamedTuple):
+    """A function of a model's parameters, with its standard error."""
+
+    value: Any
+    stderr: Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,29 +34,67 @@ class Quality:
     """The degrees of freedom: the rows, less the parameters that they determine."""
     mse: float
     r2: float
+    adjusted_r2: float
+    noise: float
+    """The standard deviation of the error in a row of average weight."""
+    residual_stderr: float
+    aic: float
+    chi2: float | None = None
+    """Only where the rows' errors are known."""
     warnings: list[str]
+    notes: list[str] = field(default_factory=list)
+    """Which rows and columns were left out, and how dates are counted."""
 
     @classmethod
-    def of(cls, data: Data, mse: float, rank: int, notes: list[str], centred: bool = True) -> Self:
-        rows, r2 = len(data.y), r_squared(data, mse, centred)
-        return cls(rows=rows, dof=rows - rank, mse=mse, r2=r2, warnings=notes)
+    def of(
+        cls,
+        survey: Survey,
+        mse: float,
+        rank: int,
+        warnings: list[str],
+        *,
+        known: bool,
+        centred: bool = True,
+    ) -> Self:
+        rows, dof, r2 = survey.rows, survey.rows - rank, r_squared(survey, mse, centred)
+        squares, per_dof = mse * survey.weight, 1 / dof if dof > 0 else math.nan
+        # Minus twice the log-likelihood, where a row's error has the variance factor / weight.
+        factor = 1 if known else squares / rows
+        deviance = rows * math.log(2 * math.pi * factor) + squares / factor if factor else -math.inf
+        return cls(
+            rows=rows,
+            dof=dof,
+            mse=mse,
+            r2=r2,
+            adjusted_r2=1 - (1 - r2) * (rows - centred) * per_dof,
+            noise=math.sqrt(1 / survey.mean_weight if known else mse * rows * per_dof),
+            residual_stderr=math.sqrt(squares * per_dof),
+            aic=deviance - survey.log_weight + 2 * rank,
+            chi2=squares if known else None,
+            warnings=warnings,
+        )
 
     @property
     def rmse(self) -> float:
         return math.sqrt(self.mse)
 
-    @property
-    def noise(self) -> float:
-        """The estimated standard deviation of the error in a row of average weight."""
-        return math.sqrt(self.mse * self.rows / self.dof) if self.dof > 0 else math.nan
+    def reach(self, level: float) -> float:
+        """How many standard errors an interval spans each way: by Student's t, unless known."""
+        special, below = _special(), (1 + checked_level(level)) / 2
+        known = self.chi2 is not None
+        return float(special.ndtri(below) if known else special.stdtrit(self.dof, below))
 
 
-def r_squared(data: Data, mse: float, centred: bool = True) -> float:
+def checked_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise InvalidArgumentError(f"level lies between 0 and 1, such as 0.95, not {level!r}.")
+    return level
+
+
+def r_squared(survey: Survey, mse: float, centred: bool = True) -> float:
     """The share explained of y's variance or, if not `centred`, of its mean square."""
-    # Measured from y[0], a constant y has a variance of exactly zero.
-    shifted = data.y - data.y[0]
-    total = data.mean((shifted - data.mean(shifted) if centred else data.y) ** 2)
-    return 1 - mse / total if total else float(math.sqrt(mse) <= 1e-14 * abs(data.y[0]))
+    total = survey.y_variance + (0 if centred else survey.y_mean**2)
+    return 1 - mse / total if total else float(math.sqrt(mse) <= 1e-14 * survey.y_largest)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,15 +108,17 @@ class Summary(Quality):
 
     @property
     def intervals(self) -> Array:
-        """(parameters, 2): the ends of each confidence interval, by Student's t."""
-        reach = _special().stdtrit(self.dof, (1 + self.level) / 2) * self.stderrs
+        """(parameters, 2): the ends of each confidence interval."""
+        reach = self.reach(self.level) * self.stderrs
         return np.column_stack([self.estimates - reach, self.estimates + reach])
 
     @property
     def p_values(self) -> Array:
         """The chance of an estimate this far from zero, if the true value is zero."""
         with np.errstate(all="ignore"):
-            return np.asarray(2 * _special().stdtr(self.dof, -abs(self.estimates / self.stderrs)))
+            special, t = _special(), -abs(self.estimates / self.stderrs)
+        tail = special.stdtr(self.dof, t) if self.chi2 is None else special.ndtr(t)
+        return np.where(self.stderrs == 0, np.nan, 2 * tail)
 
     def __repr__(self) -> str:
         columns = {
@@ -77,17 +126,24 @@ class Summary(Quality):
             "estimate": [f"{x:.7g}" for x in self.estimates],
             "std. error": [f"{x:.4g}" for x in self.stderrs],
         }
-        notes = list(self.warnings)
+        remarks = self.notes + self.warnings
         try:
             for end, values in zip(("low", "high"), self.intervals.T):
                 columns[f"{100 * self.level:g}% {end}"] = [f"{x:.7g}" for x in values]
             columns["p"] = [f"{x:.2g}" for x in self.p_values]
         except MissingExtraError as error:
-            notes.append(str(error))
-        if np.isnan(self.stderrs).all():
-            notes.append("Standard errors need more rows than parameters, and no l2 penalty.")
-        overall = f"rows {self.rows:,}   R^2 {self.r2:.6g}   RMSE {self.rmse:.6g}"
-        return "\n".join([text_table(columns), "", overall, *notes])
+            remarks.append(str(error))
+        if np.isnan(self.stderrs).all() and not self.warnings:
+            remarks.append("Standard errors need more rows than parameters, and no l2 penalty.")
+        scatter = f"residual std. error {self.residual_stderr:.6g}"
+        if self.chi2 is not None:
+            scatter = f"chi^2 {self.chi2:.6g}"
+        overall = [
+            f"rows {self.rows:,}   R^2 {self.r2:.6g}   adjusted R^2 {self.adjusted_r2:.6g}   "
+            f"RMSE {self.rmse:.6g}",
+            f"{scatter} on {self.dof:,} degrees of freedom   AIC {self.aic:.6g}",
+        ]
+        return "\n".join([text_table(columns), "", *overall, *remarks])
 
 
 def text_table(columns: dict[str, list[str]]) -> str:

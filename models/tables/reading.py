@@ -1,37 +1,28 @@
-"""Columns of numbers from a CSV, TSV or xlsx file, as people really save them.
-
-What has one meaning is read. What has two, or none, is an error that names the row, the column and
-the cure. No row is ever skipped for being hard to read.
-"""
+"""Named columns from a CSV, TSV, plain text or xlsx file."""
 
 import os
-import re
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-import numpy as np
+from minigraph.support.extras import require
 
-from ..fitting.inputs import Array, listed, one_of
-from .sheets import Sheet, TableError, name_key, open_sheet
-
-_CELLS_A_CHUNK = 100_000
-_TEXT = np.dtypes.StringDType()
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
-# A number that has a mark in it, and yet means something under either convention.
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+]?([1-9]\d{{0,2}}([{other} '’\xa0\u202f]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
+from ..fitting.checks import listed, one_of, rows_listed
+from ..fitting.columns import FileColumns
+from . import body, header, totals
+from .cells import Cells, Reading, decimal_mark, looks_numeric
+from .header import name_key
+from .text import SEPARATORS, Row, TableError, lines_of, read_text, split_rows
+from .workbook import Workbook
 
 
 class Table(NamedTuple):
-    columns: dict[str, Array]
+    columns: FileColumns
     skipped: list[int]
     """The numbers of the rows above the header, such as a title."""
+    notes: list[str]
+    """What was skipped or read in a particular way."""
 
 
 def read_table(
@@ -41,183 +32,196 @@ def read_table(
     others: bool = False,
     decimal: str | None = None,
     sheet: str | None = None,
+    names: Sequence[str] | None = None,
+    missing: Sequence[str | float] = (),
+    categories: Sequence[str] = (),
 ) -> Table:
-    """The named `columns` as float64, followed by the rest with `others` or if none are named.
+    """The named `columns`, followed by the rest with `others` or if none are named.
 
-    Capitals, spaces and underscores in a name do not matter. `decimal`, "." or ",", and `sheet`
-    are needed only where the file leaves them open.
+    Numbers are float64, dates datetime64, and text a pandas Categorical. Capitals, spaces and
+    underscores in a name do not matter. `names` serves a file with no header, `missing` adds
+    markers of a missing value, and `categories` are read as text even if they look like numbers.
+    `decimal`, "." or ",", and `sheet` are needed only where the file leaves them open.
     """
-    one_of("decimal", decimal, (None, ".", ","))
-    wanted = [columns] if isinstance(columns, str) else list(columns)
-    try:
-        with ExitStack() as files:
-            found = open_sheet(os.fspath(path), wanted, sheet, files)
-            return _read(found, wanted, others or not wanted, decimal)
-    except UnicodeDecodeError:
-        problem = 'this is not UTF-8 text. Save it with that encoding ("CSV UTF-8"), or as .xlsx.'
-    except TableError as error:
-        problem = str(error)
-    raise TableError(f"{os.fspath(path)}: {problem}")
+    wanted = _as_list(columns)
+    file = TableFile(path, wanted, sheet, names and _as_list(names))
+    return file.read(wanted, others or not wanted, decimal, _as_list(missing), _as_list(categories))
 
 
-def _read(sheet: Sheet, wanted: Sequence[str], others: bool, decimal: str | None) -> Table:
-    top, header = sheet.header[0], [" ".join(cell.split()) for cell in sheet.header[1]]
-    if not wanted and not any(map(str.isalpha, "".join(header))):
-        raise TableError(f"row {top} has no column names. Put a row of them above the numbers.")
-    places: dict[str, int] = {}
-    for name in wanted:
-        place = _place(name, header, top)
-        if place in places.values():
-            raise TableError(f"column {name!r} is asked for twice. Name each column once.")
-        places[name] = place
-    # In a workbook, a cell past the last column is a note. In text it may be a shifted row.
-    numbers, cells = _cells(sheet, header, strict=others or sheet.separator is not None)
-    _refuse_totals(numbers, cells)
-    for place in sorted(set(range(cells.shape[1])) - set(places.values())) if others else ():
-        if header[place]:
-            places[header[place]] = _place(header[place], header, top)
-        elif (filled := np.flatnonzero(cells[:, place] != "")).size:
+def _as_list(items: Any) -> list[str]:
+    return list(map(str, [items] if isinstance(items, str | int | float) else items))
+
+
+class TableFile:
+    """A file whose header has been found, as the row with most of the names in `hints`."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        hints: Sequence[str],
+        sheet: str | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        require("pandas", "Reading a table")
+        self.path, self.separator, self.book = os.fspath(path), "", None
+        extension = os.path.splitext(self.path)[1].lower()
+        with self._naming_the_file():
+            if extension in (".xls", ".ods", ".numbers"):
+                raise TableError(f"{extension} files are not supported. Save it as .xlsx or CSV.")
+            if extension in (".xlsx", ".xlsm"):
+                self.book = Workbook(self.path)
+                top = self._choose_sheet(self.book, sheet, hints, names)
+            elif sheet is not None:
+                raise TableError("only an .xlsx file has sheets. Leave out --sheet.")
+            else:
+                self.text = read_text(self.path)
+                top = self._choose_separator(hints, names)
+            if not top:
+                next(self._rows(), None)
+                raise TableError("the file is empty. It needs column names, and rows of numbers.")
+            spaced = self.separator == " "
+            if names:
+                self.header = header.given_header(top, names)
+            else:
+                self.header = header.found_header(
+                    top, header.best_row(top, hints, spaced)[1], spaced
+                )
+
+    def _choose_separator(self, hints: Sequence[str], names: Sequence[str] | None) -> list[Row]:
+        tops = {x: header.first_rows(split_rows(self.text, x)) for x in SEPARATORS}
+        if names:
+            ranks: Any = {x: sum(len(row.cells) == len(names) for row in tops[x]) for x in tops}
+            if not any(ranks.values()):
+                ranks = {x: sum(len(row.cells) for row in tops[x]) for x in tops}
+        else:
+            ranks = {x: header.best_row(tops[x], hints, x == " ")[0] for x in tops}
+            # Spaces also occur inside names, so they separate only where nothing else does.
+            parted = [
+                x for x in SEPARATORS[:-1] if ranks[x].as_wide_as_below and ranks[x].words > 1
+            ]
+            if any(ranks[x].matches >= ranks[" "].matches for x in parted):
+                del ranks[" "]
+        self.separator = max(ranks, key=ranks.get)
+        return tops[self.separator]
+
+    def _choose_sheet(
+        self, book: Workbook, sheet: str | None, hints: Sequence[str], names: Sequence[str] | None
+    ) -> list[Row]:
+        tops = {x: header.first_rows(book.rows(x)) for x in book.titles if sheet in (None, x)}
+        if not tops:
+            raise TableError(f"there is no sheet {sheet!r}. Choose from {listed(book.titles)}.")
+        ranks = {x: header.best_row(tops[x], () if names else hints, False)[0] for x in tops}
+        self.sheet = max(ranks, key=lambda title: ranks[title])
+        best = ranks[self.sheet]
+        rivals = [title for title in ranks if ranks[title][:2] == best[:2]]
+        if (best.matches or best.above_numbers) and len(rivals) > 1:
+            raise TableError(f"the sheets {listed(rivals)} all fit. Choose one with --sheet.")
+        return tops[self.sheet]
+
+    def _rows(self) -> Iterator[Row]:
+        return self.book.rows(self.sheet) if self.book else split_rows(self.text, self.separator)
+
+    def places_of(self, name: str) -> list[int]:
+        """The columns of exactly this name, or else those that are spelt nearly so."""
+        names, key = self.header.names, name_key(name)
+        exact = [at for at, other in enumerate(names) if other == name and other]
+        return exact or [at for at, other in enumerate(names) if other and name_key(other) == key]
+
+    def _place(self, name: str) -> int:
+        places, row = self.places_of(name), self.header.row
+        if len(places) > 1:
             raise TableError(
-                f"row {numbers[filled[0]]}, column {place + 1} has a value, but the column has no "
-                "name. Name it, or choose the columns with --features."
+                f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}. Rename one."
             )
-
-    texts = {name: cells[:, place] for name, place in places.items()}
-    mark = decimal or _decimal_mark(texts.values())
-    # Semicolons suggest a country where 1.234 is a thousand and more.
-    doubtful = "" if mark else ",." if sheet.separator == ";" else ","
-    columns = {}
-    for name, text in texts.items():
-        for row in (row for x in doubtful for row in _containing(text, x)):
-            if _EITHER_WAY.fullmatch(text[row]):
-                raise TableError(
-                    f"row {numbers[row]}, column {name!r} has {text[row]!r}, whose mark could "
-                    "start the decimals or group the thousands. Say which is the decimal mark, "
-                    "with --decimal . or --decimal ,"
-                )
-        columns[name] = _floats(text, mark or ".")
-        if not (finite := np.isfinite(columns[name])).all():
-            row = finite.argmin()
-            problem = _problem(text[row], cells[row], mark)
-            cure = " or delete the row." if name in wanted else ", or use --features to omit it."
-            if name in wanted and len(text) > 2 and not finite.any():
-                cure = (
-                    " in every row: save the column as numbers, with no unit, currency or date "
-                    "format. A workbook's formulas need their results saved too."
-                )
-            raise TableError(f"row {numbers[row]}, column {name!r} {problem}{cure}")
-    _refuse_sums(numbers, columns)
-    return Table(columns, [number for number, _ in sheet.above])
-
-
-def _problem(cell: str, row: Array, mark: str | None) -> str:
-    if not cell:
-        rest = listed([other for other in row.tolist() if other], most=3)
-        return f"is empty (the row has {rest}). Fill it in"
-    if mark and re.search(r"\d", cell) and _NUMBER["." if mark == "," else ","].fullmatch(cell):
-        return f"has {cell!r:.60}, but the decimal mark elsewhere is {mark!r}. Correct it"
-    return f"has {cell!r:.60}, which is not a plain number. Correct it"
-
-
-def _refuse_totals(numbers: Array, cells: Array) -> None:
-    """A row of totals has numbers in every column, and would ruin a fit without a word."""
-    for row in (0, -1):
-        for place, cell in enumerate(cells[row]):
-            if _TOTAL.fullmatch(cell) and np.count_nonzero(cells[:, place] == cell) == 1:
-                raise TableError(
-                    f"row {numbers[row]}, column {place + 1} says {cell!r}, so the row seems to "
-                    "sum up the others. Delete the row, or change that label if it is data."
-                )
-
-
-def _refuse_sums(numbers: Array, columns: dict[str, Array]) -> None:
-    """Whatever its label or language, a row of totals shows in its numbers."""
-    if len(numbers) < 4 or len(columns) < 2:
-        return
-    for row, others in [(0, slice(1, None)), (-1, slice(-1))]:
-        # Totals may be shown rounded. Flags of 0 and 1 can add up by chance, but never stand out.
-        with np.errstate(all="ignore"):
-            adds_up = all(
-                abs(x[others].sum() - x[row]) <= 1e-3 * abs(x[row]) for x in columns.values()
-            )
-        if adds_up and any(abs(x[row]) > abs(x[others]).max() for x in columns.values()):
+        if not places:
+            where = f"Row {row} has" if row else "The names are"
             raise TableError(
-                f"row {numbers[row]} is the sum of the other rows. Delete it, or if it is data, "
-                "move it in among them."
+                f"there is no column {name!r}. {where} {listed([*filter(None, self.header.names)])}"
+                ". Use one of those or, if the file has no header, name its columns with --names."
             )
+        return places[0]
 
+    def read(
+        self,
+        wanted: Sequence[str],
+        others: bool,
+        decimal: str | None,
+        missing: Sequence[str],
+        categories: Sequence[str],
+    ) -> Table:
+        one_of("decimal", decimal, (None, ".", ","))
+        with self._naming_the_file():
+            places = self._places(wanted, others)
+            texts = list(map(self._place, categories))
+            numeric = [place for place in places.values() if place not in texts]
+            first = (x.cells[at] for x in self.header.below for at in numeric if at < len(x.cells))
+            mark = decimal or decimal_mark(first)
+            frame, rows, notes = self._body(others, mark, texts)
+            labelled = totals.labelled_rows(frame, rows)
 
-def _place(name: str, header: Sequence[str], row: int) -> int:
-    places = [at for at, cell in enumerate(header) if cell == name and cell]
-    key = name_key(name)
-    places = places or [at for at, cell in enumerate(header) if name_key(cell) == key and cell]
-    if len(places) > 1:
-        raise TableError(
-            f"in row {row}, columns {places[0] + 1} and {places[1] + 1} are both called {name!r}. "
-            "Rename one."
+            unparsed = (frame[at].dropna() for at in numeric if frame[at].dtype.kind not in "fiub")
+            mark = mark or decimal_mark(chain.from_iterable(x.unique() for x in unparsed))
+            # Semicolons suggest a country where 1.234 is a thousand and more.
+            doubtful = "" if mark else ",." if self.separator == ";" else ","
+            columns, reading = {}, Reading(rows, mark, doubtful, missing)
+            for name, place in places.items():
+                cells = Cells(name, frame[place], reading)
+                columns[name] = cells.values(as_text=place in texts)
+                notes += [cells.note] * bool(cells.note)
+            distinct = {places[name]: x for name, x in columns.items() if x.dtype.kind == "f"}
+            totals.refuse_summaries(list(distinct.values()), rows, labelled)
+        notes = self._notes(frame, rows, others) + notes
+        return Table(FileColumns(columns, rows), self.header.above, notes)
+
+    def _places(self, wanted: Sequence[str], others: bool) -> dict[str, int]:
+        names, row = self.header.names, self.header.row
+        if row and not wanted and all(looks_numeric(name) or not name for name in names):
+            raise TableError(f"row {row} has no column names. Give them with --names.")
+        places = {name: self._place(name) for name in wanted}
+        taken = set(places.values())
+        for at, name in enumerate(names if others else ()):
+            if name and at not in taken:
+                places[name] = self._place(name) if names.count(name) > 1 else at
+        return places
+
+    def _body(self, others: bool, mark: str | None, texts: list[int]) -> body.Body:
+        top = max([self.header.row or 0, *self.header.units])
+        if not self.header.below:
+            next(islice(self._rows(), len(self.header.above) + 1_000, None), None)
+            raise TableError(f"there are no rows below the column names in row {top}.")
+        first = self.header.below[0].number
+        if self.book:
+            # In a workbook, a cell past the last column is a note. In text it may be a shifted row.
+            rows = (row for row in self._rows() if row.number >= first)
+            return body.parse_rows(rows, self.header, False, others, mark, texts)
+        start = sum(map(len, islice(lines_of(self.text), first - 1)))
+        text, width = self.text[start:].rstrip("\n"), len(self.header.names)
+        return body.parse_regular(
+            text.encode(), first, self.separator, width, mark, texts
+        ) or body.parse_rows(
+            split_rows(text, self.separator, first), self.header, True, True, mark, texts
         )
-    if not places:
-        raise TableError(
-            f"there is no column {name!r}. Row {row} has {listed([x for x in header if x])}. Use "
-            "one of those, or put a row of column names above the numbers."
-        )
-    return places[0]
 
+    def _notes(self, frame: Any, rows: Any, others: bool) -> list[str]:
+        found = self.header
+        hidden = sorted(self.book.hidden_rows(self.sheet) & set(rows.tolist())) if self.book else []
+        about_rows = {
+            "Skipped {} above the table.": found.above,
+            "Skipped {}, which seems to give the units.": found.units,
+            "Read {} too, though hidden in the sheet.": hidden,
+        }
+        notes = [
+            note.format(rows_listed(numbers)) for note, numbers in about_rows.items() if numbers
+        ]
+        for at, name in enumerate(found.names):
+            if not name and (others or found.has_row_names) and frame[at].notna().any():
+                what = "is taken for row names" if at == 0 else "is left out"
+                notes.append(f"Column {at + 1} has no name, and {what}.")
+        return notes
 
-def _cells(sheet: Sheet, header: Sequence[str], strict: bool) -> tuple[Array, Array]:
-    """The rows' numbers, and their cells as a matrix, which is far smaller than lists of str."""
-    width = max(at for at, name in enumerate(header, 1) if name)
-    numbers, pending, chunks = [], [], []
-    for number, cells in sheet.rows:
-        if len(cells) != width:
-            if strict and (extra := "".join(cells[width:]).strip()):
-                raise TableError(
-                    f"row {number} has {extra!r:.60} past column {width}, the last with a name. "
-                    "Name that column, or quote any cell that has the separator in it."
-                )
-            cells[width:] = [""] * (width - len(cells))
-        numbers.append(number)
-        pending += cells
-        if len(pending) > _CELLS_A_CHUNK:
-            chunks.append(np.array(pending, _TEXT))
-            pending.clear()
-    if not numbers:
-        raise TableError(f"there are no rows below the column names in row {sheet.header[0]}.")
-    text = np.concatenate([*chunks, np.array(pending, _TEXT)])
-    return np.array(numbers), np.strings.strip(text).reshape(-1, width)
-
-
-def _containing(text: Array, mark: str) -> Array:
-    return np.flatnonzero(np.strings.find(text, mark) >= 0)
-
-
-def _decimal_mark(columns: Iterable[Array]) -> str | None:
-    """The mark of the first number that can be read only one way."""
-    for text in columns:
-        for cell in map(text.item, np.union1d(*(_containing(text, x)[:1000] for x in ".,"))):
-            marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
-            if len(marks) == 1 and re.search(r"\d", cell):
-                return marks[0]
-    return None
-
-
-def _floats(text: Array, mark: str) -> Array:
-    """The numbers, with NaN for a cell that is not one."""
-
-    def careful(cell: str) -> float:
-        cell = cell.replace("\N{MINUS SIGN}", "-")
-        if not _NUMBER[mark].fullmatch(cell):
-            return np.nan
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
         try:
-            return float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
-        except ValueError:
-            return np.nan
-
-    # Python's own reading is quick, but would take 1_2 for 12, and any point for the decimal mark.
-    if not any(_containing(text, x).size for x in ("_." if mark == "," else "_")):
-        try:
-            with np.errstate(all="ignore"):
-                return (np.strings.replace(text, ",", ".") if mark == "," else text).astype(float)
-        except ValueError:
-            pass
-    return np.array([careful(cell) for cell in text.tolist()])
+            yield
+        except TableError as error:
+            raise TableError(f"{self.path}: {error}") from None

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from minigraph.models import LinearRegression, PolynomialRegression, plots
+from minigraph.models import CurveFit, LinearRegression, PolynomialRegression, plots
 
 pytest.importorskip("matplotlib")
 
@@ -50,3 +50,44 @@ def test_what_cannot_be_drawn_is_explained(tmp_path):
     with pytest.raises(ValueError, match="'png'"):
         plots.fit(model, X, X, tmp_path / "fit.docx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_narrow_peak_is_drawn_to_its_top():
+    pytest.importorskip("scipy")
+    x = np.append(np.linspace(0, 1000, 50), np.linspace(500.5, 502, 12))
+    y = 1 + 10 * np.exp(-(((x - 501.2) / 0.3) ** 2))
+    model = CurveFit("b + a * exp(-((x - c) / w)^2)", [1, 9, 501, 0.5]).fit(x, y)
+    assert plots.fit(model, x, y).axes[0].lines[1].get_ydata().max() == pytest.approx(11, rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    "x, log_x, scale",
+    [
+        (np.geomspace(1e-3, 10, 9), None, "log"),
+        (np.append(0, np.geomspace(1e-3, 10, 9)), None, "symlog"),
+        (np.geomspace(1e-3, 10, 9), False, "linear"),
+        (np.arange(1000), None, "linear"),
+    ],
+)
+def test_doses_get_a_log_axis(x, log_x, scale):
+    figure = plots.report(LinearRegression().fit(x, x), x, x, log_x=log_x)
+    assert [axes.get_xscale() for axes in figure.axes] == [scale, scale]
+
+
+def test_the_bands_are_the_intervals():
+    pytest.importorskip("scipy")
+    table = {"size": 1 + X, "y": X + np.sin(5 * X)}
+    model = LinearRegression(features=["log(size)"]).fit(table, "y")
+    (axes,) = plots.fit(model, table, "y").axes
+    for band, kind in zip(axes.collections, ["confidence", "prediction"], strict=True):
+        corners = band.get_paths()[0].vertices
+        ends = np.unique(corners[corners[:, 0] == 4, 1])
+        assert_allclose(ends, model.predict_interval({"size": [4]}, kind=kind)[0])
+
+
+def test_dates_and_categories():
+    table = {"day": np.datetime64("2024-01-01") + np.arange(20), "side": ["l", "r"] * 10, "y": X}
+    by_day, by_side = plots.features(table, "y").axes
+    assert [label.get_text() for label in by_side.get_xticklabels()] == ["l", "r"]
+    (curve,) = plots.fit(LinearRegression(features=["day"]).fit(table, "y"), table, "y").axes
+    assert curve.lines[1].get_xdata()[0] == by_day.lines[0].get_xdata()[0] == table["day"][0]

@@ -1,12 +1,17 @@
+import io
 import json
+import math
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from minigraph.models import datasets
 from minigraph.models.cli import main
+
+pytest.importorskip("pandas")
 
 FIRES = [datasets.FIRE_THEFT_CSV, "--target", "theft"]
 # Marks every extra as missing, which is how Python sees a package that is not installed.
@@ -56,6 +61,71 @@ def test_warnings_leave_the_json_clean(run):
     assert err.startswith("minigraph: warning:") and "'k'" in err
 
 
+MESSY = """id,Floor Area,town,rooms,price
+1,10,Oslo,1,135
+2,20,Bergen,2,240
+3,NA,Oslo,1,999
+4,30,Oslo,2,345
+5,40,Bergen,1,430
+6,50,Oslo,-200,999
+7,60,Bergen,2,640
+"""
+
+
+def test_missing_values_categories_and_ids(run):
+    Path("a.csv").write_text(MESSY)
+    options = "--target price --missing -200 --categories rooms --json --save m.json"
+    status, out, err = run("fit", "a.csv", *options.split())
+    result = json.loads(out)
+    expected = {"Floor Area": 10, "town[Oslo]": 5, "rooms[2]": 10}
+    assert status == 0 and result["coefficients"] == pytest.approx(expected)
+    assert result["dropped_rows"] == [4, 7] and "2 rows (4, 7)" in err and "'id'" in err
+
+    Path("b.csv").write_text("rooms,town,floor_area\n2,Oslo,15\n2,?,15\n2,Oslo,100\n")
+    status, out, err = run("predict", "m.json", "b.csv")
+    found = pytest.importorskip("pandas").read_csv(io.StringIO(out))["prediction"].tolist()
+    assert found == pytest.approx([195, math.nan, 1045], nan_ok=True)
+    assert "No prediction for row 3" in err and "fitted: row 4" in err
+
+    Path("b.csv").write_text("rooms,town,floor_area\n2,Oslo,15\n2,Bodø,15\n", "utf-8")
+    status, out, err = run("predict", "m.json", "b.csv")
+    assert (status, out) == (1, "") and "'Bodø' in row 3" in err
+
+
+def test_expressions_and_a_column_that_looks_like_one(run):
+    rows = [
+        f"{a},{b},{c},{math.exp(1 + 2 * a * b + 3 * c)}"
+        for a, b, c in [(1, 2, 0), (2, 2, 1), (0, 1, 1), (1, 1, 3)]
+    ]
+    Path("a.csv").write_text("\n".join(["a,big b,a-b,y", *rows]))
+    _, out, _ = run("fit", "a.csv", "--target", "log(y)", "--features", "a*big_b", "a-b", "--json")
+    assert json.loads(out)["coefficients"] == pytest.approx({"a*big_b": 2, "a-b": 3})
+
+
+def test_a_formula_with_known_errors_saves_predicts_and_draws(run):
+    optimize = pytest.importorskip("scipy.optimize")
+    t, y, sigma = np.arange(5.0), np.array([8.1, 3.9, 2.1, 0.9, 0.6]), np.arange(5, 0, -1) / 20
+    np.savetxt("a.dat", np.column_stack([t, y, sigma, t * t]), header="t y err K")
+    params, covariance = optimize.curve_fit(
+        lambda t, a, k: a * np.exp(-k * t), t, y, sigma=sigma, absolute_sigma=True
+    )
+    options = "--target y --sigma err --formula a*exp(-k*t) --json --save m.json --graph g.dot"
+    result = json.loads(run("fit", "a.dat", *options.split())[1])
+    assert result["coefficients"] == pytest.approx(dict(zip("ak", params)), rel=1e-6)
+    misses = (params[0] * np.exp(-params[1] * t) - y) / sigma
+    assert result["chi2"] == pytest.approx(misses @ misses) and "exp" in Path("g.dot").read_text(
+        "utf-8"
+    )
+
+    header, first, *_ = run("predict", "m.json", "a.dat", "--interval", "confidence")[1].split()
+    ends = params[0] + np.array([0, -1.959964, 1.959964]) * covariance[0, 0] ** 0.5
+    assert header == "prediction,lower,upper" and eval(first) == pytest.approx(ends, rel=1e-5)
+
+    options = "--target y --formula a*exp(-K*t)+c --start K=1 --fix c=0 --bounds a=0:7 --json"
+    _, out, err = run("fit", "a.dat", *options.split())
+    assert json.loads(out)["coefficients"]["a"] == pytest.approx(7) and "on a bound" in err
+
+
 def test_pictures(run):
     pytest.importorskip("matplotlib")
     status, out, _ = run("fit", *FIRES, "--plot", "fit.png", "--graph", "graph.dot")
@@ -76,6 +146,17 @@ def test_pictures(run):
         ("fit a.csv --target y --degree 3", "Use degree 2"),
         ("fit a.csv --target y --test-size 20", "between 0 and 1"),
         ("fit a.csv --target z", "no column 'z'"),
+        ("fit a.csv --target y --features log(x-1)", "in row 2, where x is 1"),
+        ("fit a.csv --target y --features lg(x)", "'lg' is not a function"),
+        ("fit a.csv --target y --features log(z)", "no column 'z'"),
+        ("fit a.csv --target y --formula y=a*x", "right of the ="),
+        ("fit a.csv --target y --formula a*t", "names no column"),
+        ("fit a.csv --target y --formula a*y", "twice"),
+        ("fit a.csv --target y --formula a*x --degree 2", "does not go with"),
+        ("fit a.csv --target y --formula a*x --start b=1", "not 'b'"),
+        ("fit a.csv --target y --start a=1", "needs --formula"),
+        ("fit a.csv --target y --features x --sigma x-2", "sigma is -1 in row 2"),
+        ("fit a.csv --target y --features x --missing 1 2 3", "Every row"),
         ("fit missing.csv --target y", "missing.csv: No such file"),
         ("predict a.csv a.csv", "not a saved minigraph model"),
         ("demo --out a.csv", "a.csv"),
@@ -105,9 +186,7 @@ def test_demo_meets_the_published_figures(run):
     "arguments, status, expected",
     [
         (["demo"], 0, ["passed", "graph.dot", "`plot` extra"]),
-        (["fit", *FIRES], 0, ["RMSE", "`stats` extra"]),
-        (["fit", *FIRES, "--plot", "a.png"], 1, ["`plot` extra"]),
-        (["fit", "a.xlsx", "--target", "y"], 1, ["`stats` extra"]),
+        (["fit", *FIRES], 1, ["`stats` extra"]),
     ],
 )
 def test_without_extras(tmp_path, arguments, status, expected):

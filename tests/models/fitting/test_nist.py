@@ -9,20 +9,8 @@ import pytest
 from minigraph import atan, cos, exp, sin
 from minigraph.models import CurveFit, PolynomialRegression
 
-# The degree, and the digits that the worst coefficient must have.
-LINEAR = {
-    "Norris": (1, 12.2),
-    "Pontius": (2, 12.1),
-    "NoInt1": (1, 14.3),
-    "NoInt2": (1, 14.5),
-    "Filip": (10, 12.9),
-    "Longley": (1, 12.4),
-    "Wampler1": (5, 9.2),
-    "Wampler2": (5, 12.5),
-    "Wampler3": (5, 9.2),
-    "Wampler4": (5, 9.0),
-    "Wampler5": (5, 7.1),
-}
+DEGREES = {"Norris": 1, "Pontius": 2, "NoInt1": 1, "NoInt2": 1, "Filip": 10, "Longley": 1}
+DEGREES |= {f"Wampler{number}": 5 for number in range(1, 6)}
 
 
 def saturation(x, a, b):
@@ -94,12 +82,13 @@ def digits(found, certified):
     return -np.log10(max(np.max(abs(found / certified - 1)), 1e-15))
 
 
-@pytest.mark.parametrize("name", LINEAR)
+@pytest.mark.parametrize("name", DEGREES)
 def test_linear(reference_data, name):
     X, y, (estimates, stderrs) = read(reference_data / "nist" / "linear" / f"{name}.dat")
-    degree, wanted = LINEAR[name]
-    summary = PolynomialRegression(degree, fit_intercept="NoInt" not in name).fit(X, y).summary()
-    assert digits(summary.estimates, estimates) >= wanted
+    summary = (
+        PolynomialRegression(DEGREES[name], fit_intercept="NoInt" not in name).fit(X, y).summary()
+    )
+    assert digits(summary.estimates, estimates) >= 13
     np.testing.assert_allclose(summary.stderrs, stderrs, rtol=1e-9, atol=0 if stderrs[0] else 1e-8)
 
 
@@ -109,6 +98,6 @@ def test_nonlinear(reference_data, name, start):
     pytest.importorskip("scipy")
     X, y, (*starts, estimates, stderrs) = read(reference_data / "nist/nonlinear" / f"{name}.dat")
     model = CurveFit(NONLINEAR[name], starts[start]).fit(X, np.log(y) if name == "Nelson" else y)
-    assert digits(model.params_, estimates) >= 6
+    assert model.converged_ and digits(model.params_, estimates) >= 6
     # The residuals of Lanczos1 are at the level of rounding.
     assert digits(model.params_stderr_, stderrs) >= (2 if name == "Lanczos1" else 5)

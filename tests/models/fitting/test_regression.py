@@ -67,6 +67,8 @@ def test_summary_agrees_with_statsmodels(degree, weighted, intercept):
     assert_allclose(ours.intervals, theirs.conf_int(0.1), rtol=1e-6)
     assert_allclose(ours.p_values, theirs.pvalues, rtol=1e-6)
     assert (ours.r2, ours.dof) == pytest.approx((theirs.rsquared, theirs.df_resid))
+    assert (ours.adjusted_r2, ours.aic) == pytest.approx((theirs.rsquared_adj, theirs.aic))
+    assert ours.residual_stderr**2 == pytest.approx(theirs.scale)
     assert ours.rmse**2 == pytest.approx(theirs.ssr / (weights.sum() if weighted else len(y)))
     assert_allclose(model.predict(X), theirs.fittedvalues, atol=1e-8)
 
@@ -147,12 +149,42 @@ def test_a_repeated_large_column_does_not_swamp_a_small_one():
     assert_allclose(model.coef_, [1e-9, 1e-9, 1e9], rtol=1e-12)
 
 
-@pytest.mark.parametrize("flag", [A > 3, np.arange(60) % 2 == 0])
-def test_a_flag_beside_a_curved_feature(flag):
-    with pytest.warns(FitWarning, match=r"'flag\^2':"):
-        model = PolynomialRegression(2).fit({"size": B, "flag": flag}, 1 + B**2 + 6 * flag)
-    assert model.terms_ == ["size", "size^2", "flag", "flag^2"]
-    assert_allclose([model.intercept_, *model.coef_], [1, 0, 1, 3, 3], atol=1e-11)
+@pytest.mark.parametrize("solver", ["exact", "gd"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_feature_gets_only_the_powers_that_its_values_allow(solver, intercept):
+    flag, three = A > 3, np.arange(60) % 3
+    X, y = {"flag": flag, "size": B, "three": three}, intercept + B**3 + 6 * flag + three**2
+    model = PolynomialRegression(3, solver=solver, fit_intercept=intercept).fit(X, y)
+    assert model.terms_ == ["flag", "size", "size^2", "size^3", "three", "three^2"]
+    assert_allclose([model.intercept_, *model.coef_], [intercept, 6, 0, 0, 1, 0, 1], atol=1e-6)
+    assert np.isfinite(model.coef_stderr_).all() and model.check_gradients(X, y).ok
+
+
+def test_dependent_features_of_unequal_degrees():
+    X = {"flag": A > 3, "size": B, "again": A > 3}
+    with pytest.warns(FitWarning, match="'flag', 'again':"):
+        model = PolynomialRegression(2).fit(X, 1 + B**2 + 6 * (A > 3))
+    assert_allclose([model.intercept_, *model.coef_], [1, 3, 0, 1, 3], atol=1e-11)
+
+
+@pytest.mark.parametrize("ones", [[np.ones(5)], [[1, 0, 1, 0, 0], [0, 2, 0, 2, 2]]])
+def test_r2_is_from_the_mean_when_the_features_hold_an_intercept(ones):
+    X, y = np.column_stack([*ones, np.arange(1, 6)]), np.array([10, 12, 9, 11, 10.5])
+    r2 = 1 - np.linalg.lstsq(X, y)[1][0] / 5
+    assert LinearRegression(fit_intercept=False).fit(X, y).summary().r2 == pytest.approx(
+        r2, abs=1e-9
+    )
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("weighted", [True, False])
+def test_small_coefficients_of_a_large_polynomial_have_all_their_digits(intercept, weighted):
+    # The seventh difference is at right angles to every polynomial up to degree 6.
+    x, weights = np.arange(100.0, 108), 2.0 ** (np.arange(8) % 3) if weighted else np.ones(8)
+    residuals = 1000 * np.array([1, -7, 21, -35, 35, -21, 7, -1]) / weights
+    y = np.polyval([1, 2, 3, 4, 5 * intercept], x) + residuals
+    model = PolynomialRegression(4, fit_intercept=intercept).fit(x, y, weights)
+    assert_allclose([model.intercept_, *model.coef_], [5 * intercept, 4, 3, 2, 1], rtol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -163,15 +195,17 @@ def test_a_flag_beside_a_curved_feature(flag):
         (PolynomialRegression(2, fit_intercept=False), [0, 1], [1, 2], "2 distinct non-zero"),
         (PolynomialRegression(10**6), [1, 2], [1, 2], "from 1 to 30"),
         (PolynomialRegression(1e6), [1, 2], [1, 2], "from 1 to 30"),
-        (LinearRegression(), np.ones((1, 10**6)), [1], "limit of 5,000"),
+        (LinearRegression(), np.ones((1, 5001)), [1], "limit of 5,000"),
+        (LinearRegression(), np.ones((1, 10**6)), [1], "limit of 100,000"),
         (PolynomialRegression(20), 2.0 ** np.arange(30), np.arange(30), "too bunched"),
         (LinearRegression(), [1, 2], [1e200, 1], "Rescale y"),
         (LinearRegression(), [1, 2, 3], [1, np.nan, 3], "y has NaN in row 1"),
-        (LinearRegression(), [[1, 2], [3, np.inf]], [1, 2], "infinity in row 1, column 1"),
-        (LinearRegression(), {"a": [1, None]}, [1, 2], "Column 'a' of X has NaN in row 1"),
+        (LinearRegression(), [[1, 2], [3, np.inf]], [1, 2], "'x1' has infinity in row 1"),
+        (LinearRegression(), {"a": [1, None]}, [1, 2], "Column 'a' has NaN in row 1"),
         (LinearRegression(), {"a": ["1", "two"]}, [1, 2], "'two' in row 1"),
         (LinearRegression(), np.ma.array([1, 2], mask=[0, 1]), [1, 2], "NaN in row 1"),
-        (LinearRegression(), np.arange(2).astype("M8[D]"), [1, 2], "dates"),
+        (LinearRegression(), ["a", "b"], [1, 2], "'a' in row 0"),
+        (LinearRegression(missing="skip"), [1, 2], [1, 2], "'drop'"),
         (LinearRegression(), [[1, 2], [3]], [1, 2], "one length"),
         (LinearRegression(), [1, 2, 3], [1, 2], "3 rows"),
         (LinearRegression(), [], [], "0 sample"),
@@ -209,9 +243,7 @@ def test_dataframe_columns_are_matched_by_name():
     assert_allclose(model.predict(table.iloc[:, ::-1]), table["price"])
     with pytest.raises(ValueError, match="column 'b'"):
         model.predict(table[["a", "price"]])
-    with pytest.raises(ValueError, match="'Long' in row 0, column 'street'"):
-        model.fit(table, table["price"])
-    with pytest.raises(ValueError, match="row 1, column 'n'"):
+    with pytest.raises(ValueError, match="'n' has NaN in row 1"):
         model.fit(pd.DataFrame({"m": [1.0, 2], "n": pd.array([1, None], "Int64")}), [1, 2])
     assert model.fit(table["a"], B).terms_ == ["a"]
     assert model.fit(A, B).terms_ == ["x"]
@@ -238,13 +270,27 @@ def test_grid_search_over_a_pipeline():
     assert pickle.loads(pickle.dumps(search)).predict([[2]])[0] == pytest.approx(8)
 
 
+def test_a_pipeline_with_metadata_routing():
+    sklearn = pytest.importorskip("sklearn")
+    from sklearn.pipeline import make_pipeline
+
+    X, y, weights = noisy()
+    theirs = pytest.importorskip("sklearn.linear_model").LinearRegression().fit(X, y, weights)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(LinearRegression()).fit(X, y, sample_weight=weights)
+        assert pipeline.score(X, y) == pytest.approx(theirs.score(X, y))
+        assert pipeline.score(X, y, sample_weight=weights) == pytest.approx(
+            theirs.score(X, y, weights)
+        )
+
+
 @pytest.mark.parametrize("degree", [1, 3])
 def test_autodiff_equals_the_analytic_gradient(degree):
     x, y = FIRES / 20, THEFTS / 50
     terms, point = np.vander(x, degree + 1, increasing=True), np.linspace(-1, 2, degree + 1)
     residuals = np.polyval(point[::-1], x) - y
     by_hand = [2 * np.mean(residuals * x**k) for k in range(degree + 1)]
-    objective = Objective(Basis.raw(1, degree, True), point)
+    objective = Objective(Basis.raw(np.array([degree]), True), point)
     with objective.session() as session:
         found = session.run(objective.gradient, {objective.x: x[:, None], objective.y: y})
     assert_allclose(found, by_hand, rtol=1e-12)

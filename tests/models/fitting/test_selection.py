@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from minigraph.models import cross_validate_degrees, datasets, train_test_split
+from minigraph.models import LinearRegression, cross_validate_degrees, datasets, train_test_split
 
 X, Y = ((c - c.mean()) / c.std(ddof=1) for c in datasets.load_fire_theft())
 
@@ -53,3 +53,27 @@ def test_split_keeps_rows_together_and_loses_none(rows, size, held):
 def test_split_refuses_an_empty_side(size):
     with pytest.raises(ValueError, match=r"test.size"):
         train_test_split(X, test_size=size)
+
+
+def test_a_degree_that_swings_between_the_data_is_not_chosen():
+    ages = np.repeat([1, 3, 7, 14, 28, 56, 90, 120, 180, 270, 365], 40)
+    y = 10 * np.log(ages) + np.random.default_rng(0).normal(0, 2, len(ages))
+    scores, between = cross_validate_degrees(ages, y), np.arange(28, 366)
+    assert scores.degrees[np.argmin(scores.cv_mse)] in scores.swinging
+    curve = np.polyval(np.polyfit(ages, y, scores.best), between)
+    assert abs(curve - 10 * np.log(between)).max() < 20
+
+
+def test_a_gap_does_not_rule_out_a_curve_that_fits_closely():
+    x = np.array([1, 2, 3, 4, 5, 6, 7, 8, 100.0])
+    assert cross_validate_degrees(x, x**2 + 0.01 * np.sin(9 * x)).best == 2
+
+
+@pytest.mark.parametrize(
+    "package, make", [("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "table")]
+)
+def test_split_keeps_a_tables_names(package, make):
+    table = getattr(pytest.importorskip(package), make)
+    train, _ = train_test_split(table({"a": X, "b": Y, "c": 2 * X + 3 * Y}))
+    model = LinearRegression().fit(train, "c")
+    assert model.predict(table({"b": [1.0], "a": [0.0]})) == pytest.approx([3])

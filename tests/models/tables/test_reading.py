@@ -1,6 +1,11 @@
+import datetime
+
+import numpy as np
 import pytest
 
 from minigraph.models import read_table
+
+pd = pytest.importorskip("pandas")
 
 CLEAN = {"price": [1200.5, -3, 0.25], "floor area": [1, 2.5, 30]}
 
@@ -28,6 +33,17 @@ def read(tmp_path, content, names=tuple(CLEAN), **options):
         "  FloorArea   price\n  1   1200.5\n  2.5   -3\n 30   0.25\n",
         " Floor  Area , PRICE \n1 , 1200.5\n2.5, -3\n30, 0.25 \n",
         "Price\nFlats, by area; a draft\n\n,floor area,price\n,1,1200.5\n,2.5,-3\n,30,0.25\n",
+        "# floor_area price\n1 1200.5\n2.5 -3\n30 0.25\n",
+        "# price against floor_area\n#floor_area\tprice\n#-----\n1\t1200.5\n2.5\t-3\n30\t0.25\n",
+        'floor area,price\n1,1200.5\n# a 5" gap\n#2,4\n2.5,-3\n30,0.25\nSource: our own\n',
+        "floor area    price\n1   1200.5\n2.5 \t -3\n30   0.25  \n",
+        '"floor area" "price"\n"1" 1 1200.5\n"2" 2.5 -3\n"3" 30 0.25\n',
+        '"","floor area","price"\n"1",1,1200.5\n"2",2.5,-3\n"3",30,0.25\n',
+        "floor area,price\nm²,€\n1,1200.5\n2.5,-3\n30,0.25\n".encode("cp1252"),
+        "floor area\tprice\r\n1\t1200.5\r\n2.5\t-3\r\n30\t0.25\r\n".encode("utf-16"),
+        'floor area,price\n100%,"$1,200.50"\n250%,($3.00)\n3000%,$0.25\n',
+        "floor area;price\n1 m²;1.200,5 €\n2,5 m²;-3 €\n30 m²;0,25 €\n",
+        "```csv\nfloor area,price\n1,1200.5\n2.5,-3\n30,0.25\n```\n",
         "sep=;\nfloor area;price\n1;1200.5\n2.5;-3\n30;0.25\n",
     ],
 )
@@ -62,27 +78,34 @@ def test_an_ambiguous_mark_has_to_be_given(tmp_path, cell, point, comma):
 @pytest.mark.parametrize(
     "content, message",
     [
-        ("x,y\n1,2\n\n3,\n", "row 4, column 'y' is empty"),
-        ("x,y\n1,2\n3\n", "row 3, column 'y' is empty"),
-        ("x,y\n1,2\nn/a,4\n", "row 3, column 'x' has 'n/a'.*--features"),
-        ("x,y\n1,NaN\n", "row 2, column 'y' has 'NaN'"),
-        ("x,y\n1,1e999\n", "row 2, column 'y' has '1e999'"),
-        ("x,y\n1,1_2\n", "row 2, column 'y' has '1_2'"),
-        ("x,y\nm,kg\n1,2\n", "row 2, column 'y' has 'kg'"),
+        ("x,y\n1,2\n\n3\n", "row 4 has 1 cell"),
+        ("x y z\n1 2 3\n4   6\n7 8 9\n", "row 3 has 2 cell"),
+        ("x y\n1 2 3\n4 5 6\n", "row 2 has 3 cell.*--names"),
+        ("k,y\na,2,3\nb,5,6\n", "row 2 has 3 cell"),
+        ("Run time y z\n1 2 3\n4 5 6\n", "row 2 has 3 cell"),
+        ("x,y\n1,2\n3,4,5\n", "row 3 has 3 cell.*'5' past the last"),
+        ("x,y\n1,1e999\n", "row 2, column 'y' is infinite"),
+        ("x,y\n1,2\n2,1_2\n", "row 3, column 'y' has '1_2'"),
+        ("x,y\n1,2\n2,1O\n3,4\n", "row 3, column 'y' has '1O'"),
+        ("k,y\na,ten\nb,1\nc,4\n", "row 2, column 'y' has 'ten'"),
+        ("x,y\n1,2\n2,#DIV/0!\n", "row 3, column 'y' has '#DIV/0!'"),
+        ("x,y\n1,2\n2,10²\n", "row 3, column 'y' has '10²'"),
+        ("x,y\n1,$2\n2,€3\n3,$4\n", "row 3, column 'y' has '€3'"),
+        ("x,y\n1,2%\n2,3\n3,4%\n", "row 3, column 'y' has '3'"),
+        ("x,y\n1,2 kg\n2,3 g\n3,4 kg\n", "row 3, column 'y' has '3 g'"),
+        ("x,y\n01/02/2024,1\n03/02/2024,2\n", "row 2, column 'x'.*day or the month"),
+        ("x,y\n2024-01-30,1\n2024-02-30,2\n", "row 3, column 'x'.*not a date"),
         ("x;y\n1;2,5\n3;4.5\n", "row 3, column 'y' has '4.5', but the decimal mark"),
-        ("x,y\n1,2\n3,4,5\n", "row 3 has '5' past column 2"),
-        ("x,y,\n1,2,\n3,4,5,\n", "row 3 has '5' past column 2"),
-        (",x,y\n0,1,2\n", "row 2, column 1 has a value, but the column has no name"),
         ("x,x,y\n1,2,3\n", "columns 1 and 2 are both called 'x'"),
         ("x,z\n1,2\n", "no column 'y'. Row 1 has 'x', 'z'"),
         ("x;z\n1,5;2,5\n", "no column 'y'. Row 1 has 'x', 'z'"),
-        ("1,2\n3,4\n", "row of column names"),
+        ("1,2\n3,4\n", "--names"),
         ('x,y\n1,2\n"3,4\n5,6\n', "row 3 is not CSV"),
-        ("k,y\na,1\nb,2\nTotal,3\n", "row 4, column 1 says 'Total'"),
+        ("k,y\na,1\nb,2\nTotal,3\n", "row 4 says 'Total'"),
         ("x,y\n1,2\nx,y\n3,4\n", "row 3, column 'y' has 'y'"),
         ("x,y\n", "no rows"),
         ("", "empty"),
-        ("x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04 y", "Name it .xlsx"),
     ],
 )
 def test_what_cannot_be_read_is_named_in_one_line(tmp_path, content, message):
@@ -108,7 +131,7 @@ def test_workbooks(tmp_path):
     book.save(path)
     table = read_table(path, list(CLEAN))
     assert {name: list(x) for name, x in table.columns.items()} == CLEAN and table.skipped == [1]
-    with pytest.raises(ValueError, match="row 4 has 'a note'"):
+    with pytest.raises(ValueError, match=r"row 4 .* 'a note'"):
         read_table(path, ["price"], others=True)
 
     page = book.create_sheet("2021")
@@ -124,22 +147,118 @@ def test_workbooks(tmp_path):
         read_table(path, ["price"])
 
 
-@pytest.mark.parametrize("label", ["Summe", ""])
-def test_a_row_of_totals_in_any_language(tmp_path, label):
-    file = tmp_path / "table.csv"
-    file.write_text(f"Name;x;y\na;1;12\nb;2;14,1\nc;3;15,9\n{label};6;42\n")
-    with pytest.raises(ValueError, match="row 5 is the sum"):
-        read_table(file, ["x", "y"])
+def test_workbook_dates_formulas_and_hidden_rows(tmp_path):
+    openpyxl = pytest.importorskip("openpyxl")
+    book, path = openpyxl.Workbook(), tmp_path / "table.xlsx"
+    for row in [["day", "x", "twice"], [datetime.date(2024, 1, 2), 1, "=2*B2"], [None, 2, 4]]:
+        book.active.append(row)
+    book.active.row_dimensions[3].hidden = True
+    book.save(path)
+    table = read_table(path, ["day", "x"])
+    assert table.columns["day"].astype("M8[D]").tolist() == [datetime.date(2024, 1, 2), None]
+    assert table.notes == ["Read row 3 too, though hidden in the sheet."]
+    with pytest.raises(ValueError, match="row 2, column 'twice' is a formula with no stored"):
+        read_table(path, ["twice"])
 
 
-def test_flags_that_add_up_by_chance_are_data(tmp_path):
-    file = tmp_path / "table.csv"
-    file.write_text("a,b\n1,0\n0,1\n0,0\n1,1\n")
-    assert read_table(file).columns["a"].tolist() == [1, 0, 0, 1]
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_zero_that_stands_for_a_formulas_result(tmp_path, stored):
+    with pytest.importorskip("xlsxwriter").Workbook(tmp_path / "a.xlsx") as book:
+        page = book.add_worksheet()
+        page.write_column(0, 0, ["x", 0, 2])
+        page.write(0, 1, "y")
+        for row, value in [(1, 0), (2, 4)]:
+            page.write_formula(row, 1, f"=2*A{row + 1}", None, value * stored)
+    if stored:
+        assert read_table(tmp_path / "a.xlsx").columns["y"].tolist() == [0, 4]
+    else:
+        with pytest.raises(ValueError, match="row 2, column 'y' is a formula"):
+            read_table(tmp_path / "a.xlsx")
 
 
-def test_a_column_that_is_all_currency(tmp_path):
-    file = tmp_path / "table.csv"
-    file.write_text("x,y\n1,5 EUR\n2,6 EUR\n3,8 EUR\n")
-    with pytest.raises(ValueError, match=r"row 2, column 'y'.*in every row.*currency"):
-        read_table(file, ["x", "y"])
+@pytest.mark.parametrize(
+    "marker", ["", "NA", "?", "***", "n/a", "NaN", "-", "None", "-200.0", "nd"]
+)
+def test_markers_of_a_missing_value(tmp_path, marker):
+    found = read(tmp_path, f"x,y\n1,{marker}\n2,3.5\n", ["y"], missing=[-200, "nd"])
+    np.testing.assert_array_equal(found["y"], [np.nan, 3.5])
+
+
+def test_text_keeps_levels_that_only_look_missing(tmp_path):
+    found = read(tmp_path, "k,on\nNone,TRUE\n - ,false\nNA,NA\nNa,true\nMild,true\n", ["k", "on"])
+    assert pd.Series(found["k"]).fillna("gap").tolist() == ["None", "-", "gap", "Na", "Mild"]
+    np.testing.assert_array_equal(found["on"], [1, 0, np.nan, 1, 1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-02 2024-01-31",
+        "2024/1/2 2024/1/31",
+        "2-Jan-2024 31-January-2024",
+        "02.01.2024 31.01.2024",
+        "1/2/2024 1/31/2024",
+        "2024-01-02T01:00+01:00 2024-01-31T00:00Z",
+    ],
+)
+def test_dates(tmp_path, text):
+    found = read(tmp_path, "day,y\n" + "".join(f"{x},1\n" for x in text.split()), ["day"])
+    assert found["day"] == [np.datetime64("2024-01-02"), np.datetime64("2024-01-31")]
+
+
+@pytest.mark.parametrize("text", [" 1  2\n 3  4\n", "# run 5\n1,2\n3,4\n", "a;b\n1;2\n3;4\n"])
+def test_names_for_a_file_with_no_header(tmp_path, text):
+    (tmp_path / "a").write_text(text)
+    columns = read_table(tmp_path / "a", names=["x", "y"]).columns
+    assert (columns["x"].tolist(), columns["y"].tolist()) == ([1, 3], [2, 4])
+
+
+def test_labels_that_begin_like_comments(tmp_path):
+    assert read(tmp_path, "order,y\n#1,5\n#2,6\n", ["y"]) == {"y": [5, 6]}
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_huge_cell_in_a_column_that_is_not_used(tmp_path, quote):
+    text = f"note,y\n{quote}{'word ' * 40_000}{quote},1\n\nb,2\n"
+    assert read(tmp_path, text, ["y"]) == {"y": [1, 2]}
+
+
+def test_one_odd_cell_far_down_a_long_file(tmp_path):
+    rows = "0,1;0,00000000000000000012345\n" * 270_000
+    (tmp_path / "a").write_text(f"x;y\n{rows}1.000,5;2\n")
+    columns = read_table(tmp_path / "a").columns
+    assert columns["x"][[0, -1]].tolist() == [0.1, 1000.5] and columns["y"][0] == 1.2345e-19
+
+
+DATA = "a,1,13.1\nb,2,14.9\nc,4,17\n"
+
+
+@pytest.mark.parametrize(
+    "rows, message",
+    [
+        (DATA + "Summe,7,45\n", "row 5 is the sum"),
+        (DATA + ",7,45\n", "row 5 is the sum"),
+        ("a,1,13.1\nalle,7,45\nb,2,14.9\nc,4,17\n", "row 3 is the sum"),
+        (DATA + "I,7,45\nd,2,1\ne,3,5\nII,5,6\n", "row 5 is the sum"),
+        (DATA + "Subtotal,7,45\nd,2,1\n", "row 5 says 'Subtotal'"),
+        (DATA + "North total,7,45\nd,2,1\n", "row 5 says 'North total'"),
+        (DATA + "\nMean,2.33,15\nSD,1.53,1.95\n", "row 6 says 'Mean'"),
+        (DATA + "SD,1.53,1.95\nd,2,1\ne,3,5\n", "row 5 says 'SD'"),
+        (DATA + "Max,4,17\n", "row 5 says 'Max'"),
+    ],
+)
+def test_summary_rows_anywhere(tmp_path, rows, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, "k,x,y\n" + rows, ["x", "y"])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,1,0\nb,0,1\nc,0,0\nd,1,1\n",
+        "a,1,2\nb,2,4\nc,3,6\nd,4,8\ne,5,10\nf,9,18\ng,10,20\nh,11,22\n",
+        DATA + "SD,3,9\nMax,4,2\nAverage,2,2\nAverage,1,1\nTotal Recall,1,9\n",
+    ],
+)
+def test_rows_that_only_look_like_summaries_are_data(tmp_path, rows):
+    assert len(read(tmp_path, "k,x,y\n" + rows, ["x", "y"])["x"]) == rows.count("\n")

@@ -1,0 +1,103 @@
+"""A formula's parameters: their names, first guesses, bounds and fixed values."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigraph.support.errors import InvalidArgumentError
+
+from ..checks import Array, listed, one_of
+
+MAX_PARAMETERS = 500
+
+
+class Parameters(NamedTuple):
+    names: list[str]
+    start: Array
+    low: Array
+    high: Array
+    """Equal to `low` for a parameter that is fixed."""
+    guessed: bool
+    """Whether the start of some free parameter is not the user's."""
+
+
+def names_of(f: Callable[..., Any], p0: Any) -> list[str]:
+    """The names of the arguments of `f` that follow x: as many as a list `p0` has values."""
+    signature = inspect.signature(f)
+    arguments = list(signature.parameters.values())[1:]
+    named = [x for x in arguments if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+    if p0 is None or isinstance(p0, Mapping):
+        if not named:
+            raise InvalidArgumentError(f"f{signature} names no parameters, so p0 has to list them.")
+        return [x.name for x in named]
+    count = np.size(p0)
+    try:
+        signature.bind(*range(1 + count))
+    except TypeError as error:
+        raise InvalidArgumentError(
+            f"p0 has {count} value(s), which do not suit f{signature}: {error}. The formula takes "
+            "x and then one argument for each value in p0."
+        ) from None
+    return [named[at].name if at < len(named) else f"p{at}" for at in range(count)]
+
+
+def checked(
+    names: list[str], p0: Any, bounds: Any, fixed: Mapping[str, float] | None
+) -> Parameters:
+    if not 0 < len(names) <= MAX_PARAMETERS:
+        raise InvalidArgumentError(
+            f"A formula needs from 1 to {MAX_PARAMETERS} parameters, not {len(names):,}."
+        )
+    if isinstance(bounds, Mapping):
+        bounds = [{name: _pair(ends)[end] for name, ends in bounds.items()} for end in (0, 1)]
+    lowest, highest = _pair(bounds)
+    low = _for_each(names, lowest, "bounds", -np.inf)
+    high = _for_each(names, highest, "bounds", np.inf)
+    if fixed:
+        held = _for_each(names, dict(fixed), "fixed", np.nan)
+        low, high = (np.where(np.isnan(held), end, held) for end in (low, high))
+    if not (low <= high).all():
+        raise InvalidArgumentError(f"In the bounds {bounds}, a lowest is above its highest.")
+    if p0 is not None and not isinstance(p0, Mapping) and np.size(p0) != len(names):
+        raise InvalidArgumentError(f"p0 has {np.size(p0)} value(s), for {listed(names)}.")
+
+    start = np.where(low == high, low, _for_each(names, p0, "p0", np.nan))
+    if guessed := bool((unknown := np.isnan(start)).any()):
+        between = np.where(np.isfinite(high - low), (low + high) / 2, np.clip(1, low, high))
+        start[unknown] = between[unknown]
+    if not (np.isfinite(start) & (low <= start) & (start <= high)).all():
+        raise InvalidArgumentError(f"p0 must be finite, and lie within the bounds {bounds}.")
+    return Parameters(names, start, low, high, guessed)
+
+
+def _pair(bounds: Any) -> tuple[Any, Any]:
+    """(lowest, highest), from such a pair, SciPy's `Bounds`, or None."""
+    if bounds is None or hasattr(bounds, "lb"):
+        return getattr(bounds, "lb", None), getattr(bounds, "ub", None)
+    if not hasattr(bounds, "__len__") or len(bounds) != 2:
+        raise InvalidArgumentError(
+            "bounds is one pair (lowest, highest), or a dict with such a pair for some parameters."
+        )
+    return bounds[0], bounds[1]
+
+
+def _for_each(names: list[str], given: Any, what: str, default: float) -> Array:
+    """A number for each name, from one for all, a list or a dict. None stands for the default."""
+    if isinstance(given, Mapping):
+        for name in given:
+            one_of(f"A name in {what}", name, names)
+        given = [given.get(name) for name in names]
+    values = np.ravel(np.array(given, object)).tolist()
+    try:
+        numbers = [default if value is None else float(value) for value in values]
+    except (TypeError, ValueError):
+        raise InvalidArgumentError(f"{what} holds numbers, not {given!r:.80}.") from None
+    if any(x != x and value is not None for x, value in zip(numbers, values)):
+        raise InvalidArgumentError(f"{what} has NaN.")
+    if len(numbers) not in (1, len(names)):
+        raise InvalidArgumentError(
+            f"Each end of {what} is a number, or one for each of {listed(names)}."
+        )
+    return np.array(numbers * (len(names) // len(numbers)))

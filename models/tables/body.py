@@ -1,0 +1,130 @@
+"""The rows below the header, parsed by pandas once it is sure that each has the right cells."""
+
+import csv
+import io
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigraph.support.extras import require
+
+from ..fitting.checks import Array, rows_listed
+from .cells import EMPTY, looks_numeric
+from .header import Header
+from .text import Row, TableError
+
+
+class Body(NamedTuple):
+    frame: Any
+    """Columns that hold only plain numbers are numeric. The others hold text."""
+    rows: Array
+    notes: list[str]
+
+
+def parse_regular(
+    content: bytes, first: int, separator: str, width: int, mark: str | None, texts: list[int]
+) -> Body | None:
+    """The body, if each line is a full row. That needs no look at the rows one by one."""
+    if b"#" in content or (separator == " " and b'"' in content):
+        return None
+    try:
+        frame = _parse(content, r"\s+" if separator == " " else separator, mark, texts)
+    except ValueError:
+        return None
+    lines = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1
+    # pandas pads a short row, so it ends as if its last value were missing.
+    if frame.shape != (lines, width) or frame[width - 1].isna().any():
+        return None
+    return Body(frame, np.arange(first, first + lines), [])
+
+
+def parse_rows(
+    rows: Iterable[Row],
+    header: Header,
+    is_text: bool,
+    strict: bool,
+    mark: str | None,
+    texts: list[int],
+) -> Body:
+    """The body of any table. With `strict`, a value past the last column is an error."""
+    numbers, comments, content = list[int](), list[int](), io.StringIO()
+    writer, width = csv.writer(content, lineterminator="\n"), len(header.names)
+    labelled = header.below[0].is_comment
+    footer: list[int] = []
+    for row in _before_the_footer(rows, header, footer):
+        if row.is_comment and not labelled:
+            comments.append(row.number)
+            continue
+        if len(row.cells) != width:
+            _check_width(row, header, is_text, strict)
+            row.cells[width:] = [""] * (width - len(row.cells))
+        numbers.append(row.number)
+        # A last cell keeps a row of empty ones from being a blank line.
+        writer.writerow([*row.cells, 0])
+    skipped = {"as comments": comments, "below the table": footer}
+    notes = [f"Skipped {rows_listed(found)} {why}." for why, found in skipped.items() if found]
+    if not numbers:
+        raise TableError("there are no rows of data.")
+    return Body(_parse(content.getvalue().encode(), ",", mark, texts), np.array(numbers), notes)
+
+
+def _before_the_footer(rows: Iterable[Row], header: Header, footer: list[int]) -> Iterator[Row]:
+    """All but the remarks at the end, such as a source, whose numbers go into `footer`."""
+    width, first = len(header.names), header.below[0].cells[0]
+    held: list[Row] = []
+    for row in rows:
+        lone = width > 1 and not "".join(row.cells[1:]).strip() and not row.is_comment
+        could_be_data = len(row.cells) == width and not looks_numeric(first)
+        if lone and not could_be_data and _is_remark(row.cells[0]):
+            held.append(row)
+            continue
+        yield from held
+        held.clear()
+        yield row
+    footer += [row.number for row in held]
+
+
+def _is_remark(cell: str) -> bool:
+    return cell.startswith("```") or (" " in cell.strip() and not cell.lstrip()[0].isdigit())
+
+
+def _check_width(row: Row, header: Header, is_text: bool, strict: bool) -> None:
+    width = len(header.names)
+    # A workbook stores no empty cells. In text, only columns with no name may be left off.
+    too_few = is_text and any(header.names[len(row.cells) :])
+    extra = " ".join(row.cells[width:]).strip() if strict else ""
+    if too_few or extra:
+        cure = (
+            f"It has {extra!r:.60} past the last. Quote any cell that has the separator in it"
+            if extra
+            else "Put NA where a value is missing"
+        )
+        raise TableError(
+            f"row {row.number} has {len(row.cells)} cell(s), but there are {width} column names. "
+            f"{cure}, or give one name for each column with --names."
+        )
+
+
+def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -> Any:
+    pandas = require("pandas", "Reading a table")
+    options = {
+        "sep": separator,
+        "header": None,
+        "skipinitialspace": True,
+        # Until the decimal mark is known, only whole numbers may be taken for numbers.
+        "decimal": mark or "\x01",
+        "na_values": sorted(EMPTY),
+        "keep_default_na": False,
+    }
+    if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
+        # Its default was quicker, and wrong in the last digits.
+        options["float_precision"] = "round_trip"
+    with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
+        frame = pandas.read_csv(io.BytesIO(content), dtype=dict.fromkeys(texts, str), **options)
+    # pandas guesses types by chunks, so a column with some text may have numbers in it too.
+    mixed = [at for at, dtype in enumerate(frame.dtypes) if dtype == np.dtype(object)]
+    if mixed := [at for at in mixed if pandas.api.types.infer_dtype(frame[at]) != "string"]:
+        frame[mixed] = pandas.read_csv(io.BytesIO(content), usecols=mixed, dtype=str, **options)
+    return frame

@@ -1,0 +1,152 @@
+"""Finding the column names.
+
+A saved table may start with a title or comments, and may use any of several separators. The names
+that the caller is looking for settle both: the header is the row that has them, under the
+separator, or on the sheet, that makes it so.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..fitting.checks import listed
+from .cells import is_marker, looks_numeric
+from .text import Row, TableError
+
+_ROWS_SEARCHED, _COMMENTS_SEARCHED = 200, 2_000
+_NAME_AND_UNIT = re.compile(r"\S+(?: [(\[][^)\]]*[)\]])?")
+
+
+class Rank(NamedTuple):
+    """How like the header a row is."""
+
+    matches: int
+    """How many of the wanted names it has."""
+    above_numbers: bool
+    no_numbers: bool
+    as_wide_as_below: bool
+    words: int
+
+
+class Header(NamedTuple):
+    names: list[str]
+    row: int | None
+    """None if the names were given."""
+    above: list[int]
+    units: list[int]
+    below: list[Row]
+    """The first rows of data."""
+    has_row_names: bool = False
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in capitals, spaces, underscores or a leading #."""
+    return re.sub(r"^\s*#+|[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def first_rows(rows: Iterable[Row]) -> list[Row]:
+    top: list[Row] = []
+    plain = 0
+    try:
+        for row in rows:
+            top.append(row)
+            plain += not row.is_comment
+            if plain > _ROWS_SEARCHED or len(top) > _COMMENTS_SEARCHED:
+                break
+    except TableError:
+        # Under a wrong separator the quote marks make no sense. Under the right one, reading the
+        # body meets the same error.
+        pass
+    return top
+
+
+def best_row(top: Sequence[Row], wanted: Sequence[str], spaced: bool) -> tuple[Rank, int]:
+    """The rank and the place of the row that is most like the header."""
+    keys = set(map(name_key, wanted)) - {""}
+    ranked, seen, below = [], {}, list[Row]()
+    for at, row in reversed(list(enumerate(top))):
+        names = _names(row, below, spaced)
+        found = {key: place for place, key in enumerate(map(name_key, names)) if key in keys}
+        places = found.values() if keys else range(len(names))
+        rank = Rank(
+            len(found),
+            any(looks_numeric(x.cells[k]) for x in below for k in places if k < len(x.cells)),
+            not any(map(looks_numeric, names)),
+            any(len(x.cells) == len(names) for x in below),
+            sum(any(map(str.isalpha, name)) for name in names),
+        )
+        # Of rows that are equally good, the first wins. Of comments, the one nearest the data does.
+        ranked.append((rank, not row.is_comment, at if row.is_comment else -at, at))
+        if not row.is_comment:
+            seen[tuple(names)] = at
+            below = [row, *below[:2]]
+    if not ranked:
+        return Rank(0, False, False, False, 0), 0
+    rank, plain, _, at = max(ranked)
+    return rank, seen[
+        tuple(_names(top[at], top[at + 1 :][:3], spaced))
+    ] if plain and not spaced else at
+
+
+def _names(row: Row, below: Sequence[Row], spaced: bool) -> list[str]:
+    line = row.line.strip().lstrip("#").strip() if row.is_comment else row.line.strip()
+    if not spaced or '"' in line:
+        names = list(row.cells)
+        if row.is_comment:
+            names[0] = names[0].strip().lstrip("#")
+            names = names[spaced and not names[0] :]
+    else:
+        # Names may hold single spaces, if wider gaps part them into as many as there are columns.
+        names = re.split(r"\s{2,}|\t", line)
+        if not any(len(x.cells) == len(names) for x in below):
+            names = _NAME_AND_UNIT.findall(line)
+    return [" ".join(name.split()) for name in names]
+
+
+def found_header(top: Sequence[Row], at: int, spaced: bool) -> Header:
+    row = top[at]
+    below = without_comments(top[at + 1 :])
+    names = _names(row, below[:3], spaced)
+    units: list[int] = []
+    while len(below) > 1 and len(units) < 2 and _is_units(below[0], below[1:5]):
+        units.append(below.pop(0).number)
+    # R writes no name above its row names, and quotes them. Otherwise the name that is lacking
+    # could be any column's.
+    row_names = bool(below) and all(
+        x.line.lstrip().startswith('"') and len(x.cells) == len(names) + 1 and x.cells[-1]
+        for x in below
+    )
+    if row_names := row_names and row.line.lstrip().startswith('"'):
+        names = ["", *names]
+    above = [x.number for x in top[:at] if not x.is_comment]
+    return Header(names, row.number, above, units, below, row_names)
+
+
+def given_header(top: Sequence[Row], names: Sequence[str]) -> Header:
+    """The data start at the first row with a number that is as wide as `names`, or all numbers."""
+    rows = without_comments(top)
+    for at, row in enumerate(rows):
+        numeric = list(map(looks_numeric, row.cells))
+        if all(numeric) or (any(numeric) and len(row.cells) == len(names)):
+            return Header(list(names), None, [x.number for x in rows[:at]], [], rows[at:])
+    raise TableError(f"no row has numbers in {len(names)} columns, as {listed(names)} would need.")
+
+
+def without_comments(rows: Sequence[Row]) -> list[Row]:
+    """Where nearly every row begins with #, it is part of a label such as #12."""
+    plain = [row for row in rows if not row.is_comment]
+    return plain or [row for row in rows if not re.match(r"\s*#+(\s|\W*$)", row.line)]
+
+
+def _is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row has words where those below have numbers, and not as a typo would."""
+    if any(re.match(r"\W*\d(?!/)", cell) for cell in row.cells):
+        return False
+    filled = [at for at, cell in enumerate(row.cells) if not is_marker(cell)]
+    over_numbers = [
+        at for at in filled if any(looks_numeric(x.cells[at]) for x in below if at < len(x.cells))
+    ]
+    return len(over_numbers) >= 2 or (
+        over_numbers == filled and len(filled) > 0 and len(row.cells) > 1
+    )

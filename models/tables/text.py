@@ -1,0 +1,89 @@
+"""From a text file to rows of cells."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from minigraph.support.errors import InvalidArgumentError, MissingExtraError
+
+SEPARATORS = ("\t", ";", "|", ",", " ")
+# A spreadsheet's errors, such as #N/A and #DIV/0!, begin with the sign too.
+_COMMENT = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])")
+_LONGEST_CELL = 2**30
+
+
+class TableError(InvalidArgumentError):
+    """A file that cannot be read as a table without guessing."""
+
+
+class Row(NamedTuple):
+    number: int
+    """As an editor or a spreadsheet shows it."""
+    cells: list[str]
+    line: str = ""
+    """In a text file, the row's first line."""
+
+    @property
+    def is_comment(self) -> bool:
+        return "#" in self.line and bool(_COMMENT.match(self.line))
+
+
+def read_text(path: str) -> str:
+    """The file's text, with one kind of line end."""
+    try:
+        from bs4.dammit import UnicodeDammit
+    except ImportError:
+        raise MissingExtraError(
+            "Reading a table needs beautifulsoup4, which comes with minigraph's `stats` extra."
+        ) from None
+    with open(path, "rb") as file:
+        content = file.read()
+    if content.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11")):
+        raise TableError("this is a workbook or an archive. Name it .xlsx, or save it as CSV.")
+    # A byte-order mark decides, or else the first of these that fits. A guess from the statistics
+    # of a few rows would often be wrong.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    # Old programs pad cells with NUL, and pandas would end a cell there.
+    text = str(decoded if content else "").replace("\0", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def lines_of(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
+def split_rows(text: str, separator: str, first: int = 1) -> Iterator[Row]:
+    """The rows that are not blank, numbered from `first`. A space stands for any white space."""
+    lines, number = lines_of(text), first
+    for line in lines:
+        taken = 1
+        if '"' not in line:
+            cells = line.split() if separator == " " else line.rstrip("\n").split(separator)
+        else:
+            cells, taken = _quoted(line, lines, separator, number)
+        # A lone empty cell in quotes is how a table of one column has a missing value.
+        if "".join(cells).strip() or line.strip() == '""':
+            yield Row(number, cells, line)
+        number += taken
+
+
+def _quoted(line: str, more: Iterator[str], separator: str, number: int) -> tuple[list[str], int]:
+    """The cells of a row with quote marks, and how many lines they take."""
+    comment = bool(_COMMENT.match(line))
+    first = line.replace("\t", " ").strip() + "\n" if separator == " " else line
+    # An open quote in a comment is no reason to read on.
+    source = chain([first], () if comment else more)
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=not comment)
+    limit = csv.field_size_limit(_LONGEST_CELL)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error as error:
+        raise TableError(f"row {number} is not CSV ({error}). Check its quote marks.") from None
+    finally:
+        csv.field_size_limit(limit)

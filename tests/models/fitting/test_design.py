@@ -1,0 +1,145 @@
+"""From tables to terms: categories, dates, expressions and missing values."""
+
+import datetime
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from minigraph.models import FitWarning, LinearRegression, PolynomialRegression
+
+pd = pytest.importorskip("pandas")
+pytestmark = pytest.mark.filterwarnings("error::minigraph.models.FitWarning")
+
+GENERATOR = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "kind": GENERATOR.choice(["oak", "ash", "elm"], 40),
+        "size": GENERATOR.uniform(1, 9, 40),
+        "plot": pd.Categorical(GENERATOR.choice([10, 2, 5], 40)),
+        "y": GENERATOR.uniform(1, 9, 40),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "model, target, formula",
+    [
+        (LinearRegression(), "y", "y ~ kind + size + plot"),
+        (LinearRegression(solver="gd"), "y", "y ~ kind + size + plot"),
+        (LinearRegression(fit_intercept=False), "y", "y ~ 0 + kind + size + plot"),
+        (PolynomialRegression(2), "y", "y ~ kind + size + I(size**2) + plot"),
+        (LinearRegression(features=["kind", "1/size"]), "log(y)", "np.log(y) ~ kind + I(1/size)"),
+    ],
+)
+def test_agrees_with_statsmodels_formulas(model, target, formula):
+    theirs = pytest.importorskip("statsmodels.formula.api").ols(formula, TABLE).fit()
+    ours = model.fit(TABLE, target).summary()
+    assert_allclose(sorted(ours.estimates), sorted(theirs.params), rtol=1e-6)
+    assert_allclose(sorted(ours.stderrs), sorted(theirs.bse), rtol=1e-6)
+    assert (ours.r2, ours.aic) == pytest.approx((theirs.rsquared, theirs.aic))
+    assert_allclose(model.predict(TABLE.iloc[:1, ::-1]), theirs.fittedvalues[:1], rtol=1e-6)
+
+
+def test_terms_are_named_and_an_unseen_level_is_refused():
+    model = LinearRegression().fit(TABLE, "y")
+    assert model.terms_ == ["kind[elm]", "kind[oak]", "size", "plot[5]", "plot[10]"]
+    row = {"kind": ["oak"], "size": [2], "plot": [10.0]}
+    assert_allclose(model.predict(row), model.intercept_ + model.coef_ @ [0, 1, 2, 0, 1])
+    with pytest.raises(ValueError, match=r"'yew' in row 0.*not seen"):
+        model.predict(row | {"kind": ["yew"]})
+    squared = PolynomialRegression(features=["log(size)", "1/size"]).fit(TABLE, "y")
+    assert squared.terms_ == ["log(size)", "log(size)^2", "1/size", "(1/size)^2"]
+
+
+@pytest.mark.parametrize("package, make", [("polars", "DataFrame"), ("pyarrow", "table")])
+def test_other_libraries_tables(package, make):
+    table = getattr(pytest.importorskip(package), make)(
+        {"kind": ["a", "b", None, "a", "b"], "x": [1, 2, 3, None, 5], "y": [1, 12, 0, 0, 15]}
+    )
+    model = LinearRegression(missing="drop").fit(table, "y")
+    assert dict(zip(model.terms_, model.coef_)) == pytest.approx({"kind[b]": 10, "x": 1})
+
+
+def test_names_and_ids_are_left_out():
+    others = {
+        "Unnamed: 0": range(40),
+        "tree_id": range(100, 140),
+        "name": [f"tree {k}" for k in range(40)],
+        "remark": ["lame", "tall", "tall"] + [None] * 37,
+        "wood": "north",
+    }
+    model = LinearRegression().fit(TABLE[["size", "y"]].assign(step=range(40), **others), "y")
+    assert model.terms_ == ["size", "step"]
+    assert all(repr(name) in str(model.summary()) for name in others)
+    with pytest.warns(FitWarning, match="'name' is not a feature"):
+        model.fit({name: others[name] for name in ("tree_id", "name")}, TABLE["y"])
+    assert model.terms_ == ["tree_id"]
+
+
+def test_levels_that_differ_only_in_capitals_are_pointed_out():
+    with pytest.warns(FitWarning, match="'Oak', 'oak'"):
+        LinearRegression().fit({"kind": ["oak", "Oak", "oak", "ash"]}, [1, 2, 3, 4])
+
+
+def test_missing_values_are_dropped_on_request():
+    table = {"kind": ["a", "b", np.nan, "a", "c", "b"], "x": [1, 2, 3, 4, None, 7]}
+    y = [1, 12, 0, 4, 0, np.nan]
+    with pytest.raises(ValueError, match='missing="drop"'):
+        LinearRegression().fit(table, y)
+    model = LinearRegression(missing="drop").fit(table, y)
+    assert model.terms_ == ["kind[b]", "x"] and "3 rows (2, 4, 5)" in str(model.summary())
+    assert_allclose(model.predict({"kind": ["b", None], "x": [7, 1]}), [17, np.nan])
+    assert_allclose(model.fit([1, np.nan, 2, 3], [2, 0, 4, 6]).predict([np.nan, 5]), [np.nan, 10])
+
+
+DAYS = np.datetime64("2024-01-01") + np.arange(4)
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda days: days.astype("M8[ms]"),
+        lambda days: days.astype("M8[ns]"),
+        lambda days: days.tolist(),
+        lambda days: days.astype(str),
+        lambda days: pd.Series(days).dt.tz_localize("UTC").dt.tz_convert(datetime.timezone.max),
+        lambda days: pytest.importorskip("polars").Series(days.astype("M8[ms]")),
+    ],
+)
+def test_dates_are_days_in_any_unit(spelt):
+    model = LinearRegression().fit({"day": DAYS.astype("M8[us]")}, [0, 0.25, 0.5, 0.75])
+    assert_allclose(model.predict({"day": spelt(DAYS)}), [0, 0.25, 0.5, 0.75], atol=1e-12)
+    assert model.fit(spelt(DAYS), [0, 2, 4, 6]).coef_ == pytest.approx([2])
+    with pytest.raises(ValueError, match="fitted as dates"):
+        model.predict([1.7e9])
+
+
+@pytest.mark.parametrize(
+    "features, X, message",
+    [
+        (None, TABLE[["size"]].sort_values("size"), "indexes differ"),
+        (["kind * size"], TABLE, "'kind'.* where a number is needed"),
+        (["kind", "log(size - 5)"], TABLE, r"no finite value in row \d+.*size is"),
+        (["sise"], TABLE, "no column 'sise'"),
+        (["size", "size"], TABLE, "twice"),
+        (["k"], {"k": ["a"] * 40}, "from 2 to 1,000 levels"),
+        (None, {"x": ["1O", *range(39)]}, "'1O' in row 0"),
+    ],
+)
+def test_mistakes_are_explained(features, X, message):
+    with pytest.raises(ValueError, match=message):
+        LinearRegression(features=features).fit(X, TABLE["y"])
+
+
+def test_many_levels_cost_no_matrix_of_indicators_and_too_many_are_refused():
+    codes = np.arange(50_000) % 100
+    X = {"k": pd.Categorical(codes)}
+    tracemalloc.start()
+    model = LinearRegression().fit(X, codes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50_000 * 100 * 8 / 4 and model.coef_ == pytest.approx(range(1, 100))
+    with pytest.raises(ValueError, match="1,000 levels"):
+        LinearRegression().fit({"k": pd.Categorical(np.arange(50_000) // 9)}, codes)
