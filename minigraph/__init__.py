@@ -40,11 +40,13 @@ if _typing.TYPE_CHECKING:
     from .ops import layers as layers
     from .ops import losses as losses
     from .ops import nn as nn
+    from .ops.control import *
     from .ops.custom import custom_gradient as custom_gradient
     from .ops.derivatives import hessians as hessians
     from .ops.derivatives import jacobian as jacobian
     from .ops.initializers import *
     from .ops.linalg import *
+    from .ops.ordering import *
     from .ops.random import *
     from .ops.scopes import *
     from .ops.special import *
@@ -55,11 +57,13 @@ __getattr__ = _lazy.loader(
     {
         "drawing": "draw",
         "gradcheck": "assert_gradients check_gradients",
+        "ops.control": "case cond foldl foldr map_fn scan while_loop",
         "ops.custom": "custom_gradient",
         "ops.derivatives": "hessians jacobian",
         "ops.layers": "layers",
         "ops.losses": "losses",
         "ops.nn": "nn",
+        "ops.ordering": "Assert control_dependencies",
         "summary": "summary",
         "support.errors": "errors",
         "tf1.linalg": "linalg",

@@ -74,7 +74,7 @@ class Loop:
 
 
 class Side(NamedTuple):
-    results: Sequence[Node]
+    results: list[Node]
     checks: Sequence[Node]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor, ancestors
+from ..core.graph import Tensor
 from ..support.dtypes import bool_, int64
 from .blocks import Branch, Carry, Loop, Side
 from .program import ASSUMED, CannotPlan, Node
@@ -30,14 +30,14 @@ def loop(
     conditional: bool,
 ) -> list[Node]:
     """The items of the loop's value. `run` is the `Specialiser`."""
-    builder, updated = run.builder, _updated_by([body])
+    builder, updated = run.builder, body.updated
     wanted = rounds = inputs[0]
     starts = [*inputs[1 : 1 + carries], *map(run.latest, updated)]
     scanned, captured = inputs[1 + carries :][:sequences], inputs[1 + carries + sequences :]
-    places = range(carries, len(body.results))
+    places = body.places({at for at in range(len(body.results)) if (tensor, at) in items_read})
     if length is None:
         length = run.lessons.room.get(tensor, FIRST_ROOM)
-        if any((tensor, at) in items_read for at in places):
+        if any((tensor, at) in items_read for at in places[carries:]):
             rounds = wanted.apply(p.MINIMUM, length)
 
     counter = builder.source(p.PLACEHOLDER, (), int64)
@@ -48,8 +48,8 @@ def loop(
         node.stands_for = parameter
     with _inside(run, counter.id) as checks:
         run.pending.update(zip(updated, state[carries:]))
-        nodes = run.evaluate(body.results, dict(zip(body.parameters, arguments, strict=True)))
-        results, new_values = [nodes[x] for x in body.results], list(map(run.latest, updated))
+        results = _called(run, body, places, arguments)
+        new_values = list(map(run.latest, updated))
     for before, after, result in zip(state[:carries], results, body.results):
         p.check_carry(before.shape, after.shape, result)
 
@@ -57,7 +57,7 @@ def loop(
     taken = len(results)
     keys = [*range(carries), *range(taken + 1, taken + 1 + len(updated))]
     every_carry = dict(zip(keys, map(Carry, starts, state, results[:carries] + new_values)))
-    stacks = {at: results[at] for at in places}
+    stacks = dict(list(enumerate(results))[carries:])
     block = Loop(
         *(counter.id, rounds, counter, every_carry, dict(zip(rows, scanned)), stacks, checks),
         *(length, reverse, conditional, taken),
@@ -77,26 +77,44 @@ def loop(
 
 
 def branch(
-    run: Any, tensor: Tensor, inputs: Sequence[Node], branches: Sequence[p.Function]
+    run: Any,
+    tensor: Tensor,
+    inputs: Sequence[Node],
+    items_read: Container[Any],
+    branches: Sequence[p.Function],
 ) -> list[Node]:
     """The items of the branch's value. `run` is the `Specialiser`."""
-
-    def results_of(side: p.Function) -> list[Node]:
-        nodes = run.evaluate(side.results, dict(zip(side.parameters, inputs[1:], strict=True)))
-        return [nodes[x] for x in side.results]
-
-    if inputs[0].primitive is p.CONSTANT:
-        return results_of(branches[0 if inputs[0].value else 1])
-    updated, sides = _updated_by(branches), []
+    count = len(branches[0].results)
+    places = branches[0].places({at for at in range(count) if (tensor, at) in items_read})
+    spare = [at for at in places if at >= branches[0].first_spare]
+    if inputs[0].primitive is p.CONSTANT and not spare:
+        return _called(run, branches[0 if inputs[0].value else 1], places, inputs[1:])
+    updated, sides = list(dict.fromkeys(p.updated_by(tensor))), []
     first_id = run.builder.source(p.PLACEHOLDER, (), bool_).id
     for side in branches:
         with _inside(run, first_id) as checks:
-            sides.append(Side([*results_of(side), *map(run.latest, updated)], checks))
+            results = _called(run, side, places, inputs[1:])
+            sides.append(Side([*results, *map(run.latest, updated)], checks))
+    for at in spare:
+        # One side keeps a value here for its gradient, and the other's is a blank scalar.
+        shape = sides[0].results[at].shape or sides[1].results[at].shape
+        for each in sides:
+            each.results[at] = each.results[at].apply(p.BROADCAST, shape=shape)
     if any(a.shape != b.shape for a, b in zip(*(side.results for side in sides))):
         raise CannotPlan
     kinds = [(x.shape, x.dtype) for x in sides[0].results]
     block = Branch(first_id, inputs[0], sides)
     return _items(run, p.COND, block, kinds, updated, any(side.checks for side in sides))
+
+
+def _called(
+    run: Any, function: p.Function, places: Sequence[int], arguments: Sequence[Node]
+) -> list[Node]:
+    """The function's results. Those that are not at `places` are never read, and left blank."""
+    wanted = {at: function.results[at] for at in places}
+    fed = dict(zip(function.parameters, arguments, strict=True))
+    nodes, blank = run.evaluate(list(wanted.values()), fed), run.builder.constant(np.array(False))
+    return [nodes[wanted[at]] if at in wanted else blank for at in range(len(function.results))]
 
 
 @contextmanager
@@ -119,15 +137,3 @@ def _items(
     run.pending.update(zip(updated, items[len(items) - len(updated) :]))
     run.builder.checks += [whole] * checks
     return items
-
-
-def _updated_by(functions: Sequence[p.Function]) -> list[Tensor]:
-    """The variables that calling these may change."""
-    found: dict[Tensor, None] = {}
-    for function in functions:
-        parameters = set(function.parameters)
-        for node in ancestors(function.results, stop_at=parameters):
-            if node not in parameters:
-                found |= dict.fromkeys(node.inputs[: node.primitive.kind == "update"])
-                found |= dict.fromkeys(_updated_by(p.functions_of(node)))
-    return list(found)

@@ -137,7 +137,7 @@ class Specialiser:
         if primitive is p.LOOP:
             return control.loop(self, tensor, inputs, read, **attrs)
         if primitive is p.COND:
-            return control.branch(self, tensor, inputs, **attrs)
+            return control.branch(self, tensor, inputs, read, **attrs)
         if primitive is p.REQUIRE:
             builder.check(REQUIRED, inputs[1], **attrs)
             return inputs[0]

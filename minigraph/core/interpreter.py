@@ -26,12 +26,15 @@ class Run:
     def __init__(self, stored: Mapping[Tensor, Array], guard: bool = False) -> None:
         self.stored, self.guard = stored, guard
         self.pending: Values = {}
+        self.schedule: list[Tensor] = []
+        """The nodes being evaluated. A loop looks here, so as to keep only what will be read."""
 
     def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
         """The values of `tensors` and of all that they need. A feed cuts the graph where it is."""
         values = dict(feeds)
+        self.schedule = ancestors(tensors, stop_at=feeds)
         with np.errstate(all="ignore"):
-            for node in ancestors(tensors, stop_at=feeds):
+            for node in self.schedule:
                 if node not in values:
                     try:
                         values[node] = self.compute(node, values)

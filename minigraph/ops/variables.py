@@ -7,8 +7,8 @@ from ..core import variable
 from ..core.graph import Tensor, TensorLike, ancestors
 from ..support import dtypes, shapes
 from ..support.defaults import session_or_default
-from ..support.errors import ShapeError, refuse, user_line
-from .copying import substitute
+from ..support.errors import InvalidArgumentError, ShapeError, refuse, user_line
+from .copying import detached, substitute
 from .methods import Operation
 from .tensors import convert_to_tensor
 
@@ -57,11 +57,14 @@ class Variable(variable.Variable):
                 f"A variable holds numbers in a fully known shape, but its initial value is "
                 f"{start}. Give it a shape with reshape().\n  built at {user_line()}"
             )
-        read = [x for x in ancestors([start]) if isinstance(x, Variable)]
-        (start,) = substitute([start], {x: x.initialized_value() for x in read})
-        if start.dims != dims:
-            start = start.apply(p.ENSURE_SHAPE, shape=dims)
-        super().__init__(start, name, trainable is None or bool(trainable))
+        # Wherever a variable is made, it is initialised on its own.
+        building = start.graph.building
+        enclosed = building.ordering or building.rounds
+        with building.setting(ordering=None):
+            start = _before_the_run(detached(start, building.rounds) if enclosed else start)
+            if start.dims != dims:
+                start = start.apply(p.ENSURE_SHAPE, shape=dims)
+            super().__init__(start, name, trainable is None or bool(trainable))
 
     def initialized_value(self) -> Tensor:
         """This variable's value once initialised, even in the run that initialises it."""
@@ -116,3 +119,15 @@ class Variable(variable.Variable):
         return super().eval(session=session)
 
     __str__ = Tensor.__repr__
+
+
+def _before_the_run(start: Tensor) -> Tensor:
+    """An initial value, made to wait for those of the variables that it reads."""
+    needed = ancestors([start])
+    if any(isinstance(x, p.Parameter) for x in needed):
+        raise InvalidArgumentError(
+            f"A variable is initialised once, so it cannot start from a loop's state."
+            f"{start.built_at}"
+        )
+    read = [x for x in needed if isinstance(x, Variable)]
+    return substitute([start], {x: x.initialized_value() for x in read})[0]

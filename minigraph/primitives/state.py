@@ -7,6 +7,8 @@ import numpy as np
 from ..core.primitive import Primitive
 from ..core.rules import unchanged
 from ..support import shapes
+from ..support.dtypes import bool_
+from ..support.errors import InvalidArgumentError
 from ..support.shapes import Shape
 
 
@@ -18,6 +20,17 @@ def _default(x: Shape, shape: Shape) -> Shape:
 def _once_initialised(run: Any, node: Any, _: Any, start: Any) -> Any:
     value = run.latest(node.inputs[0])
     return start if value is None else value
+
+
+def assertion(holds: Any, *data: Any, summarize: int) -> Any:
+    if holds.all():
+        return np.True_
+    shown = []
+    for x in map(np.asarray, data):
+        first = x.ravel()[: None if summarize < 0 else summarize]
+        words = (y.decode(errors="replace") if isinstance(y, bytes) else str(y) for y in first)
+        shown.append(f"[{' '.join(words)}{'...' * (first.size < x.size)}]")
+    raise InvalidArgumentError(f"assertion failed: {' '.join(shown)}")
 
 
 def counting(size: int, dtype: Any) -> Any:
@@ -38,6 +51,8 @@ INITIALIZED_VALUE = Primitive("InitializedValue", _once_initialised, (), shapes.
                               "a", stateful=True)
 GROUP = Primitive("group_deps", lambda *_: np.False_, shape=lambda *_: (), kind="other", takes="*",
                   stateful=True)
+# Its inputs are a condition, and what to show if that does not hold.
+ASSERT = Primitive("Assert", assertion, (), lambda *_, summarize: (), "other", "b*", bool_)
 
 # Its first input, with the gradient that `rule` builds for the inputs after that.
 CUSTOM_GRADIENT = Primitive("CustomGradient", unchanged, lambda g, y, *xs, rule: [None, *rule(g)],

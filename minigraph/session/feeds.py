@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import primitives as p
 from ..core.graph import Tensor
 from ..ops.methods import Operation
 from ..support import shapes
@@ -73,6 +74,12 @@ def check_none_missing(placeholders: Iterable[Tensor], fed: Iterable[Tensor]) ->
     missing = list(placeholders)
     if not missing:
         return
+    for x in missing:
+        if isinstance(x, p.Parameter):
+            raise InvalidArgumentError(
+                f"This run needs {x.name!r}, which has a value only inside its loop. A tensor from "
+                f"a body cannot be used outside it: return it as part of the state.{x.built_at}"
+            )
     cure = f"Add {'them' if missing[1:] else 'it'} to feed_dict."
     named = {x.label for x in missing} - {"Placeholder"}
     if named & {x.label.rstrip("0123456789").removesuffix("_") for x in fed}:

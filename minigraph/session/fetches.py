@@ -1,11 +1,12 @@
 """Fetches nest in lists, tuples and dicts, and results come back nested the same way."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ..core.graph import Graph, Tensor
 from ..support.errors import DTypeError
+from ..support.nests import leaves as leaves
+from ..support.nests import map_leaves as map_leaves
 
 
 def as_tensor(item: Any, graph: Graph, role: str) -> Tensor:
@@ -25,25 +26,6 @@ def as_tensor(item: Any, graph: Graph, role: str) -> Tensor:
         raise DTypeError(f"Each {role} is a tensor or a name, not {type(item).__name__}. {hint}")
     graph.own(item)
     return item
-
-
-def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
-    """A nest of the same types and keys, with `function` applied to each leaf."""
-    if isinstance(nest, Mapping):
-        pairs = {key: map_leaves(function, item) for key, item in nest.items()}
-        if isinstance(nest, defaultdict):
-            return defaultdict(nest.default_factory, pairs)
-        return type(nest)(pairs) if isinstance(nest, dict) else pairs
-    if isinstance(nest, list | tuple):
-        items = [map_leaves(function, item) for item in nest]
-        return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
-    return function(nest)
-
-
-def leaves(nest: Any) -> list[Any]:
-    found: list[Any] = []
-    map_leaves(found.append, nest)
-    return found
 
 
 def frozen(nest: Any) -> Hashable:

@@ -57,19 +57,22 @@ def map_attrs(
     attrs: dict[str, Any], value_of: Callable[[Any], Any], shape_of: Callable[[Any], Any]
 ) -> dict[str, Any]:
     """The attributes with each tensor and each `SizesOf` in them replaced."""
+    if not attrs:
+        return attrs
+    return {key: _replaced(item, value_of, shape_of) for key, item in attrs.items()}
 
-    def replace(item: Any) -> Any:
-        if isinstance(item, Deferred):
-            value = value_of(item)
-            return tuple(value) if type(value) is list else value
-        if isinstance(item, SizesOf):
-            return shape_of(item.tensor)
-        if isinstance(item, slice):
-            return slice(*map(bound, (item.start, item.stop, item.step)))
-        return tuple(map(replace, item)) if type(item) is tuple else item
 
-    def bound(item: Any) -> Any:
-        new = replace(item)
-        return shapes.UNKNOWN_BOUND if new is None and item is not None else new
-
-    return {key: replace(item) for key, item in attrs.items()} if attrs else attrs
+# As a closure this would refer to itself, and hold a run's values until a garbage collection.
+def _replaced(item: Any, value_of: Callable[[Any], Any], shape_of: Callable[[Any], Any]) -> Any:
+    if isinstance(item, Deferred):
+        value = value_of(item)
+        return tuple(value) if type(value) is list else value
+    if isinstance(item, SizesOf):
+        return shape_of(item.tensor)
+    if isinstance(item, slice):
+        old = (item.start, item.stop, item.step)
+        pairs = zip(old, _replaced(old, value_of, shape_of))
+        return slice(
+            *(shapes.UNKNOWN_BOUND if y is None and x is not None else y for x, y in pairs)
+        )
+    return tuple([_replaced(x, value_of, shape_of) for x in item]) if type(item) is tuple else item

@@ -18,12 +18,7 @@ _AREAS = {
         "shuffle_batch string_input_producer slice_input_producer TextLineReader TFRecordReader"
     ),
     "tf.data. Feed NumPy arrays, or let Session.run_epochs batch and shuffle them": "data",
-    "control flow. Use where() to choose, and a Python loop to repeat": (
-        "cond case while_loop map_fn scan foldl TensorArray"
-    ),
-    "control dependencies. Updates apply in the order they were built; run them with group()": (
-        "control_dependencies"
-    ),
+    "TensorArray. Collect a value from each round with scan() or map_fn()": "TensorArray",
     "Keras, Estimators and contrib. Build the model from layers.dense and the ops": (
         "keras estimator contrib feature_column"
     ),

@@ -17,6 +17,8 @@ class Building(threading.local):
     variable_scope: Any = None
     rounds: tuple[Any, ...] = ()
     """The counters of the loops whose bodies are being traced, which random ops mix in."""
+    depth = 0
+    """How many bodies of loops and branches are being traced."""
     ordering: Callable[[Any, Sequence[Any]], Any] | None = None
     """Set under `control_dependencies`, where it stands in for `ordered`."""
 

@@ -241,7 +241,7 @@ def test_areas_left_out_say_so():
         (mg.nn, "conv2d"),
         (mg.nn, "rnn_cell"),
         (mg, "data"),
-        (mg, "cond"),
+        (mg, "TensorArray"),
         (mg.train, "batch"),
     ]:
         assert not hasattr(module, name)

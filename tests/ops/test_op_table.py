@@ -23,7 +23,7 @@ TESTED_ELSEWHERE = {
         p.INITIALIZED_VALUE,
     },
     "test_optimizers.py": {p.FIRST_PLACES, p.WITH_ROWS},
-    "test_control.py": {p.LOOP, p.COND, p.GET, p.READ},
+    "test_control.py": {p.LOOP, p.COND, p.GET, p.ITEM_GRADIENTS, p.READ, p.ASSERT},
 }
 
 

@@ -1,0 +1,384 @@
+"""Loops and branches: their values, derivatives, effects and errors, on every path."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from derivatives import assert_derivatives, derivatives
+
+import minigraph as mg
+from minigraph.core.graph import ancestors
+from minigraph.errors import DTypeError, InvalidArgumentError, ShapeError
+from minigraph.ops.copying import copied
+
+X, W = np.array([[0.3, -0.7], [0.9, 0.2], [-0.4, 0.6]]), np.array([0.8, -0.5])
+
+
+def started(**options):
+    session = mg.Session(**options)
+    session.run(mg.global_variables_initializer())
+    return session
+
+
+def python_scan(fn, elems, state):
+    return np.array([state := fn(state, x) for x in elems])
+
+
+def grown(w):
+    while (w * w).sum() < 30:
+        w = w * 1.5 + np.sin(w)
+    return w
+
+
+def growing(w):
+    return mg.while_loop(lambda v: mg.reduce_sum(v * v) < 30, lambda v: v * 1.5 + mg.sin(v), [w])
+
+
+@mg.custom_gradient
+def softplus(x):
+    e = mg.exp(x)
+    return mg.log(1 + e), lambda dy: dy * (1 - 1 / (1 + e))
+
+
+def with_a_tuple(x, w):
+    def step(state, pair):
+        return {"b": state["b"] * pair[1] + state["a"], "a": mg.sin(state["a"] + pair[0])}
+
+    return mg.scan(step, (x, x * x), {"a": w, "b": w * 2})["b"]
+
+
+def with_a_tuple_in_numpy(x, w):
+    return python_scan(lambda s, r: (np.sin(s[0] + r), s[1] * r * r + s[0]), x, (w, w * 2))[:, 1]
+
+
+def indexed(x, w):
+    body = lambda i, h: (i + 1, mg.tanh(h * x[i] + w))  # noqa: E731
+    return mg.while_loop(lambda i, h: i < mg.shape(x)[0], body, [0, w])[1]
+
+
+CASES = {
+    "scan": (
+        lambda x, w: mg.scan(lambda h, r: mg.tanh(h * w + r), x, w),
+        lambda x, w: python_scan(lambda h, r: np.tanh(h * w + r), x, w),
+    ),
+    "scan from the first element": (
+        lambda x, w: mg.scan(lambda h, r: h * r + w, x),
+        lambda x, w: np.vstack([x[0], python_scan(lambda h, r: h * r + w, x[1:], x[0])]),
+    ),
+    "scan in reverse": (
+        lambda x, w: mg.scan(lambda h, r: h * r + w, x, reverse=True),
+        lambda x, w: np.vstack([x[2], python_scan(lambda h, r: h * r + w, x[1::-1], x[2])])[::-1],
+    ),
+    "nested state": (with_a_tuple, with_a_tuple_in_numpy),
+    "foldl": (
+        lambda x, w: mg.foldl(lambda h, r: mg.sin(h) * r, x, w),
+        lambda x, w: np.sin(np.sin(np.sin(w) * x[0]) * x[1]) * x[2],
+    ),
+    "foldr": (
+        lambda x, w: mg.foldr(lambda h, r: mg.sin(h) * r, x, w),
+        lambda x, w: np.sin(np.sin(np.sin(w) * x[2]) * x[1]) * x[0],
+    ),
+    "map_fn": (
+        lambda x, w: mg.map_fn(lambda r: mg.exp(mg.reduce_sum(r * w)), x),
+        lambda x, w: np.exp(x @ w),
+    ),
+    "while_loop": (lambda x, w: growing(w * x[0]), lambda x, w: grown(w * x[0])),
+    "while_loop over rows": (
+        indexed,
+        lambda x, w: python_scan(lambda h, r: np.tanh(h * r + w), x, w)[-1],
+    ),
+    "while_loop cut short": (
+        lambda x, w: mg.while_loop(lambda v: True, lambda v: v * w, [x], maximum_iterations=2),
+        lambda x, w: x * w * w,
+    ),
+    "no rounds": (
+        lambda x, w: mg.while_loop(lambda v: False, lambda v: v * w, [x]),
+        lambda x, w: x,
+    ),
+    "cond": (
+        lambda x, w: mg.cond(w[0] > 0, lambda: mg.exp(x * w), lambda: mg.sqrt(-x * x)),
+        lambda x, w: np.exp(x * w),
+    ),
+    "case": (
+        lambda x, w: mg.case(
+            [(w[1] > 0, lambda: x), (w[0] > 0, lambda: x * w), (w[1] < 0, lambda: -x)], lambda: x
+        ),
+        lambda x, w: x * w,
+    ),
+    "cond in scan": (
+        lambda x, w: mg.scan(
+            lambda h, r: mg.cond(r[0] > 0, lambda: h * mg.sqrt(r[0]), lambda: h * w + r), x, w
+        ),
+        lambda x, w: python_scan(lambda h, r: h * r[0] ** 0.5 if r[0] > 0 else h * w + r, x, w),
+    ),
+    "while_loop in map_fn": (
+        lambda x, w: mg.map_fn(lambda r: growing(r * w), x) / 10,
+        lambda x, w: np.array([grown(r * w) for r in x]) / 10,
+    ),
+    "scan in cond": (
+        lambda x, w: mg.cond(w[0] < 0, lambda: x, lambda: mg.scan(lambda h, r: h * r, x, w)),
+        lambda x, w: w * np.cumprod(x, 0),
+    ),
+    "custom gradient": (
+        lambda x, w: mg.foldl(lambda h, r: softplus(h * r), x, w),
+        lambda x, w: python_scan(lambda h, r: np.logaddexp(0, h * r), x, w)[-1],
+    ),
+}
+
+
+def built(case, known=True):
+    feed = {mg.placeholder(mg.float64, v.shape if known else [None] * v.ndim): v for v in (X, W)}
+    return CASES[case][0](*feed), feed
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_value_and_two_derivatives(case):
+    expected = CASES[case][1](X, W)
+    for known in (True, False):
+        y, feed = built(case, known)
+        assert y.shape.is_compatible_with(expected.shape) and y.shape.is_fully_defined() >= known
+        session = mg.Session(kernels="never")
+        np.testing.assert_allclose(session.run(y, feed), expected, rtol=1e-13, strict=True)
+        assert_derivatives(session, *derivatives(y, expected, feed), feed, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_paths_agree(case, kernels):
+    y, feed = built(case, known=False)
+    _, orders = derivatives(y, CASES[case][1](X, W), feed)
+    fetches = [y, *(g for _, gradients in orders for g in gradients)]
+    session = mg.Session(kernels=kernels)
+    assert session.explain(fetches, feed)
+    for got, expected in zip(
+        session.run(fetches, feed), mg.Session(compile=False).run(fetches, feed)
+    ):
+        np.testing.assert_allclose(got, expected, rtol=1e-10, atol=1e-12, strict=True)
+
+
+@pytest.mark.parametrize("case", ["cond in scan", "while_loop in map_fn"])
+def test_pickled_and_copied_graphs_run_and_differentiate(case):
+    y, feed = built(case)
+    expected = mg.Session().run(mg.gradients(y, [*feed]), feed)
+    graph, new = mg.Graph(), {}
+    for node in ancestors([y]):
+        new[node] = copied(node, graph, new.get)
+    for z, *xs in [pickle.loads(pickle.dumps([y, *feed])), [new[x] for x in [y, *feed]]]:
+        got = mg.Session(graph=z.graph).run(mg.gradients(z, xs), dict(zip(xs, feed.values())))
+        assert all(map(np.array_equal, got, expected))
+
+
+def test_only_the_branch_taken_has_effects(path):
+    flag, a, b = mg.placeholder(mg.bool, []), mg.Variable(0), mg.Variable(0)
+    value = mg.cond(flag, lambda: a.assign_add(1), lambda: b.assign_add(10))
+    step = mg.cond(flag, lambda: mg.group(a.assign_add(100)), mg.no_op)
+    session = started(**path)
+    assert [session.run(value, {flag: x}) for x in (True, True, False)] == [1, 2, 10]
+    assert [session.run(step, {flag: x}) for x in (False, True)] == [None, None]
+    assert session.run([a, b]) == [102, 10]
+
+
+def test_each_round_sees_the_updates_of_the_last(path):
+    v = mg.Variable(1)
+
+    def body(total):
+        with mg.control_dependencies([v.assign(v * 2)]):
+            return total + v
+
+    total = mg.while_loop(lambda _: v < 10, body, [0])
+    session = started(**path)
+    assert session.run([total, v]) == [2 + 4 + 8 + 16, 16]
+    assert session.run([total, v]) == [0, 16]
+
+
+def test_a_gradient_repeats_no_assignment(path):
+    x, count = mg.constant(2.0), mg.Variable(0.0)
+
+    def step(h, r):
+        return mg.cond(r > 0, lambda: h * x * count.assign_add(1.0), lambda: h)
+
+    def twice(h, r):
+        inner = lambda i, h: (i + 1, step(h, r))  # noqa: E731
+        return mg.while_loop(lambda i, _: i < mg.cast(r, mg.int32), inner, [0, h])[1]
+
+    for fn, factorial, n in [(step, 2, 2), (twice, 6, 3)]:
+        y = mg.foldl(fn, mg.constant([1.0, -1.0, 2.0]), 1.0)
+        (first,) = mg.gradients(y, x)
+        session = started(**path)
+        assert session.run([y, first, count]) == [factorial * 2**n, factorial * n * 2 ** (n - 1), n]
+
+
+def test_training_inside_a_loop_matches_separate_steps(path):
+    w = mg.Variable([3.0, -2.0])
+
+    def body(i):
+        with mg.control_dependencies([mg.train.AdamOptimizer(0.1).minimize(mg.reduce_sum(w**4))]):
+            return i + 1
+
+    loop, step = mg.while_loop(lambda i: i < 5, body, [0]), body(mg.constant(0))
+    inside, outside = started(**path), started(**path)
+    inside.run(loop)
+    for _ in range(5):
+        outside.run(step)
+    np.testing.assert_allclose(inside.run(w), outside.run(w), rtol=1e-6)
+    assert inside.run(w)[0] == pytest.approx(2.5, abs=0.01)
+
+
+def test_a_layer_made_in_a_body_is_made_once(path):
+    x = mg.constant(X[:, None].astype("float32"))
+    y = mg.map_fn(lambda row: mg.layers.dense(row, 4), x)
+    kernel, bias = mg.trainable_variables()
+    session = started(**path)
+    np.testing.assert_allclose(*session.run([y, x @ kernel + bias]), rtol=1e-5)
+
+
+def test_each_round_draws_afresh_and_the_gradient_sees_those_draws(path):
+    w = mg.constant(1.0)
+    draws = mg.map_fn(lambda _: mg.random_normal([], seed=1) * w + 0.0, mg.zeros([50]))
+    session, fetches = mg.Session(**path), [draws, *mg.gradients(draws, w)]
+    values, gradient = session.run(fetches)
+    assert len(set(values) | set(session.run(fetches)[0])) == 100
+    assert gradient == pytest.approx(values.sum(), abs=1e-4)
+
+
+def test_an_unbounded_loop_keeps_as_many_rounds_as_it_takes(path):
+    x, n = mg.constant(1.001, mg.float64), mg.placeholder(mg.int32, [])
+    _, y = mg.while_loop(lambda i, _: i < n, lambda i, y: (i + 1, y * x), [0, x**0])
+    (first,) = mg.gradients(y, x)
+    fetches, session = [first, *mg.gradients(first, x)], mg.Session(**path)
+    for k in (3, 64, 65, 300, 0):
+        expected = [k * 1.001 ** (k - 1), k * (k - 1) * 1.001 ** (k - 2)]
+        np.testing.assert_allclose(session.run(fetches, {n: k}), expected)
+
+
+def test_a_loop_that_is_not_differentiated_holds_flat_memory(path):
+    _, y = mg.while_loop(lambda i, _: i < 200, lambda i, y: (i + 1, y + 1), [0, mg.zeros([10**5])])
+    session = mg.Session(**path)
+    session.run(y)
+    tracemalloc.start()
+    assert session.run(y)[0] == 200
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * 4 * 10**5
+
+
+def test_the_graph_does_not_grow_with_the_rounds():
+    def nodes(rounds):
+        with mg.Graph().as_default() as graph:
+            w = mg.constant(1.0)
+            mg.hessians(mg.scan(lambda h, r: mg.sin(h * w + r), mg.zeros([rounds]), w), w)
+        return len(graph.nodes)
+
+    assert nodes(3) == nodes(10**6)
+
+
+def test_state_that_the_result_ignores_has_no_gradient(path):
+    a, b = mg.constant(2.0), mg.constant(0.0)
+    y, _ = mg.foldl(lambda s, r: (s[0] * a, mg.sqrt(s[1] * a)), mg.zeros([2]), (a, b))
+    by_a, by_b = mg.gradients(y, [a, b])
+    assert by_b is None and mg.Session(**path).run(by_a) == 12
+
+
+def test_no_elements(path):
+    x, w = mg.placeholder(mg.float64, [None, None]), mg.placeholder(mg.float64, [None])
+    y = mg.scan(lambda h, r: h * r * w, x, w)
+    got = mg.Session(**path).run([y, *mg.gradients(y, [x, w])], {x: X[:0], w: W})
+    assert [each.shape for each in got] == [(0, 2), (0, 2), (2,)] and not got[2].any()
+
+
+def test_shapes_that_depend_on_the_round_or_the_branch(path):
+    x, flag = mg.constant([1.0, 2.0, 3.0]), mg.placeholder(mg.bool, [])
+    sums = mg.map_fn(lambda n: mg.reduce_sum(x[:n] ** 2), mg.constant([1, 2, 3]))
+    part = mg.cond(flag, lambda: x[:1], lambda: x)
+    got = mg.Session(**path).run([sums, part, *mg.gradients([sums, part], x)], {flag: True})
+    assert [each.tolist() for each in got] == [[1, 5, 14], [1], [7, 8, 6]]
+
+
+def test_reads_under_control_dependencies_see_those_updates(path):
+    v, other = mg.Variable(1.0), mg.Variable(5.0)
+    unrelated = other.assign(0.0)
+    with mg.control_dependencies([v.assign_add(1.0)]):
+        after, untouched = v * 10, other + 0
+        looped = mg.foldl(lambda h, _: h * v, mg.zeros([2]), 1.0)
+        with mg.control_dependencies(None):
+            free = v * 10
+    session = started(**path)
+    assert session.run(free) == 10
+    got = session.run([after, free, untouched, looped, mg.gradients(looped, v), unrelated])
+    assert got == [20, 10, 5, 4, [4], 0]
+
+
+def test_minimize_under_control_dependencies(path):
+    x, w, seen = mg.placeholder(mg.float32, []), mg.Variable(1.0), mg.Variable(0.0)
+    loss = w * w * x
+    with mg.control_dependencies([seen.assign_add(x)]):
+        step = mg.train.MomentumOptimizer(0.25, 0.5).minimize(loss)
+    session = started(**path)
+    session.run(step, {x: 1})
+    session.run(step, {x: 2})
+    assert session.run([w, seen]) == [-0.25, 3]
+
+
+def test_assert_shows_its_data_and_stops_the_run(path):
+    x, v = mg.placeholder(mg.int32, [None]), mg.Variable(0)
+
+    def checked(n):
+        with mg.control_dependencies([mg.Assert(n < 5, ["too large:", n, x])]):
+            return v.assign_add(n)
+
+    y, session = mg.map_fn(checked, x), started(**path)
+    assert session.run(y, {x: [1, 2]}).tolist() == [1, 3]
+    with pytest.raises(InvalidArgumentError, match=r"\[too large:\] \[7\] \[1 7 3\.\.\.\]"):
+        session.run(y, {x: [1, 7, 3, 4]})
+    assert session.run(v) == 3
+
+
+def test_case_checks_how_many_hold(path):
+    n = mg.placeholder(mg.int32, [])
+    many = mg.case([(n <= k, lambda k=k: mg.constant(k)) for k in range(70)])
+    one = mg.case({n > 0: lambda: 1, n > 5: lambda: 2}, lambda: 0, exclusive=True)
+    session = mg.Session(**path)
+    assert [session.run(many, {n: k}) for k in (-1, 33, 69)] == [0, 33, 69]
+    assert [session.run(one, {n: k}) for k in (0, 3)] == [0, 1]
+    for y, message in [(many, "No case holds"), (one, "More than one")]:
+        with pytest.raises(InvalidArgumentError, match=message):
+            session.run(y, {n: 70})
+
+
+def test_mistakes_that_only_a_run_can_find(path):
+    x, y = mg.placeholder(mg.float32, [None]), mg.placeholder(mg.float32, [None])
+    leaked = []
+    longer = mg.foldl(lambda h, r: leaked.append(h * 2) or mg.concat([h, h], 0), x, x)
+    pairs = mg.map_fn(lambda pair: pair[0] * pair[1], (x, y))
+    for fetch, message in [
+        (longer, "keep its shape"),
+        (leaked[0], "only inside its loop"),
+        (pairs, "differ in length|must be equal"),
+    ]:
+        with pytest.raises(InvalidArgumentError, match=message):
+            mg.Session(**path).run(fetch, {x: [1, 2, 3], y: [1, 2]})
+
+
+def nested(depth, x):
+    return mg.foldl(lambda h, _: nested(depth - 1, h), mg.ones([1]), x) if depth else x * x
+
+
+@pytest.mark.parametrize(
+    ("build", "kind", "message"),
+    [
+        (lambda x: mg.cond(x > 0, lambda: x, lambda: x), ShapeError, "one boolean"),
+        (lambda x: mg.cond(True, x, x), DTypeError, "must be a function"),
+        (lambda x: mg.cond(True, lambda: x, lambda: (x, x)), InvalidArgumentError, "structure"),
+        (lambda x: mg.cond(True, lambda: x, lambda: x > 0), DTypeError, "float32 and the other"),
+        (lambda x: mg.cond(True, lambda: None, lambda: None), InvalidArgumentError, "a value"),
+        (lambda x: mg.scan(lambda h, r: h + x, x, 0.0), ShapeError, "keep its shape"),
+        (lambda x: mg.scan(lambda h, r: r, x, 0), DTypeError, "keep its dtype"),
+        (lambda x: mg.scan(lambda h, r: h, (x, x[1:]), 0), ShapeError, "differ in length"),
+        (lambda x: mg.map_fn(mg.Variable, x), InvalidArgumentError, "initialised once"),
+        (lambda x: mg.while_loop(lambda *_: True, lambda a, b: a, [x, x]), ValueError, "structure"),
+        (lambda x: nested(1000, x), InvalidArgumentError, "deep at most"),
+    ],
+)
+def test_mistakes_found_while_building(build, kind, message):
+    with pytest.raises(kind, match=message):
+        build(mg.constant([1.0, 2.0]))
