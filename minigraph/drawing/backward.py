@@ -1,81 +1,81 @@
-"""Which tensor is the gradient of what.
+"""The backward passes that a picture shows.
 
-Asking `gradients` about every node gives just that. A backward pass that is already in the graph,
-under an optimizer, does not say so. But the same rules build the same nodes, so it is recognised by
-building it again and matching the two.
+`gradients` marks each gradient with the pass that built it. So a pass that is already in the graph,
+under an optimizer, is simply read off its nodes.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from .. import primitives as p
+from ..core.gradients import Backward
 from ..core.graph import Tensor, ancestors
+from ..core.shares import Share
 from ..ops.gradients import gradients
-from ..support.attributes import map_attrs
 
 
-class Backward(NamedTuple):
-    passes: dict[Tensor, dict[Tensor, Tensor]]
-    """`passes[y][x]` is the gradient of y with respect to x."""
-    known: dict[Tensor, tuple[Tensor, Tensor]]
-    """The y and x of each such gradient that was in the graph already."""
+@dataclass(eq=False)
+class Pass:
+    """The gradients of `ys` that are shown. Several calls of `gradients` may have built them."""
+
+    ys: Sequence[Tensor]
+    built_by: dict[Tensor, Backward] = field(default_factory=dict)
+    """For each tensor whose gradient is shown."""
+
+    def total(self, x: Tensor) -> Tensor:
+        return self.built_by[x].totals[x]
+
+    def shares(self, x: Tensor) -> list[Share]:
+        return self.built_by[x].shares[x]
+
+    def tensors(self) -> Iterator[Tensor]:
+        for x in self.built_by:
+            yield from (x, self.total(x), *(share.gradient for share in self.shares(x)))
 
 
-def backward(nodes: Sequence[Tensor], ys: Sequence[Tensor], xs: Sequence[Tensor]) -> Backward:
-    """The passes from `ys` back to `xs`, and those among `nodes`."""
-    old_ys = _results_differentiated(nodes)
-    # A gradient that is differentiated again is a forward pass now, and is drawn as one.
-    forward = set(ancestors([*ys, *old_ys]))
-    prints = _Fingerprints()
-    old: dict[Any, list[Tensor]] = {}
-    for node in nodes:
-        if node.gradient_of is not None and node not in forward:
-            old.setdefault(prints.add(node), []).append(node)
-
-    result = Backward({}, {})
-    for y in dict.fromkeys([*ys, *old_ys]):
-        before, asked = ancestors([y], sizes=False), set(xs) if y in ys else set()
-        for node in before:
-            if not asked.isdisjoint(node.inputs):
-                asked.add(node)
-        first_new = len(y.graph.nodes)
-        totals = {x: g for x, g in zip(before, gradients(y, before)) if g is not None}
-        for node in y.graph.nodes[first_new:] if old else ():
-            prints.add(node)
-        # An addition hands one gradient to both its inputs. Optimizers mean the variable's.
-        for x in sorted(totals, key=lambda x: (x.primitive is p.VARIABLE, -x.id)):
-            same = old.get(prints.of(totals[x]), [])
-            result.known.update(dict.fromkeys(same, (y, x)))
-            if same and x.primitive not in (p.CONSTANT, p.PLACEHOLDER):
-                asked.add(x)
-        asked |= {x for of, x in result.known.values() if of is y}
-        result.passes[y] = {x: g for x, g in totals.items() if x in asked}
-    return result
+def with_their_passes(tensors: Iterable[Tensor], fed: Container[Tensor]) -> list[Tensor]:
+    """All that `tensors` need, and the rest of each backward pass among that. An optimizer's step
+    does not need the loss itself, but its picture does."""
+    roots = set(tensors)
+    while True:
+        nodes = ancestors(roots, fed)
+        passes = _passes({x for x in nodes if x.derivative is not None}).values()
+        more = {x for each in passes for x in (*each.ys, *each.tensors())}
+        if more <= set(nodes):
+            return nodes
+        roots |= more
 
 
-def _results_differentiated(nodes: Sequence[Tensor]) -> list[Tensor]:
-    """Each call of `gradients` has a name scope of its own, and starts from its result."""
-    recorded = {x.inputs[0] for x in nodes if x.primitive is p.CUSTOM_GRADIENT}
-    newest: dict[str, Tensor] = {}
-    for node in nodes:
-        owner, scope = node.gradient_of, node.label.rpartition("/")[0]
-        if owner is not None and owner not in recorded:
-            newest[scope] = max(owner, newest.get(scope, owner), key=lambda x: x.id)
-    return list(newest.values())
+def passes_shown(
+    fetches: Sequence[Tensor], ys: Sequence[Tensor], xs: Sequence[Tensor]
+) -> tuple[list[Pass], dict[Tensor, Pass]]:
+    """The passes that `fetches` use, and new ones from `ys` back to `xs`. The second result gives
+    the pass of each gradient in them, which is written on the card of another tensor."""
+    asked = [g for y in ys for g in gradients(y, xs) if g is not None]
+    nodes = with_their_passes([*fetches, *asked], ())
+    marked = {x for x in nodes if x.derivative is not None and x.derivative.via is None}
+    # A gradient that is differentiated again is part of a forward pass now, and is drawn as one.
+    marked -= set(ancestors([*ys, *(y for x in marked for y in x.derivative.backward.ys)]))
+    passes = _passes(marked & set(ancestors([*fetches, *asked])))
+    return [*passes.values()], {x: passes[_key(x)] for x in marked if _key(x) in passes}
 
 
-class _Fingerprints:
-    """Equal for two nodes of a backward pass that do the same to the same inputs."""
+def _key(gradient: Tensor) -> Any:
+    done = gradient.derivative.backward
+    return tuple(done.ys) if gradient.derivative.plain else id(done)
 
-    def __init__(self) -> None:
-        self._numbers: dict[Any, int] = {}
-        self._of: dict[Tensor, int] = {}
 
-    def of(self, node: Tensor) -> int:
-        return self._of.get(node, -1 - node.id)
-
-    def add(self, node: Tensor) -> int:
-        attrs = repr(map_attrs(node.attrs, self.of, self.of))
-        key = (node.primitive, node.gradient_of, attrs, *map(self.of, node.inputs))
-        self._of[node] = self._numbers.setdefault(key, len(self._numbers))
-        return self._of[node]
+def _passes(marked: set[Tensor]) -> dict[Any, Pass]:
+    """Each reaches from its `ys` back to the tensors that have one of `marked` as a gradient."""
+    passes: dict[Any, Pass] = {}
+    firsts = {id(x.derivative.backward): x for x in sorted(marked, key=lambda x: x.id)}
+    for gradient in firsts.values():
+        done = gradient.derivative.backward
+        found = passes.setdefault(_key(gradient), Pass(done.ys))
+        unvisited = [x for x, total in done.totals.items() if total in marked]
+        while unvisited:
+            x = unvisited.pop()
+            if x not in found.built_by:
+                found.built_by[x] = done
+                unvisited += [share.sender for share in done.shares[x] if share.sender is not None]
+    return passes

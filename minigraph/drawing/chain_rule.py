@@ -1,58 +1,81 @@
-"""One step of the chain rule in words: a tensor's gradient, from those of the ops that use it.
+"""The chain rule in words: the share of a tensor's gradient that each of its users sends back.
 
-The formula is read off the nodes that the gradient rules really built, so it cannot drift from
+The formulas are read off the nodes that the gradient rules really built, so they cannot drift from
 what runs.
 """
 
-from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from .. import primitives as p
 from ..core.graph import Tensor
-from .diagram import shortened
+from ..core.shares import Share
+from .backward import Pass
 from .formulas import formula
 from .shown import Shown
 
 
-def passes_back(node: Tensor, totals: dict[Tensor, Tensor]) -> bool:
-    return node in totals and bool(node.primitive.gradient)
+class Sent(NamedTuple):
+    """What one card sends back to `x`. A result's own seed has no sender."""
+
+    sender: Tensor | None
+    shares: list[Share]
 
 
-def chain_rule(shown: Shown, y: Tensor, x: Tensor) -> str:
-    if x is y:
-        return "= 1"
-    totals = shown.back.passes[y]
-    users = [user for user in shown.users[x] if passes_back(user, totals) and x in user.inputs]
-    if any(shown.places[user].collapsed for user in users):
-        faces = (shown.groups[shown.places[user].collapsed or user][-1] for user in users)
-        names = (shown.name(face, x) for face in dict.fromkeys(faces))
-        return shortened("back through " + ", ".join(names), 80)
-    arriving = defaultdict(list)
-    for user in users:
-        arriving[totals[user]].append(user)
+def sent_to(shown: Shown, back: Pass, x: Tensor) -> Iterator[Sent]:
+    """A card that stands for many ops, as a scope does, sends all their shares as one."""
+    together: dict[Tensor, Sent] = {}
+    for share in back.shares(x):
+        if share.sender is None:
+            yield Sent(None, [share])
+        elif share.sender in shown.places and not shown.places[share.sender].collapsed:
+            yield Sent(share.sender, [share])
+        else:
+            face = shown.face(share.sender)
+            together.setdefault(face, Sent(face, [])).shares.append(share)
+    yield from together.values()
+
+
+def share_formula(shown: Shown, back: Pass, x: Tensor, sent: Sent) -> str:
+    sender, done = sent.sender, back.built_by[x]
+    if sender is not None and (shown.places[sender].collapsed or sender.primitive.stateful):
+        return f"back through {shown.name(sender, x)}"
+    arriving = None if sender is None else done.totals.get(sender)
+    if [sender] == back.ys and back.ys[0].derivative is not None:
+        arriving = None  # 1 reads better than ∂(∂y/∂x)/∂(∂y/∂x).
+
+    def is_on_a_later_card(gradient: Tensor) -> bool:
+        mark = gradient.derivative
+        if mark is None or mark.backward is not done or mark.via is not None or sender is None:
+            return False
+        return mark.x.id > x.id and mark.x in shown.places and mark.x not in back.ys
 
     def operand(node: Tensor, reader: Tensor) -> Any:
-        while node not in arriving and node not in shown.places:
-            if shown.only_shapes(node):
-                node, reader = node.inputs[0], node
-            elif _only_guards(node, totals):
-                node, reader = node.inputs[2 if node.inputs[1].primitive is p.CONSTANT else 1], node
-            else:
+        while node is not arriving and node not in shown.places:
+            if is_on_a_later_card(node):
+                return shown.derivative(back.ys, node.derivative.x, x)
+            if (inner := looked_through(shown, node)) is None:
                 return node
-        if node not in arriving:
-            return shown.name(node, x)
-        # An addition hands one gradient to both its inputs, so two users may share it.
-        sharing = arriving[node]
-        sharing.append(sharing.pop(0))
-        user = reader.gradient_of if reader.gradient_of in sharing else sharing[-1]
-        return shown.derivative(y, user, x)
+            node = inner
+        if sender is not None and node is arriving:
+            return shown.derivative(back.ys, sender, x)
+        return shown.name(node, x)
 
-    return "= " + formula(operand(totals[x], x), operand)
+    return "= " + " + ".join(formula(operand(each.gradient, x), operand) for each in sent.shares)
 
 
-def _only_guards(node: Tensor, totals: dict[Tensor, Tensor]) -> bool:
-    """Whether `node` is a `where` that is there only to keep a NaN out of a gradient."""
+def looked_through(shown: Shown, node: Tensor) -> Tensor | None:
+    """The input of a node that only sees to shapes, or only keeps a NaN out of a gradient."""
+    if shown.only_shapes(node):
+        return node.inputs[0]
+    if not _is_a_guard(shown, node):
+        return None
+    return node.inputs[2 if node.inputs[1].primitive is p.CONSTANT else 1]
+
+
+def _is_a_guard(shown: Shown, node: Tensor) -> bool:
     owner = node.gradient_of
-    if node.primitive is not p.WHERE or owner is None or owner not in totals:
+    if node.primitive is not p.WHERE or owner is None:
         return False
-    return not owner.primitive.taken and owner.primitive is not p.CUSTOM_GRADIENT
+    by_the_user = owner.primitive is p.CUSTOM_GRADIENT or owner in shown.customised
+    return _is_a_guard(shown, owner) if owner.primitive.taken else not by_the_user

@@ -1,5 +1,6 @@
 """What a picture shows, in plain text: cards, the boxes around them and the arrows between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -14,13 +15,20 @@ Kind: TypeAlias = Literal[
 ]
 
 
-class Entry(NamedTuple):
+# A small matrix, by rows.
+Grid: TypeAlias = tuple[tuple[str, ...], ...]
+
+
+@dataclass(eq=False)
+class Entry:
     """One compartment of a card."""
 
     title: str
     formula: str
-    value: str = ""
+    value: str | Grid = ""
     first_non_finite: bool = False
+    shares: Sequence["Entry"] = ()
+    """What a gradient is the sum of, if the tensor has several users."""
 
 
 @dataclass(eq=False)
@@ -32,7 +40,8 @@ class Card:
     boxes: tuple[Box, ...] = ()
     """The boxes that it is in, outermost first."""
     gradients: dict[int, Entry] = field(default_factory=dict)
-    """By the id of the tensor that each is the gradient of."""
+    """By the id of their backward pass."""
+    uses_gradients: bool = False
 
 
 class Arrow(NamedTuple):
@@ -43,12 +52,20 @@ class Arrow(NamedTuple):
     kind: Literal["value", "size", "gradient", "update"]
     leftward: bool = False
     label: str = ""
-    gradient_of: int | None = None
+    ends: tuple[Entry | None, Entry | None] = (None, None)
+    """The compartments that it joins on the left and the right, if not the top ones."""
 
 
 class Diagram(NamedTuple):
     cards: list[Card]
     arrows: list[Arrow]
+    steps: Sequence[Entry] = ()
+    """The gradients and their shares, in the order that the chain rule finds them."""
+
+    @property
+    def last_step(self) -> int:
+        """Step 0 is the forward pass. What uses the gradients comes in one more, at the end."""
+        return len(self.steps) + any(card.uses_gradients for card in self.cards)
 
     def span(self) -> int:
         """About how many columns the arrows cross in all, which is what layout time grows with."""

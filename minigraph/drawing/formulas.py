@@ -9,10 +9,11 @@ import numpy as np
 from .. import primitives as p
 from ..support.attributes import map_attrs
 from ..support.dtypes import Array
-from .diagram import shortened
+from .diagram import Grid, shortened
 
 SMALL = 4
-"""An array of up to this many elements is written out in full."""
+"""An array of up to this many elements, or a matrix of this many rows and columns, is written
+out in full."""
 
 _ATOM, _MOST_OPS = 9, 24
 
@@ -53,7 +54,7 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
     def written(item: Any, at_least: int) -> str:
         if isinstance(item, str):
             # A gradient's name has a slash in it, and a number may have a sign.
-            loose = item.startswith(("∂", "−")) and at_least > 6
+            loose = item.startswith(("∂", "Σ∂", "−")) and at_least > 6
             return f"({item})" if loose else item
         if item.primitive is p.CONSTANT:
             return written(summary(item.attrs.get("value", getattr(item, "value", None))), at_least)
@@ -73,7 +74,7 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
         template, binds, needs = _NOTATION[primitive]
         text = template.format(*map(written, inputs, needs))
         if primitive is p.POWER:
-            text = re.sub(r"\^(\d+)$", lambda whole: whole[1].translate(_RAISED), text)
+            text = re.sub(r"\^(\d+)$", lambda whole: raised(whole[1]), text)
         return text if binds >= at_least else f"({text})"
 
     def attributes(item: Any) -> list[str]:
@@ -98,6 +99,17 @@ def _index(item: Any) -> str:
         return "..." if item is ... else str(item)
     bounds = ("" if x is None else str(x) for x in (item.start, item.stop, item.step))
     return ":".join(bounds).removesuffix(":")
+
+
+def raised(digits: str) -> str:
+    return digits.translate(_RAISED)
+
+
+def numbers(value: Array) -> str | Grid:
+    """A value as a card shows it."""
+    if value.ndim == 2 and value.size and max(value.shape) <= SMALL and value.dtype.kind != "O":
+        return tuple(tuple(map(_listed, row)) for row in value.tolist())
+    return summary(value)
 
 
 def summary(value: Array) -> str:

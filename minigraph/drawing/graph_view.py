@@ -7,36 +7,52 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from .. import primitives as p
 from ..core.graph import Tensor
 from ..ops.methods import Operation
 from ..session.interpreted import first_non_finite, is_finite
 from ..support.dtypes import dtype_name
-from .chain_rule import chain_rule, passes_back
-from .diagram import Arrow, Card, Diagram, Entry, kind_of, shape_label
-from .formulas import formula, summary
+from .backward import Pass
+from .chain_rule import Sent, looked_through, sent_to, share_formula
+from .diagram import Arrow, Card, Diagram, Entry, Grid, kind_of, shape_label
+from .formulas import formula, numbers
 from .shown import Shown, within
 
-# (y, x) for the gradient of y with respect to x, or (None, x) for the value of x.
-_Spot: TypeAlias = tuple[Tensor | None, Tensor | None]
+# (pass, x) for a gradient with respect to x, or (None, x) for the value of x.
+_Spot: TypeAlias = tuple[Pass | None, Tensor | None]
+
+_MOST_SHARES = 6
 
 
 def graph_diagram(shown: Shown) -> Diagram:
     marked = _first_non_finite(shown)
     cards: dict[Tensor, Card] = {}
+    faces: dict[Tensor, Card] = {}
     for group in shown.groups.values():
-        cards |= dict.fromkeys(group, _card(shown, group, marked))
+        x = marked[1] if marked[1] in group else group[-1]
+        assert x is not None
+        faces[x] = _card(shown, group, x, marked)
+        cards |= dict.fromkeys(group, faces[x])
+    steps: list[Entry] = []
+    backward: list[Arrow] = []
+    for back in shown.passes:
+        backward += _add_gradients(shown, back, cards, faces, marked, steps)
     arrows = dict.fromkeys(_arrows(shown, cards))
     joined = {arrow[:2] for arrow in arrows if arrow.kind == "value"}
     needed = [arrow for arrow in arrows if arrow.kind != "size" or arrow[:2] not in joined]
-    return Diagram([*dict.fromkeys(cards.values())], needed)
+    return Diagram([*faces.values()], needed + backward, steps)
 
 
 def _first_non_finite(shown: Shown) -> _Spot:
     """Where a result's NaN began. One in a branch not taken is marked only if there is no other."""
     values: dict[_Spot, Tensor] = {(None, x): x for x in shown.nodes}
     slopes: dict[_Spot, Tensor] = {
-        (y, x): totals[x] for y, totals in shown.back.passes.items() for x in reversed(totals)
+        (back, x): back.total(x)
+        for back in shown.passes
+        for x in reversed(shown.nodes)
+        if x in back.built_by
     }
     bad = {x for x, value in shown.values.items() if not is_finite(value)}
     for start in (*shown.results, *slopes.values(), *shown.nodes):
@@ -44,41 +60,45 @@ def _first_non_finite(shown: Shown) -> _Spot:
             origin = first_non_finite(start, shown.values)
             if origin in shown.places:
                 return None, origin
-            spots = values | slopes if origin.gradient_of is None else slopes | values
+            spots = slopes | values if shown.host(origin) is origin else values | slopes
             return next((spot for spot, x in spots.items() if x in bad), (None, None))
     return None, None
 
 
-def _card(shown: Shown, group: list[Tensor], marked: _Spot) -> Card:
-    x = group[-1]
-    boxes, scope = shown.places[x]
-    title, kind = shown.name(x, x), kind_of(x.primitive, x)
+def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
+    """`x` is the tensor of the group whose value it shows."""
+    face = group[-1]
+    boxes, scope = shown.places[face]
+    kind = kind_of(face.primitive, face)
+    if kind == "gradient" and any(face in back.built_by for back in shown.passes):
+        kind = "op"  # It is differentiated again, and that gradient is the one to stand out.
     if scope is None:
         text = _definition(shown, x)
     else:
         updated = {op.inputs[0] for op in group if op.primitive.kind == "update"}
         variables = sum(op.primitive is p.VARIABLE for op in group)
         kind = "update" if kind == "update" else "scope"
-        text = _counted(
-            len(group) - variables, "op"
-        ) + f", {_counted(variables, 'variable')}" * bool(variables)
+        text = _counted(len(group) - variables, "op")
+        text += f", {_counted(variables, 'variable')}" * bool(variables)
         if kind == "update" and (outside := len(updated - set(group))):
             text = f"updates {_counted(outside, 'variable')}"
-        if marked[1] in group and marked[1] is not x:
-            x = marked[1]
+        if x is not face:
             text = f"inside it: {within(x.label, scope)}"
-
-    def entry(title: str, text: str, tensor: Tensor, of: Tensor | None) -> Entry:
-        value = summary(shown.values[tensor]) if tensor in shown.values else ""
-        return Entry(title, text, "" if text == f"= {value}" else value, marked == (of, x))
-
-    gradients = {
-        y.id: entry(shown.derivative(y, x, x), chain_rule(shown, y, x), totals[x], y)
-        for y, totals in shown.back.passes.items()
-        if x in totals
-    }
+    value = _value(shown, x, text)
+    if x.primitive is p.CONSTANT and scope is None:
+        value = numbers(x.attrs["value"])
+        text, value = (f"= {value}", "") if isinstance(value, str) else ("", value)
     titles = tuple(within(inner, outer) for outer, inner in pairwise(("", *boxes)))
-    return Card(kind, entry(title, text, x, None), tuple(zip(boxes, titles)), gradients)
+    entry = Entry(shown.name(face, face), text, value, marked == (None, x))
+    return Card(kind, entry, tuple(zip(boxes, titles)))
+
+
+def _value(shown: Shown, tensor: Tensor, text: str, *more: Tensor) -> str | Grid:
+    """The value of `tensor` plus `more`, unless the formula is just that."""
+    if not (tensor.has_value and isinstance(shown.values.get(tensor), np.ndarray | np.generic)):
+        return ""
+    value = numbers(sum((shown.values[x] for x in more), shown.values[tensor]))
+    return "" if text == f"= {value}" else value
 
 
 def _counted(number: int, noun: str) -> str:
@@ -86,48 +106,107 @@ def _counted(number: int, noun: str) -> str:
 
 
 def _definition(shown: Shown, node: Tensor) -> str:
-    if node.primitive is p.CONSTANT:
-        return "= " + summary(node.attrs["value"])
     if node.primitive in (p.PLACEHOLDER, p.VARIABLE):
         return dtype_name(node.dtype) + ", any shape" * (shown.shape(node) is None)
     if isinstance(node, Operation):
         return "runs these" * bool(node.inputs)
 
     def operand(x: Tensor, reader: Tensor) -> Any:
-        if x in shown.back.known:
-            return shown.derivative(*shown.back.known[x], node)
-        if x in shown.places:
-            return shown.name(x, node)
-        return operand(x.inputs[0], x) if x.inputs else x
+        while x not in shown.places:
+            if x in shown.pass_of:
+                return shown.derivative(shown.pass_of[x].ys, x.derivative.x, node)
+            if (inner := looked_through(shown, x)) is None:
+                return x
+            x = inner
+        return shown.name(x, node)
 
-    return "= " * (node.primitive.kind != "update") + formula(node, operand)
+    inner = looked_through(shown, node)
+    whole = node if inner is None else operand(inner, node)
+    return "= " * (node.primitive.kind != "update") + formula(whole, operand)
+
+
+def _add_gradients(
+    shown: Shown,
+    back: Pass,
+    cards: dict[Tensor, Card],
+    faces: dict[Tensor, Card],
+    marked: _Spot,
+    steps: list[Entry],
+) -> list[Arrow]:
+    """Writes the gradients on their cards, and adds them to `steps` as the chain rule finds them:
+    a tensor's shares are added up, and then it sends one to each input."""
+    found: dict[Entry, tuple[int, ...]] = {}
+    sends: dict[tuple[Card, Card, Entry], None] = {}
+    for x in reversed(shown.nodes):
+        if x not in back.built_by:
+            continue
+        sent = list(sent_to(shown, back, x))
+        if x in faces:
+            entry = _gradient(shown, back, x, sent)
+            entry.first_non_finite = marked == (back, x)
+            cards[x].gradients[id(back)] = entry
+            found[entry] = (-x.id, -1)
+            parts = [*entry.shares, *entry.shares[-1:] * len(sent)] or [entry]
+            for part, each in zip(parts, sent):
+                at = x.id if each.sender is None else each.sender.id
+                found[part] = (-at, -2 if each.sender is None else x.id)
+        else:
+            parts = [cards[x].gradients.get(id(back), cards[x].entry)] * len(sent)
+        for part, each in zip(parts, sent):
+            if each.sender is not None and cards[each.sender] is not cards[x]:
+                sends[cards[x], cards[each.sender], part] = None
+    steps += sorted(found, key=found.__getitem__)
+    return [
+        Arrow(to, sender, "gradient", True, ends=(part, sender.gradients.get(id(back))))
+        for to, sender, part in sends
+    ]
+
+
+def _gradient(shown: Shown, back: Pass, x: Tensor, sent: list[Sent]) -> Entry:
+    def share(title: str, each: Sent) -> Entry:
+        text = share_formula(shown, back, x, each)
+        first, *more = (share.gradient for share in each.shares)
+        return Entry(title, text, _value(shown, first, text, *more))
+
+    title = shown.derivative(back.ys, x, x)
+    if len(sent) == 1:
+        return share(title, sent[0])
+    listed = sent if len(sent) <= _MOST_SHARES else sent[: _MOST_SHARES - 1]
+    shares = [
+        share("as a result" if each.sender is None else f"via {shown.name(each.sender, x)}", each)
+        for each in listed
+    ]
+    if rest := [one.gradient for each in sent[len(listed) :] for one in each.shares]:
+        value = _value(shown, rest[0], "", *rest[1:])
+        shares.append(Entry(f"via {len(sent) - len(listed)} more", "", value))
+    text = f"= the sum of {len(sent)} shares"
+    return Entry(title, text, _value(shown, back.total(x), text), shares=shares)
 
 
 def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
-    known, passes = shown.back.known, shown.back.passes
-    # What uses a gradient carries on leftwards, as the gradient did.
-    leftward = set()
+    """All but those of the chain rule."""
+    pass_of = shown.pass_of
     for node in shown.nodes:
-        if any(x in known or cards[x] in leftward for x in shown.inputs(node)):
-            leftward.add(cards[node])
+        cards[node].uses_gradients |= any(
+            x in pass_of or cards[x].uses_gradients for x in shown.inputs[node]
+        )
     for node in shown.nodes:
-        card, turned = cards[node], cards[node] in leftward
-        for x in shown.inputs(node):
-            source = cards[known[x][1] if x in known else x]
+        # What uses a gradient carries on leftwards, as the gradient did.
+        card, turned = cards[node], cards[node].uses_gradients
+        for x in shown.inputs[node]:
+            source = cards[shown.host(x.derivative.x) if x in pass_of else x]
             if source is card:
                 continue
             left, right = (card, source) if turned else (source, card)
-            if x in known:
-                yield Arrow(left, right, "gradient", True, gradient_of=known[x][0].id)
+            if x in pass_of:
+                ends = None, source.gradients.get(id(pass_of[x]))
+                yield Arrow(left, right, "gradient", True, ends=ends)
             elif node.primitive.kind == "update" and x is node.inputs[0]:
                 # A trained variable is already joined to its update, by its gradient.
                 if not (turned and source.gradients):
                     yield Arrow(left, right, "update", not turned)
-            elif x in node.size_inputs and x not in node.inputs:
+            elif x not in node.inputs and x in node.size_inputs + node.after:
                 yield Arrow(left, right, "size", turned)
             else:
                 label = "" if isinstance(node, Operation) else shape_label(shown.shape(x))
                 yield Arrow(left, right, "value", turned, label)
-                for y, totals in passes.items():
-                    if x in totals and passes_back(node, totals):
-                        yield Arrow(source, card, "gradient", True, gradient_of=y.id)

@@ -1,7 +1,8 @@
-"""A finished picture: DOT source, laid out on demand by whichever Graphviz is at hand."""
+"""A finished picture: a diagram, written as DOT and laid out by whichever Graphviz is at hand."""
 
 import os
 import shutil
+from functools import cached_property
 from pathlib import Path
 
 import graphviz
@@ -9,6 +10,8 @@ import graphviz
 from ..support.errors import InvalidArgumentError, MissingExtraError
 from ..support.extras import require
 from ..support.files import atomic_write
+from .diagram import Diagram
+from .dot import to_dot
 
 _SOURCE_FORMATS, _IMAGE_FORMATS = ("dot", "gv"), ("svg", "png", "pdf")
 
@@ -16,9 +19,21 @@ _SOURCE_FORMATS, _IMAGE_FORMATS = ("dot", "gv"), ("svg", "png", "pdf")
 class Picture:
     """What `draw` returns. A notebook shows it inline."""
 
-    def __init__(self, source: str) -> None:
-        self.source = source
+    def __init__(self, diagram: Diagram, step: int | None = None) -> None:
+        self._diagram, self._step = diagram, step
+
+    @cached_property
+    def source(self) -> str:
         """The picture in the DOT language."""
+        return to_dot(self._diagram, self._step)
+
+    def steps(self) -> list["Picture"]:
+        """Pictures for slides: the forward pass, and then one for each step of the chain rule."""
+        if not self._diagram.steps:
+            raise InvalidArgumentError(
+                "This picture has no backward pass to go through. Draw it with gradients=True."
+            )
+        return [Picture(self._diagram, step) for step in range(self._diagram.last_step + 1)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .dot, .svg, .png or .pdf file."""

@@ -1,13 +1,13 @@
 """What a Session compiled, as cards: the steps that are left once shapes are known and the
 repeats are merged, with a box around those that one kernel, loop or pass over tiles does."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from .. import primitives as p
+from ..compiler.names import Names
 from ..compiler.program import STAYS_FINITE, Node, Runner
-from .diagram import Arrow, Box, Card, Diagram, Entry, kind_of, shape_label, shortened
+from .diagram import Arrow, Box, Card, Diagram, Entry, kind_of, shape_label
 from .formulas import SMALL, formula, summary
 
 _REGIONS = {"kernel": "compiled kernel", "tiles": "one pass over tiles of rows"}
@@ -21,7 +21,7 @@ def plan_diagram(plan: Runner) -> Diagram:
     ]
     cards: dict[Node, Card] = {}
     arrows: list[Arrow] = []
-    taken: Counter[str] = Counter()
+    names = Names(name.text for name in program.names)
 
     def operand(x: Node, reader: Node) -> Any:
         return cards[x].entry.title if x in cards else x
@@ -29,11 +29,10 @@ def plan_diagram(plan: Runner) -> Diagram:
     nodes = [
         x for x in (*program.feeds, *stored, *program.nodes) if x.primitive is not STAYS_FINITE
     ]
-    last = {node.origin: node for node in nodes}
+    for node in (*program.feeds, *program.stored):
+        names.of(node)  # In the order of the generated source, so that both number them alike.
     for node in nodes:
-        name = _name(node, is_result=last[node.origin] is node or not node.inputs)
-        taken[name] += 1
-        title = name if taken[name] == 1 else f"{name}#{taken[name]}"
+        title = names.of(node)
         if node.inputs:
             text = "= " + formula(node, operand)
         else:
@@ -47,20 +46,10 @@ def plan_diagram(plan: Runner) -> Diagram:
     checked = {x.inputs[0] for x in program.checks if x.primitive is STAYS_FINITE}
     for variable, new, _ in program.updates:
         source, guarded = cards[new], new in checked
-        text = f"{shortened(variable.origin.label)} ← {source.entry.title}"
+        text = f"{names.of(variable)} ← {source.entry.title}"
         stores.append(Card("update", Entry("store if finite" if guarded else "store", text)))
         arrows.append(Arrow(source, stores[-1], "update"))
     return Diagram([*cards.values(), *stores], arrows)
-
-
-def _name(node: Node, is_result: bool) -> str:
-    """One tensor may have become several steps, and only the last has its value."""
-    if node.origin.gradient_of is not None:
-        return "grad"
-    if not is_result or node.origin.primitive.kind == "update":
-        return node.primitive.name
-    label = node.origin.label
-    return shortened(label.rpartition("/")[2] if node.inputs else label)
 
 
 def _boxes(plan: Runner) -> Iterator[tuple[Node, tuple[Box, ...]]]:

@@ -15,14 +15,16 @@ COLLAPSE_PAST = 120
 _DEEPEST = 8
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     boxes: tuple[str, ...]
     """The open scopes around a tensor, outermost first."""
     collapsed: str | None
     """The scope whose card stands for it, if any."""
 
 
-def places(nodes: Sequence[Tensor], collapse: Any, state: set[Tensor]) -> dict[Tensor, Place]:
+def placements(
+    nodes: Sequence[Tensor], collapse: Any, state: set[Tensor]
+) -> dict[Tensor, Placement]:
     """`state` is optimizers' own variables, which go with the updates that change them."""
     paths = {x: _scopes_of(x.label) for x in nodes}
     scopes = {scope for path in paths.values() for scope in path}
@@ -48,12 +50,12 @@ def places(nodes: Sequence[Tensor], collapse: Any, state: set[Tensor]) -> dict[T
             )
         closed |= named
 
-    def place(node: Tensor, depth: int) -> Place:
+    def place(node: Tensor, depth: int) -> Placement:
         path = [scope for scope in paths[node] if sizes[scope] > 1]
         for at, scope in enumerate(path):
             if scope in closed or at >= depth:
-                return Place(tuple(path[:at]), scope)
-        return Place(tuple(path), None)
+                return Placement(tuple(path[:at]), scope)
+        return Placement(tuple(path), None)
 
     for depth in range(_DEEPEST + 1, -1, -1):
         found = {x: place(x, depth) for x in nodes}

@@ -1,22 +1,23 @@
 """Which tensors a picture shows, what it calls them, and which of them it joins.
 
-Left out are small constants, which are written where they are used, the nodes of a backward pass,
-which become formulas, and nodes that only see to shapes.
+Left out are small constants, which are written where they are used, and the working of a backward
+pass, which becomes formulas.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 from .. import primitives as p
+from ..compiler.names import as_partial
 from ..core.graph import Tensor, ancestors
-from ..gradcheck.replica import Values
+from ..core.interpreter import Values
 from ..support import shapes
-from .backward import Backward
+from .backward import Pass
 from .diagram import shortened
-from .formulas import SMALL
-from .scopes import places
+from .formulas import SMALL, raised
+from .scopes import placements
 
 _SHAPE_ONLY = (p.BROADCAST, p.ENSURE_SHAPE, p.AS_MATRIX, p.RESHAPE, p.EXPAND_DIMS, p.SUM_TO)
 
@@ -25,31 +26,49 @@ class Shown:
     def __init__(
         self,
         fetches: list[Tensor],
-        back: Backward,
+        passes: list[Pass],
+        pass_of: dict[Tensor, Pass],
         values: Values,
         collapse: Any,
         state: set[Tensor],
     ) -> None:
-        self.back, self.values = back, values
-        self.results = [*fetches, *back.passes]
-        kept = {*self.results, *(x for totals in back.passes.values() for x in totals)}
-        nodes = [x for x in ancestors(kept, stop_at=back.known) if x not in back.known]
+        self.passes, self.pass_of, self.values = passes, pass_of, values
+        self.results = [*fetches, *(y for each in passes for y in each.ys)]
+        differentiated = {x for each in passes for x in each.built_by}
+        kept = {*self.results, *(x for x in differentiated if x.gradient_of is None)}
+        nodes = ancestors(kept, stop_at=pass_of)
+        named = {y for x in nodes if x.derivative is not None for y in x.derivative.backward.ys}
+        kept |= named
+        nodes = [x for x in ancestors(kept, stop_at=pass_of) if x not in pass_of]
         self.nodes = [x for x in nodes if x in kept or not self._is_inline(x)]
-        self.places = places(self.nodes, collapse, state)
+        self.places = placements(self.nodes, collapse, state)
         self._labels = {node.label for node in self.nodes}
-        self.users: dict[Tensor, list[Tensor]] = defaultdict(list)
         self.groups: dict[Any, list[Tensor]] = defaultdict(list)
         """The tensors that share each card."""
         for node in self.nodes:
             self.groups[self.places[node].collapsed or node].append(node)
-            for x in self.inputs(node):
-                self.users[x].append(node)
+        self.inputs: dict[Tensor, list[Tensor]] = {}
+        """Those that are shown, as tensors or as gradients. What is inline is looked through."""
+        for node in nodes:
+            direct = node.inputs + (node.size_inputs + node.after) * (node.gradient_of is None)
+            self.inputs[node] = [*dict.fromkeys(y for x in direct for y in self._through(x))]
+        self.customised = {x.inputs[0] for x in nodes if x.primitive is p.CUSTOM_GRADIENT}
+        self._written_in: dict[Tensor, Tensor] = {}
+        for node in reversed(nodes):
+            inline = [x for x in node.inputs if x not in self.places]
+            self._written_in |= dict.fromkeys(inline, self._written_in.get(node, node))
+
+    def _through(self, x: Tensor) -> list[Tensor]:
+        return [x] if x in self.places or x in self.pass_of else self.inputs[x]
 
     def _is_inline(self, node: Tensor) -> bool:
-        if node.primitive is not p.CONSTANT:
-            return self.only_shapes(node)
-        unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label)
-        return bool(unnamed) and node.attrs["value"].size <= SMALL
+        if node.primitive is p.CONSTANT:
+            unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label)
+            return bool(unnamed) and node.attrs["value"].size <= SMALL
+        if node.gradient_of is None:
+            return False
+        whole = node.derivative is not None and node.derivative.via is None
+        return not whole or node.derivative.x in node.derivative.backward.ys
 
     def only_shapes(self, node: Tensor) -> bool:
         if node.gradient_of is None or node.primitive not in _SHAPE_ONLY:
@@ -57,33 +76,51 @@ class Shown:
         sums = self.shape(node) not in (None, self.shape(node.inputs[0]))
         return not (node.primitive is p.SUM_TO and sums)
 
-    def inputs(self, node: Tensor) -> Iterator[Tensor]:
-        """The inputs that are shown, as tensors or as gradients."""
-        for x in dict.fromkeys(node.inputs + node.size_inputs):
-            while x not in self.places and x not in self.back.known and x.inputs:
-                x = x.inputs[0]
-            if x in self.places or x in self.back.known:
-                yield x
+    def host(self, node: Tensor) -> Tensor:
+        """`node`, or if it is inline, a tensor in whose formula it is written."""
+        return self._written_in.get(node, node)
+
+    def face(self, node: Tensor) -> Tensor:
+        """The tensor that gives its name and value to the card that `node` is part of."""
+        return self.groups[self.places[self.host(node)].collapsed or self.host(node)][-1]
 
     def shape(self, node: Tensor) -> shapes.Shape:
-        return self.values[node].shape if node in self.values else node.dims
-
-    def full_name(self, node: Tensor) -> str:
-        """A collapsed scope lends its name to its last tensor."""
-        scope = self.places[node].collapsed
-        return scope if scope and self.groups[scope][-1] is node else node.label
+        return getattr(self.values.get(node), "shape", node.dims)
 
     def name(self, node: Tensor, seen_from: Tensor) -> str:
-        boxes = self.places[seen_from].boxes
+        if node not in self.places:
+            return shortened(node.label)
+        scope = self.places[node].collapsed
+        is_face = scope and self.face(node) is node
+        if node.derivative is not None and node.derivative.via is None and not is_face:
+            return self.derivative(node.derivative.backward.ys, node.derivative.x, seen_from)
+        boxes = self.places[self.host(seen_from)].boxes
         shared = [box for box in boxes if box in self.places[node].boxes]
-        name = within(self.full_name(node), shared[-1] if shared else "")
+        # A collapsed scope lends its name to its last tensor.
+        name = within(scope if scope and is_face else node.label, shared[-1] if shared else "")
         inner = boxes[len(shared) :]
         hidden = any(f"{box}/{name}" in self._labels for box in inner)
         return "../" * len(inner) * hidden + name
 
-    def derivative(self, y: Tensor, x: Tensor, seen_from: Tensor) -> str:
-        of, by = (f"({n})" if "/" in n else n for n in (self.name(y, y), self.name(x, seen_from)))
-        return f"∂{'Σ' * bool(self.shape(y))}{of}/∂{by}"
+    def derivative(self, ys: Sequence[Tensor], x: Tensor, seen_from: Tensor) -> str:
+        """Such as ∂y/∂x or ∂²y/∂x². A Σ stands before what is summed because it is no scalar."""
+
+        def bracketed(name: str) -> str:
+            return f"({name})" if "/" in name or " + " in name else name
+
+        def summed(tensors: Sequence[Tensor]) -> str:
+            return "Σ" * any(map(self.shape, tensors))
+
+        of, by = as_partial(ys, x)
+        top = shortened(" + ".join(self.name(y, y) for y in of[:8]), 40)
+        below = (f"∂{bracketed(self.name(each, seen_from))}{_power(times)}" for each, times in by)
+        order = sum(times for _, times in by)
+        outer = summed(ys) * (order > 1)
+        return f"{outer}∂{_power(order)}{summed(of)}{bracketed(top)}/{''.join(below)}"
+
+
+def _power(times: int) -> str:
+    return raised(str(times)) * (times > 1)
 
 
 def within(name: str, scope: str) -> str:

@@ -1,10 +1,11 @@
-"""From fetches to a picture: choose a view, turn it into a `Diagram`, and write that as DOT."""
+"""From fetches to a picture: choose a view, and turn it into a `Diagram`."""
 
 from typing import Any
 
 from .. import primitives as p
 from ..core.graph import Graph, Tensor, ancestors, graph_of
-from ..gradcheck.replica import Replica, Values, read_feeds, session_with_values
+from ..core.interpreter import Values
+from ..gradcheck.replica import Replica, read_feeds, session_with_values
 from ..ops.methods import Operation
 from ..ops.tensors import listed
 from ..ops.variables import Variable
@@ -12,17 +13,14 @@ from ..session import Session
 from ..session.fetches import as_tensor, leaves
 from ..support.defaults import session_or_default
 from ..support.errors import InvalidArgumentError
-from .backward import backward
+from .backward import passes_shown, with_their_passes
 from .diagram import Diagram
-from .dot import to_dot
 from .graph_view import graph_diagram
 from .picture import Picture
 from .plan_view import plan_diagram
 from .shown import Shown
 
 MAX_NODES, MAX_CARDS, MAX_SPAN = 20_000, 500, 25_000
-# Curving long arrows round each other can take Graphviz a hundred times as long.
-_MAX_CURVED_SPAN = 600
 
 
 def draw(
@@ -56,9 +54,8 @@ def draw(
     else:
         diagram = plan_diagram(session_or_default(session).plan(tensors, feed_dict))
     _refuse_past(len(diagram.cards), MAX_CARDS, "cards")
-    span = diagram.span()
-    _refuse_past(span, MAX_SPAN, "columns crossed by its arrows")
-    return Picture(to_dot(diagram, curved=span <= _MAX_CURVED_SPAN))
+    _refuse_past(diagram.span(), MAX_SPAN, "columns crossed by its arrows")
+    return Picture(diagram)
 
 
 def _graph_diagram(
@@ -70,23 +67,20 @@ def _graph_diagram(
     gradients: Any,
     collapse: Any,
 ) -> Diagram:
-    # An optimizer's step does not need the loss itself, but the picture does.
-    nodes = ancestors(tensors, fed)
-    nodes = ancestors([*nodes, *(x.gradient_of for x in nodes if x.gradient_of is not None)], fed)
+    nodes = with_their_passes(tensors, fed)
     xs = _differentiated_by(gradients, nodes, graph)
     replica = Replica([*nodes, *xs], fed)
     fetches = [replica[x] for x in tensors]
     floats = [y for y in fetches if xs and y.dtype.kind == "f"]
     ys = [y for y in floats if y.gradient_of is None] or floats
-    copies = [replica[x] for x in nodes]
-    back = backward(copies, ys, [replica[x] for x in xs])
+    passes, pass_of = passes_shown(fetches, ys, [replica[x] for x in xs])
     values: Values = {}
     if with_values:
         replica.start_from(session_with_values(graph, replica, fed, session))
-        totals = [g for each in back.passes.values() for g in each.values()]
-        values = replica.values(ancestors([*copies, *totals]), replica.feed)
+        wanted = [*(replica[x] for x in nodes), *(x for each in passes for x in each.tensors())]
+        values = replica.values(wanted, replica.feed)
     state = {replica[x] for x in nodes if isinstance(x, Variable) and x.optimizer}
-    return graph_diagram(Shown(fetches, back, values, collapse, state))
+    return graph_diagram(Shown(fetches, passes, pass_of, values, collapse, state))
 
 
 def _differentiated_by(gradients: Any, nodes: list[Tensor], graph: Graph) -> list[Tensor]:

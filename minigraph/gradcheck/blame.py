@@ -12,11 +12,12 @@ import numpy as np
 
 from .. import primitives as p
 from ..core.graph import Tensor, ancestors
+from ..core.interpreter import Values
 from ..ops.gradients import gradients
 from ..session.interpreted import first_non_finite, is_finite
 from ..support.dtypes import Array, bool_, float64
 from .probes import Outcome, Prober, random_weights
-from .replica import Replica, Values
+from .replica import Replica
 
 _EACH_ELEMENT_UP_TO = 16
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Tensor, ancestors, graph_of
+from ..core.interpreter import Values
 from ..ops.methods import Operation
 from ..ops.tensors import listed
 from ..ops.variables import Variable
@@ -17,7 +18,7 @@ from ..session import Session
 from ..session.fetches import as_tensor
 from ..support.dtypes import Array, float64, to_array
 from ..support.errors import DTypeError, InvalidArgumentError, ShapeError
-from .replica import Replica, Values, read_feeds, session_with_values
+from .replica import Replica, read_feeds, session_with_values
 from .report import GradientReport, InputReport
 from .verdicts import Check
 

@@ -14,10 +14,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from ..core.graph import Tensor
+from ..core.interpreter import Values
 from ..support.dtypes import Array
 from ..support.errors import InvalidArgumentError
 from .differences import EPSILON, TOLERANCE, Slope, measure, surest
-from .replica import Replica, Values
+from .replica import Replica
 from .rounding import wobble
 
 # From best to worst. "blurred" agrees, but rounding could hide an error.
@@ -55,10 +56,11 @@ class Prober:
 
     def __post_init__(self) -> None:
         if self.x not in self.feed:
-            self.feed = self.feed | self.replica.values([self.x], self.feed)
+            self.feed = self.feed | {self.x: self.replica.value(self.x, self.feed)}
         self.start = np.asarray(self.feed[self.x])
-        self.claims = np.ravel(self.replica.run(self.gradient, self.feed))
-        self._y = self.replica.run(self.y, self.feed)
+        self.claims = np.ravel(self.replica.value(self.gradient, self.feed))
+        self._y_at = self.replica.function(self.y, self.x, self.feed)
+        self._y = self._y_at(self.start)
         self._sizes = np.nan_to_num(abs(self.start.ravel()), posinf=0)
         self._largest_claim = abs(self.claims).max(initial=0)
 
@@ -152,7 +154,7 @@ class Prober:
     def _moved(self, x: Array) -> Array:
         """The change in each element of y. Subtracting before summing keeps small ones exact."""
         try:
-            return np.asarray(self.replica.run(self.y, self.feed | {self.x: x}) - self._y)
+            return np.asarray(self._y_at(np.asarray(x)) - self._y)
         except InvalidArgumentError:  # Moved out of what some op accepts.
             return np.full(self.weights.shape, np.nan)
 

@@ -1,26 +1,26 @@
-"""A private copy of part of a graph, with a Session of its own.
+"""A private copy of part of a graph, which the interpreter runs.
 
 Checking or drawing a gradient builds nodes and runs them. Doing that on a copy leaves the user's
 names, variables and random streams as they were, and lets the checker work in float64.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
+from ..core.gradients import Backward
 from ..core.graph import Graph, Tensor, ancestors
+from ..core.interpreter import Run, Values
+from ..core.shares import Share
 from ..ops.copying import copied
-from ..ops.methods import Operation
 from ..ops.variables import Variable
 from ..session import Session, feeds
 from ..session.fetches import as_tensor
 from ..support.defaults import get_default_session
 from ..support.dtypes import Array, float64
 from ..support.errors import DTypeError
-
-Values: TypeAlias = dict[Tensor, Array]
 
 
 def read_feeds(feed_dict: Any, graph: Graph) -> Values:
@@ -39,10 +39,10 @@ class Replica:
 
     def __init__(self, tensors: Iterable[Tensor], fed: Values, wide: bool = False) -> None:
         self.graph, self._wide = Graph(), wide
-        self.session = Session(graph=self.graph, check_numerics=False, compile=False)
         self.copies: dict[Tensor, Tensor] = {}
-        self._stored: dict[Tensor, Tensor] = {}
-        self._state: Values = {}
+        self._kept_by_a_session: dict[Tensor, Tensor] = {}
+        self.stored: Values = {}
+        """The variables and random streams, from which every run starts."""
         for node in _with_recorded_rules(tensors, fed):
             owner = node.gradient_of
             self.graph.building.gradient_of = self[owner] if owner in self.copies else owner
@@ -51,9 +51,7 @@ class Replica:
         self.graph.building.gradient_of = None
         self.originals = {copy: node for node, copy in self.copies.items()}
         self.feed = {self[x]: fed[x].astype(self[x].dtype) for x in fed if x in self.copies}
-        self._runs_change_state = any(
-            x.primitive.kind == "update" or x.primitive is p.STREAM for x in self.copies
-        )
+        self._copy_passes()
 
     def __getitem__(self, node: Tensor) -> Tensor:
         return self.copies[node.node]
@@ -78,31 +76,65 @@ class Replica:
             changes["dtype"] = dtype
         copy = copied(node, self.graph, new, **changes)
         if primitive in (p.VARIABLE, p.STREAM) and not fed:
-            self._stored[node] = copy
+            self._kept_by_a_session[node] = copy
         return copy.apply(p.CAST, dtype=dtype) if self._wide and primitive is p.RANDOM else copy
+
+    def _copy_passes(self) -> None:
+        """Tell each gradient what it is the gradient of, as far as that was copied too."""
+        new, passes = self.copies, {}
+        for node, copy in new.items():
+            mark = node.derivative
+            if mark is None or any(x not in new for x in (mark.x, *mark.backward.ys)):
+                continue
+            if id(done := mark.backward) not in passes:
+                totals = {new[x]: new[g] for x, g in done.totals.items() if x in new and g in new}
+                shares = {
+                    new[x]: [Share(*map(new.get, s)) for s in each if s.gradient in new]  # type: ignore[arg-type]
+                    for x, each in done.shares.items()
+                    if x in new
+                }
+                passes[id(done)] = Backward([new[y] for y in done.ys], shares, totals)
+            copy.derivative = mark._replace(
+                backward=passes[id(done)], x=new[mark.x], via=new.get(mark.via)
+            )
 
     def start_from(self, session: Session) -> None:
         """Take the variables' values, and the draws that the next run of `session` would make."""
         with session.lock:
-            variables = [x for x in self._stored if isinstance(x, Variable)]
+            kept = self._kept_by_a_session
+            variables = [x for x in kept if isinstance(x, Variable)]
             state: Values = dict(zip(variables, session.run(variables)))
-            state |= {x: session.store.array(x).copy() for x in self._stored if x not in state}
-        self._state = {self._stored[x]: value for x, value in state.items()}
-        self.session.store.load(self._state)
-
-    def run(self, fetches: Any, feed: Values) -> Any:
-        """Every run starts from the same variables, and makes the same random draws."""
-        try:
-            return self.session.run(fetches, feed)
-        finally:
-            if self._runs_change_state:
-                self.session.store.load(self._state)
+            state |= {x: session.store.array(x).copy() for x in kept if x not in state}
+        self.stored = {kept[x]: np.asarray(value, kept[x].dtype) for x, value in state.items()}
 
     def values(self, tensors: Iterable[Tensor], feed: Values) -> Values:
-        """The value of each of `tensors` as the run reads it, which is before any update."""
-        wanted = [x for x in tensors if not isinstance(x, Operation)]
-        reads = [x.apply(p.IDENTITY) if x.primitive is p.VARIABLE else x for x in wanted]
-        return dict(zip(wanted, map(np.asarray, self.run(reads, feed))))
+        """The values of `tensors` and all they need, with variables as they are before updates."""
+        wanted = list(tensors)
+        unfed = (x for x in ancestors(wanted, feed) if x not in feed)
+        feeds.check_none_missing((x for x in unfed if x.primitive is p.PLACEHOLDER), feed)
+        return Run(self.stored).evaluate(wanted, feed)
+
+    def value(self, tensor: Tensor, feed: Values) -> Array:
+        return np.asarray(self.values([tensor], feed)[tensor])
+
+    def function(self, y: Tensor, x: Tensor, feed: Values) -> Callable[[Array], Array]:
+        """`y` as a function of `x`. What does not depend on x is worked out only once."""
+        values, fixed = self.values([y], feed), dict(feed)
+        nodes = ancestors([y], feed)
+        if not any(node.primitive.kind == "update" for node in nodes):
+            moving = depending_on([x], nodes)
+            needed = {z for node in moving for z in node.inputs + node.size_inputs} - moving
+            fixed |= {z: values[z] for z in needed & values.keys() if not p.functions_of(z)}
+        return lambda value: np.asarray(Run(self.stored).evaluate([y], fixed | {x: value})[y])
+
+
+def depending_on(xs: Iterable[Tensor], nodes: Sequence[Tensor]) -> set[Tensor]:
+    """`xs`, and those of `nodes` that use their values."""
+    found = set(xs)
+    for node in nodes:
+        if not found.isdisjoint(node.inputs + node.size_inputs + node.after):
+            found.add(node)
+    return found
 
 
 def session_with_values(graph: Graph, replica: Replica, fed: Values, given: Any) -> Session:

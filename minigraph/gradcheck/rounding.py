@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor, ancestors
-from ..core.interpreter import Run
+from ..core.graph import Tensor
+from ..core.interpreter import Run, Values
 from ..support.dtypes import Array
-from .replica import Replica, Values
+from .replica import Replica
 
 _SHAKES = 3
 # Shaking by float64's own epsilon would itself be rounded away. Shake harder, and scale back.
@@ -51,11 +51,10 @@ def wobble(
     replica: Replica, tensor: Tensor, feed: Values, epsilon: float, only_constants: bool = False
 ) -> Array:
     """How far each element of `tensor` moves if numbers are off by `epsilon` of their size."""
-    stored = replica.session.store.values(ancestors([tensor], feed))
     shake, random = max(epsilon, _LEAST_SHAKE), np.random.default_rng(0)
 
     def result(amount: float) -> Any:
-        run = _ShakenRun(stored, amount, only_constants, random)
+        run = _ShakenRun(replica.stored, amount, only_constants, random)
         fed = {x: run.shaken(x, np.asarray(value, x.dtype)) for x, value in feed.items()}
         try:
             return run.evaluate([tensor], fed)[tensor]

@@ -30,7 +30,7 @@ def _differentiated(replica: Replica, y: Tensor, xs: Sequence[Tensor], times: in
     y = replica[y]
     if not times:
         return y
-    weights = random_weights(np.random.default_rng(0), np.shape(replica.run(y, replica.feed)))
+    weights = random_weights(np.random.default_rng(0), np.shape(replica.value(y, replica.feed)))
     parts = gradients(y, [replica[x] for x in xs], [weights], unconnected_gradients="zero")
     flat = [part.apply(p.RESHAPE, shape=(-1,)).apply(p.CAST, dtype=y.dtype) for part in parts]
     return replica.graph.apply(p.CONCAT, *flat, axis=0)
@@ -42,7 +42,6 @@ class Check:
         self.xs = [replica[x] for x in inputs]
         values = replica.values(self.xs, replica.feed)
         self.starts = [values[x] for x in self.xs]
-        # Feeding them all lets one compiled plan serve every probe.
         self.feed = replica.feed | {x: values[x] for x in self.xs if not x.inputs}
         floats = {x.dtype for x in replica.copies if x.dtype.kind == "f"}
         self.epsilon = max(float(np.finfo(dtype).eps) for dtype in floats)
@@ -63,7 +62,7 @@ class Check:
 
     def compare(self, of: Tensor, order: int, formulas: list[Any]) -> Iterator[InputReport]:
         y = _differentiated(self.replica, of, self.inputs, order - 1)
-        shape = np.shape(self.replica.run(y, self.feed))
+        shape = np.shape(self.replica.value(y, self.feed))
         # A plain sum would pass a rule that ignores or shuffles the gradient it is given.
         weights = random_weights(np.random.default_rng(1), shape)
         plain, weighted = (self._probers(y, each) for each in (np.ones(shape), weights))

@@ -1,8 +1,11 @@
 """Pictures are read back from the SVG that Graphviz makes of them, as a viewer would see them."""
 
+import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -22,12 +25,18 @@ class Seen:
         root = ElementTree.fromstring(picture._repr_mimebundle_()["image/svg+xml"])
         self.cards, self.boxes, self.arrows = (
             [
-                " ".join(text.text for text in group.iter(SVG + "text"))
+                " ".join(text.text.strip() for text in group.iter(SVG + "text"))
                 for group in root.iter(SVG + "g")
                 if group.get("class") == kind
             ]
             for kind in ("node", "cluster", "edge")
         )
+        self.places = {
+            (group.find(SVG + "title").text, text.get("x"), text.get("y")): text.text
+            for group in root.iter(SVG + "g")
+            if group.get("class") == "node"
+            for text in group.iter(SVG + "text")
+        }
 
     def card(self, start):
         (found,) = [card for card in self.cards if (card + " ").startswith(start + " ")]
@@ -86,18 +95,78 @@ def test_a_fetched_gradient_shows_its_own_path(line):
     assert seen.card("w") == CHAIN_RULE[6]
 
 
-def test_shares_of_a_gradient_add_up_and_constants_sit_inline():
+@pytest.fixture
+def fork():
     x = mg.placeholder(mg.float32, [], "x")
-    y = mg.add(mg.sin(x, "s"), mg.multiply(x, -3, "t"), "y")
-    seen = Seen(mg.draw(y, gradients=True))
-    assert seen.card("x") == "x float32 ∂y/∂x = ∂y/∂t × −3 + ∂y/∂s × cos(x)"
+    return x, mg.add(mg.sin(x, "s"), mg.multiply(x, -3, "t"), "y")
+
+
+def test_a_card_shows_each_users_share_and_constants_sit_inline(fork):
+    x, y = fork
+    seen = Seen(mg.draw(y, {x: 0}, gradients=True))
+    assert seen.card("x") == (
+        "x float32 0 via t = ∂y/∂t × −3 −3 via s = ∂y/∂s × cos(x) 1 ∂y/∂x = the sum of 2 shares −2"
+    )
     assert len(seen.cards) == 4
 
 
-def test_a_second_derivative_can_be_drawn():
+def test_many_shares_are_cut_short_and_still_add_up():
     x = mg.placeholder(mg.float32, [], "x")
-    (slope,) = mg.gradients(mg.exp(2 * x), x)
-    assert " 4 " in Seen(mg.draw(slope, {x: 0}, gradients=True)).card("x") + " "
+    card = Seen(mg.draw(sum(x * k for k in range(1, 10)), {x: 1}, gradients=True)).card("x")
+    assert "via 4 more 10 " in card
+    assert card.endswith("the sum of 9 shares 45")
+
+
+def test_steps_fill_in_one_blank_each_and_nothing_moves(fork):
+    x, y = fork
+    whole = mg.draw(y, {x: 0}, gradients=True)
+    steps = [Seen(step) for step in whole.steps()]
+    formulas = [Counter(re.findall("= (?:1|∂y/∂.|the sum)", " ".join(s.cards))) for s in steps]
+    added = [list((after - before).elements()) for before, after in pairwise(formulas)]
+    assert not formulas[0]
+    assert added == [[f"= {x}"] for x in ("1", "∂y/∂y", "∂y/∂y", "∂y/∂t", "∂y/∂s", "the sum")]
+    assert [len(step.arrows) for step in steps] == [4, 4, 5, 6, 7, 8, 8]
+    assert steps[-1].cards == Seen(whole).cards
+    assert all(step.places.items() <= steps[-1].places.items() for step in steps)
+    with pytest.raises(ValueError, match="gradients=True"):
+        mg.draw(y).steps()
+
+
+def test_an_update_comes_in_the_last_step(line):
+    steps = mg.draw(mg.train.GradientDescentOptimizer(0.25).minimize(line[0])).steps()
+    assert len(steps) == 1 + 7 + 1
+    assert [len(Seen(step).cards) for step in steps[-2:]] == [9, 10]
+
+
+def test_higher_derivatives_read_as_in_a_textbook():
+    x, z = (mg.placeholder(mg.float32, [], name) for name in "xz")
+    (slope,) = mg.gradients(mg.exp(mg.multiply(x, z, "u"), "y"), x)
+    feed = {x: 0, z: 2}
+    seen = Seen(mg.draw(slope, feed, gradients=True))
+    assert seen.card("∂y/∂x").startswith("∂y/∂x = ∂y/∂u × z 2")
+    assert seen.card("x") == "x float32 0 ∂²y/∂x² = ∂²y/∂u∂x × z 4"
+    assert seen.card("z").endswith("∂²y/∂z∂x = the sum of 2 shares 1")
+    (third,) = mg.gradients(mg.gradients(slope, x), x)
+    assert re.search("∂³y/∂x³ .* 8$", Seen(mg.draw(third, feed)).card("x"))
+
+
+def test_a_weighted_or_stopped_pass_is_drawn_as_it_was_built():
+    x = mg.placeholder(mg.float32, [], "x")
+    u = mg.square(x, "u")
+    y = mg.multiply(u, x, "y")
+    seen = Seen(mg.draw(mg.gradients(y, x, 10.0, stop_gradients=u), {x: 3}))
+    assert seen.card("y").endswith("∂y/∂y = 10")
+    assert seen.card("x").endswith("= ∂y/∂y × u 90")
+    assert "∂(u + y)/∂x" in Seen(mg.draw(mg.gradients([u, y], x))).card("x")
+
+
+def test_a_small_matrix_shows_its_numbers():
+    w = mg.Variable([[1.0, -2.5], [3, 4]], name="w")
+    seen = Seen(mg.draw(mg.reduce_sum(mg.square(w)), {}, gradients=True))
+    assert re.fullmatch("w float32 1 −2.5 3 4 ∂Sum/∂w = .* 2 −5 6 8", seen.card("w"))
+    for rows, shown in [(4, " ".join(map(str, range(16)))), (5, "= 0 to 19 mean 9.5")]:
+        table = mg.constant(np.arange(rows * 4).reshape(rows, 4), name=f"table{rows}")
+        assert Seen(mg.draw(table)).cards == [f"table{rows} {shown}"]
 
 
 def test_a_custom_rule_is_written_out():
@@ -223,6 +292,10 @@ def test_the_plan_shows_its_fused_loop(line, kernels):
     seen = Seen(mg.draw([train, loss], feed, session=session, plan=True))
     assert seen.boxes == (["compiled kernel", "one fused loop"] if kernels == "always" else [])
     assert seen.card("sub") == "sub = y − add"
+    source = session.explain([train, loss], feed)
+    for name in ("sub", "dloss_dsub", "dloss_dw", "dloss_db"):
+        assert seen.card(name)
+        assert re.search(rf"\b{name}\b", source)
     assert sum(card.startswith("store") for card in seen.cards) == 2
     assert session.run("w:0") == 0.5
 
