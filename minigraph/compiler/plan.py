@@ -59,9 +59,9 @@ class Plan:
                 steps[at] = TilePass(step, rows, self.compiled, whole)
                 passes.append(steps[at])
         if self.compiled:
-            from .kernels import around_passes
+            from .kernels import among
 
-            steps = around_passes(self.program, steps)
+            steps = among(self.program, steps)
         return NumPyCode(self.program, steps), passes
 
 

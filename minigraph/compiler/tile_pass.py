@@ -106,16 +106,19 @@ class TilePass:
     ) -> None:
         """Each thread takes a stretch of whole tiles. This one also takes the odd last tile."""
         threads = max(1, min(tiles, workers.count(), self._tiling.most_threads))
-        kernel = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
+        in_place = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
 
         def stretch(first: int, count: int, length: int) -> None:
             parts = [x[first if at in summed else first * size :] for at, x in enumerate(outputs)]
             row, done = start + first * size, 0
-            if kernel is not None:
+            if in_place is not None:
+                kernel, strides = in_place
                 pitches = [
                     x.strides[0] * (1 if at in summed else length) for at, x in enumerate(parts)
                 ]
-                sweep = kernel.sweep((*sizes, length), feeds, self._axes, length, parts, pitches)
+                sweep = kernel.sweep(
+                    (*sizes, length, *strides), feeds, self._axes, length, parts, pitches
+                )
                 done = sweep(row, count, 0, count, 0)
             # A kernel stops at a tile that fails a check, which is then run here for its error.
             for tile in range(done, count):

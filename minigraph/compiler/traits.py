@@ -4,7 +4,7 @@ Only rewrites stand elsewhere, in `simplify`. They turn several primitives into 
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -81,6 +81,11 @@ def traits(node: Node) -> Traits:
     if primitive in TRAITS:
         return TRAITS[primitive]
     return _UFUNC if isinstance(primitive.value, np.ufunc) else _UNKNOWN
+
+
+def ufunc_of(node: Node) -> np.ufunc:
+    ufunc: Any = np.power if node.primitive is p.POWER else node.primitive.value
+    return ufunc  # type: ignore[no-any-return]
 
 
 def goes_to_blas(m: Extent, k: Extent, n: Extent) -> bool:

@@ -1,20 +1,85 @@
-from typing import Any
+"""Kernels: a program as machine code, by way of a small IR and LLVM.
+
+    schedule    which nodes share a loop, and the order of the loops
+    lowering    from each family of nodes to statements of the `ir`
+    buffers     where in scratch memory each value lives
+    llvm/       from statements to LLVM's text, and from that to machine code
+    kernel      calling the code, for one step or a sweep of many
+    listing     the IR as the pseudo-Python that `Session.explain` shows
+
+This file splits a program between kernels and NumPy code, if no one kernel can take it all.
+"""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
 
 from ..numpy_source import NumPyCode
-from ..program import Program, Runner
+from ..program import Node, Program, Runner
+from ..traits import traits
+from .kernel import Kernel
+from .llvm.drivers import drivers
+from .lowering import can_lower, can_store
+
+# With fewer nodes, calling a kernel costs as much as it saves.
+_FEWEST_NODES = 3
+
+
+@cache
+def works() -> bool:
+    """Whether LLVM loads and makes code that may run. If not, that is no reason to end a run."""
+    try:
+        drivers()
+    except (ImportError, OSError, RuntimeError) as error:
+        warnings.warn(f"minigraph goes on without kernels, because of: {error}", stacklevel=1)
+        return False
+    return True
 
 
 def fits_one_kernel(program: Program) -> bool:
-    return False
+    ends = (*program.feeds, *program.outputs, *(update.variable for update in program.updates))
+    has_work = bool(program.nodes or program.updates)
+    return has_work and all(map(can_lower, program.nodes)) and all(map(can_store, ends))
 
 
 def with_kernels(program: Program) -> Runner:
-    return NumPyCode(program)
+    if fits_one_kernel(program):
+        return Kernel(program)
+    return NumPyCode(program, among(program, program.nodes))
 
 
-def around_passes(program: Program, steps: Any) -> Any:
-    return steps
+def among(program: Program, steps: Sequence[Node | Runner]) -> list[Node | Runner]:
+    """The steps with kernels in place of some nodes. NumPy code takes the even turns and kernels
+    the odd ones, each doing all that it can before it hands over."""
+    turn_of: dict[Node, int] = {}
+    turns: dict[int, list[Node | Runner]] = defaultdict(list)
+    escaping = set(program.outputs)
+    for step in steps:
+        node = step if isinstance(step, Node) else None
+        inputs = step.inputs if isinstance(step, Node) else step.program.feeds
+        turn = max((turn_of.get(x, 0) for x in inputs), default=0)
+        # A loop's items belong to whoever runs the loop.
+        if node is None or traits(node).form != "item":
+            turn += turn % 2 != (node is not None and can_lower(node))
+        turn_of.update(
+            dict.fromkeys([step] if isinstance(step, Node) else step.program.results, turn)
+        )
+        turns[turn].append(step)
+        escaping.update(x for x in inputs if turn_of.get(x) != turn)
 
-
-def works() -> bool:
-    return False
+    result: list[Node | Runner] = []
+    checked = set(program.checks)
+    for turn in sorted(turns):
+        nodes = [x for x in turns[turn] if isinstance(x, Node)]
+        forms = [traits(node).form for node in nodes]
+        if turn % 2 and ("loop" in forms or len(forms) - forms.count("view") >= _FEWEST_NODES):
+            read = (x for node in nodes for x in node.inputs if x.value is None)
+            feeds = list(dict.fromkeys(x for x in read if turn_of.get(x) != turn))
+            results, checks = ([x for x in nodes if x in each] for each in (escaping, checked))
+            result.append(
+                Kernel(Program(feeds, results, (), checks, program.names), trusting=False)
+            )
+        else:
+            result += turns[turn]
+    return result

@@ -1,0 +1,102 @@
+"""Gives each scratch buffer a place, reusing those whose values are no longer needed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+
+from ..sizes import Extent, Name, Size, formula
+from .ir import Buffer, Statement, bodies_of, views_of
+
+# Arrays start on cache lines, and one line apart, so that equal sizes do not share cache sets.
+LINE = 64
+SCALAR = 8
+
+
+class Scratch:
+    """First the scalars and the arrays of fixed size. Then, for each size that has a name in it, a
+    shelf of equal blocks, whose start and pitch are worked out for each batch size."""
+
+    def __init__(self, statements: Sequence[Statement], names: Sequence[Name], head: int) -> None:
+        self.offsets: dict[Buffer, int] = {}
+        self.shelved: dict[Buffer, tuple[int, int]] = {}
+        """The number of its shelf, and its place there."""
+        self.blocks: list[tuple[int, int]] = []
+        """The offset and the bytes of each array of fixed size."""
+        shelves: dict[Size, int] = {}
+        self._counts: list[int] = []
+        free: dict[Extent, list[Buffer]] = defaultdict(list)
+        spans = _lifetimes(statements)
+        for buffer in (x for x in spans if x.count == 1):
+            self.offsets[buffer], head = head, head + SCALAR
+        self._fixed_bytes = _padded(head)
+        events = [(at, ends, x) for x, span in spans.items() for ends, at in enumerate(span)]
+        for _, ends, buffer in sorted(events, key=lambda event: event[:2]):
+            nbytes = buffer.count * buffer.dtype.itemsize
+            places: dict[Buffer, object] = (
+                self.shelved if isinstance(nbytes, Size) else self.offsets
+            )  # type: ignore[assignment]
+            if buffer.count == 1:
+                continue
+            if ends:
+                free[nbytes].append(buffer)
+            elif free[nbytes]:
+                places[buffer] = places[free[nbytes].pop()]
+            elif isinstance(nbytes, Size):
+                if nbytes not in shelves:
+                    shelves[nbytes] = len(shelves)
+                    self._counts.append(0)
+                places[buffer] = shelves[nbytes], self._counts[shelves[nbytes]]
+                self._counts[shelves[nbytes]] += 1
+            else:
+                places[buffer] = self._fixed_bytes
+                self.blocks.append((self._fixed_bytes, nbytes))
+                self._fixed_bytes += _padded(nbytes)
+        self.shelves = len(shelves)
+        self._block_bytes = formula(shelves, names)
+
+    def layout(self, *sizes: int) -> tuple[int, list[int]]:
+        """The bytes in all, and each shelf's start and pitch."""
+        total, shelves = self._fixed_bytes, []
+        for nbytes, blocks in zip(self._block_bytes(*sizes), self._counts):
+            shelves += total, _padded(nbytes)
+            total += blocks * shelves[-1]
+        return total, shelves
+
+    def every_block(self, *sizes: int) -> list[tuple[int, int]]:
+        """The offset and the bytes of each array. No kernel may write between them."""
+        shelves = self.layout(*sizes)[1]
+        shelved = zip(shelves[::2], shelves[1::2], self._block_bytes(*sizes), self._counts)
+        return self.blocks + [
+            (at + k * pitch, n) for at, pitch, n, ks in shelved for k in range(ks)
+        ]
+
+
+def _padded(nbytes: int) -> int:
+    return (nbytes + 2 * LINE - 1) // LINE * LINE
+
+
+def _lifetimes(statements: Sequence[Statement]) -> dict[Buffer, list[int]]:
+    """The first and last moment of each scratch buffer. One that is used both inside a loop and
+    outside lives as long as the loop."""
+    spans: dict[Buffer, list[int]] = {}
+    clock = count()
+
+    def visit(body: Sequence[Statement], depth: int) -> set[Buffer]:
+        used: set[Buffer] = set()
+        for statement in body:
+            start = next(clock)
+            own = [x.buffer for x in views_of(statement)]
+            for buffer in own:
+                if buffer.argument is None and buffer.array is None:
+                    spans.setdefault(buffer, [start, start])[1] = start
+            inside = set(own).union(*(visit(x, depth + 1) for x in bodies_of(statement)))
+            if bodies_of(statement):
+                end = next(clock)
+                for buffer in inside:
+                    if buffer in spans and buffer.depth <= depth:
+                        spans[buffer] = [min(start, spans[buffer][0]), end]
+            used |= inside
+        return used
+
+    visit(statements, 0)
+    return spans

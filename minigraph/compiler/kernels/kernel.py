@@ -1,0 +1,217 @@
+"""A compiled program, and the two ways to call it: for one step, or for a sweep of many.
+
+Machine code trusts the addresses that it is given, so all that reaches it is made or checked here.
+Neither way keeps anything between calls, so any number of threads may use a kernel.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ...support.dtypes import IEEE_ARITHMETIC, Array
+from ..blocks import every_node
+from ..costs import Costs
+from ..generated import define
+from ..limits import size_check
+from ..numpy_source import NumPyCode
+from ..program import Node, Program
+from ..sizes import Name, formula
+from .buffers import LINE
+from .ir import Extents, Map, every_statement
+from .llvm import jit
+from .llvm.drivers import builtin, drivers
+from .llvm.step import Module
+from .lowering import lowered
+
+# Up to this many rows, sums over them need no care in float32, which makes for less code.
+_FEW_ROWS = 1025
+# Letting other threads run costs a little, so it is for steps of more microseconds than this.
+_LONG_STEP = 20
+
+
+class Kernel:
+    """`layouts` has the strides of feeds that are not contiguous, and `further` the names in those.
+    A kernel that is not `trusting` checks its feeds' shapes and dtypes."""
+
+    kind = "kernel"
+
+    def __init__(
+        self,
+        program: Program,
+        trusting: bool = True,
+        layouts: Mapping[Node, Extents] | None = None,
+        further: Sequence[Name] = (),
+    ) -> None:
+        self.program, self._trusting, self._machine = program, trusting, jit.host()
+        self._names, self._is_tile = [*program.names, *further], layouts is not None
+        self._check_sizes = size_check(every_node(program.nodes), program.names)
+        self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
+        self._shapes = formula([x.shape for x in (*program.feeds, *program.results)], program.names)
+        self._codes: dict[bool, tuple[Module, jit.Compiled, int]] = {}
+
+    @property
+    def source(self) -> str:
+        from .listing import listing
+
+        return listing(self.program, self._lowered)
+
+    @property
+    def groups(self) -> list[Sequence[Node]]:
+        """The nodes that share each loop."""
+        every = every_statement(self._lowered.statements)
+        return [x.nodes for x in every if isinstance(x, Map) and x.shape and len(x.nodes) > 1]
+
+    def module(self, few_rows: bool, machine: jit.Machine) -> Module:
+        statements, arguments = self._lowered
+        streamed = [x for x in arguments[: len(self.program.feeds)] if self._streams(x.node)]
+        return Module(
+            statements, self._names, machine, _FEW_ROWS if few_rows else math.inf, streamed
+        )
+
+    def _streams(self, feed: Node) -> bool:
+        return False
+
+    def _code(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled, int]:
+        few_rows = max(sizes[: len(self.program.names)], default=0) <= _FEW_ROWS
+        if few_rows not in self._codes:
+            module = self.module(few_rows, self._machine)
+            text = jit.module_text(module.declarations, module.functions())
+            code = jit.compiled(text, self._machine)
+            self._codes[few_rows] = module, code, code.address(module.step)
+        return self._codes[few_rows]
+
+    @cached_property
+    def _costs(self) -> Costs:
+        return Costs(self.program)
+
+    @cached_property
+    def _numpy_code(self) -> NumPyCode:
+        return NumPyCode(self.program)
+
+    def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
+        self._check_sizes(*sizes)
+        module, code, address = self._code(sizes)
+        nbytes, fixed = module.table(*sizes)
+        count, shapes = len(self.program.feeds), self._shapes(*sizes)
+        long = module.interruptible or self._costs.at(*sizes).kernel > _LONG_STEP
+
+        def native(otherwise: Callable[..., Any]) -> Callable[..., Any]:
+            table = [address, nbytes, long, id(otherwise), *fixed]
+            return builtin(drivers().once, table, module, code, otherwise)
+
+        def in_numpy(*arguments: Any) -> Any:
+            """A kernel only knows that some check failed. NumPy code raises the error for it."""
+            return self._numpy_code.bind(*sizes)(*arguments[:count])
+
+        def on_copies(*arguments: Any) -> Any:
+            if all(x.flags.c_contiguous and x.flags.aligned for x in arguments):
+                return in_numpy(*arguments)
+            copies = [np.require(x, requirements=["C", "A"]) for x in arguments]
+            return native(in_numpy)(*copies)
+
+        results = tuple([(x.dtype, bool(x.shape)) for x in self.program.results])
+        run: Callable[..., Sequence[Any]] = native(on_copies)
+        if results:
+            run = _with_results(count, results)(run, *shapes[count:])
+        if self._trusting:
+            return run
+        kinds = list(zip([x.dtype for x in self.program.feeds], shapes))
+        return lambda *feeds: run(*[np.asarray(x, t).reshape(s) for x, (t, s) in zip(feeds, kinds)])
+
+    def for_arrays(self, feeds: Sequence[Array]) -> tuple["Kernel", list[int]] | None:
+        """The kernel that sweeps over tiles of these arrays in place, and the strides that follow
+        its sizes. There is none for arrays that are not aligned."""
+        if not all(x.flags.aligned for x in feeds):
+            return None
+        strides = [[stride // x.itemsize for stride in x.strides] for x in feeds]
+        pattern = tuple(
+            None if x.flags.c_contiguous and self._rows_lead(node) else tuple(s == 1 for s in each)
+            for x, node, each in zip(feeds, self.program.feeds, strides)
+        )
+        loose = [s for each, ones in zip(strides, pattern) if ones for s in each if s != 1]
+        return self._for_pattern(pattern), loose
+
+    def _rows_lead(self, feed: Node) -> bool:
+        return self.program.names[-1].size not in feed.shape[1:]
+
+    def _for_pattern(self, pattern: tuple[tuple[bool, ...] | None, ...]) -> "Kernel":
+        kernels: dict[Any, Kernel] = vars(self).setdefault("_by_pattern", {})
+        if pattern not in kernels:
+            further: list[Name] = []
+
+            def stride(is_one: bool) -> Any:
+                if not is_one:
+                    further.append(Name(f"stride{len(further)}", 2))
+                return 1 if is_one else further[-1].size
+
+            feeds = zip(self.program.feeds, pattern)
+            layouts = {node: tuple(map(stride, ones)) for node, ones in feeds if ones}
+            kernels[pattern] = Kernel(self.program, True, layouts, further)
+        return kernels[pattern]
+
+    def sweep(
+        self,
+        sizes: Sequence[int],
+        feeds: Sequence[Array],
+        row_axes: Sequence[int | None],
+        rows: int,
+        results: Sequence[Array],
+        pitches: Sequence[int],
+    ) -> "Sweep":
+        """Each step takes `rows` rows of the feeds that have a row axis, and writes its results
+        `pitches` bytes after the last step's."""
+        self._check_sizes(*sizes[: len(self.program.names)])
+        module, code, address = self._code(sizes)
+        nbytes, fixed = module.table(*sizes)
+        block = np.empty(nbytes + LINE, np.uint8)
+        scratch = block[-block.ctypes.data % LINE :][:nbytes]
+        scratch[:LINE] = 0
+        places = [scratch.ctypes.data, 0, 0]
+        for x, axis in zip(feeds, row_axes, strict=True):
+            places += x.ctypes.data, 0 if axis is None else x.strides[axis], 0
+        for x, pitch in zip(results, pitches, strict=True):
+            places += x.ctypes.data, 0, pitch
+        function = builtin(
+            drivers().sweep, [address, 0, 0, 0, *fixed], module, code, feeds, results
+        )
+        job = np.array([0, 0, 0, 0, 0, rows, len(places) // 3, *places], np.int64)
+        return Sweep(function, job, scratch, module)
+
+
+class Sweep:
+    """One thread at a time may call it."""
+
+    def __init__(
+        self, function: Callable[[Array], int], job: Array, scratch: Array, module: Module
+    ) -> None:
+        self._function, self._job, self.scratch, self.module = function, job, scratch, module
+
+    def __call__(
+        self, first_row: int, period: int, batch: int, steps: int, first_result: int
+    ) -> int:
+        """Takes steps round and round the `period` batches that start at `first_row`, beginning
+        with number `batch`. Returns how many it took, which is fewer if one fails a check."""
+        self._job[:5] = first_row, period, batch, steps, first_result
+        return self._function(self._job)
+
+
+@lru_cache(256)
+def _with_results(feeds: int, results: tuple[tuple[Any, bool], ...]) -> Callable[..., Any]:
+    """A function of a driver and the results' shapes, which makes a function that returns them."""
+    xs, ys = [f"x{at}" for at in range(feeds)], [f"y{at}" for at in range(len(results))]
+    returned = "".join(
+        y + ("" if is_array else "[()]") + ", " for y, (_, is_array) in zip(ys, results)
+    )
+    lines = [
+        f"def make(native, {', '.join(f'shape_{y}' for y in ys)}):",
+        f"    def run({', '.join(xs)}):",
+        *(f"        {y} = empty(shape_{y}, dtype_{y})" for y in ys),
+        f"        return native({', '.join(xs + ys)}) or ({returned})",
+        "    return run",
+    ]
+    namespace = {f"dtype_{y}": dtype for y, (dtype, _) in zip(ys, results)}
+    maker: Callable[..., Any] = define("\n".join(lines), "make", namespace | {"empty": np.empty})
+    return maker

@@ -1,0 +1,10 @@
+"""From the IR to machine code. LLVM's optimiser is not run: the text already has its vectors.
+
+code      a function's text: values, blocks and loops
+elements  one vector of an `Expr`
+maps      the loops of a `Map`
+products  the register tiles of a `Product`
+step      the statements in order, each distinct loop being a function that is compiled once
+jit       the machine, and the compiling
+drivers   how Python calls a step
+"""

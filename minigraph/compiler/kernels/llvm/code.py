@@ -1,0 +1,227 @@
+"""Writes the text of one LLVM function. Values and types are the strings that LLVM knows them by."""
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ....support.dtypes import DType, uint8
+
+Index: TypeAlias = int | str
+"""An i64: a number, or the name of a value."""
+PASSED, FAILED, RAISED = 0, 1, 2
+"""What a function returns. After RAISED a Python exception is set."""
+
+
+class Vector(NamedTuple):
+    """A type. With one lane it is a scalar."""
+
+    dtype: DType
+    lanes: int = 1
+
+    @property
+    def element(self) -> str:
+        kind, bits = self.dtype.kind, 8 * self.dtype.itemsize
+        return (
+            "i1"
+            if kind == "b"
+            else f"i{bits}"
+            if kind != "f"
+            else {32: "float", 64: "double"}[bits]
+        )
+
+    def __str__(self) -> str:
+        return self.element if self.lanes == 1 else f"<{self.lanes} x {self.element}>"
+
+    @property
+    def suffix(self) -> str:
+        """How the names of intrinsics spell it."""
+        element = f"f{8 * self.dtype.itemsize}" if self.dtype.kind == "f" else self.element
+        return element if self.lanes == 1 else f"v{self.lanes}{element}"
+
+    def literal(self, value: Any) -> str:
+        if self.dtype.kind == "f":
+            text = "0x" + struct.pack(">d", float(self.dtype.type(value))).hex()
+        else:
+            text = str(int(value))
+        return text if self.lanes == 1 else f"splat ({self.element} {text})"
+
+
+class Code:
+    def __init__(self, declarations: set[str]) -> None:
+        self._declarations = declarations
+        self.head: list[str] = []
+        """The entry block, for what never changes while the function runs."""
+        self.lines = ["start:"]
+        self.block, self._count = "start", 0
+        self._exits: dict[str, str] = {}
+
+    def fresh(self, letter: str = "%v") -> str:
+        self._count += 1
+        return f"{letter}{self._count}"
+
+    def let(self, instruction: str) -> str:
+        name = self.fresh()
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(instruction)
+
+    def enter(self, block: str) -> None:
+        self.lines.append(block + ":")
+        self.block = block
+
+    def text(self, parameters: Sequence[str]) -> str:
+        """All of the function but its name."""
+        body = "\n".join([*self.head, "br label %start", *self.lines, f"ret i32 {PASSED}"])
+        exits = "".join(f"\n{block}:\nret i32 {code}" for code, block in self._exits.items())
+        return f"({', '.join(parameters)}) nounwind {{\nentry:\n{body}{exits}\n}}\n"
+
+    def intrinsic(self, name: str, result: Any, *arguments: tuple[Any, Any]) -> str:
+        types = ", ".join(str(kind) for kind, _ in arguments)
+        self._declarations.add(f"declare {result} @llvm.{name}({types})")
+        call = f"call {result} @llvm.{name}({', '.join(f'{kind} {x}' for kind, x in arguments)})"
+        if result == "void":
+            self.do(call)
+            return ""
+        return self.let(call)
+
+    def plus(self, a: Index, b: Index) -> Index:
+        if isinstance(a, int) and isinstance(b, int):
+            return a + b
+        return a if b == 0 else b if a == 0 else self.let(f"add i64 {a}, {b}")
+
+    def times(self, a: Index, b: Index) -> Index:
+        if isinstance(a, int) and isinstance(b, int):
+            return a * b
+        if 0 in (a, b):
+            return 0
+        return a if b == 1 else b if a == 1 else self.let(f"mul i64 {a}, {b}")
+
+    def least(self, a: Index, b: Index) -> Index:
+        if isinstance(a, int) and isinstance(b, int):
+            return min(a, b)
+        return self.intrinsic("smin.i64", "i64", ("i64", a), ("i64", b))
+
+    def rounded_down(self, size: Index, power_of_two: int) -> Index:
+        if isinstance(size, int) or power_of_two == 1:
+            return size if isinstance(size, str) else size - size % power_of_two
+        return self.let(f"and i64 {size}, {-power_of_two}")
+
+    def moved(self, pointer: str, elements: Index, itemsize: int) -> str:
+        if elements == 0:
+            return pointer
+        return self.let(f"getelementptr i{8 * itemsize}, ptr {pointer}, i64 {elements}")
+
+    def leave_unless(self, condition: str, code: Index = FAILED) -> None:
+        onward = self.fresh("b")
+        if isinstance(code, int):
+            leaving = self._exits.setdefault(str(code), f"leave{code}")
+            self.do(f"br i1 {condition}, label %{onward}, label %{leaving}")
+        else:
+            self.do(f"br i1 {condition}, label %{onward}, label %{onward}.leave")
+            self.lines += [f"{onward}.leave:", f"ret i32 {code}"]
+        self.enter(onward)
+
+    def call(self, function: str, arguments: Sequence[str], can_fail: bool) -> None:
+        code = self.let(f"call i32 {function}({', '.join(arguments)})")
+        if can_fail:
+            self.leave_unless(self.let(f"icmp eq i32 {code}, {PASSED}"), code)
+
+    def loop(
+        self,
+        start: Index,
+        stop: Index,
+        step: int,
+        body: Callable[[Index, list[str]], Sequence[str] | None],
+        carried: Sequence[tuple[Any, str]] = (),
+        unroll: int = 1,
+    ) -> list[str]:
+        """Calls `body(counter, values)` for the text of a round. It gives the next `carried` values,
+        and this returns the last. A loop of no more than `unroll` rounds is written out."""
+        values = [value for _, value in carried]
+        known = isinstance(start, int) and isinstance(stop, int)
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step * unroll:
+            for at in range(start, stop, step):
+                values = list(body(at, values) or ())
+            return values
+        before, top, after = self.block, self.fresh("b"), self.fresh("b")
+        if known:
+            self.do(f"br label %{top}")
+        else:
+            self.do(
+                f"br i1 {self.let(f'icmp slt i64 {start}, {stop}')}, label %{top}, label %{after}"
+            )
+        self.enter(top)
+        first_line, names = len(self.lines), [self.fresh() for _ in range(len(carried) + 1)]
+        ends = list(body(names[0], names[1:]) or ())
+        following = self.let(f"add nsw i64 {names[0]}, {step}")
+        self.do(
+            f"br i1 {self.let(f'icmp slt i64 {following}, {stop}')}, label %{top}, label %{after}"
+        )
+        joins = [
+            f"phi {kind} [{first}, %{before}], [{end}, %{self.block}]"
+            for (kind, first), end in zip([("i64", start), *carried], [following, *ends])
+        ]
+        self.lines[first_line:first_line] = [f"{x} = {join}" for x, join in zip(names, joins)]
+        self.enter(after)
+        return ends if known else [self.let(join) for join in joins[1:]]
+
+    def spread(self, kind: Vector, scalar: Index) -> str:
+        if kind.lanes == 1:
+            return str(scalar)
+        first = self.let(f"insertelement {kind} poison, {kind.element} {scalar}, i32 0")
+        return self.let(
+            f"shufflevector {kind} {first}, {kind} poison, <{kind.lanes} x i32> zeroinitializer"
+        )
+
+    def shuffle(self, kind: Vector, a: str, b: str, lanes: Sequence[int]) -> str:
+        if len(lanes) == 1:
+            return self.let(
+                f"extractelement {kind} {b if lanes[0] >= kind.lanes else a}, i32 {lanes[0] % kind.lanes}"
+            )
+        chosen = ", ".join(f"i32 {lane}" for lane in lanes)
+        return self.let(f"shufflevector {kind} {a}, {kind} {b}, <{len(lanes)} x i32> <{chosen}>")
+
+    def widened(self, kind: Vector, value: str, lanes: int, filler: Any) -> str:
+        """`value` with more lanes, which hold `filler`."""
+        if kind.lanes == lanes:
+            return value
+        if kind.lanes == 1:
+            wide = Vector(kind.dtype, lanes)
+            return self.let(f"insertelement {wide} {wide.literal(filler)}, {kind} {value}, i32 0")
+        chosen = [min(lane, kind.lanes) for lane in range(lanes)]
+        return self.shuffle(kind, value, kind.literal(filler), chosen)
+
+    def load(self, kind: Vector, pointer: str, stride: Index = 1) -> str:
+        size = kind.dtype.itemsize
+        if kind.dtype.kind == "b":
+            byte = Vector(uint8, kind.lanes)
+            return self.let(f"icmp ne {byte} {self.load(byte, pointer, stride)}, {byte.literal(0)}")
+        if stride == 1 or kind.lanes == 1:
+            return self.let(f"load {kind}, ptr {pointer}, align {size}")
+        if stride == 0:
+            return self.spread(kind, self.load(Vector(kind.dtype), pointer))
+        value = "poison"
+        for lane in range(kind.lanes):
+            one = self.load(Vector(kind.dtype), self.moved(pointer, self.times(stride, lane), size))
+            value = self.let(f"insertelement {kind} {value}, {kind.element} {one}, i32 {lane}")
+        return value
+
+    def store(self, kind: Vector, value: str, pointer: str, stride: Index = 1) -> None:
+        size = kind.dtype.itemsize
+        if kind.dtype.kind == "b":
+            byte = Vector(uint8, kind.lanes)
+            self.store(byte, self.let(f"zext {kind} {value} to {byte}"), pointer, stride)
+        elif stride == 1 or kind.lanes == 1:
+            self.do(f"store {kind} {value}, ptr {pointer}, align {size}")
+        else:
+            for lane in range(kind.lanes):
+                one = self.let(f"extractelement {kind} {value}, i32 {lane}")
+                self.store(
+                    Vector(kind.dtype), one, self.moved(pointer, self.times(stride, lane), size)
+                )
+
+    def prefetch(self, pointer: str) -> None:
+        """Starts a line on its way to the second-level cache. It can never fault."""
+        self.intrinsic("prefetch.p0", "void", ("ptr", pointer), ("i32", 0), ("i32", 2), ("i32", 1))

@@ -1,0 +1,259 @@
+"""The loops of a `Map`: those over the axes that are kept, and inside them those that reduce.
+
+Vectors run along one axis, which may be of either kind.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate as running_sums
+
+import numpy as np
+
+from ....support.dtypes import bool_, int64
+from ....support.numerics import SHORT_SUM
+from ...sizes import example
+from ..ir import Expr, Map
+from ..loop_order import Axis, merged_axes, work
+from .code import Index, Vector
+from .elements import Elements, cast
+from .places import Stretch, Surroundings, stretches
+from .sums import Total, accumulate
+
+# A round of a loop takes several vectors if that keeps it within this many instructions.
+_SMALL_ROUND = 40
+
+
+def write_map(around: Surroundings, loop: Map) -> None:
+    _MapWriter(around, loop).write()
+
+
+class _MapWriter:
+    """`at` is always a list of each view's offset so far."""
+
+    def __init__(self, around: Surroundings, loop: Map) -> None:
+        self.around, self.code, self.loop = around, around.code, loop
+        leaves = [x for x in loop.values if x.op in ("load", "place")]
+        self.views = list(
+            dict.fromkeys([*(x.data for x in leaves), *(x.view for x in loop.stores)])
+        )
+        self.number = {view: at for at, view in enumerate(self.views)}
+        unreal = {x.data for x in leaves if x.op == "place"}
+        self.pointers = ["" if x in unreal else around.pointer(x) for x in self.views]
+        axes = merged_axes(loop.shape, [x.strides for x in self.views], loop.reduced, loop.order)
+        self.along = axes.pop() if axes else Axis(1, (0,) * len(self.views), False)
+        self.kept = [axis for axis in axes if not axis.reduced]
+        self.summed = [axis for axis in axes if axis.reduced]
+        self.reductions = [store for store in loop.stores if store.combine is not None]
+        self.steps = [around.index(stride) for stride in self.along.strides]
+        self.streaming = [at for at, x in enumerate(self.views) if around.streams(x)]
+
+        floats = [x.dtype.itemsize for x in loop.values if x.dtype.kind == "f"]
+        widest = max(floats or [4, *(x.dtype.itemsize for x in loop.values)])
+        lanes, each = around.vector_bytes // widest, work(loop.values) + len(loop.stores)
+        each += lanes * sum(step not in (0, 1) for step in self.steps)
+        # Sums wait on each other, so several at a time pay. Elsewhere it only saves counting.
+        most = 1 + 3 * (bool(self.reductions) or (isinstance(self.along.size, int) and each < 8))
+        few = isinstance(self.along.size, int) or example(self.along.size) >= 8 * lanes
+        together = max(1, min(most, _SMALL_ROUND // each)) if few else 1
+        if (
+            self.summed
+            and isinstance(self.along.size, int)
+            and each * self.along.size <= 64 * lanes
+        ):
+            together = max(together, min(-(-self.along.size // lanes), around.registers // 2))
+        self.stretches = stretches(around, self.along.size, lanes, together)
+        # Loading a scalar once is not only quicker: in a long loop it could not be hoisted later.
+        self.uniform = {
+            self.number[x.data]: self.code.load(Vector(x.dtype), self.pointers[self.number[x.data]])
+            for x in leaves
+            if x.op == "load" and not any(x.data.strides[a] != 0 for a in range(len(loop.shape)))
+        }
+
+    def write(self) -> None:
+        self._over_kept(self.kept, [0] * len(self.views))
+
+    def _advanced(self, at: Sequence[Index], axis: Axis, counter: Index) -> list[Index]:
+        steps = {
+            x: self.code.times(counter, self.around.index(x)) for x in dict.fromkeys(axis.strides)
+        }
+        pairs = list(zip(at, axis.strides))
+        moved = {pair: self.code.plus(pair[0], steps[pair[1]]) for pair in dict.fromkeys(pairs)}
+        return [moved[pair] for pair in pairs]
+
+    def _over_kept(self, axes: Sequence[Axis], at: Sequence[Index]) -> None:
+        code = self.code
+        if axes:
+            code.loop(
+                *(0, self.around.index(axes[0].size), 1),
+                lambda i, _: self._over_kept(axes[1:], self._advanced(at, axes[0], i)),
+            )
+        elif self.along.reduced:
+            self._reduce_along(at)
+        else:
+            for stretch in self.stretches:
+                code.loop(stretch.start, stretch.stop, stretch.step, self._keep_along(stretch, at))
+
+    def _keep_along(self, stretch: Stretch, outer: Sequence[Index]):  # type: ignore[no-untyped-def]
+        def one_round(counter: Index, _: list[str]) -> None:
+            at, totals = self._advanced(outer, self.along, counter), self._totals(stretch.widths)
+            found = self._over_summed(
+                self.summed, at, totals, lambda at, so_far: self._round(stretch.widths, at, so_far)
+            )
+            places = [x for x in self._each_vector(stretch.widths, at) for _ in self.reductions]
+            for store, total, value, place in zip(
+                self.reductions * len(places), totals, found, places
+            ):
+                self._store(store.view, total.kind, value, place)
+
+        return one_round
+
+    def _reduce_along(self, outer: Sequence[Index]) -> None:
+        code, count = self.code, len(self.reductions)
+        # Vectors of one width are combined first, and the lanes of each result last.
+        by_width: dict[tuple[int, Total], str] = {}
+        for stretch in self.stretches:
+            totals = self._totals(stretch.widths)
+
+            def along(
+                at: Sequence[Index], so_far: list[str] | None, s: Stretch = stretch
+            ) -> list[str]:
+                totals, last = self._totals(s.widths), s is not self.stretches[0]
+                found = accumulate(
+                    code,
+                    (s.start, s.stop, s.step),
+                    1 if last else self.around.most(self.along.size) / s.step,
+                    totals,
+                    lambda i, x: self._round(s.widths, self._advanced(at, self.along, i), x),
+                    SHORT_SUM,
+                )
+                return self._joined(totals, so_far, found)
+
+            found = self._over_summed(self.summed, outer, totals, along)
+            for number, (total, value) in enumerate(zip(totals, found)):
+                key = (number % count, total)
+                by_width[key] = (
+                    total.combined(code, by_width[key], value) if key in by_width else value
+                )
+        for number, store in enumerate(self.reductions):
+            parts = [(total, x) for (which, total), x in by_width.items() if which == number]
+            (widest, value), scalars = parts[0], []
+            for total, part in parts[1:]:
+                if total.kind.lanes == 1:
+                    scalars.append(part)
+                else:
+                    part = code.widened(total.kind, part, widest.kind.lanes, total.nothing)
+                    value = widest.combined(code, value, part)
+            value, (scalar, *_) = widest.of_lanes(code, value), self._totals([1])[number:]
+            for part in scalars:
+                value = scalar.combined(code, value, part)
+            self._store(store.view, scalar.kind, value, outer)
+
+    def _over_summed(self, axes, at, totals, inner, so_far=None):  # type: ignore[no-untyped-def]
+        """The totals over `axes`, joined to those `so_far`. `inner` does what is inside them."""
+        if not axes:
+            return inner(at, so_far)
+        size = axes[0].size
+        found = accumulate(
+            self.code,
+            (0, self.around.index(size), 1),
+            self.around.most(size),
+            totals,
+            lambda i, x: self._over_summed(
+                axes[1:], self._advanced(at, axes[0], i), totals, inner, x
+            ),
+            8 * SHORT_SUM if len(axes) == 1 and not self.along.reduced else SHORT_SUM,
+            unroll=4 if work(self.loop.values) < 8 else 1,
+        )
+        return self._joined(totals, so_far, found)
+
+    def _joined(self, totals: Sequence[Total], a: list[str] | None, b: list[str]) -> list[str]:
+        return b if a is None else [x.combined(self.code, *pair) for x, *pair in zip(totals, a, b)]
+
+    def _totals(self, widths: Sequence[int]) -> list[Total]:
+        return [
+            Total(
+                Vector(np.dtype("i4") if x.value.dtype == bool_ else x.value.dtype, lanes), combine
+            )
+            for lanes in widths
+            for x in self.reductions
+            for combine in [
+                np.maximum if (x.value.dtype, x.combine) == (bool_, np.add) else x.combine
+            ]
+        ]
+
+    def _each_vector(self, widths: Sequence[int], at: Sequence[Index]) -> list[list[Index]]:
+        firsts = running_sums(widths[:-1], initial=0)
+        return [self._advanced(at, self.along, first) for first in firsts]
+
+    def _address(self, number: int, at: Sequence[Index]) -> str:
+        return self.code.moved(self.pointers[number], at[number], self.views[number].dtype.itemsize)
+
+    def _store(self, view, kind: Vector, value: str, at: Sequence[Index]) -> None:  # type: ignore[no-untyped-def]
+        number, stored = self.number[view], kind._replace(dtype=view.dtype)
+        if view.dtype == bool_ != kind.dtype:
+            value = self.code.let(f"icmp sgt {kind} {value}, {kind.literal(0)}")
+        self.code.store(stored, value, self._address(number, at), self.steps[number])
+
+    def _round(
+        self, widths: Sequence[int], outer: Sequence[Index], so_far: list[str] | None
+    ) -> list[str]:
+        """One vector of each width. Returns the totals with their terms taken in."""
+        code, earlier, found = self.code, iter(so_far or ()), []
+        for number in self.streaming:
+            ahead = self.around.index(self.views[number].buffer.count)
+            size = self.views[number].dtype.itemsize
+            for lane in range(0, sum(widths), 64 // size):
+                code.prefetch(
+                    code.moved(self._address(number, outer), code.plus(ahead, lane), size)
+                )
+        for lanes, at in zip(widths, self._each_vector(widths, outer)):
+            loaded: dict[object, str] = {}
+
+            def leaf(
+                expr: Expr, kind: Vector, at: list[Index] = at, loaded: dict[object, str] = loaded
+            ) -> str:
+                if expr.data not in loaded:
+                    loaded[expr.data] = self._leaf(expr, kind, at)
+                return loaded[expr.data]
+
+            elements = Elements(code, lanes, leaf)
+            plain = [(x, elements.value(x.value)) for x in self.loop.stores if x.combine is None]
+            for store, total in zip(self.reductions, self._totals([lanes])):
+                before, term = elements.given(total.kind.dtype, next(earlier)), store.value
+                if total.combine is np.add and term.op == "multiply" and term.dtype.kind == "f":
+                    found.append(elements.value(Expr("fma", term.dtype, *term.operands, before)))
+                else:
+                    found.append(elements.value(total.combine(before, term.astype(before.dtype))))
+            holds = [elements.value(x) for x in self.loop.holds]
+            for store, value in plain:
+                self._store(store.view, Vector(store.value.dtype, lanes), value, at)
+            if holds:
+                self._require(Vector(bool_, lanes), holds)
+        return found
+
+    def _leaf(self, expr: Expr, kind: Vector, at: Sequence[Index]) -> str:
+        code = self.code
+        if expr.op == "size":
+            return code.spread(kind, self.around.index(expr.data))
+        number = self.number[expr.data]
+        if number in self.uniform:
+            return code.spread(kind, self.uniform[number])
+        if expr.op == "load":
+            return code.load(kind, self._address(number, at), self.steps[number])
+        first, step = (
+            code.spread(kind, cast(code, Vector(int64), str(x), Vector(kind.dtype)))
+            for x in (at[number], self.steps[number])
+        )
+        if kind.lanes == 1:
+            return first
+        lanes = ", ".join(f"{kind.element} {lane}" for lane in range(kind.lanes))
+        return code.let(f"add {kind} {first}, {code.let(f'mul {kind} {step}, <{lanes}>')}")
+
+    def _require(self, kind: Vector, conditions: Sequence[str]) -> None:
+        code, holds = self.code, conditions[0]
+        for condition in conditions[1:]:
+            holds = code.let(f"and {kind} {holds}, {condition}")
+        if kind.lanes > 1:
+            whole = Vector(bool_, 1 << (kind.lanes - 1).bit_length())
+            holds = code.widened(kind, holds, whole.lanes, True)
+            holds = code.intrinsic(f"vector.reduce.and.{whole.suffix}", "i1", (whole, holds))
+        code.leave_unless(holds)

@@ -1,0 +1,155 @@
+"""A matrix product, a tile at a time, with the tile's sums held in registers."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate as running_sums
+
+import numpy as np
+
+from ....support.numerics import LONG_PRODUCT
+from ...sizes import Extent
+from ..ir import Product, View
+from .code import Code, Index, Vector
+from .places import Stretch, Surroundings, stretches
+from .sums import Total, accumulate
+
+
+class _Matrix:
+    def __init__(self, around: Surroundings, view: View) -> None:
+        self.code, self.itemsize = around.code, view.dtype.itemsize
+        self.start, self.strides = around.pointer(view), [around.index(x) for x in view.strides]
+
+    def down(self, rows: Index, pointer: str = "") -> str:
+        step = self.code.times(rows, self.strides[0])
+        return self.code.moved(pointer or self.start, step, self.itemsize)
+
+    def right(self, columns: Index, pointer: str = "") -> str:
+        step = self.code.times(columns, self.strides[1])
+        return self.code.moved(pointer or self.start, step, self.itemsize)
+
+
+def _add_product(code: Code, kind: Vector, a: str, b: str, total: str) -> str:
+    return code.intrinsic(f"fmuladd.{kind.suffix}", kind, (kind, a), (kind, b), (kind, total))
+
+
+def write_product(around: Surroundings, product: Product) -> None:
+    (_by_dots if product.by_dots else _by_rows)(around, product)
+
+
+def _by_rows(around: Surroundings, product: Product) -> None:
+    """Vectors run along the rows of b, and each is multiplied by elements of a few rows of a."""
+    code, dtype = around.code, product.out.dtype
+    out, a, b = (_Matrix(around, view) for view in product[:3])
+    (m, k), n = product.a.shape, product.b.shape[1]
+    lanes, rows = around.vector_bytes // dtype.itemsize, around.index(m)
+
+    def tile(stretch: Stretch, height: int, i: Index, j: Index) -> None:
+        # Past the last row, the tile does the last row again.
+        exact = isinstance(m, int) and m % height == 0
+        each = [code.plus(i, r) for r in range(height)]
+        each = each if exact else [each[0], *(code.least(x, code.plus(rows, -1)) for x in each[1:])]
+        of_a, of_b = [a.down(row) for row in each], b.right(j)
+        kinds = [Vector(dtype, width) for width in stretch.widths]
+        firsts = list(running_sums(stretch.widths[:-1], initial=0))
+
+        def term(at: Index, totals: list[str]) -> list[str]:
+            row = b.down(at, of_b)
+            vectors = [code.load(kind, b.right(first, row)) for kind, first in zip(kinds, firsts)]
+            found, earlier = [], iter(totals)
+            for start in of_a:
+                factor = code.load(Vector(dtype), a.right(at, start))
+                spread = {kind: code.spread(kind, factor) for kind in dict.fromkeys(kinds)}
+                found += [
+                    _add_product(code, x, spread[x], y, next(earlier))
+                    for x, y in zip(kinds, vectors)
+                ]
+            return found
+
+        totals = [Total(kind, np.add) for kind in kinds] * height
+        span = (0, around.index(k), 1)
+        found = iter(accumulate(code, span, around.most(k), totals, term, LONG_PRODUCT + 1, 2))
+        for row in each:
+            start = out.right(j, out.down(row))
+            for kind, first in zip(kinds, firsts):
+                code.store(kind, next(found), out.right(first, start))
+
+    for stretch in stretches(around, n, lanes, _vectors_wide(n, lanes, around.registers)):
+        height = _rows_high(m, len(stretch.widths), around.registers)
+
+        def column(
+            j: Index, _: list[str], stretch: Stretch = stretch, height: int = height
+        ) -> None:
+            code.loop(0, rows, height, lambda i, _: tile(stretch, height, i, j))
+
+        code.loop(stretch.start, stretch.stop, stretch.step, column)
+
+
+def _vectors_wide(n: Extent, lanes: int, registers: int) -> int:
+    most = 3 if registers < 32 else 4
+    if not isinstance(n, int):
+        return 2
+    vectors = math.ceil(n / lanes)
+    return vectors if vectors <= most else 2 if vectors % most == 1 or vectors % 2 == 0 else most
+
+
+def _rows_high(m: Extent, wide: int, registers: int) -> int:
+    """As many as the registers hold. Fewer than 8 sums would wait on each other."""
+    most = min((registers - wide - 1) // wide, 8)
+    if not isinstance(m, int):
+        return min(most, 6) if wide > 1 else most
+    return min(
+        range(most, 0, -1), key=lambda h: math.ceil(m / h) * max(h * wide, h + wide, 8) + h / 99
+    )
+
+
+def _by_dots(around: Surroundings, product: Product) -> None:
+    """Vectors run along the sums, for a vector's worth of rows of a at a time."""
+    code, dtype = around.code, product.out.dtype
+    out, a, b = (_Matrix(around, view) for view in product[:3])
+    (m, k), n = product.a.shape, product.b.shape[1]
+    lanes = min(around.vector_bytes // dtype.itemsize, 1 << (k - 1).bit_length())
+    kind, zero = Vector(dtype, lanes), Vector(dtype, lanes).literal(0)
+
+    def dots(height: int, i: Index, j: Index) -> None:
+        top, of_b = a.down(i), b.right(j)
+        of_a = [a.down(row, top) for row in range(height)]
+        totals = [zero] * height
+        for stretch in stretches(around, k, lanes, 1):
+            part = Vector(dtype, stretch.step)
+
+            def term(at: Index, totals: list[str], part: Vector = part) -> list[str]:
+                column, *rows = (
+                    code.widened(part, code.load(part, code.moved(x, at, dtype.itemsize)), lanes, 0)
+                    for x in (of_b, *of_a)
+                )
+                return [_add_product(code, kind, x, column, y) for x, y in zip(rows, totals)]
+
+            carried = [(kind, total) for total in totals]
+            totals = code.loop(stretch.start, stretch.stop, stretch.step, term, carried, unroll=2)
+        value = _lane_totals(code, kind, totals)
+        code.store(Vector(dtype, height), value, out.right(j, out.down(i)))
+
+    tall, rows = min(lanes, 8), around.index(m)
+    whole = code.rounded_down(rows, tall)
+    for start, stop, height in [(0, whole, tall), (whole, rows, 1)]:
+
+        def band(i: Index, _: list[str], height: int = height) -> None:
+            code.loop(0, around.index(n), 1, lambda j, _: dots(height, i, j))
+
+        code.loop(start, stop, height, band)
+
+
+def _lane_totals(code: Code, kind: Vector, vectors: Sequence[str]) -> str:
+    """One vector of each one's total. Folding them in pairs shares the shuffles."""
+    each = kind.lanes
+    while each > 1:
+        pairs = list(zip(vectors[::2], vectors[1::2])) or [(vectors[0], "poison")]
+        low = [x for x in range(kind.lanes * min(2, len(vectors))) if x % each < each // 2]
+        high, folded = [lane + each // 2 for lane in low], Vector(kind.dtype, len(low))
+        halves = [[code.shuffle(kind, *pair, lanes) for lanes in (low, high)] for pair in pairs]
+        vectors, kind, each = (
+            [code.let(f"fadd {folded} {x}, {y}") for x, y in halves],
+            folded,
+            each // 2,
+        )
+    return vectors[0]

@@ -1,0 +1,327 @@
+"""The text of a kernel's `step(fixed, arguments)`, which runs its statements in order.
+
+`arguments` points to the addresses of the scratch memory, the feeds and the results. `fixed` points
+to a table of int64: see `Module.table`. Each distinct loop is a function that is compiled once and
+called from every place that has its like, so thirty equal layers cost little more than one.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ....support.dtypes import int64
+from ...sizes import Extent, Name, Size, example
+from ..buffers import SCALAR, Scratch
+from ..ir import (
+    Buffer,
+    Call,
+    Choose,
+    Let,
+    Map,
+    Product,
+    Repeat,
+    Statement,
+    View,
+    every_statement,
+    views_of,
+)
+from ..loop_order import work
+from ..numpy_loops import inner_loop
+from .code import RAISED, Code, Index, Vector
+from .elements import cast
+from .drivers import drivers
+from .jit import Machine
+from .maps import write_map
+from .products import write_product
+
+# LLVM's time grows faster than a function does, so longer ones are cut.
+_MOST_LINES = 600
+# Loops look for a Ctrl-C after about this many instructions.
+_BETWEEN_POLLS = 30_000_000
+
+
+class Module:
+    """`most_rows` is a number that no named size will be above."""
+
+    def __init__(
+        self,
+        statements: Sequence[Statement],
+        names: Sequence[Name],
+        machine: Machine,
+        most_rows: float,
+        streamed: Sequence[Buffer] = (),
+    ) -> None:
+        self.machine, self.names, self.most_rows = machine, names, most_rows
+        every = list(every_statement(statements))
+        local = [x[0] for x in every if isinstance(x, Let | Repeat)]
+        # The first cell of the scratch memory counts down to the next poll.
+        self.cells = {name: SCALAR * (at + 1) for at, name in enumerate(local)}
+        self.scratch = Scratch(statements, names, SCALAR * (len(local) + 1))
+        self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
+        # Memory is idle during the last pass over a tile of a feed, so that fetches the next tile.
+        last = {view.buffer: x for x in every for view in views_of(x) if view.buffer in streamed}
+        self.streamed = {(id(statement), buffer) for buffer, statement in last.items()}
+        self.arrays: dict[int, tuple[int, Any]] = {}
+        self.declarations: set[str] = set()
+        self._functions: dict[str, str] = {}
+        self.step = _Caller(self).function(statements)
+        self._addresses = [array.ctypes.data for _, array in self.arrays.values()]
+
+    def table(self, *sizes: int) -> tuple[int, list[int]]:
+        """The scratch bytes, and `fixed`: the sizes, each shelf's start and pitch, and the address of
+        each constant and variable."""
+        nbytes, shelves = self.scratch.layout(*sizes)
+        return nbytes, [*sizes, *shelves, *self._addresses]
+
+    def defined(self, text: str) -> str:
+        return self._functions.setdefault(text, f"@f{len(self._functions)}")
+
+    def functions(self) -> list[tuple[str, str]]:
+        """Each function's name and text, those that are called first."""
+        return [(name, text) for text, name in self._functions.items()]
+
+
+class _Function:
+    """What a loop is written inside. See `places.Surroundings`."""
+
+    def __init__(self, module: Module) -> None:
+        self.module, self.code = module, Code(module.declarations)
+        self.vector_bytes, self.registers = module.machine.vector_bytes, module.machine.registers
+        self.statement: Any = None
+
+    def most(self, size: Extent) -> float:
+        if not isinstance(size, Size):
+            return float(size)
+        if not size.names <= set(self.module.names):
+            return math.inf
+        rows = self.module.most_rows
+        return float(sum(k * rows ** len(names) for names, k in size.terms.items() if k > 0))
+
+    def streams(self, view: View) -> bool:
+        return (id(self.statement), view.buffer) in self.module.streamed
+
+
+class _Callee(_Function):
+    """A loop's own function. Whatever differs between its like becomes a parameter."""
+
+    def __init__(self, module: Module, statement: Statement) -> None:
+        super().__init__(module)
+        self.statement = statement
+        self.parameters: dict[View | Size, str] = {}
+
+    def pointer(self, view: View) -> str:
+        return self.parameters.setdefault(view, f"%p{len(self.parameters)}")
+
+    def index(self, size: Extent) -> Index:
+        if not isinstance(size, Size):
+            return int(size)
+        if size not in self.parameters:
+            self.parameters[size] = f"%p{len(self.parameters)}"
+        return self.parameters[size]
+
+
+class _Caller(_Function):
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self._known: dict[Any, Index] = {}
+        self._local: dict[Name, Index] = {}
+        self._inside_a_loop = False
+
+    def function(self, statements: Sequence[Statement]) -> str:
+        self._write(statements)
+        return self.module.defined(self.code.text(["ptr %fixed", "ptr %arguments"]))
+
+    def _once(self, key: Any, make: Callable[[], Index]) -> Any:
+        """A value that never changes, worked out as the function starts."""
+        if key not in self._known:
+            lines, self.code.lines = self.code.lines, self.code.head
+            self._known[key] = make()
+            self.code.lines = lines
+        return self._known[key]
+
+    def _entry(self, table: str, at: int, kind: str) -> Any:
+        code = self.code
+        return self._once(
+            (table, at), lambda: code.let(f"load {kind}, ptr {code.moved(table, at, 8)}")
+        )
+
+    def _cell(self, offset: Index) -> str:
+        return self.code.moved(self._entry("%arguments", 0, "ptr"), offset, 1)
+
+    def _value_of(self, name: Name) -> Any:
+        if name in self._local:
+            return self._local[name]
+        if name in self.module.cells:
+            return self.code.let(f"load i64, ptr {self._cell(self.module.cells[name])}")
+        return self._entry("%fixed", self.module.names.index(name), "i64")
+
+    def index(self, size: Extent) -> Index:
+        if not isinstance(size, Size):
+            return int(size)
+        total: Index = 0
+        for names, factor in size.terms.items():
+            for name in names:
+                factor = self.code.times(factor, self._value_of(name))
+            total = self.code.plus(total, factor)
+        return total
+
+    def pointer(self, view: View) -> str:
+        module, code, buffer = self.module, self.code, view.buffer
+        scratch, sizes = module.scratch, len(module.names)
+        if buffer.argument is not None:
+            start = self._entry("%arguments", buffer.argument + 1, "ptr")
+        elif buffer.array is not None:
+            at = module.arrays.setdefault(id(buffer.array), (len(module.arrays), buffer.array))[0]
+            slot = code.moved("%fixed", sizes + 2 * scratch.shelves + at, 8)
+            start = code.let(f"load ptr, ptr {slot}, !invariant.load !{{}}")
+        elif buffer in scratch.offsets:
+            start = self._cell(scratch.offsets[buffer])
+        else:
+            shelf, place = scratch.shelved[buffer]
+            first, pitch = (self._entry("%fixed", sizes + 2 * shelf + x, "i64") for x in (0, 1))
+            start = self._cell(code.plus(first, code.times(pitch, place)))
+        return code.moved(start, self.index(view.offset), buffer.dtype.itemsize)
+
+    def _write(self, statements: Sequence[Statement]) -> None:
+        if sum(map(_lines, statements)) <= _MOST_LINES or len(statements) == 1:
+            for statement in statements:
+                self.statement = statement
+                getattr(self, f"_{type(statement).__name__.lower()}")(statement)
+            return
+        parts: list[list[Statement]] = [[]]
+        lines = 0
+        for statement in statements:
+            if parts[-1] and lines + _lines(statement) > _MOST_LINES:
+                parts.append([])
+                lines = 0
+            parts[-1].append(statement)
+            lines += _lines(statement)
+        for part in parts:
+            function = _Caller(self.module).function(part)
+            self.code.call(function, ["ptr %fixed", "ptr %arguments"], can_fail=True)
+
+    def _map(self, loop: Map) -> None:
+        if _is_small(loop) or (self._inside_a_loop and work(loop.values) < 10):
+            write_map(self, loop)
+        else:
+            self._outlined(loop, write_map, can_fail=bool(loop.holds))
+
+    def _product(self, product: Product) -> None:
+        self._outlined(product, write_product, can_fail=False)
+
+    def _outlined(self, statement: Statement, write: Any, can_fail: bool) -> None:
+        callee = _Callee(self.module, statement)
+        write(callee, statement)
+        kinds = ["ptr" if isinstance(x, View) else "i64" for x in callee.parameters]
+        values = [
+            self.pointer(x) if isinstance(x, View) else self.index(x) for x in callee.parameters
+        ]
+        text = callee.code.text(
+            [f"{kind} {x}" for kind, x in zip(kinds, callee.parameters.values())]
+        )
+        arguments = [f"{kind} {value}" for kind, value in zip(kinds, values)]
+        self.code.call(self.module.defined(text), arguments, can_fail)
+
+    def _call(self, call: Call) -> None:
+        """NumPy's `void loop(char **arrays, npy_intp *sizes, npy_intp *strides, void *data)`."""
+        code, lists = self.code, []
+        function, data = inner_loop(call.ufunc, [x.dtype for x in call.views]) or ()
+        for role, kind, values in [
+            ("arrays", "ptr", list(map(self.pointer, call.views))),
+            ("sizes", "i64", list(map(self.index, call.sizes))),
+            ("strides", "i64", list(map(self.index, call.strides))),
+        ]:
+            lists.append(self._once(role, lambda: code.let("alloca [9 x i64]")))
+            for at, value in enumerate(values):
+                code.do(f"store {kind} {value}, ptr {code.moved(lists[-1], at, 8)}")
+        arguments = ", ".join(f"ptr {x}" for x in (*lists, f"inttoptr (i64 {data} to ptr)"))
+        code.do(f"call void inttoptr (i64 {function} to ptr)({arguments})")
+
+    def _define(self, name: Name, value: Index) -> None:
+        self._local[name] = value
+        self.code.do(f"store i64 {value}, ptr {self._cell(self.module.cells[name])}")
+
+    def _let(self, let: Let) -> None:
+        code, kind = self.code, Vector(let.view.dtype)
+        value = cast(code, kind, code.load(kind, self.pointer(let.view)), Vector(int64))
+        for limit in let.limits:
+            # Taken as unsigned, a negative number is above any limit.
+            code.leave_unless(code.let(f"icmp ule i64 {value}, {self.index(limit)}"))
+        self._define(let.name, value)
+
+    def _repeat(self, repeat: Repeat) -> None:
+        code, count, done = self.code, self.index(repeat.count), self.code.fresh("b")
+        outer, self._inside_a_loop = self._inside_a_loop, not repeat.interruptible
+
+        def one_round(at: Index, _: list[str]) -> None:
+            if repeat.only_while is not None:
+                going, onward = self._test(repeat.only_while), code.fresh("b")
+                code.do(f"br i1 {going}, label %{onward}, label %{done}")
+                code.enter(onward)
+            counter = code.plus(code.plus(count, -1), code.times(at, -1)) if repeat.reverse else at
+            self._define(repeat.counter, counter)
+            self._write(repeat.body)
+            if repeat.interruptible:
+                self._poll(sum(map(_instructions, repeat.body)))
+
+        code.loop(0, count, 1, one_round)
+        code.do(f"br label %{done}")
+        code.enter(done)
+        self._inside_a_loop = outer
+
+    def _poll(self, instructions: int) -> None:
+        code, cell = self.code, self._cell(0)
+        spent = code.let(f"add i64 {code.let(f'load i64, ptr {cell}')}, {instructions + 4}")
+        code.do(f"store i64 {spent}, ptr {cell}")
+        polling, onward = code.fresh("b"), code.fresh("b")
+        due = code.let(f"icmp ugt i64 {spent}, {_BETWEEN_POLLS}")
+        code.do(
+            f'br i1 {due}, label %{polling}, label %{onward}, !prof !{{!"branch_weights", i32 1, i32 9999}}'
+        )
+        code.enter(polling)
+        code.do(f"store i64 0, ptr {cell}")
+        raised = code.let(f"call i32 inttoptr (i64 {drivers().poll} to ptr)()")
+        code.leave_unless(code.let(f"icmp eq i32 {raised}, 0"), RAISED)
+        code.do(f"br label %{onward}")
+        code.enter(onward)
+
+    def _test(self, view: View) -> str:
+        return self.code.load(Vector(view.dtype), self.pointer(view))
+
+    def _choose(self, choice: Choose) -> None:
+        code = self.code
+        *sides, after = (code.fresh("b") for _ in range(3))
+        code.do(f"br i1 {self._test(choice.condition)}, label %{sides[0]}, label %{sides[1]}")
+        for block, body in zip(sides, choice.bodies):
+            code.enter(block)
+            self._write(body)
+            code.do(f"br label %{after}")
+        code.enter(after)
+
+
+def _is_small(loop: Map) -> bool:
+    """Whether a call would cost more than the work."""
+    size = math.prod(loop.shape)
+    return size == 1 or (isinstance(size, int) and size <= 8 and work(loop.values) < 12)
+
+
+def _lines(statement: Statement) -> int:
+    """About how much a statement adds to the function that it is in."""
+    every = every_statement([statement])
+    return sum(3 * work(x.values) if isinstance(x, Map) and _is_small(x) else 15 for x in every)
+
+
+def _instructions(statement: Statement) -> int:
+    """About how many it runs, apart from those in loops that poll by themselves."""
+    match statement:
+        case Map():
+            return int(example(math.prod(statement.shape)) / 4 + 1) * work(statement.values)
+        case Product():
+            return int(example(math.prod(statement.a.shape) * statement.b.shape[1]) / 4)
+        case Call():
+            return int(example(math.prod(statement.sizes)))
+        case Repeat() if not statement.interruptible:
+            return int(example(statement.count)) * sum(map(_instructions, statement.body))
+        case Choose():
+            return sum(_instructions(x) for body in statement.bodies for x in body)
+    return 1

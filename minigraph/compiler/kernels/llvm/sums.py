@@ -1,0 +1,79 @@
+"""Loops that accumulate, without losing float32's digits however long they are."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....primitives import lowest_and_highest
+from ....support.dtypes import float32, float64
+from .code import Code, Index, Vector
+from .elements import Elements, cast
+
+
+class Total(NamedTuple):
+    """A vector of running sums, products or extremes."""
+
+    kind: Vector
+    combine: Any
+
+    @property
+    def nothing(self) -> Any:
+        low, high = lowest_and_highest(self.kind.dtype)
+        return {np.add: 0, np.multiply: 1, np.maximum: low, np.minimum: high}[self.combine]
+
+    def combined(self, code: Code, a: str, b: str) -> str:
+        elements = Elements(code, self.kind.lanes, lambda *_: "")
+        return elements.value(self.combine(*(elements.given(self.kind.dtype, x) for x in (a, b))))
+
+    def of_lanes(self, code: Code, value: str) -> str:
+        """Combines the lanes of `value` into a scalar, half with half."""
+        lanes = 1 << (self.kind.lanes - 1).bit_length()
+        value = code.widened(self.kind, value, lanes, self.nothing)
+        while lanes > 1:
+            kind, lanes = Vector(self.kind.dtype, lanes), lanes // 2
+            halves = (
+                code.shuffle(kind, value, "poison", range(at, at + lanes)) for at in (0, lanes)
+            )
+            value = Total(Vector(kind.dtype, lanes), self.combine).combined(code, *halves)
+        return value
+
+
+def accumulate(
+    code: Code,
+    span: tuple[Index, Index, int],
+    most_rounds: float,
+    totals: Sequence[Total],
+    body: Callable[[Index, list[str]], Sequence[str]],
+    run: int,
+    unroll: int = 1,
+) -> list[str]:
+    """The totals after a loop over `span`. After each `run` rounds, float32 sums move to float64."""
+    start, stop, step = span
+    empty = [(x.kind, x.kind.literal(x.nothing)) for x in totals]
+    narrow = [x.kind.dtype == float32 and x.combine is np.add for x in totals]
+    if most_rounds <= run or not any(narrow):
+        return code.loop(start, stop, step, body, empty, unroll)
+    # An odd number of lanes would not stay in vector registers once it is twice as wide.
+    padded = [Vector(x.kind.dtype, 2 ** math.ceil(math.log2(x.kind.lanes))) for x in totals]
+    wide = [
+        Total(kind._replace(dtype=float64), x.combine) if each else x
+        for x, kind, each in zip(totals, padded, narrow)
+    ]
+
+    def one_run(first: Index, so_far: list[str]) -> list[str]:
+        parts = code.loop(first, code.least(code.plus(first, run * step), stop), step, body, empty)
+        for at in (at for at, each in enumerate(narrow) if each):
+            part = code.widened(totals[at].kind, parts[at], padded[at].lanes, 0)
+            parts[at] = cast(code, padded[at], part, wide[at].kind)
+        return [total.combined(code, *pair) for total, *pair in zip(wide, so_far, parts)]
+
+    found = code.loop(
+        start, stop, run * step, one_run, [(x.kind, x.kind.literal(x.nothing)) for x in wide]
+    )
+    for at in (at for at, each in enumerate(narrow) if each):
+        found[at] = cast(code, wide[at].kind, found[at], padded[at])
+        if padded[at] != totals[at].kind:
+            found[at] = code.shuffle(padded[at], found[at], "poison", range(totals[at].kind.lanes))
+    return found

@@ -1,0 +1,154 @@
+"""Lowers the nodes that move elements about, or go through them one at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ... import primitives as p
+from ...support.dtypes import bool_, float64, int64
+from ..program import Node
+from ..sizes import Extent
+from .ir import Expr, Store, View, constant, load
+from .writer import Writer
+
+
+def view(writer: Writer, node: Node) -> None:
+    x = writer.view(node.inputs[0])
+    if node.primitive is p.BROADCAST:
+        writer.views[node] = x.stretched(node.shape)
+    elif node.primitive is p.TRANSPOSE:
+        writer.views[node] = x.transposed(node.attrs["perm"])
+    elif node.primitive is p.INDEX:
+        writer.views[node] = _indexed(x, node.attrs["key"])
+    else:
+        writer.views[node] = writer.reshaped(x, node.shape)
+
+
+def _indexed(x: View, key: tuple[Any, ...]) -> View:
+    axis = 0
+    for item in p.spelt_out(key, len(x.shape)):
+        if item is None:
+            shape, strides = ((*y[:axis], z, *y[axis:]) for y, z in [(x.shape, 1), (x.strides, 0)])
+            x = x._replace(shape=shape, strides=strides)
+        elif isinstance(item, slice):
+            first, step, count = p.sliced(x.shape[axis], item)
+            x = x.cut(axis, first, count, step)
+        else:
+            x, axis = x.at(axis, item + x.shape[axis] if item < 0 else item), axis - 1
+        axis += 1
+    return x
+
+
+def place(writer: Writer, node: Node) -> None:
+    out = writer.room_for(node)
+    writer.assign(out, 0)
+    for part, key in zip(node.inputs, node.attrs.get("keys") or [node.attrs["key"]]):
+        target = _indexed(out, key)
+        value = writer.operand(part, target.shape)
+        writer.assign(target, load(target) + value if node.inputs[1:] else value)
+
+
+def concat(writer: Writer, node: Node) -> None:
+    out, axis, first = writer.room_for(node), node.attrs["axis"] % len(node.shape), 0
+    for part in node.inputs:
+        writer.assign(out.cut(axis, first, part.shape[axis]), writer.operand(part, part.shape))
+        first += part.shape[axis]
+
+
+@contextmanager
+def _each_index(
+    writer: Writer, indices: Node, table: View, rows: View, axis: int
+) -> Iterator[tuple[View, View]]:
+    """A loop that gives, for each index, that slice of `table` and the matching one of `rows`."""
+    flat = writer.reshaped(writer.view(indices), (indices.size,))
+    rows = writer.reshaped(rows, (*table.shape[:axis], indices.size, *table.shape[axis + 1 :]))
+    with writer.repeat(indices.size) as at:
+        index = writer.let(flat.at(0, at), table.shape[axis] - 1)
+        yield table.at(axis, index), rows.at(axis, at)
+
+
+def gather(writer: Writer, node: Node) -> None:
+    table, out = writer.view(node.inputs[0]), writer.room_for(node)
+    axis = node.attrs["axis"] % len(table.shape)
+    with _each_index(writer, node.inputs[1], table, out, axis) as (source, target):
+        writer.assign(target, source)
+
+
+def scatter(writer: Writer, node: Node) -> None:
+    out, axis = writer.room_for(node), node.attrs["axis"] % len(node.shape)
+    # Many float32 terms can land on one element, so they are added in float64.
+    sums = writer.scratch(float64, node.shape, node=node) if node.dtype == np.float32 else out
+    writer.assign(sums, 0)
+    with _each_index(writer, node.inputs[1], sums, writer.view(node.inputs[0]), axis) as (total, x):
+        writer.assign(total, load(total) + load(x).astype(sums.dtype))
+    if sums is not out:
+        writer.assign(out, sums)
+
+
+def set_rows(writer: Writer, table: View, indices: Node, rows: View) -> None:
+    with _each_index(writer, indices, table, rows, 0) as (target, source):
+        writer.assign(target, source)
+
+
+def with_rows(writer: Writer, node: Node) -> None:
+    table, indices, rows = node.inputs
+    writer.assign(writer.room_for(node), writer.view(table))
+    set_rows(writer, writer.view(node), indices, writer.view(rows))
+
+
+def number(size: Extent) -> Any:
+    return Expr("size", int64, data=size)
+
+
+def position(writer: Writer, node: Node) -> None:
+    x, out = writer.view(node.inputs[0]), writer.room_for(node)
+    axis, beats = (
+        node.attrs["axis"] % len(x.shape),
+        np.greater if node.primitive is p.ARGMAX else np.less,
+    )
+    best = writer.copied(x.at(axis, 0))
+    writer.assign(out, 0)
+    with writer.repeat(x.shape[axis]) as at:
+        new: Any = load(x.at(axis, at))
+        old: Any = load(best)
+        # As in NumPy, the first NaN wins.
+        better = beats(new, old) | ((new != new) & (old == old))
+        choices: Any = np.where(better, new, old), np.where(better, number(at), load(out))
+        writer.map(node.shape, *map(Store, (best, out), choices))
+
+
+def cumsum(writer: Writer, node: Node) -> None:
+    x, out = writer.view(node.inputs[0]), writer.room_for(node)
+    axis = node.attrs["axis"] % len(x.shape)
+    total = writer.scratch(float64 if x.dtype.kind == "f" else x.dtype, x.at(axis, 0).shape)
+    writer.assign(total, 0)
+    with writer.repeat(x.shape[axis], reverse=node.attrs["reverse"]) as at:
+        before = load(total)
+        after = before + load(x.at(axis, at)).astype(total.dtype)
+        shown = (before if node.attrs["exclusive"] else after).astype(x.dtype)
+        writer.map(total.shape, Store(total, after), Store(out.at(axis, at), shown))
+
+
+def first_places(writer: Writer, node: Node) -> None:
+    """By a hash table that is a third full at most, so that the time is that of the batch alone."""
+    indices, out, count = writer.view(node.inputs[0]), writer.room_for(node), node.size
+    places, keys = (writer.scratch(int64, (4 * count,)) for _ in "ab")
+    probe, searching = writer.scratch(int64, ()), writer.scratch(bool_, ())
+    writer.map(places.shape, *(Store(x, constant(-1, int64)) for x in (places, keys)))
+    with writer.repeat(count) as at:
+        key: Any = load(indices.at(0, at)).astype(int64)
+        scattered = (key.astype(np.uint64) * 0x9E3779B97F4A7C15) >> 33
+        start = (scattered * number(3 * count).astype(np.uint64)) >> 31
+        writer.map((), Store(probe, start.astype(int64)), Store(searching, constant(True, bool_)))
+        with writer.repeat(count, only_while=searching):
+            slot = writer.let(probe, 4 * count - 1)
+            place_there, key_there = places.at(0, slot), keys.at(0, slot)
+            free: Any = load(place_there) < 0
+            found: Any = np.where(free, number(at), load(place_there))
+            owner: Any = np.where(free, key, load(key_there))
+            targets = place_there, out.at(0, at), key_there, searching, probe
+            writer.map(
+                (), *map(Store, targets, (found, found, owner, owner != key, load(probe) + 1))
+            )

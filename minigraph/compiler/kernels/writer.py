@@ -1,0 +1,144 @@
+"""Collects the statements of a kernel, and knows where each node's value is."""
+
+import math
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ... import primitives as p
+from ...support.dtypes import DType
+from ..program import Node
+from ..sizes import Extent, Name
+from .ir import (
+    Buffer,
+    Expr,
+    Extents,
+    Let,
+    Map,
+    Repeat,
+    Statement,
+    Store,
+    View,
+    constant,
+    dense,
+    load,
+    walk,
+)
+from .loop_order import best_order, work
+
+
+class Writer:
+    def __init__(self, vector_bytes: int) -> None:
+        self.vector_bytes = vector_bytes
+        self.bodies: list[list[Statement]] = [[]]
+        """The statements so far of the kernel, and of each loop or branch that is still open."""
+        self.views: ChainMap[Node, View] = ChainMap()
+        self.items: dict[Node, Mapping[int, View]] = {}
+        self.destinations: dict[Node, View] = {}
+        """Where results have to end up, so that they can be computed in place."""
+        self._packed: ChainMap[View, View] = ChainMap()
+        self._names = 0
+
+    def add(self, statement: Statement) -> None:
+        self.bodies[-1].append(statement)
+
+    def view(self, node: Node) -> View:
+        if node in self.views:
+            return self.views[node]
+        if node.value is None:  # It only renames another.
+            return self.reshaped(self.view(node.inputs[0]), node.shape)
+        buffer = Buffer(node.dtype, node.size, node, array=node.value)
+        return self.views.setdefault(node, View(buffer, node.shape, dense(node.shape)))
+
+    def operand(self, node: Node, shape: Extents) -> Expr:
+        """The elements of `node`, stretched to `shape`."""
+        if node.primitive is p.CONSTANT and node.size == 1:
+            return constant(node.value.item(), node.dtype)
+        return load(self.view(node).stretched(shape))
+
+    def scratch(self, dtype: DType, shape: Extents, order: Any = None, node: Any = None) -> View:
+        buffer = Buffer(dtype, math.prod(shape), node, depth=len(self.bodies) - 1)
+        return View(buffer, shape, dense(shape, order))
+
+    def room_for(self, node: Node) -> View:
+        """Contiguous memory for the value of `node`."""
+        room = self.destinations.pop(node, None)
+        self.views[node] = room or self.scratch(node.dtype, node.shape, node=node)
+        return self.views[node]
+
+    def lanes(self, dtype: DType) -> int:
+        return self.vector_bytes // max(dtype.itemsize, 4)
+
+    def map(self, shape: Extents, *stores: Store, reduced: tuple[int, ...] = ()) -> None:
+        values = walk([store.value for store in stores])
+        views = [*(x.data for x in values if x.op == "load"), *(store.view for store in stores)]
+        lanes = self.lanes(stores[0].view.dtype)
+        order = best_order(shape, [x.strides for x in views], reduced, work(values) + 1, lanes)
+        self.add(Map(shape, stores, (), reduced, order))
+
+    def assign(self, target: View, value: Expr | View | float) -> None:
+        if isinstance(value, View):
+            value = load(value.stretched(target.shape))
+        value = value if isinstance(value, Expr) else constant(value, target.dtype)
+        self.map(target.shape, Store(target, value.astype(target.dtype)))
+
+    def assign_together(self, pairs: Sequence[tuple[View, View]]) -> None:
+        """Copies each source to its target, as if all were read before any is written."""
+        pairs = [(target, source) for target, source in pairs if target != source]
+        written = {target.buffer for target, _ in pairs}
+        pairs = [(x, self.copied(y) if y.buffer in written else y) for x, y in pairs]
+        scalars = [Store(target, load(source)) for target, source in pairs if not target.shape]
+        for first in range(0, len(scalars), 32):
+            self.add(Map((), scalars[first : first + 32]))
+        for target, source in (pair for pair in pairs if pair[0].shape):
+            self.assign(target, source)
+
+    def copied(self, view: View) -> View:
+        copy = self.scratch(view.dtype, view.shape, node=view.buffer.node)
+        self.assign(copy, view)
+        return copy
+
+    def reshaped(self, view: View, shape: Extents) -> View:
+        return view.reshaped(shape) or self.reshaped(self.copied(view), shape)
+
+    def packed(self, view: View) -> View:
+        """`view` with contiguous rows. Any copy is made once, outside loops that do not change it."""
+        if view.strides[-1] == 1:
+            return view
+        if view not in self._packed:
+            moves = not isinstance(view.offset, int) or view.buffer.depth == len(self.bodies) - 1
+            inner = [] if moves else self.bodies[view.buffer.depth + 1 :]
+            del self.bodies[len(self.bodies) - len(inner) :]
+            self._packed[view] = self.copied(view)
+            self.bodies += inner
+        return self._packed[view]
+
+    def name(self, letter: str) -> Name:
+        self._names += 1
+        return Name(f"{letter}{self._names}", 0)
+
+    def let(self, view: View, *limits: Extent) -> Extent:
+        """The integer at `view`. The kernel fails unless it is from 0 to each of `limits`."""
+        name = self.name("at")
+        self.add(Let(name, view, limits))
+        return name.size
+
+    @contextmanager
+    def body(self) -> Iterator[list[Statement]]:
+        """Statements written inside go into the list, and their values are not known outside."""
+        outer = self.views, self.destinations, self._packed
+        self.views, self.destinations = self.views.new_child(), {}
+        self._packed = self._packed.new_child()
+        self.bodies.append([])
+        yield self.bodies[-1]
+        self.bodies.pop()
+        self.views, self.destinations, self._packed = outer
+
+    @contextmanager
+    def repeat(self, count: Extent, **options: Any) -> Iterator[Extent]:
+        """A loop round the statements written inside. It gives its counter."""
+        counter = self.name("i")
+        with self.body() as statements:
+            yield counter.size
+        self.add(Repeat(counter, count, statements, **options))
