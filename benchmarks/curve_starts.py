@@ -82,7 +82,9 @@ def main(count=40):
         goal = 1.01 * np.sum((f(np, x, *by_scipy(f, x, y, truth)) - y) ** 2)
         starts = truth * 30 ** generator.uniform(-1, 1, (count, len(truth)))
         starts[0] = 1
-        found = [successes(fit, f, x, y, starts, goal) for fit in (by_minigraph, by_scipy, by_lmfit)]
+        found = [
+            successes(fit, f, x, y, starts, goal) for fit in (by_minigraph, by_scipy, by_lmfit)
+        ]
         print("{:18} {:9} {:7} {:7}".format(name, *found), flush=True)
 
 

@@ -3,6 +3,8 @@
 import os
 import platform
 import threading
+import weakref
+from contextlib import ExitStack
 from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -80,14 +82,18 @@ class Compiled:
 
     def __init__(self, text: str, machine: Machine) -> None:
         llvm = _llvm()
+        # The parts must be freed last first, and the garbage collector would take any order.
+        parts = ExitStack()
+        weakref.finalize(self, parts.close).atexit = False
         with lock:
             # A context of its own lets the module's constants and names be freed too.
-            self._context = llvm.create_context()
-            module = llvm.parse_assembly(text, self._context)
+            context = parts.enter_context(llvm.create_context())
+            module = parts.enter_context(llvm.parse_assembly(text, context))
             module.triple = machine.triple
             module.verify()
-            self._engine = llvm.create_mcjit_compiler(module, target_machine(machine))
-            self._engine.finalize_object()
+            engine = llvm.create_mcjit_compiler(module, target_machine(machine))
+            self._engine = parts.enter_context(engine)
+            engine.finalize_object()
 
     def address(self, function: str) -> int:
         return int(self._engine.get_function_address(function.removeprefix("@")))

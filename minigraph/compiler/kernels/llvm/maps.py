@@ -123,7 +123,7 @@ class _MapWriter:
                     1 if last else self.around.most(self.along.size) / s.step,
                     totals,
                     lambda i, x: self._round(s.widths, self._advanced(at, self.along, i), x),
-                    SHORT_SUM,
+                    SHORT_SUM // 2,
                 )
                 return self._joined(totals, so_far, found)
 
@@ -160,7 +160,7 @@ class _MapWriter:
             lambda i, x: self._over_summed(
                 axes[1:], self._advanced(at, axes[0], i), totals, inner, x
             ),
-            8 * SHORT_SUM if len(axes) == 1 and not self.along.reduced else SHORT_SUM,
+            SHORT_SUM // 2,
             unroll=4 if work(self.loop.values) < 8 else 1,
         )
         return self._joined(totals, so_far, found)
