@@ -5,43 +5,51 @@ from typing import Any
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike
 from ..support import shapes
-from ..support.errors import ShapeError, refuse
-from .arrays import concat, reshape, shape, stack
+from ..support.dtypes import int64
+from ..support.errors import DTypeError, refuse
+from .arrays import concat, reshape, shape, size, transpose
+from .control import cond, map_fn
 from .gradients import gradients
-from .sources import one_hot, zeros
 from .tensors import listed, name_scope
-
-# One backward pass is built for each row or column. Past this many, building takes minutes.
-MAX_PASSES = 10_000
 
 
 def jacobian(y: Tensor, x: Tensor, name: str = "jacobian") -> Tensor:
-    """dy/dx, of shape `y.shape + x.shape`. The smaller of the two must have a known size."""
+    """dy/dx, of shape `y.shape + x.shape`. It loops over the elements of the smaller of the two."""
+    if not (isinstance(y, Tensor) and isinstance(x, Tensor)):
+        raise DTypeError(f"jacobian() takes two tensors, not {y!r} and {x!r}.")
     rows, columns = shapes.size(y.dims), shapes.size(x.dims)
-    passes = min((size for size in (rows, columns) if size is not None), default=None)
-    if passes is None or passes > MAX_PASSES:
-        raise ShapeError(
-            f"jacobian() needs y or x to have a known size of at most {MAX_PASSES:,}, but their "
-            f"shapes are {y.shape} and {x.shape}.{y.built_at}"
-        )
-    with name_scope(name, values=[y]) as scope:
-        if passes == 0:
-            matrix = zeros([0], x.dtype)
-        elif passes == rows:
-            matrix = stack([_weighted_gradient(y, x, row) for row in range(passes)])
+
+    def by_rows() -> Tensor:
+        return _gradient_of_each_element(y, x)
+
+    def by_columns() -> Tensor:
+        # The gradient is linear in its weights, so differentiating by those gives columns.
+        weights = y.filled(1)
+        (pulled,) = gradients(y, x, [weights], unconnected_gradients="zero")
+        return transpose(_gradient_of_each_element(pulled, weights))
+
+    with name_scope(name, values=[y]) as scope, y.graph.building.gradient(y):
+        if rows is None and columns is None:
+            matrix = cond(size(y) <= size(x), by_rows, by_columns)
         else:
-            # The gradient is linear in its weights, so differentiating by those gives columns.
-            weights = y.filled(1)
-            (pulled,) = gradients(y, x, [weights], unconnected_gradients="zero")
-            matrix = stack([_weighted_gradient(pulled, weights, at) for at in range(passes)], 1)
+            fewer_rows = columns is None or (rows is not None and rows <= columns)
+            matrix = by_rows() if fewer_rows else by_columns()
+    with name_scope(scope, values=[y]):
         return reshape(matrix, _joined_shape(y, x), scope)
 
 
-def _weighted_gradient(y: Tensor, x: Tensor, element: int) -> Tensor:
-    """The gradient of one element. `where` keeps a NaN in any other out of it."""
-    chosen = one_hot(element, shapes.size(y.dims), True, False).apply(p.RESHAPE, shape=y.sizes)
-    (gradient,) = gradients(chosen.apply(p.WHERE, y, 0), x, unconnected_gradients="zero")
-    return reshape(gradient, [-1])
+def _gradient_of_each_element(y: Tensor, x: Tensor) -> Tensor:
+    """A matrix with a row for each element of y. `where` keeps a NaN in any other out of it."""
+    count = y.count(None, int64) if shapes.size(y.dims) is None else shapes.size(y.dims)
+    places = y.graph.apply(p.RANGE, size=count, dtype=int64)
+    each_place = places.apply(p.RESHAPE, shape=y.sizes)
+
+    def row(place: Tensor) -> Tensor:
+        chosen = each_place.apply(p.EQUAL, place).apply(p.WHERE, y, 0)
+        return reshape(gradients(chosen, x, unconnected_gradients="zero")[0], [-1])
+
+    matrix: Tensor = map_fn(row, places)
+    return matrix
 
 
 def _joined_shape(y: Tensor, x: Tensor) -> Any:

@@ -113,9 +113,9 @@ def _run(
         # A spare row may be blank, or be the stack of an inner loop whose rounds vary.
         declared = carried[row].shape if row in carried else [n or 0 for n in row.dims or ()]
         shape = max((x.shape for x in stack), default=declared)
-        value[at] = np.zeros((taken if length is None else length, *shape), row.dtype)
+        value[at] = whole = np.zeros((taken if length is None else length, *shape), row.dtype)
         for number, x in enumerate(stack[:: -1 if reverse else 1]):
-            value[at][(number, *map(slice, x.shape))] = x if x.ndim else x[()]
+            whole[(number, *map(slice, x.shape))] = x if x.ndim else x[()]
     return tuple(value)
 
 
@@ -160,7 +160,8 @@ def _gradient(
     needs = replayed(body, [*passed_on, *added, *rows], own, since, first=carries)
 
     stack_of = {x: at for at, x in enumerate(body.results) if at >= carries}
-    walked, captured = {seeds[at]: given[at] for at in given if at >= carries}, {}
+    walked = {seeds[at]: given[at] for at in given if at >= carries}
+    captured: dict[Tensor, Tensor] = {}
     for x, place in needs.items():
         if place is not None or x in state:
             walked[x] = item(node, stack_of[x] if place is None else place)

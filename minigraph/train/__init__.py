@@ -14,6 +14,7 @@ from .optimizers import (
 from .schedules import exponential_decay, get_or_create_global_step
 
 if TYPE_CHECKING:
+    from .external import ScipyOptimizerInterface
     from .saver import Saver, latest_checkpoint
 
 __all__ = [
@@ -24,10 +25,13 @@ __all__ = [
     "Optimizer",
     "RMSPropOptimizer",
     "Saver",
+    "ScipyOptimizerInterface",
     "exponential_decay",
     "get_or_create_global_step",
     "latest_checkpoint",
 ]
 
 
-__getattr__ = loader(__name__, {"saver": "Saver latest_checkpoint"})
+__getattr__ = loader(
+    __name__, {"external": "ScipyOptimizerInterface", "saver": "Saver latest_checkpoint"}
+)
