@@ -4,99 +4,168 @@ Feeding an op's inputs cuts it out of the graph, at the very values it had there
 cases that the whole graph cannot, such as a small slope lost in the rounding of a huge loss.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import primitives as p
 from ..core.graph import Tensor, ancestors
-from ..core.interpreter import Values
+from ..core.interpreter import Run, Values
 from ..ops.gradients import gradients
-from ..session.interpreted import first_non_finite, is_finite
-from ..support.dtypes import Array, bool_, float64
-from .probes import Outcome, Prober, random_weights
-from .replica import Replica
+from ..session.interpreted import first_non_finite
+from ..support.dtypes import Array, bool_
+from ..support.errors import Location, line_of
+from .probes import Outcome, Prober, random_weights, with_either_sign
+from .replica import Replica, depending_on
 
-_EACH_ELEMENT_UP_TO = 16
+_EACH_ELEMENT_UP_TO, _ROUNDS_SEARCHED = 16, 12
+
+
+class Suspect(NamedTuple):
+    op: Tensor
+    site: Tensor
+    """The op, or if that is inside a loop or a branch, the result of the outermost."""
+    rule: Location | None = None
 
 
 @dataclass
 class Suspects:
     """The ops that could explain a disagreement, the last in the graph first."""
 
-    wrong: list[Tensor] = field(default_factory=list)
-    blocking: list[Tensor] = field(default_factory=list)
-    kinked: list[Tensor] = field(default_factory=list)
+    wrong: list[Suspect] = field(default_factory=list)
+    blocking: list[Suspect] = field(default_factory=list)
+    kinked: list[Suspect] = field(default_factory=list)
+
+    def add_all(self, inner: "Suspects", site: Tensor) -> None:
+        for kind, found in vars(inner).items():
+            vars(self)[kind] += [each._replace(site=site) for each in found]
 
 
-def suspects(whole: Prober, xs: Sequence[Tensor], thorough: bool) -> Suspects:
-    """Among the ops from `xs` to `whole.y`. `thorough` adds kinks that no gradient reaches."""
-    found = Suspects()
-    if not xs:
-        return found
-    nodes, between = ancestors([whole.y]), set(xs)
-    for node in nodes:
-        if not between.isdisjoint(node.inputs):
-            between.add(node)
-    ops = [x for x in reversed(nodes) if x.dtype.kind == "f" and not between.isdisjoint(x.inputs)]
-    arriving = {
-        x: g for x, g in zip(ops, gradients(whole.y, ops, [whole.weights])) if g is not None
-    }
-    values = whole.replica.values([*nodes, *arriving.values()], whole.feed)
-    pull = {x: abs(np.nan_to_num(values[g])) for x, g in arriving.items()}
-    alone = partial(_check_alone, whole, between, values)
+@dataclass
+class Search:
+    replica: Replica
+    epsilon: float
+    thorough: bool
+    """Whether to look for kinks that no gradient reaches, too."""
 
-    # Users' own rules are the likeliest to be wrong, so they go first.
-    for node in sorted(arriving, key=lambda x: x.primitive is not p.CUSTOM_GRADIENT):
-        if not node.primitive.gradient:
-            # softmax stops the gradient of a shift that cancels, and next to none arrives there.
-            nearby = max(pull[x].max(initial=0) for x in pull if x is node or node in x.inputs)
-            if pull[node].max(initial=0) > 1e-9 * nearby:
-                found.blocking.append(node)
-            continue
-        # A rule need not be right in a branch that was not taken.
-        outcomes = set(alone(node, pull[node] != 0))
-        if "differs" in outcomes:
-            found.wrong.append(node)
-            if set(xs) <= set(ancestors(found.wrong)):
+    def suspects(self, y: Tensor, xs: Sequence[Tensor], feed: Values) -> Suspects:
+        """Among the ops from `xs` to `y`."""
+        found = Suspects()
+        if not xs:
+            return found
+        nodes = ancestors([y], feed)
+        between = depending_on(xs, nodes)
+        ops = [x for x in reversed(nodes) if x not in feed and not between.isdisjoint(x.inputs)]
+        ops = [x for x in ops if x.dtype.kind == "f" and not p.functions_of(x)]
+        weights = random_weights(np.random.default_rng(1), self.replica.value(y, feed).shape)
+        arriving = [gradients(y, ops, [each]) for each in (weights, -weights)]
+        pairs = {x: pair for x, *pair in zip(ops, *arriving) if pair[0] is not None}
+        values = self.replica.values([*nodes, *(g for pair in pairs.values() for g in pair)], feed)
+        pull = {x: sum(abs(np.nan_to_num(values[g])) for g in pair) for x, pair in pairs.items()}
+
+        # Users' own rules are the likeliest to be wrong, so they go first.
+        for node in sorted(pull, key=lambda x: x.primitive is not p.CUSTOM_GRADIENT):
+            if not node.primitive.gradient:
+                # softmax stops the gradient of a shift that cancels, and next to none gets there.
+                nearby = max(np.max(pull[x], initial=0) for x in pull if node in (x, *x.inputs))
+                if np.max(pull[node], initial=0) > 1e-9 * nearby:
+                    found.blocking.append(Suspect(node, node))
+                continue
+            # A rule need not be right in a branch that was not taken.
+            outcomes = dict(self._alone(node, between, feed, values, pull[node] != 0))
+            if self.thorough and not outcomes.keys() & {"differs", "kink"}:
+                unreached = dict(self._alone(node, between, feed, values, pull[node] == 0))
+                outcomes = {"kink": unreached["kink"]} if "kink" in unreached else {}
+            if not outcomes.keys() & {"differs", "kink"}:
+                continue
+            inner = self._inside(node, values) if node.primitive is p.GET else Suspects()
+            if any(vars(inner).values()):
+                found.add_all(inner, node)
+            elif "differs" in outcomes:
+                found.wrong.append(Suspect(node, node, _rule_line(node, outcomes["differs"])))
+            else:
+                found.kinked.append(Suspect(node, node))
+            if found.wrong and set(xs) <= set(ancestors(each.site for each in found.wrong)):
                 break
-        elif "kink" in outcomes or (thorough and "kink" in alone(node, pull[node] == 0)):
-            found.kinked.append(node)
-    return found
+        return found
+
+    def _alone(
+        self, node: Tensor, between: set[Tensor], whole: Values, values: Values, elements: Any
+    ) -> Iterator[tuple[Outcome, Tensor]]:
+        """How the gradient of these `elements` of `node` fares, with the input that it is by."""
+        used = np.asarray(elements & np.isfinite(values[node]))
+        if not used.any():
+            return
+        replica = self.replica
+        op = node.inputs[0] if node.primitive is p.GET else node
+        original = replica.originals.get(op)
+        inputs = op.inputs if original is None else tuple(replica[x] for x in original.inputs)
+        feed: Values = {}
+        if op.primitive is p.CUSTOM_GRADIENT:
+            # The first input is the result of the user's function, which may read any feed.
+            inputs, feed = inputs[1:], whole
+        xs = [x for x in dict.fromkeys(inputs) if x in between and x.dtype.kind == "f"]
+        cut = [x for x in inputs + op.size_inputs + op.after if x.primitive is not p.CONSTANT]
+        mask = node.graph.apply(p.PLACEHOLDER, shape=None, dtype=bool_)
+        feed = feed | {x: values[x] for x in cut + xs} | {mask: used}
+        y = mask.apply(p.WHERE, node, 0)
+
+        def build(weights: Array) -> list[Tensor]:
+            return gradients(y, xs, [weights], stop_gradients=inputs, unconnected_gradients="zero")
+
+        weights = random_weights(np.random.default_rng(node.id), used.shape)
+        for x, cases in zip(xs, with_either_sign(replica, feed, weights, build)):
+            probers = [Prober(replica, y, w, x, rule, feed, self.epsilon) for w, rule in cases]
+            # Where the slope is infinite there is nothing to measure.
+            if np.isfinite([each.claims for each in probers]).any(axis=0).all():
+                for prober in probers:
+                    yield from ((probe.outcome, x) for probe in prober.probes(_EACH_ELEMENT_UP_TO))
+
+    def _inside(self, item: Tensor, values: Values) -> Suspects:
+        """The suspects in the body that gave `item`, at the values that some of its rounds had."""
+        node, found = item.inputs[0], Suspects()
+        run = _Watched(self.replica.stored)
+        run.evaluate([item], {x: values[x] for x in node.inputs + node.size_inputs + node.after})
+        for body in p.functions_of(node):
+            calls = [feed for feed in run.feeds if tuple(feed) == body.parameters]
+            xs = [x for x in body.parameters if x.dtype.kind == "f"]
+            ys = [y for y in body.results[: body.first_spare] if y.dtype.kind == "f"]
+            for feed in calls[:: -(-len(calls) // _ROUNDS_SEARCHED) or 1]:
+                for y in dict.fromkeys(ys):
+                    found.add_all(self.suspects(y, xs, feed), item)
+                    if found.wrong:
+                        return found
+        return found
 
 
-def _check_alone(
-    whole: Prober, between: set[Tensor], values: Values, node: Tensor, elements: Array
-) -> Iterator[Outcome]:
-    used = np.asarray(elements & np.isfinite(values[node]))
-    if not used.any():
-        return
-    replica, original = whole.replica, whole.replica.originals.get(node)
-    inputs = node.inputs if original is None else tuple(replica[x] for x in original.inputs)
-    feed: Values = {}
+class _Watched(Run):
+    """Notes the arguments of each call of a body."""
+
+    def __init__(self, stored: Values) -> None:
+        super().__init__(stored)
+        self.feeds: list[Values] = []
+
+    def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
+        self.feeds.append(dict(feeds))
+        return super().evaluate(tensors, feeds)
+
+
+def _rule_line(node: Tensor, x: Tensor) -> Location | None:
+    """Where the rule is written that gives `x` its share of the gradient of `node`."""
     if node.primitive is p.CUSTOM_GRADIENT:
-        # The first input is the result of the user's function, which may read any feed.
-        inputs, feed = inputs[1:], whole.feed
-    xs = [x for x in dict.fromkeys(inputs) if x in between and x.dtype.kind == "f"]
-    mask, seed = (
-        node.graph.apply(p.PLACEHOLDER, shape=None, dtype=dtype) for dtype in (bool_, float64)
-    )
-    weights = random_weights(np.random.default_rng(node.id), used.shape)
-    cut = [x for x in inputs + node.size_inputs if x.primitive is not p.CONSTANT]
-    feed = feed | {x: values[x] for x in cut + xs} | {mask: used, seed: weights}
-    y = mask.apply(p.WHERE, node, 0)
-    rules = gradients(y, xs, [seed], stop_gradients=inputs, unconnected_gradients="zero")
-    for x, gradient in zip(xs, rules):
-        prober = Prober(replica, y, weights, x, gradient, feed, whole.epsilon)
-        if is_finite(prober.claims):
-            yield from (probe.outcome for probe in prober.probes(_EACH_ELEMENT_UP_TO))
+        found: Location = node.attrs["rule"].defined_at
+        return found
+    rules = node.primitive.gradient
+    if callable(rules):
+        return line_of(rules)
+    return next((line_of(rule) for rule, z in zip(rules, node.inputs) if z is x and rule), None)
 
 
 def non_finite_origin(replica: Replica, tensor: Tensor) -> str:
     """Say where the NaN or infinity in `tensor` began."""
-    node = first_non_finite(tensor, replica.values(ancestors([tensor]), replica.feed))
+    node = first_non_finite(tensor, replica.values([tensor], replica.feed))
     if node.gradient_of is not None:
         return f"The first NaN or infinity is in the gradient of {described(node)}"
     return f"The first NaN or infinity is the value of {described(node)}"

@@ -6,7 +6,7 @@ tests all its elements at once.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple, TypeAlias
@@ -167,6 +167,22 @@ class Prober:
         """The gradient's own rounding, and its constants': in float32, 3 * (1 / 3) is not 1."""
         shake = partial(wobble, self.replica, self.gradient, self.feed)
         return np.ravel(shake(EPSILON) + shake(self.epsilon, only_constants=True))
+
+
+def with_either_sign(
+    replica: Replica, feed: Values, weights: Array, build: Callable[[Array], Sequence[Tensor]]
+) -> list[list[tuple[Array, Tensor]]]:
+    """The weights and gradients to test for each input, where `build(weights)` gives the gradients.
+
+    A right rule is linear in the gradient that reaches it, so that opposite weights give exactly
+    the opposite result. Only where they do not is there a second gradient to test.
+    """
+    pairs = list(zip(build(weights), build(-weights)))
+    values = replica.values([x for pair in pairs for x in pair], feed)
+    return [
+        [(weights, a)] + [(-weights, b)] * (not np.array_equal(values[a], -values[b], True))
+        for a, b in pairs
+    ]
 
 
 def _steps(size: float, reach: float) -> tuple[float, list[float]]:

@@ -4,7 +4,9 @@ Checking or drawing a gradient builds nodes and runs them. Doing that on a copy 
 names, variables and random streams as they were, and lets the checker work in float64.
 """
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from ..core.gradients import Backward
 from ..core.graph import Graph, Tensor, ancestors
 from ..core.interpreter import Run, Values
 from ..core.shares import Share
-from ..ops.copying import copied
+from ..ops.copying import copied, with_functions
 from ..ops.variables import Variable
 from ..session import Session, feeds
 from ..session.fetches import as_tensor
@@ -34,6 +36,17 @@ def read_feeds(feed_dict: Any, graph: Graph) -> Values:
     return fed
 
 
+class Rerun(Run):
+    """A run on the shapes that an earlier one has checked. Leaving that out triples its speed."""
+
+    def compute(self, node: Tensor, values: Values) -> Any:
+        primitive = node.primitive
+        if primitive.stateful or node.size_inputs:
+            return super().compute(node, values)
+        result = primitive.value(*[values[x] for x in node.inputs], **node.attrs)
+        return np.asarray(result, node.dtype)
+
+
 class Replica:
     """`tensors` and all that they and their gradients need. `replica[x]` is the copy of `x`."""
 
@@ -43,7 +56,7 @@ class Replica:
         self._kept_by_a_session: dict[Tensor, Tensor] = {}
         self.stored: Values = {}
         """The variables and random streams, from which every run starts."""
-        for node in _with_recorded_rules(tensors, fed):
+        for node in _with_subgraphs(tensors, fed):
             owner = node.gradient_of
             self.graph.building.gradient_of = self[owner] if owner in self.copies else owner
             copy = self.copies[node] = self._copy(node, node in fed)
@@ -61,16 +74,19 @@ class Replica:
         dtype = float64 if self._wide and node.dtype.kind == "f" else node.dtype
         if fed and primitive is not p.VARIABLE:
             return self.graph.apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, name=node.label)
-        new, changes = self.__getitem__, dict[str, Any](name=node.label)
+        new, changes = self.__getitem__, {"name": node.label, **with_functions(node, self._body)}
         if primitive is p.CONSTANT:
             changes["value"] = node.attrs["value"].astype(dtype, copy=False)
         elif primitive is p.CUSTOM_GRADIENT:
             rule = node.attrs["rule"]
-            changes["rule"] = type(rule)(self[rule.stand_in], [*map(self.copies.get, rule.results)])
+            results = [*map(self.copies.get, rule.results)]
+            changes["rule"] = replace(rule, stand_in=self[rule.stand_in], results=results)
         elif primitive is p.CHOLESKY and self._wide:
             # It reads one triangle, but its gradient is for a matrix that stays symmetric.
             matrix = self[node.inputs[0]]
-            new = {node.inputs[0]: (matrix + p.transposed(matrix)) / 2}.__getitem__
+            new = ChainMap(
+                {node.inputs[0]: (matrix + p.transposed(matrix)) / 2}, self.copies
+            ).__getitem__
         # A random op keeps its dtype, since another would draw other numbers.
         if "dtype" in node.attrs and primitive is not p.RANDOM:
             changes["dtype"] = dtype
@@ -78,6 +94,10 @@ class Replica:
         if primitive in (p.VARIABLE, p.STREAM) and not fed:
             self._kept_by_a_session[node] = copy
         return copy.apply(p.CAST, dtype=dtype) if self._wide and primitive is p.RANDOM else copy
+
+    def _body(self, function: p.Function) -> p.Function:
+        parameters, results = map(self.copies.__getitem__, function.parameters), function.results
+        return replace(function, parameters=(*parameters,), results=(*(self[x] for x in results),))
 
     def _copy_passes(self) -> None:
         """Tell each gradient what it is the gradient of, as far as that was copied too."""
@@ -121,11 +141,11 @@ class Replica:
         """`y` as a function of `x`. What does not depend on x is worked out only once."""
         values, fixed = self.values([y], feed), dict(feed)
         nodes = ancestors([y], feed)
-        if not any(node.primitive.kind == "update" for node in nodes):
+        if not any(map(p.updated_by, nodes)):
             moving = depending_on([x], nodes)
             needed = {z for node in moving for z in node.inputs + node.size_inputs} - moving
             fixed |= {z: values[z] for z in needed & values.keys() if not p.functions_of(z)}
-        return lambda value: np.asarray(Run(self.stored).evaluate([y], fixed | {x: value})[y])
+        return lambda value: np.asarray(Rerun(self.stored).evaluate([y], fixed | {x: value})[y])
 
 
 def depending_on(xs: Iterable[Tensor], nodes: Sequence[Tensor]) -> set[Tensor]:
@@ -146,13 +166,15 @@ def session_with_values(graph: Graph, replica: Replica, fed: Values, given: Any)
     return session
 
 
-def _with_recorded_rules(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]:
-    """A custom gradient is a subgraph that nothing depends on until it is differentiated."""
+def _with_subgraphs(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]:
+    """A body or a custom gradient is a subgraph that no input leads to."""
     roots = {x.node for x in tensors}
     while True:
         nodes = ancestors(roots, stop_at=fed)
         rules = [x.attrs["rule"] for x in nodes if x.primitive is p.CUSTOM_GRADIENT]
-        recorded = {x for rule in rules for x in (rule.stand_in, *rule.results) if x is not None}
-        if recorded <= roots:
+        ends = {x for rule in rules for x in (rule.stand_in, *rule.results) if x is not None}
+        bodies = [body for node in nodes for body in p.functions_of(node)]
+        ends |= {x for body in bodies for x in body.parameters + body.results}
+        if ends <= roots:
             return nodes
-        roots |= recorded
+        roots |= ends

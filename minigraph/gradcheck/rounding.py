@@ -12,16 +12,16 @@ import numpy as np
 
 from .. import primitives as p
 from ..core.graph import Tensor
-from ..core.interpreter import Run, Values
+from ..core.interpreter import Values
 from ..support.dtypes import Array
-from .replica import Replica
+from .replica import Replica, Rerun
 
 _SHAKES = 3
 # Shaking by float64's own epsilon would itself be rounded away. Shake harder, and scale back.
 _LEAST_SHAKE = 2.0**-36
 
 
-class _ShakenRun(Run):
+class _ShakenRun(Rerun):
     def __init__(self, stored: Values, amount: float, only_constants: bool, random: Any) -> None:
         super().__init__(stored)
         self.amount, self.only_constants, self.random = amount, only_constants, random

@@ -6,6 +6,7 @@ from a kink or from rounding.
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from ..core.graph import Tensor, ancestors
 from ..ops.gradients import gradients
 from ..session.interpreted import is_finite
 from ..support.dtypes import Array, float64, to_array
-from .blame import Suspects, described, non_finite_origin, suspects
+from .blame import Search, Suspect, Suspects, described, non_finite_origin
 from .differences import EPSILON, TOLERANCE
-from .probes import Probe, Prober, random_weights
+from .probes import Probe, Prober, random_weights, with_either_sign
 from .replica import Replica
 from .report import InputReport, Verdict
 from .rounding import wobble
@@ -65,17 +66,25 @@ class Check:
         shape = np.shape(self.replica.value(y, self.feed))
         # A plain sum would pass a rule that ignores or shuffles the gradient it is given.
         weights = random_weights(np.random.default_rng(1), shape)
-        plain, weighted = (self._probers(y, each) for each in (np.ones(shape), weights))
-        probes = [
-            ([*first.probes(EACH_ELEMENT_UP_TO)], [*second.probes(EACH_ELEMENT_UP_TO // 10)])
-            for first, second in zip(plain, weighted)
-        ]
+        build, ones = partial(self._gradients, y), np.ones(shape)
+        prober = partial(Prober, self.replica, y, feed=self.feed, epsilon=self.epsilon)
+        plain = [prober(ones, x, gradient) for x, gradient in zip(self.xs, build(ones))]
+        probes = []
+        for first, cases in zip(plain, with_either_sign(self.replica, self.feed, weights, build)):
+            firsts, weighted = [*first.probes(EACH_ELEMENT_UP_TO)], []
+            for each, gradient in cases:
+                other = prober(each, first.x, gradient)
+                # A weight on a lone number should only scale what has just been tested.
+                if each.size != 1 or not np.allclose(other.claims, each * first.claims, 1e-9, 0):
+                    weighted += other.probes(EACH_ELEMENT_UP_TO // 10)
+            probes.append((firsts, weighted or firsts))
         outcomes = {x: {each.outcome for each in a + b} for x, (a, b) in zip(self.xs, probes)}
         doubted = [x for x in self.xs if outcomes[x] - {"agrees"}]
-        found = suspects(weighted[0], doubted, any("differs" in outcomes[x] for x in doubted))
+        thorough = any("differs" in outcomes[x] for x in doubted)
+        found = Search(self.replica, self.epsilon, thorough).suspects(y, doubted, self.feed)
         reached = set(ancestors([y]))
-        for prober, (firsts, seconds), formula in zip(plain, probes, formulas):
-            x = prober.x
+        for first, (firsts, seconds), formula in zip(plain, probes, formulas):
+            x = first.x
             if order == 1 and x not in reached:
                 self.notes.append(f"{of.label!r} does not depend on {x.label!r}.")
             if not firsts:
@@ -87,32 +96,30 @@ class Check:
                 self.notes.append(f"The numbers for {x.label!r} have random weights on the result.")
             verdict = self._explain(x, worst, other, found) if x in doubted else "ok"
             compared = formula is not None and verdict != "wrong gradient"
-            if compared and (mistake := self._formula_mistake(prober, formula)):
+            if compared and (mistake := self._formula_mistake(first, formula)):
                 worst, verdict = mistake, "wrong formula"
                 self.notes.append(f"Autodiff is right for {x.label!r}, but the formula differs.")
             at = worst.element
             given = None if formula is None or at is None else float(np.ravel(formula)[at])
-            index = None if at is None else _index(at, prober.start)
+            index = None if at is None else _index(at, first.start)
             yield InputReport(
                 x.label, order, verdict, index, worst.claimed, worst.slope.value, given
             )
 
-    def _probers(self, y: Tensor, weights: Array) -> list[Prober]:
-        tensors = gradients(y, self.xs, [weights], unconnected_gradients="zero")
-        return [
-            Prober(self.replica, y, weights, x, gradient, self.feed, self.epsilon)
-            for x, gradient in zip(self.xs, tensors)
-        ]
+    def _gradients(self, y: Tensor, weights: Array) -> list[Tensor]:
+        return gradients(y, self.xs, [weights], unconnected_gradients="zero")
 
     def _explain(self, x: Tensor, worst: Probe, other: Probe, found: Suspects) -> Verdict:
         name, differs = x.label, worst.outcome == "differs"
         kinked = _first_after(x, found.kinked)
         if (wrong := _first_after(x, found.wrong)) is not None:
-            self.notes.append(f"The gradient rule is wrong in {described(wrong)}")
+            self.notes.append(f"The gradient rule is wrong in {described(wrong.op)}")
+            if wrong.rule is not None:
+                self.notes.append(f"Its rule is written at {wrong.rule}")
         elif differs and (blocking := _first_after(x, found.blocking)) is not None:
             self.notes.append(
                 "Part of the slope is missing on purpose. To hold that part fixed, feed the op "
-                f"that stops the gradient: {described(blocking)}"
+                f"that stops the gradient: {described(blocking.op)}"
             )
         elif worst.slope.kink or other.slope.kink or (differs and kinked is not None):
             left, right = worst.slope.left, worst.slope.right
@@ -120,7 +127,7 @@ class Check:
             apart = worst.slope.kink and math.isfinite(left + right)
             self.notes.append(f"The result is not smooth at this {name!r}{sides * apart}.")
             if kinked is not None:
-                self.notes.append(f"There is a kink in {described(kinked)}")
+                self.notes.append(f"There is a kink in {described(kinked.op)}")
             return "kink"
         elif differs:
             self.notes.append(
@@ -151,8 +158,8 @@ class Check:
         return None
 
 
-def _first_after(x: Tensor, nodes: list[Tensor]) -> Tensor | None:
-    return next((node for node in nodes if node is not x and x in ancestors([node])), None)
+def _first_after(x: Tensor, found: list[Suspect]) -> Suspect | None:
+    return next((s for s in found if s.site is not x and x in ancestors([s.site])), None)
 
 
 def _index(at: int, array: Array) -> tuple[int, ...]:

@@ -20,7 +20,8 @@ def copied(node: Tensor, graph: Graph, new: Callable[[Tensor], Tensor], **change
     if graph is not node.graph and changes.keys().isdisjoint(["body", "branches"]):
         attrs |= with_functions(node, lambda function: copied_function(function, graph, new))
     attrs |= changes
-    blank, name = Tensor() if node.has_value else Operation(), attrs.pop("name", None)
+    blank = type(node)() if isinstance(node, Operation | p.Parameter) else Tensor()
+    name = attrs.pop("name", None)
     copy = graph.add(blank, node.primitive, inputs, attrs, name)
     copy.after, copy.defined_at = (*copy.after, *map(new, node.after)), node.defined_at
     return copy

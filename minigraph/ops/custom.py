@@ -1,6 +1,7 @@
 """Ops whose gradient the user writes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import wraps
 from inspect import signature
 from typing import Any
@@ -8,7 +9,14 @@ from typing import Any
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike, ancestors
 from ..support import shapes
-from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..support.errors import (
+    DTypeError,
+    InvalidArgumentError,
+    Location,
+    ShapeError,
+    line_of,
+    user_line,
+)
 from .copying import substitute
 from .tensors import convert_to_tensor, listed, name_scope
 from .variables import Variable
@@ -16,14 +24,16 @@ from .variables import Variable
 __all__ = ["custom_gradient"]
 
 
+@dataclass(frozen=True, eq=False)
 class _RecordedRule:
     """A user's gradient function, kept as the graph that it builds from a stand-in for `g`.
 
     Unlike the function, which is usually a closure, that can be pickled.
     """
 
-    def __init__(self, stand_in: Tensor, results: Sequence[Tensor | None]) -> None:
-        self.stand_in, self.results = stand_in, results
+    stand_in: Tensor
+    results: Sequence[Tensor | None]
+    defined_at: Location
 
     def __call__(self, g: Tensor) -> list[Tensor | None]:
         given = [result for result in self.results if result is not None]
@@ -85,7 +95,7 @@ def _record(
                 f"{len(xs + variables)} inputs.{y.built_at}"
             )
         checked = [dx if dx is None else _fitting(dx, x) for dx, x in zip(results, xs + variables)]
-    return _RecordedRule(stand_in, checked)
+    return _RecordedRule(stand_in, checked, line_of(grad) or user_line())
 
 
 def _fitting(gradient: TensorLike, x: Tensor) -> Tensor:

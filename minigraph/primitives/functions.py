@@ -83,6 +83,8 @@ class Function:
 
 def functions_of(node: Tensor) -> tuple[Function, ...]:
     """A loop's body, or a branch's two sides. Other nodes have none."""
+    if not node.primitive.stateful:  # Another op may have an attribute of the same name.
+        return ()
     return (node.attrs["body"],) if "body" in node.attrs else node.attrs.get("branches", ())
 
 

@@ -28,6 +28,14 @@ def user_line() -> Location:
     return Location(frame.f_code.co_filename, frame.f_lineno)
 
 
+def line_of(function: Any) -> Location | None:
+    """Where a function is written, looking through decorators, `partial` and callable objects."""
+    while hasattr(function, "__wrapped__") or hasattr(function, "func"):
+        function = getattr(function, "__wrapped__", None) or function.func
+    code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+    return code and Location(code.co_filename, code.co_firstlineno)
+
+
 class MinigraphError(Exception):
     """The base of every error that minigraph raises on purpose."""
 

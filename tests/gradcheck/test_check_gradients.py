@@ -1,6 +1,7 @@
 """The checker must pass what is right and fail what is wrong, wherever it is tried."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pytest
@@ -149,6 +150,84 @@ def test_each_wrong_rule_is_named_for_its_own_input():
 def test_a_rule_that_misuses_the_arriving_gradient_is_caught(rule):
     square = mg.custom_gradient(lambda x: (x * x, lambda g: rule(g, x)))
     assert not check(square, [1.0, 2.0, 3.0]).ok
+
+
+@pytest.mark.parametrize("misuse", [abs, mg.nn.relu, lambda g: -abs(g), lambda g: mg.sqrt(g) ** 2])
+@pytest.mark.parametrize("after", [mg.reduce_sum, mg.identity, lambda y: -mg.reduce_mean(y * y)])
+@pytest.mark.parametrize("value", [2.0, [1.0, 2.0, 3.0]])
+def test_a_rule_that_is_wrong_for_one_sign_of_the_arriving_gradient_is_caught(misuse, after, value):
+    square = mg.custom_gradient(lambda x: (x * x, lambda g: misuse(g) * 2 * x))
+    report = check(lambda x: after(square(x)), value)
+    assert not report.ok
+    assert "'<lambda>/CustomGradient'" in str(report)
+
+
+def test_blame_gives_the_rules_own_line():
+    def rule(factor, g):
+        return factor * g
+
+    wrong = mg.custom_gradient(lambda x: (x * 1, partial(rule, 2)))
+    assert f"py:{rule.__code__.co_firstlineno}\n    def rule(" in str(check(wrong, 1.0))
+    rules = [
+        lambda g, y, a, b: g * b,
+        lambda g, y, a, b: g * b,  # should be a
+    ]
+    product = p.Primitive("Product", np.multiply, rules)
+    assert "# should be a" in str(check(lambda x: mg.sin(x).apply(product, x), 1.0))
+
+
+def recurrence(step):
+    return lambda x: mg.scan(lambda h, row: step(h * x[0] + row), x, x[1])
+
+
+def halved_until_small(step):
+    return lambda x: mg.while_loop(lambda h: mg.norm(h) > 0.3, lambda h: step(h) / 2, [x])
+
+
+def branching(step):
+    return lambda x: mg.cond(x[0] > 0, lambda: step(x) * x, lambda: mg.sqrt(-x))
+
+
+def nested(step):
+    return lambda x: mg.map_fn(lambda k: branching(step)(recurrence(mg.sin)(x * k) + 2), x)
+
+
+LOOPS = pytest.mark.parametrize("around", [recurrence, halved_until_small, branching, nested])
+
+
+def check_vector(function, **options):
+    x = mg.placeholder(mg.float32, [None], "x")
+    return mg.check_gradients(function(x), x, {x: [0.7, 1.2, -0.4]}, **options)
+
+
+@LOOPS
+def test_loops_and_branches_pass_to_second_order(around):
+    assert verdicts(check_vector(around(mg.tanh), order=2)) == ["ok", "ok"]
+
+
+@LOOPS
+def test_a_wrong_rule_inside_a_body_is_named(around):
+    report = check_vector(around(scaled_gradient(1.001)))
+    assert verdicts(report) == ["wrong gradient"]
+    assert "planted/CustomGradient' (CustomGradient)" in str(report)
+    assert "g * factor" in str(report)
+
+
+def test_a_stop_a_kink_and_a_nan_inside_a_body_are_named():
+    assert "(StopGradient)" in str(check_vector(recurrence(lambda h: h * mg.stop_gradient(h))))
+    report = check_vector(lambda x: mg.map_fn(lambda row: abs(row - x[0] + x[1] - 1.2), x))
+    assert verdicts(report) == ["kink"]
+    assert "kink in 'map/Abs'" in str(report)
+    assert "value of 'map/Log'" in str(check_vector(lambda x: mg.map_fn(mg.log, x)))
+
+
+def test_a_body_may_draw_numbers_and_update_variables():
+    w, rounds = mg.Variable(0.5), mg.Variable(0.0, trainable=False)
+
+    def step(h, row):
+        return mg.sin(h * w + row * mg.random_normal([])) * rounds.assign_add(1.0)
+
+    assert mg.check_gradients(mg.foldl(step, mg.constant([1.0, 2.0]), w), order=2).ok
 
 
 @pytest.mark.parametrize(
