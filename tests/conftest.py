@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -39,6 +40,23 @@ def eager_tiles(monkeypatch):
     monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", 0)
     monkeypatch.setattr("minigraph.compiler.tile_size._NUMPY_TILE_BYTES", 2**13)
     monkeypatch.setattr("minigraph.compiler.tile_size._ROUND_WORK_BYTES", 2**20)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes on loopback, which every test of Dask shares."""
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **settings) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    """Makes the cluster Dask's default scheduler for one test."""
+    with cluster.get_client() as client:
+        client.wait_for_workers(2)
+        yield client
 
 
 @pytest.fixture

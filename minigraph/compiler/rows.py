@@ -10,15 +10,17 @@ from typing import Any
 from .. import primitives as p
 from .builder import Builder
 from .program import Node, Program
-from .sizes import Extent, Name, Size
+from .sizes import Extent, Name, NumberNeeded, Size
 from .traits import traits
-
-# Each tile makes a whole table of its own, so that must be small.
-_LARGEST_SCATTER_BYTES = 2**20
 
 
 class Rows:
     """`count` is the number of rows, usually a name. An axis of that size is taken to be rows."""
+
+    largest_scatter_bytes: float = 2**20
+    """Each tile makes a whole table of its own, so that must be small."""
+    most_passes: float = 8
+    """Each pass repeats some of those before it. Past this many, whole arrays are better."""
 
     def __init__(self, count: Extent) -> None:
         self.count = count
@@ -28,6 +30,10 @@ class Rows:
         if isinstance(self.count, Size):
             return isinstance(node.size, Size) and bool(node.size.names & self.count.names)
         return self.count in node.shape
+
+    def per_row(self, size: Extent) -> Extent | None:
+        """How much of an axis of this size each row takes up, or None if it is not the rows."""
+        return 1 if size == self.count else None
 
     def axis(self, node: Node) -> int | None:
         """The axis of `node` that is the rows, if just one is and no other depends on them."""
@@ -51,6 +57,8 @@ class Rows:
                 return len(node.shape) == 2 and node.inputs[0].shape[1] != self.count
             case "gather":
                 return axes[0] is None or node.attrs["axis"] % len(node.inputs[0].shape) != axes[0]
+            case "scatter":
+                return axes[0] is not None and axes[1] is None
             case _ if None in axes or not axes:
                 return False
             case "reshape":
@@ -63,12 +71,16 @@ class Rows:
                 return bool(node.attrs["axis"] % len(node.shape) != axes[0])
         return traits(node).rows == "other axes"
 
+    def can_be_joined(self, node: Node) -> bool:
+        """A pass writes its results tile after tile, so their rows must be the first axis."""
+        return self.axis(node) == 0
+
     def added_up(self, node: Node) -> bool:
         """Whether `node` can be had by combining its values on parts of the rows."""
         if self.touches(node) or not node.inputs or any(self.axis(x) is None for x in node.inputs):
             return False
         if node.primitive is p.SCATTER:
-            return not isinstance(node.size, Size) and node.nbytes <= _LARGEST_SCATTER_BYTES
+            return not isinstance(node.size, Size) and node.nbytes <= self.largest_scatter_bytes
         flat = node.primitive is not p.MATMUL or len(node.shape) == 2
         return traits(node).form == "check" or (traits(node).combine is not None and flat)
 
@@ -88,7 +100,7 @@ class Rows:
         """`program`, whose nodes keep rows apart or add them up, on another number of rows."""
 
         def cut(shape: tuple[Extent, ...]) -> tuple[Extent, ...]:
-            return tuple(rows.size if n == self.count else n for n in shape)
+            return tuple(n if (k := self.per_row(n)) is None else rows.size * k for n in shape)
 
         builder, new = Builder(), {}
         for node in (*program.feeds, *program.stored):
@@ -108,3 +120,39 @@ class Rows:
             [new[x] for x in y] for y in (program.feeds, program.results, program.checks)
         )
         return Program(feeds, results, (), checks, [*program.names, rows])
+
+
+class ChunkRows(Rows):
+    """The rows of Dask's chunks. There is no falling back on whole arrays, so more is allowed:
+    random draws, stacks of matrices, and rows that a reshape has merged with later axes."""
+
+    most_passes = largest_scatter_bytes = math.inf
+
+    def per_row(self, size: Extent) -> Extent | None:
+        if not (isinstance(size, Size) and isinstance(self.count, Size)):
+            return super().per_row(size)
+        try:
+            each = size // self.count
+        except NumberNeeded:
+            return None
+        return None if self._grows(each) else each
+
+    def _grows(self, size: Extent) -> bool:
+        if isinstance(size, Size) and isinstance(self.count, Size):
+            return bool(size.names & self.count.names)
+        return bool(size == self.count)
+
+    def axis(self, node: Node) -> int | None:
+        found = [at for at, size in enumerate(node.shape) if self._grows(size)]
+        alone = len(found) == 1 and self.per_row(node.shape[found[0]]) is not None
+        return found[0] if alone else None
+
+    def kept_apart(self, node: Node) -> bool:
+        if node.primitive in (p.RANDOM, p.MATMUL):
+            return None not in map(self.axis, (node, *filter(self.touches, node.inputs)))
+        if node.primitive is p.CONCAT and self._grows(node.shape[node.attrs["axis"]]):
+            return False  # Its size is a multiple of the rows too, but they are not in order.
+        return super().kept_apart(node)
+
+    def can_be_joined(self, node: Node) -> bool:
+        return True

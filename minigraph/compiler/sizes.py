@@ -28,6 +28,9 @@ class Name:
         self.text, self.example, self.conditions = text, example, conditions
         self.size = Size({(self,): 1})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Name, (self.text, self.example, set())
+
 
 class Size:
     """A polynomial in names. Arithmetic that leaves no name in it gives a plain number."""
@@ -96,6 +99,9 @@ class Size:
 
     def __hash__(self) -> int:
         return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Size, (self.terms,)  # A name has another hash in another process.
 
     def __ge__(self, other: Extent) -> bool:
         return _assumed(self - other)

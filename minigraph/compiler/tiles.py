@@ -16,9 +16,6 @@ from .rows import Rows
 from .sizes import Extent, example
 from .traits import traits
 
-# Each pass repeats some of those before it. Past this many, whole arrays are the better choice.
-_MOST_PASSES = 8
-
 
 def longest_side(program: Program) -> Extent:
     """The size that tiles would cut. It may be that of data in a constant, which has no name."""
@@ -32,8 +29,7 @@ def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
     summed: set[Node] = set()
     needed_whole = set(program.outputs)
     for node in reversed(program.nodes):
-        # A pass writes its results tile after tile, so their rows must be the first axis.
-        if (node not in needed_whole or rows.axis(node) == 0) and rows.kept_apart(node):
+        if (node not in needed_whole or rows.can_be_joined(node)) and rows.kept_apart(node):
             by_rows.add(node)
         elif rows.added_up(node):
             summed.add(node)
@@ -50,7 +46,7 @@ def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
         stage_of[node] = stage
         if node in summed or node in needed_whole or node in checked or not inside:
             (ends if inside else outside)[stage].append(node)
-    if not 0 < len(ends) <= _MOST_PASSES:
+    if not 0 < len(ends) <= rows.most_passes:
         return None
 
     steps: list[Node | Program] = []

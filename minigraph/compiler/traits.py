@@ -56,7 +56,7 @@ TRAITS: dict[p.Primitive, Traits] = {
     p.PLACE_ALL: Traits("place"),
     p.CONCAT: Traits("concat", rows="other axes"),
     p.GATHER: Traits("gather", rows="gather", can_fail=True),
-    p.SCATTER: Traits("scatter", combine=np.add, can_fail=True),
+    p.SCATTER: Traits("scatter", rows="scatter", combine=np.add, can_fail=True),
     p.WITH_ROWS: Traits("with_rows", can_fail=True),
     p.FIRST_PLACES: Traits("first_places"),
     p.SUM: Traits("reduce", rows="other axes", combine=np.add),

@@ -6,6 +6,9 @@ interpreted  a run on the interpreter
 plans        finds or makes the plan for some fed values, and says when to compile it
 entry        the few generated lines between a repeated run and its plan
 epochs       many runs in one call
+dask_call    a run whose feeds are Dask arrays
+dask_passes  its passes over their chunks
+chunks       the work on one chunk, on a worker
 store        the values of variables
 """
 

@@ -1,6 +1,7 @@
 """One combination of fetches and fed tensors, and the path that each run of it takes."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..compiler.control import FIRST_ROOM
 from ..compiler.generated import failed_node
 from ..compiler.plan import Plan
 from ..core.graph import Tensor, ancestors
+from ..support.dask_values import on_dask
 from ..support.errors import FAILURES, DivergenceError, InvalidArgumentError, ReplanNeeded, located
 from . import feeds
 from .entry import entry_maker
@@ -37,9 +39,11 @@ class Call:
         """Runs the call on any values."""
         with self.context.store.lock:
             values = self.converted(values)
-            key = (self._planner, *[(x.shape, x.dtype) for x in values])
+            key = (self._planner, *[(type(x), x.shape, x.dtype) for x in values])
             entry = self.entry = self.context.entries.recall(key)
             if entry is None:
+                if any(map(on_dask, values)):
+                    return self.for_dask.run(values)
                 plan, sizes, lasting = self.choose(values)
                 if plan is None:
                     return self._interpret(values)
@@ -47,6 +51,12 @@ class Call:
                 if lasting:
                     self.entry = self.context.entries.keep(key, entry)
             return entry(*values)
+
+    @cached_property
+    def for_dask(self) -> Any:
+        from .dask_call import DaskCall
+
+        return DaskCall(self.context, self.fetches, self.fed)
 
     def convert(self, at: int, value: Any) -> Any:
         return feeds.converted(self.fed[at], value)

@@ -61,7 +61,7 @@ def _guard(name: str, convert: str, dtype: DType, is_array: bool) -> Sequence[st
         return [
             f"if type({name}) is not ndarray or {name}.dtype is not dtype_{name}:",
             f"    {convert}",
-            f"    if {name}.dtype != dtype_{name}: break",
+            f"    if type({name}) is not ndarray or {name}.dtype != dtype_{name}: break",
             f"if {name}.shape != shape_{name}: break",
         ]
     lines = [f"if type({name}) is scalar_{name}: pass"]

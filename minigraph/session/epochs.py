@@ -17,12 +17,14 @@ from ..compiler.rows import Rows
 from ..compiler.sizes import formula
 from ..core.graph import Tensor
 from ..ops.methods import Operation
+from ..support.dask_values import on_dask
 from ..support.dtypes import Array
-from ..support.errors import InvalidArgumentError, ShapeError
+from ..support.errors import InvalidArgumentError, ShapeError, UnsupportedError
 from ..support.extras import installed, require
 from ..support.operands import check_size
 from . import feeds
 from .call import Call
+from .plans import Choice
 
 _BUFFER_BYTES = 2**20
 # Smaller data is converted once, not once an epoch.
@@ -57,13 +59,21 @@ def run_epochs(
     full, short = divmod(rows, batch)
     steps = epochs * (full + bool(short))
 
+    lazy = any(map(on_dask, [*tables, *fixed]))
+    if lazy and (shuffle or batch < rows):
+        raise UnsupportedError(
+            "On Dask each step takes all of the rows, so leave out batch_size and shuffle. For "
+            "minibatches, call run_epochs() on one chunk after another: value.blocks[i].compute()."
+        )
     if shuffle and batch == rows:
         # Shuffling one batch would copy all the data, which is for nothing if order cannot show.
         with call.context.store.lock:
             plan = call.choose([*tables, *fixed]).plan
         batched = plan.program.feeds[: len(tables)] if plan else ()
         shuffle = not plan or Rows(batched[0].shape[0]).order_shows(plan.program, batched)
-    ready = all(x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed))
+    ready = lazy or all(
+        x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed)
+    )
     if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):
         arrays, blocks = _buffered(call.fed, tables, epochs, batch, shuffle, seed)
     else:
@@ -103,7 +113,11 @@ class _Stepper:
         self.advance, self.done = advance, 0
         with call.context.store.lock:
             first = call.converted([*(array[:batch] for array in arrays), *fixed])
-            plan, sizes, lasting = call.choose(first, steps)
+            if any(map(on_dask, first)):
+                call.for_dask.choose(first, steps)  # It may see that kernels will repay.
+                plan, sizes, lasting = Choice(None, (), False)
+            else:
+                plan, sizes, lasting = call.choose(first, steps)
             kernel: Any = plan.runner(*sizes) if plan and lasting else None
         valued = [x for x in call.wanted if x.has_value]
         self.sweep, self.most = None, 1
@@ -222,8 +236,10 @@ def _row_bytes(tables: Sequence[Array]) -> int:
     return sum(table[:1].nbytes for table in tables)
 
 
-def _table(tensor: Tensor, value: Any) -> Array:
+def _table(tensor: Tensor, value: Any) -> Any:
     table = feeds.converted(tensor, value)
+    if on_dask(table):
+        return table
     if np.ndim(table) == 0:
         raise ShapeError(f"The data for {tensor.name!r} has no rows. Put it in feed_dict.")
     if table.nbytes <= _CONVERTED_WHOLE_BYTES:

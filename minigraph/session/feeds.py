@@ -10,7 +10,8 @@ from .. import primitives as p
 from ..core.graph import Tensor
 from ..ops.methods import Operation
 from ..support import shapes
-from ..support.dtypes import to_array
+from ..support.dask_values import on_dask
+from ..support.dtypes import DType, to_array
 from ..support.errors import InvalidArgumentError, ShapeError
 
 # An array with this many elements is left in its own dtype, for the plan to convert by tiles.
@@ -18,17 +19,25 @@ _CONVERTED_BY_THE_PLAN = 2**19
 
 
 def converted(tensor: Tensor, value: Any) -> Any:
-    """`value` as a NumPy array or scalar that a plan can take for `tensor`."""
-    large = isinstance(value, np.ndarray) and value.size >= _CONVERTED_BY_THE_PLAN
-    if (
-        large
-        and value.dtype.char in "efd?bBhHiIlLqQ"
-        and value.dtype.isnative
-        and tensor.dtype.kind != "O"
-    ):
-        return to_array(value, value.dtype)
+    """`value` as a NumPy array or scalar that a plan can take for `tensor`, or as a Dask array."""
+    if isinstance(value, np.ndarray):
+        if value.size >= _CONVERTED_BY_THE_PLAN and plan_converts(tensor, value.dtype):
+            return to_array(value, value.dtype)
+    elif on_dask(value):
+        from .dask_call import as_array
+
+        return as_array(tensor, value)
     array = to_dtype_of(tensor, value)
     return array if array.ndim or array.dtype.kind == "O" else array[()]
+
+
+def plan_converts(tensor: Tensor, dtype: DType) -> bool:
+    return dtype.char in "efd?bBhHiIlLqQ" and dtype.isnative and tensor.dtype.kind != "O"
+
+
+def batch_axis(tensor: Tensor) -> int:
+    """The first axis whose size was not declared. If all were, it is one past the last."""
+    return (*(tensor.dims or ()), None).index(None)
 
 
 def to_dtype_of(tensor: Tensor, value: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from .. import primitives as p
 from ..core.graph import Tensor, ancestors
 from ..core.interpreter import Run, Values, initialised
+from ..support.dask_values import on_dask
 from ..support.errors import DivergenceError, NotInitialisedError
 from .store import Store
 
@@ -39,7 +40,8 @@ def divergence(update: Tensor, feeds: Values, store: Store) -> DivergenceError:
     problem = f"This step would make {name!r} NaN or infinite, so no variable was changed."
     needed = ancestors([update], stop_at=feeds)
     inner = any(x.primitive is p.PLACEHOLDER and x not in feeds for x in needed)
-    if inner or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:
+    lazy = any(map(on_dask, feeds.values()))
+    if inner or lazy or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:
         return DivergenceError(f"{problem} Lower the learning rate, or look for NaN in the data.")
     fed = {x: np.asarray(value, x.dtype) for x, value in feeds.items()}
     first = tensor = first_non_finite(

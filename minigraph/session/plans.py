@@ -81,11 +81,12 @@ class Choice(NamedTuple):
 class Planner:
     """The plans of one combination of fetches and fed tensors."""
 
+    specialiser = Specialiser
+
     def __init__(self, context: Context, wanted: Sequence[Tensor], fed: Sequence[Tensor]) -> None:
         self.context, self.wanted, self.fed = context, wanted, fed
         self.lessons, self._key, self._tries = Lessons(), object(), 0
-        # The batch is the first axis whose size was not declared.
-        self._batch_axes = [(*(x.dims or ()), None).index(None) for x in fed]
+        self._batch_axes = list(map(feeds.batch_axis, fed))
 
     def forget(self) -> None:
         self._key = object()
@@ -97,8 +98,11 @@ class Planner:
             planned, sizes = self._planned(values, found)
             if planned.plan is None or planned.finds is None:
                 return Choice(planned.plan, sizes, not found)
-            (size,) = planned.plan.runner(*sizes).bind(*sizes)(*values)
+            (size,) = self.run(planned.plan, sizes, values)
             found[planned.finds] = tuple(size.tolist()) if size.shape else size.item()
+
+    def run(self, plan: Plan, sizes: Sequence[int], values: Sequence[Any]) -> Sequence[Any]:
+        return plan.runner(*sizes).bind(*sizes)(*values)
 
     def _planned(self, values: Sequence[Any], found: dict[Tensor, Any]) -> tuple[_Planned, Any]:
         numbers: dict[int, str] = {}
@@ -152,7 +156,9 @@ class Planner:
 
     def _plan(self, kinds: Sequence[Fed], sizes: dict[Tensor, Any], names: list[Name]) -> _Planned:
         context = self.context
-        specialiser = Specialiser(context.store, context.check_numerics, sizes, names, self.lessons)
+        specialiser = self.specialiser(
+            context.store, context.check_numerics, sizes, names, self.lessons
+        )
         try:
             program = specialiser.program(self.wanted, dict(zip(self.fed, kinds)))
         except SizeNeeded as need:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from ..compiler.program import Runner
 from ..core.graph import Graph, Tensor, get_default_graph
 from ..ops.variables import Variable
+from ..support.dask_values import on_dask
 from ..support.defaults import defaults, pushed
 from ..support.errors import DTypeError, InvalidArgumentError, UnsupportedError, refuse
 from ..support.extras import require
@@ -134,6 +135,11 @@ class Session:
     def plan(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Runner:
         """The compiled plan behind `explain`. Its attributes may change in any release."""
         fed = _mapping(_NOTHING_FED if feed_dict is None else feed_dict)
+        if any(map(on_dask, fed.values())):
+            raise UnsupportedError(
+                "A run on Dask has a plan for each chunk. To see one, feed a chunk in memory, such "
+                "as value.blocks[0].compute()."
+            )
         with self.lock:
             call = self._call(fetches, list(fed))
             plan, sizes, _ = call.choose(call.converted(list(fed.values())), regardless=True)

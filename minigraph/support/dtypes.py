@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .dask_values import holds_dask
 from .errors import DTypeError, ShapeError
 
 Array: TypeAlias = NDArray[Any]
@@ -94,6 +95,11 @@ def to_array(value: Any, dtype: DType | None = None) -> Array:
 def _read(value: Any) -> Array:
     if hasattr(value, "recordmask") and np.ma.is_masked(value):
         raise DTypeError("A masked array has missing values. Fill or drop them first.")
+    if holds_dask(value):
+        raise DTypeError(
+            "This would gather a Dask collection into memory. If it is small, pass its .compute(). "
+            "Otherwise feed it whole to a placeholder in Session.run()."
+        )
     try:
         return np.asarray(value)
     except DTypeError:

@@ -46,6 +46,8 @@ def part_reached(variable: Tensor, g: Tensor) -> Part:
     rows = indices[0].apply(p.CONCAT, *indices[1:], axis=0)
     first = rows.apply(p.FIRST_PLACES)
     joined = values[0].apply(p.CONCAT, *values[1:], axis=0)
+    # Rows on Dask cannot be listed in one place, so a run there builds these two afresh.
+    vars(rows)["scatters"] = vars(joined)["scatters"] = (variable.sizes[0], scatters)
     sums = joined.apply(p.SCATTER, first, axis=0, size=rows.size_along(0))
     return Part(sums.apply(p.GATHER, first, axis=0), rows)
 

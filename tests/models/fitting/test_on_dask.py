@@ -14,7 +14,6 @@ from minigraph.models import (
     train_test_split,
 )
 
-distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 pd = pytest.importorskip("pandas")
 
@@ -23,15 +22,7 @@ X = GENERATOR.normal([2000, 0, 5], [9, 1, 2], (300, 3))
 Y, WEIGHTS = X @ [1, 2, 3] + GENERATOR.normal(size=300), GENERATOR.uniform(0.5, 2, 300)
 LAZY_X, LAZY_Y = da.from_array(X, ((100, 0, 1, 199), (2, 1))), da.from_array(Y, 70)
 
-
-@pytest.fixture(scope="module", autouse=True)
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
+pytestmark = pytest.mark.usefixtures("client")
 
 
 def assert_same_fit(ours, theirs):
