@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from op_table import ROWS
-from optimizer_table import GRADIENTS, OPTIMIZERS
+from optimizer_table import GRADIENTS, MORE_OPTIMIZERS, OPTIMIZERS, sparse_path
 
 import minigraph as mg
 
@@ -55,12 +55,6 @@ def test_op(row):
         )
 
 
-MORE_OPTIMIZERS = {
-    "centred": lambda m, rate: m.train.RMSPropOptimizer(rate, 0.8, 0.5, 1e-3, centered=True),
-    "adam's settings": lambda m, rate: m.train.AdamOptimizer(rate, 0.5, 0.7, 0.1),
-}
-
-
 @pytest.mark.parametrize("name", [*OPTIMIZERS, *MORE_OPTIMIZERS])
 def test_optimizer(name):
     def path(m):
@@ -73,6 +67,13 @@ def test_optimizer(name):
         return [(session.run(train, {g: x}), session.run(w))[1] for x in GRADIENTS]
 
     np.testing.assert_allclose(path(mg), path(tf), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", [*OPTIMIZERS, *MORE_OPTIMIZERS])
+def test_sparse_step(name):
+    make = MORE_OPTIMIZERS.get(name) or OPTIMIZERS[name][0]
+    # TensorFlow rounds the settings to float32.
+    np.testing.assert_allclose(sparse_path(mg, make), sparse_path(tf, make), atol=3e-6)
 
 
 METHODS = [

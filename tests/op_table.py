@@ -258,6 +258,8 @@ row("range of floats", lambda tf: tf.concat([tf.range(0, 0.9, 0.3), tf.range(0, 
 row("linspace", lambda tf, a, b: tf.linspace(a, b, 5), lambda a, b: np.linspace(a, b, 5), real(), real())
 
 row("softmax of columns", lambda tf, x: tf.nn.softmax(x, 0), lambda x: softmax(x, 0), real(2, 3))
+row("formulas by hand", lambda tf, x: tf.log(1 / (1 + tf.exp(-x))) * tf.sqrt(tf.reduce_sum(x * x)),
+    lambda x: np.log(sigmoid(x)) * np.linalg.norm(x), real(2, 3))
 row("moments", lambda tf, x: tf.stack(tf.nn.moments(x, [0])), lambda x: np.stack([x.mean(0), x.var(0)]), real(4, 2))
 row("dropout of nothing", lambda tf, x: tf.nn.dropout(x, 1.0), lambda x: x, real(2, 3))
 row("sigmoid cross-entropy", lambda tf, z, x: tf.nn.sigmoid_cross_entropy_with_logits(labels=z, logits=x),

@@ -192,6 +192,9 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.SUM_TO: _sum_to,
     p.MEAN: _mean,
     p.SQUARE: lambda node, x: x * x,
+    p.LOGISTIC: lambda node, x: x.apply(p.SIGMOID),
+    p.ROOT_OF_SQUARES: lambda node, x: x.apply(p.SQRT),
+    p.IS_FED: lambda node, *_: node.builder.constant(np.array(True)),
     p.SHAPE: _shape,
     p.COUNT: lambda node: node.builder.size(count(**node.attrs), node.dtype),
     # These may.

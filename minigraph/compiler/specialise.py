@@ -97,7 +97,10 @@ class Specialiser:
             if tensor not in nodes:
                 self.builder.origin = tensor
                 try:
-                    node = nodes[tensor] = self._translate(tensor, nodes, items_read)
+                    for step in tensor.route(fed):
+                        node = nodes[tensor] = nodes[step] = self._translate(
+                            step, nodes, items_read
+                        )
                 except FAILURES as error:
                     raise located(error, tensor) from None
                 if isinstance(node, Node):

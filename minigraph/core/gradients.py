@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .graph import Tensor, ancestors
+from .graph import Graph, Tensor, ancestors
 from .shares import Share, add_up, pass_back
 
 
@@ -37,6 +37,7 @@ def backward(
     affected = _affected_by(xs, nodes, stops)
     shares: dict[Tensor, list[Share]] = defaultdict(list)
     totals: dict[Tensor, Tensor] = {}
+    detours = Graph.detours(affected, stops)  # Through stable forms. Most graphs have none.
 
     for y, seed in zip(ys, seeds):
         if y in affected:
@@ -44,7 +45,7 @@ def backward(
     for node in reversed(nodes):
         if node in shares:
             with node.graph.building.gradient(node):
-                total = add_up(shares[node])
+                total = detours.joined(node, add_up(shares[node]), shares[node])
                 totals[node] = total.gradient
                 for x, share in pass_back(node, total, () if node in stops else affected):
                     shares[x].append(share)

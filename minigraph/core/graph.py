@@ -53,9 +53,17 @@ class Tensor(Deferred, PickledByPlace):
     defined_at: Location
     gradient_of: Tensor | None
     """For a node of a backward pass, the forward node whose rule built it."""
+    steps: tuple[Tensor, ...] = ()
+    """A safer way to its value, as softplus(x) is for log(1 + exp(x)). See `ops/stable/`."""
+    bypassed: frozenset[Tensor] = frozenset()
+    """The tensors that those steps leave out. If one is fed, the node is computed as written."""
 
     def apply(self, primitive: Primitive, *others: TensorLike, **attrs: Any) -> Tensor:
         return self.graph.apply(primitive, self, *others, **attrs)
+
+    def route(self, fed: Container[Tensor]) -> tuple[Tensor, ...]:
+        """What a run computes to get this node's value, which is that of the last."""
+        return self.steps if self.steps and not any(x in fed for x in self.bypassed) else (self,)
 
     __add__, __radd__ = _operator(rules.ADD), _operator(rules.ADD, True)
     __sub__, __rsub__ = _operator(rules.SUBTRACT), _operator(rules.SUBTRACT, True)
@@ -137,6 +145,7 @@ class Graph(Namespace, PickledAsTable):
         with self.lock:
             node.label, node.id = self.register(node, name or primitive.name), len(self.nodes)
             self.nodes.append(node)
+        self.stabilise(node)
         return node
 
     def convert(
@@ -150,7 +159,9 @@ class Graph(Namespace, PickledAsTable):
         return self.apply(rules.CONSTANT, value=array, dtype=array.dtype, name=name)
 
     stack: Callable[[Any, str | None], Tensor]
-    """`ops/methods.py` supplies this, with TF1's other methods of graphs and tensors."""
+    stabilise: Callable[[Tensor], None]
+    detours: Callable[..., Any]
+    """`ops/methods.py` supplies these, with TF1's other methods of graphs and tensors."""
 
 
 defaults.use_globally(Graph())

@@ -37,7 +37,8 @@ class Run:
             for node in self.schedule:
                 if node not in values:
                     try:
-                        values[node] = self.compute(node, values)
+                        for step in node.route(feeds):
+                            values[node] = values[step] = self.compute(step, values)
                     except FAILURES as error:
                         raise located(error, node) from None
         return values

@@ -55,8 +55,11 @@ class Primitive(PickledByName):
     taken: Sequence[Rule | None] = ()
     """For an op that selects: where each input was chosen, from `(y, *inputs)`."""
 
+    picks: bool = False
+    """Whether it is a movement that may leave elements out, which then count as not taken."""
+
     compares: bool = False
-    """Whether it compares predictions with targets, so that (n, 1) against (n,) is a mistake."""
+    """Whether it pairs predictions with targets, so that (n, 1) against (n,) is a mistake."""
 
     merge: Callable[[list[Term]], list[Term]] | None = None
     """Turns many gradients that this op built for one tensor into fewer with the same sum."""

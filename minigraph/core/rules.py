@@ -29,7 +29,8 @@ COUNT = Primitive("Size", numerics.count, shape=lambda **_: (), kind="source")
 IDENTITY = Primitive("Identity", unchanged, [unchanged], takes="a")
 ADD = Primitive("add", np.add, [unchanged, unchanged], takes="a")
 SUBTRACT = Primitive("sub", np.subtract, [unchanged, lambda g, y, a, b: -g], compares=True)
-MULTIPLY = Primitive("mul", np.multiply, [lambda g, y, a, b: g * b, lambda g, y, a, b: g * a])
+MULTIPLY = Primitive("mul", np.multiply, [lambda g, y, a, b: g * b, lambda g, y, a, b: g * a],
+                     compares=True)
 # -y / b, not -a / b**2, whose square can leave the range of floats.
 DIVIDE = Primitive("truediv", np.divide,
                    [lambda g, y, a, b: g / b, lambda g, y, a, b: -g * (y / b)], takes="f")
@@ -41,7 +42,7 @@ CAST: Primitive = Primitive("Cast", numerics.cast,
 
 # Conditions have no gradient. `where` hands its gradient to whichever branch it took.
 
-EQUAL = Primitive("Equal", np.equal, takes="a", gives=bool_)
+EQUAL = Primitive("Equal", np.equal, takes="a", gives=bool_, compares=True)
 AND = Primitive("LogicalAnd", np.logical_and, takes="b", gives=bool_)
 OR = Primitive("LogicalOr", np.logical_or, takes="b", gives=bool_)
 NOT = Primitive("LogicalNot", np.logical_not, takes="b", gives=bool_)

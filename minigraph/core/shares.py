@@ -6,14 +6,15 @@
   the mask is applied again after every rule. Graphs that select nothing have no masks.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from functools import reduce
 from operator import add, or_
 from typing import NamedTuple
 
 from ..support import shapes
 from .graph import Tensor
-from .rules import BROADCAST, ENSURE_SHAPE, SUM_TO, WHERE, spread
+from .primitive import Primitive, Rule
+from .rules import BROADCAST, ENSURE_SHAPE, MATMUL, SUM_TO, WHERE, spread
 
 
 class Share(NamedTuple):
@@ -25,14 +26,25 @@ class Share(NamedTuple):
     """The node that uses the tensor, and handed it this share."""
 
 
+# For ops that mix their elements, such as a matrix product: from `(mask, y, *inputs)`, the mask of
+# each input, or None where there is none. `primitives/masks.py` fills it in.
+MASK_RULES: dict[Primitive, Rule] = {}
+
+
 def add_up(shares: list[Share]) -> Share:
-    terms = [share.gradient for share in shares]
+    gradient = reduce(add, _merged([share.gradient for share in shares]))
+    masks = [share.mask for share in shares if share.mask is not None]
+    if len(masks) < len(shares):
+        return Share(gradient)
+    return Share(gradient, reduce(or_, _merged([*dict.fromkeys(masks)])))
+
+
+def _merged(terms: list[Tensor]) -> list[Tensor]:
     for merge in dict.fromkeys(term.primitive.merge for term in terms):
         if merge:
             others = [term for term in terms if term.primitive.merge is not merge]
             terms = merge([term for term in terms if term.primitive.merge is merge]) + others
-    masks = dict.fromkeys(share.mask for share in shares)
-    return Share(reduce(add, terms), None if None in masks else reduce(or_, masks))
+    return terms
 
 
 def pass_back(
@@ -40,15 +52,18 @@ def pass_back(
 ) -> Iterator[tuple[Tensor, Share]]:
     """The share of the gradient that `node` owes each of its affected inputs."""
     wanted = [at for at, x in enumerate(node.inputs) if x in affected]
-    masks = _masks_of_inputs(node, total.mask, wanted)
-    for at, gradient in _apply_rules(node, total.gradient, wanted).items():
+    masks, inputs = _masks_of_inputs(node, total.mask, wanted), [*node.inputs]
+    if node.primitive is MATMUL:
+        # One factor's gradient sums over the other's rows, so a NaN in an unused row would spread.
+        inputs = [masks[at].apply(WHERE, x, 0) if at in masks else x for at, x in enumerate(inputs)]
+    for at, gradient in _apply_rules(node, total.gradient, inputs, wanted).items():
         x, mask = node.inputs[at], _where_taken(node, at, masks.get(at))
         # An op that only moves elements about keeps the zeros that it was given.
         still_zero = node.primitive.kind == "movement" or gradient is total.gradient
         if mask is not None and not (still_zero and mask is masks.get(at)):
             gradient = mask.apply(WHERE, gradient, 0)
         if node.primitive.kind == "elementwise" and _may_be_stretched(x, node):
-            if mask is not None:
+            if mask is not None and mask.dims != ():
                 mask = mask.apply(BROADCAST, shape=node.sizes).apply(SUM_TO, shape=x.sizes)
             gradient = gradient.apply(SUM_TO, shape=x.sizes)
         if gradient.dims != x.dims:
@@ -56,8 +71,10 @@ def pass_back(
         yield x, Share(gradient, mask, node)
 
 
-def _apply_rules(node: Tensor, g: Tensor, wanted: list[int]) -> dict[int, Tensor]:
-    rules, arguments = node.primitive.gradient, (g, node, *node.inputs)
+def _apply_rules(
+    node: Tensor, g: Tensor, inputs: Sequence[Tensor], wanted: list[int]
+) -> dict[int, Tensor]:
+    rules, arguments = node.primitive.gradient, (g, node, *inputs)
     if callable(rules):
         results = rules(*arguments, **node.attrs) if wanted else []
         return {at: results[at] for at in wanted if results[at] is not None}
@@ -73,16 +90,24 @@ def _may_be_stretched(x: Tensor, node: Tensor) -> bool:
 
 
 def _masks_of_inputs(node: Tensor, mask: Tensor | None, wanted: list[int]) -> dict[int, Tensor]:
-    """Which elements of each input feed the masked elements of `node`, where that is simple."""
-    kind = node.primitive.kind
-    if mask is None or kind not in ("elementwise", "movement", "reduction"):
+    """Which elements of each input feed the masked elements of `node`, where that is known."""
+    primitive = node.primitive
+    picks = primitive.picks and node.gradient_of is None and node.inputs[0].inputs
+    if mask is None and picks:
+        mask = node.graph.convert(True)
+    if mask is None or not wanted:
         return {}
-    if kind == "elementwise":
+    if primitive in MASK_RULES:
+        found = MASK_RULES[primitive](mask, node, *node.inputs)
+        return {at: x for at, x in enumerate(found) if x is not None}
+    if primitive.kind not in ("elementwise", "movement", "reduction"):
+        return {}
+    if primitive.kind == "elementwise" or (mask.dims == () and not picks):
         return dict.fromkeys(wanted, mask)
     mask = mask.apply(BROADCAST, shape=node.sizes)
-    if kind == "reduction":
+    if primitive.kind == "reduction":
         return {0: spread(mask, node, node.inputs[0], **node.attrs)}
-    return _apply_rules(node, mask, wanted)
+    return _apply_rules(node, mask, node.inputs, wanted)
 
 
 def _where_taken(node: Tensor, at: int, mask: Tensor | None) -> Tensor | None:

@@ -144,6 +144,7 @@ class Replica:
         if not any(map(p.updated_by, nodes)):
             moving = depending_on([x], nodes)
             needed = {z for node in moving for z in node.inputs + node.size_inputs} - moving
+            needed -= {z for node in nodes for z in node.bypassed}  # Fed, they undo a stable form.
             fixed |= {z: values[z] for z in needed & values.keys() if not p.functions_of(z)}
         return lambda value: np.asarray(Rerun(self.stored).evaluate([y], fixed | {x: value})[y])
 

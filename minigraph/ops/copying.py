@@ -24,6 +24,9 @@ def copied(node: Tensor, graph: Graph, new: Callable[[Tensor], Tensor], **change
     name = attrs.pop("name", None)
     copy = graph.add(blank, node.primitive, inputs, attrs, name)
     copy.after, copy.defined_at = (*copy.after, *map(new, node.after)), node.defined_at
+    if node.steps and not copy.steps:
+        with graph.building.gradient(None):
+            graph.stabilise(copy)
     return copy
 
 

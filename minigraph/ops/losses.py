@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike
-from ..support import left_out
-from ..support.errors import InvalidArgumentError, refuse
-from .math import cast, divide, equal, is_finite, log, maximum, not_equal, square
+from ..support import dtypes, left_out
+from ..support.errors import InvalidArgumentError, ShapeError, refuse
+from .arrays import rank
+from .math import cast, divide, equal, is_finite, log, maximum, not_equal, square, widened
 from .reductions import reduce_sum
 from .tensors import convert_to_tensor, name_scope
 
@@ -36,17 +37,36 @@ def _loss(
     refuse(name, loss_collection=None if collection == "losses" else collection)
     with name_scope(name, values=[predictions, labels, weights]) as scope:
         predictions = convert_to_tensor(predictions)
-        dtype = predictions.dtype if predictions.dtype.kind == "f" else "float32"
+        dtype = predictions.dtype if predictions.dtype.kind == "f" else dtypes.float32
+        if dtype == dtypes.float16:
+            wide = _loss(of_each, labels, widened(predictions), weights, name, None, reduction)
+            return cast(wide, dtype, scope)
         predictions, labels = cast(predictions, dtype), cast(labels, dtype)
         labels = labels.apply(p.ENSURE_SHAPE, shape=predictions.sizes, name="labels")
         losses = of_each(labels, predictions)
         unweighted = isinstance(weights, int | float) and weights == 1
         if unweighted and reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
             return divide(reduce_sum(losses), maximum(losses.count(None, losses.dtype), 1), scope)
-        weights = cast(weights, dtype).apply(p.BROADCAST, shape=losses.sizes)
-        # A weight of zero leaves a row out even if it is NaN, as a missing label makes it.
-        counted = (not_equal(weights, 0) | is_finite(losses)).apply(p.WHERE, losses, 0)
-        return _reduced(weights * counted, weights, reduction, scope)
+        all_count = isinstance(weights, int | float) and weights != 0
+        weights = _lined_up(cast(weights, dtype), losses)
+        if not all_count:
+            # A weight of zero leaves a row out even if it is NaN, as a missing label makes it.
+            losses = (not_equal(weights, 0) | is_finite(losses)).apply(p.WHERE, losses, 0)
+        return _reduced(weights * losses, weights, reduction, scope)
+
+
+def _lined_up(weights: Tensor, losses: Tensor) -> Tensor:
+    """Broadcasting would take a vector of weights for the rows as weights for the columns."""
+    problem = (
+        "A loss's weights must be a scalar, or have as many axes as the predictions. For one "
+        "weight a row, use weights[:, None]."
+    )
+    if weights.dims is None or (weights.dims and losses.dims is None):
+        fits = equal(rank(weights), 0) | equal(rank(weights), rank(losses))
+        weights = weights.apply(p.REQUIRE, fits, problem=problem)
+    elif weights.dims and len(weights.dims) != len(losses.shape):
+        raise ShapeError(f"{problem} These have shape {weights.shape}.{weights.built_at}")
+    return weights.apply(p.BROADCAST, shape=losses.sizes)
 
 
 def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tensor:

@@ -77,7 +77,7 @@ def _rounding(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
 
 add = _binary("add", p.ADD, "x + y.")
 subtract = _binary("subtract", p.SUBTRACT, "x - y. Shapes (n, 1) and (n,) are an error.")
-multiply = _binary("multiply", p.MULTIPLY, "x * y.")
+multiply = _binary("multiply", p.MULTIPLY, "x * y. Shapes (n, 1) and (n,) are an error.")
 truediv = realdiv = divide
 floordiv = division("floordiv", p.FLOOR_DIVIDE, "x // y.")
 mod = division("mod", p.MOD, "x % y, with the sign of y.")
@@ -207,6 +207,11 @@ def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
         )
     unchanged = tensor.dtype == dtype and name is None
     return tensor if unchanged else tensor.apply(p.CAST, dtype=dtype, name=name)
+
+
+def widened(x: Tensor) -> Tensor:
+    """x in a dtype that can hold its squares and sums: float32 for float16, or else its own."""
+    return cast(x, dtypes.working(x.dtype))
 
 
 def to_float(x: TensorLike, name: str = "ToFloat") -> Tensor:

@@ -14,6 +14,8 @@ from ..support.errors import DTypeError, user_line
 from ..support.shapes import TensorShape
 from .indexing import indexed
 from .math import floordiv, mod
+from .stable.detours import Detours
+from .stable.forms import attach
 
 # NumPy turns `array * tensor` into a call of these.
 _OPERATORS = {x.value: x for x in (p.ADD, p.SUBTRACT, p.MULTIPLY, p.LESS, p.LESS_EQUAL)}
@@ -150,6 +152,8 @@ def _shape_and_dtype(x: Any) -> str:
 
 @extends(Graph)
 class _GraphMethods:
+    stabilise, detours = staticmethod(attach), Detours
+
     def stack(self: Any, values: Any, name: str | None) -> Tensor:
         dtype = next(tensors_in(values)).dtype
         items = [x if isinstance(x, Tensor) else self.convert(x, dtype) for x in values]

@@ -73,8 +73,8 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
         return math.divide(x, 1 + abs(x), scope)
 
 
-def _shifted(logits: TensorLike, axis: Any, dim: Any) -> tuple[Tensor, int]:
-    x, axis = convert_to_tensor(logits), sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
+def _shifted(x: Tensor, axis: Any, dim: Any) -> tuple[Tensor, int]:
+    axis = sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
     return x - reductions.finite_max(x, (axis,)), axis
 
 
@@ -83,7 +83,10 @@ def softmax(
 ) -> Tensor:
     """Probabilities in proportion to exp(logits), along the last axis by default."""
     with name_scope(name, "Softmax", [logits]) as scope:
-        shifted, axis = _shifted(logits, axis, dim)
+        x = convert_to_tensor(logits)
+        if x.dtype == dtypes.float16:
+            return math.cast(softmax(math.widened(x), axis, dim=dim), x.dtype, scope)
+        shifted, axis = _shifted(x, axis, dim)
         odds = math.exp(shifted)
         return math.divide(odds, reductions.reduce_sum(odds, axis, keepdims=True), scope)
 
@@ -93,7 +96,10 @@ def log_softmax(
 ) -> Tensor:
     """log(softmax(logits)), right even where the probability rounds to 0."""
     with name_scope(name, "LogSoftmax", [logits]) as scope:
-        shifted, axis = _shifted(logits, axis, dim)
+        x = convert_to_tensor(logits)
+        if x.dtype == dtypes.float16:
+            return math.cast(log_softmax(math.widened(x), axis, dim=dim), x.dtype, scope)
+        shifted, axis = _shifted(x, axis, dim)
         total = reductions.reduce_sum(math.exp(shifted), axis, keepdims=True)
         return math.subtract(shifted, math.log(total), scope)
 
@@ -218,6 +224,9 @@ def moments(
     keep = renamed("keepdims", keepdims, "keep_dims", keep_dims)
     with name_scope(name, "moments", [x]):
         x = convert_to_tensor(x)
+        if x.dtype == dtypes.float16:
+            mean, variance = moments(math.widened(x), axes, keepdims=keep)
+            return math.cast(mean, x.dtype, "mean"), math.cast(variance, x.dtype, "variance")
         centred = x - reductions.reduce_mean(x, axes, keepdims=True)
         mean = reductions.reduce_mean(x, axes, keep, "mean")
         return mean, reductions.reduce_mean(math.square(centred), axes, keep, "variance")
@@ -226,7 +235,10 @@ def moments(
 def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
     """sum(t ** 2) / 2."""
     with name_scope(name, "L2Loss", [t]) as scope:
-        return math.multiply(reductions.reduce_sum(math.square(t)), 0.5, scope)
+        x = convert_to_tensor(t)
+        if x.dtype == dtypes.float16:
+            return math.cast(l2_loss(math.widened(x)), x.dtype, scope)
+        return math.multiply(reductions.reduce_sum(math.square(x)), 0.5, scope)
 
 
 def bias_add(

@@ -10,7 +10,7 @@ from ..support import dtypes
 from ..support.errors import DTypeError, InvalidArgumentError, UnsupportedError, renamed
 from ..support.shapes import Axes
 from .arrays import reshape, stop_gradient
-from .math import abs, cast, equal, exp, is_finite, log, sqrt, square
+from .math import abs, cast, equal, exp, is_finite, log, square, widened
 from .sizes import fixed_axes, fixed_axis
 from .tensors import convert_to_tensor, name_scope
 
@@ -70,7 +70,7 @@ def reduce_mean(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tens
     x = cast(x, dtypes.float64) if x.dtype.kind in "iu" else x
     if x.dtype == dtypes.float16:
         # Neither the sum nor the count would fit.
-        return cast(reduce_mean(cast(x, dtypes.float32), axes, keepdims), x.dtype, name)
+        return cast(reduce_mean(widened(x), axes, keepdims), x.dtype, name)
     return x.apply(p.MEAN, axes=axes, keepdims=keepdims, name=name)
 
 
@@ -113,7 +113,11 @@ def reduce_prod(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tens
 
 def finite_max(x: Tensor, axes: Axes) -> Tensor:
     """What to take off x so that exp() cannot overflow. It cancels, so it needs no gradient."""
-    top = stop_gradient(reduce_max(x, axes, keepdims=True))
+    return finite_or_zero(reduce_max(x, axes, keepdims=True))
+
+
+def finite_or_zero(shift: Tensor) -> Tensor:
+    top = stop_gradient(shift)
     return is_finite(top).apply(p.WHERE, top, 0)
 
 
@@ -121,6 +125,8 @@ def finite_max(x: Tensor, axes: Axes) -> Tensor:
 def reduce_logsumexp(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
     """log(sum(exp(x))), without overflow."""
     with name_scope(name, "ReduceLogSumExp", [x]) as scope:
+        if x.dtype == dtypes.float16:
+            return cast(reduce_logsumexp(widened(x), axes, keepdims), x.dtype, scope)
         top = finite_max(x, axes)
         total = log(reduce_sum(exp(x - top), axes, keepdims=True)) + top
         return reduce_sum(total, axes, keepdims, scope)
@@ -144,6 +150,8 @@ def norm(
         raise InvalidArgumentError(f"norm() has no ord={ord!r} over the axes {axis}.")
     with name_scope(name, "norm", [tensor]) as scope:
         x = convert_to_tensor(tensor)
+        if x.dtype == dtypes.float16:
+            return cast(norm(widened(x), ord, axis, keep), x.dtype, scope)
         if axes is not None and len(axes) == 2 and not isinstance(ord, str):
             if ord not in (1, math.inf):
                 raise UnsupportedError('The norm() of a matrix takes ord="fro", 1 or inf.')
@@ -153,10 +161,15 @@ def norm(
             return (reduce_sum if power == 1 else reduce_max)(abs(x), axes, keep, scope)
         top = finite_max(abs(x), axes)
         scale = (top > 0).apply(p.WHERE, top, 1)
-        terms = square(x / scale) if power == 2 else abs(x / scale) ** power
-        total = reduce_sum(terms, axes, keepdims=True)
-        root = sqrt(total) if power == 2 else total ** (1 / power)
-        return reduce_sum(equal(total, 0).apply(p.WHERE, 0, root * scale), axes, keep, scope)
+        if power == 2:
+            root = reduce_sum(square(x / scale), axes, keepdims=True).apply(p.ROOT_OF_SQUARES)
+        else:
+            terms = abs(x / scale) ** power
+            # Below the power 1 the slope at 0 is infinite. Like that of abs(), it is taken as 0.
+            terms = equal(x, 0).apply(p.WHERE, 0, terms) if power < 1 else terms
+            total = reduce_sum(terms, axes, keepdims=True)
+            root = equal(total, 0).apply(p.WHERE, 0, total ** (1 / power))
+        return reduce_sum(root * scale, axes, keep, scope)
 
 
 def _position(

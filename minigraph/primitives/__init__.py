@@ -3,6 +3,7 @@
 from ..core.primitive import *
 from ..core.rules import *
 from ..core.variable import *
+from . import masks as masks
 from .branches import *
 from .elementwise import *
 from .functions import *

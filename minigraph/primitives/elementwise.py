@@ -34,7 +34,7 @@ def softplus(x: Any) -> Any:
 
 
 def logistic_loss(x: Any, z: Any) -> Any:
-    return relu(x) - x * z + np.log1p(np.exp(-np.abs(x)))
+    return weigh(np.where(x > 0, 1 - z, -z), x) + np.log1p(np.exp(-np.abs(x)))
 
 
 def weigh(a: Any, b: Any) -> Any:
@@ -56,6 +56,10 @@ FLOOR_DIVIDE = Primitive("floordiv", np.floor_divide, [_zero, _zero])
 MOD = Primitive("mod", np.remainder, [unchanged, lambda g, y, a, b: -g * (a // b)])
 
 SQRT = Primitive("Sqrt", np.sqrt, [lambda g, y, x: g * 0.5 / y], takes="f")
+# The root of a sum of squares is a cone. Its slope at the tip is taken as 0, like that of abs.
+ROOT_OF_SQUARES = Primitive("RootOfSquares", np.sqrt,
+                            [lambda g, y, x: y.apply(EQUAL, 0).apply(WHERE, 0, g * 0.5 / y)],
+                            takes="f")
 EXP = Primitive("Exp", np.exp, [lambda g, y, x: g * y], takes="f")
 EXPM1 = Primitive("Expm1", np.expm1, [lambda g, y, x: g * x.apply(EXP)], takes="f")
 LOG1P = Primitive("Log1p", np.log1p, [lambda g, y, x: g / (1 + x)], takes="f")
@@ -65,11 +69,14 @@ TAN = Primitive("Tan", np.tan, [lambda g, y, x: g * (1 + y * y)], takes="f")
 ATAN = Primitive("Atan", np.arctan, [lambda g, y, x: g / (1 + x * x)], takes="f")
 TANH = Primitive("Tanh", np.tanh, [lambda g, y, x: g * (1 - y * y)], takes="f")
 
-# Differentiating these three formulas step by step would give NaN far out, or a kink at zero.
+# Differentiating these formulas step by step would give NaN far out, or a kink at zero.
 SIGMOID = Primitive("Sigmoid", sigmoid, [lambda g, y, x: g * (y * (1 - y))], takes="f")
-SOFTPLUS = Primitive("Softplus", softplus, [lambda g, y, x: g * x.apply(SIGMOID)], takes="f")
+# The same with a slope that keeps its digits where y rounds to 1, for the price of another exp.
+LOGISTIC: Primitive = Primitive("Logistic", sigmoid,
+                                [lambda g, y, x: g * (y * (-x).apply(LOGISTIC))], takes="f")
+SOFTPLUS = Primitive("Softplus", softplus, [lambda g, y, x: g * x.apply(LOGISTIC)], takes="f")
 LOGISTIC_LOSS = Primitive("logistic_loss", logistic_loss,
-                          [lambda g, y, x, z: g * (x.apply(SIGMOID) - z),
+                          [lambda g, y, x, z: g * (x.apply(LOGISTIC) - z),
                            lambda g, y, x, z: -g * x], takes="f", compares=True)
 WEIGH = Primitive("weigh", weigh, [lambda g, y, a, b: g * b, lambda g, y, a, b: g * a], takes="f")
 
@@ -86,11 +93,11 @@ MINIMUM = Primitive("Minimum", np.minimum, [_half_on_ties, _half_on_ties],
                     taken=[lambda y, a, b: ~(b < a), lambda y, a, b: ~(a < b)])
 RELU = Primitive("Relu", relu, [unchanged], taken=[lambda y, x: ~(x <= 0)])
 
-NOT_EQUAL = Primitive("NotEqual", np.not_equal, takes="a", gives=bool_)
-LESS = Primitive("Less", np.less, gives=bool_)
-LESS_EQUAL = Primitive("LessEqual", np.less_equal, gives=bool_)
-GREATER = Primitive("Greater", np.greater, gives=bool_)
-GREATER_EQUAL = Primitive("GreaterEqual", np.greater_equal, gives=bool_)
+NOT_EQUAL = Primitive("NotEqual", np.not_equal, takes="a", gives=bool_, compares=True)
+LESS = Primitive("Less", np.less, gives=bool_, compares=True)
+LESS_EQUAL = Primitive("LessEqual", np.less_equal, gives=bool_, compares=True)
+GREATER = Primitive("Greater", np.greater, gives=bool_, compares=True)
+GREATER_EQUAL = Primitive("GreaterEqual", np.greater_equal, gives=bool_, compares=True)
 IS_FINITE = Primitive("IsFinite", np.isfinite, gives=bool_)
 
 REQUIRE = Primitive("Require", require, [unchanged], lambda x, holds, problem: x, takes="ab")

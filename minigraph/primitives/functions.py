@@ -138,7 +138,9 @@ def replayed(
 
     inner, given = set(forward.nodes), {*forward.parameters, *own}
     results_kept = list(enumerate(forward.results))[first:]
-    kept = {identity(x): at for at, x in results_kept if x in inner and x.inputs}
+    # To take in part of a stable form would be to feed it, and so to compute it as written.
+    reusable = inner - {part for x in inner if x.steps for part in (x, *x.bypassed)}
+    kept = {identity(x): at for at, x in results_kept if x in reusable and x.inputs}
     # A custom gradient may use further nodes, from inside the body or from outside it.
     inside = {*inner, *own, *(x for x in forward.parameters if isinstance(x, Parameter))}
     computed = set()

@@ -1,13 +1,14 @@
 """Primitives on matrices. Axes before the last two are a batch of matrices, and broadcast."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.primitive import Primitive, Term
-from ..core.rules import CAST, EXPAND_DIMS, SUM, SUM_TO
+from ..core.rules import CAST, EXPAND_DIMS, SUM_TO
 from ..core.rules import transposed as _t
-from ..support import shapes
+from ..support import matrices, shapes
 from ..support.dtypes import Array
 from ..support.shapes import Shape
 from .elementwise import LESS
@@ -20,7 +21,7 @@ def _square(x: Shape) -> Shape:
 
 SOLVE: Primitive = Primitive(
     "MatrixSolve",
-    np.linalg.solve,
+    matrices.solve,
     [
         lambda g, x, a, b: (-_t(a).apply(SOLVE, g) @ _t(x)).apply(SUM_TO, shape=a.sizes),
         lambda g, x, a, b: _t(a).apply(SOLVE, g).apply(SUM_TO, shape=b.sizes),
@@ -31,35 +32,32 @@ SOLVE: Primitive = Primitive(
 )
 INVERSE = Primitive(
     "MatrixInverse",
-    np.linalg.inv,
+    matrices.inverse,
     [lambda g, y, a: -_t(y) @ g @ _t(y)],
     _square,
     "other",
     "f",
 )
-
-
-def cofactors(a: Array) -> Any:
-    """det(a) * inv(a).T, by way of the SVD so that it exists for a singular matrix too."""
-    u, singular_values, vt = np.linalg.svd(a)
-    others = np.where(np.eye(a.shape[-1], dtype=bool), 1, singular_values[..., None, :]).prod(-1)
-    sign = np.sign(np.linalg.det(u @ vt))
-    return sign[..., None, None] * (u * others[..., None, :]) @ vt
+# For gradients. A singular matrix there may be in a branch not taken, which must not raise.
+INVERSE_OR_NAN = replace(INVERSE, name="InverseOrNan", value=matrices.inverse_or_nan)
 
 
 def _per_matrix(x: Term) -> Term:
     return x.apply(EXPAND_DIMS, axes=(-2, -1))
 
 
-def _cofactor_gradient(g: Term, c: Term, a: Term) -> Term:
-    trace = (g * c).apply(SUM, axes=(-2, -1), keepdims=True)
-    return (trace * c - c @ _t(g) @ c) / _per_matrix(a.apply(DETERMINANT))
+def _cofactor_gradients(g: Term, c: Term, a: Term, *directions: Term) -> list[Term]:
+    """A derivative of the determinant is symmetric in its directions, and `g` is one more."""
+    others = [directions[:at] + directions[at + 1 :] for at in range(len(directions))]
+    return [a.apply(COFACTORS, *rest, g) for rest in (directions, *others)]
 
 
-COFACTORS = Primitive("Cofactors", cofactors, [_cofactor_gradient], _square, "other", "f")
+COFACTORS = Primitive(
+    "Cofactors", matrices.cofactors, _cofactor_gradients, lambda a, *_: _square(a), "other", "f"
+)
 DETERMINANT = Primitive(
     "MatrixDeterminant",
-    np.linalg.det,
+    matrices.determinant,
     [lambda g, y, a: _per_matrix(g) * a.apply(COFACTORS)],
     lambda a: _square(a) and a[:-2],
     "other",
@@ -68,17 +66,17 @@ DETERMINANT = Primitive(
 
 
 def _log_abs_determinant(a: Array) -> Any:
-    return np.linalg.slogdet(a).logabsdet
+    return np.linalg.slogdet(matrices.widened(a)).logabsdet
 
 
 def _determinant_sign(a: Array) -> Any:
-    return np.linalg.slogdet(a).sign
+    return np.linalg.slogdet(matrices.widened(a)).sign
 
 
 LOG_ABS_DETERMINANT = Primitive(
     "LogMatrixDeterminant",
     _log_abs_determinant,
-    [lambda g, y, a: _per_matrix(g) * _t(a.apply(INVERSE))],
+    [lambda g, y, a: _per_matrix(g) * _t(a.apply(INVERSE_OR_NAN))],
     DETERMINANT.shape,
     "other",
     "f",
@@ -101,4 +99,4 @@ def _cholesky_gradient(g: Term, factor: Term, a: Term) -> Term:
     return (one_sided + _t(one_sided)) * 0.5
 
 
-CHOLESKY = Primitive("Cholesky", np.linalg.cholesky, [_cholesky_gradient], _square, "other", "f")
+CHOLESKY = Primitive("Cholesky", matrices.cholesky, [_cholesky_gradient], _square, "other", "f")

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from ..core.primitive import Primitive, Term
-from ..core.rules import reshaping
+from ..core.rules import BROADCAST, CONSTANT, reshaping
 from ..support import shapes
+from ..support.attributes import tensors_in
 from ..support.dtypes import Array, int64
 from ..support.errors import ShapeError
 from ..support.numerics import check_indices, gathered, with_rows
@@ -123,8 +124,27 @@ def placed(x: Array, key: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
     return result
 
 
+def _cover_everything(masks: list[Term]) -> bool:
+    """Whether these are the masks of slices that leave nothing out, as those of `split` do."""
+    dims, covered = masks[0].dims, dict[int, Array]()
+    for mask in masks if dims and len(masks) > 1 else ():
+        source = mask.inputs[0]
+        while source.primitive is BROADCAST:
+            source = source.inputs[0]
+        key = [item for item in spelt_out(mask.attrs["key"], len(dims)) if item is not None]
+        cuts = [axis for axis, item in enumerate(key) if item != slice(None)]
+        whole = source.primitive is CONSTANT and source.attrs["value"].all()
+        if whole and len(cuts) == 1 and dims[cuts[0]] and not [*tensors_in(key)]:
+            if cuts[0] not in covered:
+                covered[cuts[0]] = np.zeros(dims[cuts[0]], bool)
+            covered[cuts[0]][key[cuts[0]]] = True
+    return any(places.all() for places in covered.values())
+
+
 def _placed_at_once(terms: list[Term]) -> list[Term]:
     """Each slice of a tensor hands back a whole tensor that is nearly all zeros."""
+    if terms[0].dtype.kind == "b" and _cover_everything(terms):
+        return [terms[0].graph.convert(True)]
     if len(terms) <= _FEW_SLICES:
         return terms
     parts, keys = zip(*((term.inputs[0], term.attrs["key"]) for term in terms))
@@ -138,6 +158,7 @@ INDEX = Primitive(
     _indexed,
     "movement",
     "a",
+    picks=True,
 )
 PLACE: Primitive = Primitive(
     "Place",
@@ -236,6 +257,7 @@ GATHER = Primitive(
     _gathered,
     "movement",
     "ai",
+    picks=True,
 )
 SCATTER: Primitive = Primitive(
     "ScatterAdd",

@@ -54,6 +54,10 @@ GROUP = Primitive("group_deps", lambda *_: np.False_, shape=lambda *_: (), kind=
 # Its inputs are a condition, and what to show if that does not hold.
 ASSERT = Primitive("Assert", assertion, (), lambda *_, summarize: (), "other", "b*", bool_)
 
+# Whether one of its inputs is fed. Its stable form is False, so only then does a run compute it.
+IS_FED = Primitive("IsFed", lambda *_: np.True_, shape=lambda *_: (), kind="other", takes="*",
+                   gives=bool_)
+
 # Its first input, with the gradient that `rule` builds for the inputs after that.
 CUSTOM_GRADIENT = Primitive("CustomGradient", unchanged, lambda g, y, *xs, rule: [None, *rule(g)],
                             lambda y, *xs, rule: y, "other", "a*")

@@ -57,6 +57,11 @@ def as_dtype(spec: Any) -> DType:
     return np.dtype(dtype.name)
 
 
+def working(dtype: DType) -> DType:
+    """The dtype for sums and squares on the way to a result. float16 ends at 65,504."""
+    return float32 if dtype == float16 else dtype
+
+
 def dtype_name(dtype: DType) -> str:
     return "string" if dtype == string else dtype.name
 

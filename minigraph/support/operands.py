@@ -57,7 +57,7 @@ def typed_inputs(graph: Any, takes: str, operands: Sequence[Any]) -> tuple[tuple
 
 
 def check_pairing(node: Any, a: shapes.Shape, b: shapes.Shape) -> None:
-    """Refuse a user's (n, 1) - (n,): it runs, and quietly fits every row to every target."""
+    """Refuse a user's (n, 1) against (n,): it runs, and quietly fits every row to every target."""
     if node.gradient_of is not None or a is None or b is None or {len(a), len(b)} != {1, 2}:
         return
     (rows, width), (length,) = (a, b) if len(a) == 2 else (b, a)
@@ -69,7 +69,7 @@ def check_pairing(node: Any, a: shapes.Shape, b: shapes.Shape) -> None:
         raise ShapeError(
             f"The shapes {shapes.show(a)} and {shapes.show(b)} would broadcast to "
             f"({rows}, {rows}), pairing every row with every other. For one result a row, use "
-            "reshape(column, [-1]) - vector. For all pairs, use x[:, None] - vector."
+            "reshape(column, [-1]). For all pairs, write the column as x[:, None]."
         )
 
 

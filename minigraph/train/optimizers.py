@@ -11,7 +11,7 @@ from typing import Any
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike
 from ..ops.gradients import gradients
-from ..ops.math import cast, sqrt, square
+from ..ops.math import cast, maximum, sqrt, square, widened
 from ..ops.methods import Operation
 from ..ops.sources import fill
 from ..ops.state import assign_add, group
@@ -108,7 +108,8 @@ class Optimizer(ABC):
                     if g.dims != variable.dims:
                         g = g.apply(p.ENSURE_SHAPE, shape=variable.dims)
                     part = part_reached(variable, g) if self._STEPS_ROWS_ALONE else Part(g)
-                    step = self._step(variable, part, _like(variable, rate))
+                    part = part._replace(g=widened(part.g))
+                    step = cast(self._step(variable, part, _like(variable, rate)), variable.dtype)
                     updates.append(part.update(p.ASSIGN_SUB, variable, step))
             updates += [assign_add(counter, 1) for counter in listed(global_step)]
             return group(updates, name=scope)
@@ -130,7 +131,7 @@ class Optimizer(ABC):
         return self.learning_rate
 
     def _slot(self, variable: Variable, kind: str, start: float = 0.0) -> Variable:
-        value = dtypes.to_array(start, variable.dtype)
+        value = dtypes.to_array(start, dtypes.working(variable.dtype))
         return self._state((variable, kind), f"{variable.label}/{self.name}", variable.dims, value)
 
     def _state(self, key: tuple[Any, str], name: str, shape: Any, start: Any) -> Variable:
@@ -143,8 +144,8 @@ class Optimizer(ABC):
 
 
 def _like(variable: Variable, setting: TensorLike) -> Tensor:
-    """A setting, which may be a tensor of another float type, in the dtype of the variable."""
-    return cast(setting, variable.dtype)
+    """A setting, which may be a tensor of another float type, in the dtype of the step."""
+    return cast(setting, dtypes.working(variable.dtype))
 
 
 class GradientDescentOptimizer(Optimizer):
@@ -218,7 +219,9 @@ class RMSPropOptimizer(Optimizer):
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         spread = _moving_mean(part, self._slot(variable, "rms", 1.0), square(part.g), self.decay)
         if self.centered:
-            spread -= square(_moving_mean(part, self._slot(variable, "mg"), part.g, self.decay))
+            mean = _moving_mean(part, self._slot(variable, "mg"), part.g, self.decay)
+            # Under a steady gradient, rounding can take this variance below 0.
+            spread = maximum(spread - square(mean), 0)
         slot = self._slot(variable, "momentum")
         scaled = rate * part.g / sqrt(spread + _like(variable, self.epsilon))
         return part.set(slot, _like(variable, self.momentum) * part.of(slot) + scaled)

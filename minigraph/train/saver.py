@@ -20,7 +20,7 @@ from ..core.graph import Tensor
 from ..ops.state import global_variables
 from ..ops.variables import Variable
 from ..session import Session
-from ..support.dtypes import Array
+from ..support.dtypes import Array, DType, working
 from ..support.errors import CheckpointError, InvalidArgumentError, refuse
 from ..support.files import atomic_write
 
@@ -191,6 +191,12 @@ def _opened(file: str) -> Iterator[Any]:
     raise CheckpointError(f"Cannot restore {file}. {problem}")
 
 
+def _restored_dtype(saved: DType, variable: Variable) -> DType:
+    """A float16 variable's optimizer state is float32, but a file may hold it as float16."""
+    dtype = saved.newbyteorder("=")
+    return working(dtype) if variable.optimizer else dtype
+
+
 def _read(archive: Any, member: str, variable: Variable | None) -> Array:
     """Looks at the array's header first, so that a file's claims never decide an allocation."""
     with archive.open(member + ".npy") as file:
@@ -199,7 +205,7 @@ def _read(archive: Any, member: str, variable: Variable | None) -> Array:
     if variable is None:
         if dtype != np.uint8 or len(shape) != 1 or shape[0] > _MAX_HEADER_BYTES:
             raise ValueError("its header is not a short text")
-    elif (shape, dtype.newbyteorder("=")) != (variable.dims, variable.dtype):
+    elif (shape, _restored_dtype(dtype, variable)) != (variable.dims, variable.dtype):
         raise CheckpointError(
             f"It holds shape {shape} and dtype {dtype} for {variable}.{variable.built_at}"
         )

@@ -234,9 +234,9 @@ def test_a_body_may_draw_numbers_and_update_variables():
     ("function", "value", "dtype", "origin"),
     [
         (scaled_gradient(np.nan), 1, np.float64, "gradient of 'planted"),
-        (lambda x: mg.sqrt(x * x), 0, np.float64, "gradient of 'Sqrt'"),
+        (lambda x: mg.sqrt(x * x * x), 0, np.float64, "gradient of 'Sqrt'"),
         (lambda x: mg.log(x) + 1, -1, np.float64, "value of 'Log'"),
-        (lambda x: mg.log(1 + mg.exp(x)), 100, np.float32, "value of 'Exp'"),
+        (lambda x: mg.log(2 + mg.exp(x)), 100, np.float32, "value of 'Exp'"),
     ],
 )
 def test_nan_fails_and_its_origin_is_named(function, value, dtype, origin):

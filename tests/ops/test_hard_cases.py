@@ -63,6 +63,23 @@ CASES = {
         [2, 3],
         [2, 0],
     ),
+    "element not picked": (d(lambda x: mg.sqrt(x)[1]), [0, 4], [0, 0.25]),
+    "element not gathered": (d(lambda x: mg.gather(mg.sqrt(x), [1, 1])), [0, 4], [0, 0.5]),
+    "not picked, twice": (d(d(lambda x: mg.log(x)[1:] + mg.log(x)[2])), [0, 1, 2], [0, -1, -0.75]),
+    "part of a split": (d(lambda x: sum(mg.split(1 / x, 3)[1:])), [0, 1, 2], [0, -1, -0.25]),
+    "matrix not taken": (
+        d(lambda x: mg.matrix_inverse(x)[1] + mg.matrix_determinant(x)[1]),
+        [[[nan]], [[2]]],
+        [[[0]], [[0.75]]],
+    ),
+    "half norm": (d(lambda x: mg.norm(x, 0.5)), [0, 1, 4], [0, 3, 1.5]),
+    "infinite logits": (
+        lambda x: mg.nn.sigmoid_cross_entropy_with_logits(labels=[1, 0, 0.25, 1], logits=x),
+        [inf, -inf, inf, -inf],
+        [0, 0, inf, inf],
+    ),
+    "root of -inf": (lambda x: x**0.5, -inf, inf),
+    "roots of -inf": (lambda x: x**0.5 + x ** (x * 0 + 0.5)[1], [-inf, 4], [inf, 4]),
     "loss of no rows": (lambda x: mg.losses.mean_squared_error(x, x), [], 0),
     "large factors side by side": (
         d(mg.reduce_prod),
@@ -176,3 +193,69 @@ def test_narrow_dtypes(path):
 def test_constants_too_large_to_fold():
     ones = np.ones(50_000)
     assert mg.Session().run(mg.reduce_sum(-mg.constant(ones) * ones)) == -50_000
+
+
+def test_integers_wrap_round(path):
+    i = mg.placeholder(mg.int64)
+    for top in (2**63 - 1, [2**63 - 1] * 9):
+        grew, after = mg.Session(**path).run([i + 1 > i, i + 1], {i: top})
+        assert not np.any(grew)
+        assert np.all(after == -(2**63))
+
+
+@pytest.mark.parametrize("value", [[[0.1, 0.3], [0.7, 2.1]], [[1, 3], [2, 6]], [[0, 0], [0, 0]]])
+def test_hessian_of_a_singular_determinant(value, path):
+    x = mg.placeholder(mg.float64, [2, 2])
+    hessian = mg.Session(**path).run(mg.hessians(mg.matrix_determinant(x), x)[0], {x: value})
+    assert_allclose(hessian.reshape(4, 4), np.fliplr(np.diag([1, -1, -1, 1])), atol=1e-14)
+
+
+@pytest.mark.parametrize("rank", range(5))
+def test_every_derivative_of_a_determinant(rank, path):
+    """det(a + t b) is a polynomial in t, whose whole coefficients five points give exactly."""
+    random = np.random.default_rng(rank)
+    a = random.integers(-3, 4, (4, rank)) @ random.integers(-3, 4, (rank, 4))
+    b, points = random.integers(-3, 4, (4, 4)), np.arange(-2, 3)
+    terms = np.polyfit(points, [np.linalg.det(a + t * b) for t in points], 4).round()[::-1]
+    t = mg.placeholder(mg.float64, [])
+    orders = [mg.matrix_determinant(a + t * b)]
+    for _ in range(4):
+        orders += mg.gradients(orders[-1], t)
+    assert_allclose(mg.Session(**path).run(orders, {t: 0}), terms * [1, 1, 2, 6, 24], atol=1e-9)
+
+
+MANY = np.zeros(70_000)
+FLOAT16 = {
+    "mean squared error": (lambda x: mg.losses.mean_squared_error(x * 0, x), [10] * 1000, 100),
+    "one large error": (lambda x: mg.losses.mean_squared_error(x * 0, x), [300, 0], 45_000),
+    "many weights": (lambda x: mg.losses.absolute_difference(x + 3, x, x + 1), MANY, 3),
+    "huber": (lambda x: mg.losses.huber_loss(x * 0, x), [100] * 1000, 99.5),
+    "log loss": (lambda x: mg.losses.log_loss([1], x), [0], -np.log(1e-7)),
+    "variance": (lambda x: mg.nn.moments(x, [0])[1], [300] + [0] * 9, 8100),
+    "l2 loss": (mg.nn.l2_loss, [300], 45_000),
+    "norm": (lambda x: mg.norm(x + 1), MANY, 70_000**0.5),
+    "logsumexp": (mg.reduce_logsumexp, MANY, np.log(70_000)),
+    "log of softmax": (lambda x: mg.log(mg.nn.softmax(x))[0], MANY, -np.log(70_000)),
+    "log_softmax": (lambda x: mg.nn.log_softmax(x)[0], MANY, -np.log(70_000)),
+    "determinant": (d(mg.matrix_determinant), [[1, 2], [3, 4]], [[4, -3], [-2, 1]]),
+    "inverse": (lambda x: mg.matrix_solve(x, mg.matrix_inverse(mg.cholesky(x))), [[4]], 1 / 8),
+}
+
+
+@pytest.mark.parametrize("case", FLOAT16)
+def test_float16_overflows_only_if_the_result_does(case, path):
+    build, value, expected = FLOAT16[case]
+    x = mg.placeholder(mg.float16, [None] * np.ndim(value))
+    found = mg.Session(**path).run(build(x), {x: value})
+    assert found.dtype == np.float16
+    assert_allclose(found, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shapes", [([2, 2], [2]), (None, [2]), ([2, 2], None), (None, None)])
+def test_loss_weights_are_a_scalar_or_of_equal_rank(shapes, path):
+    x, weights = (mg.placeholder(mg.float32, shape) for shape in shapes)
+    with pytest.raises(mg.errors.InvalidArgumentError, match=r"(?s)as many axes.*test_hard"):
+        loss = mg.losses.mean_squared_error(x * 0, x, weights)
+        mg.Session(**path).run(loss, {x: np.eye(2), weights: [1, 0]})
+    by_row = mg.losses.mean_squared_error(x * 0, x, weights[:, None])
+    assert mg.Session(**path).run(by_row, {x: [[1, 3], [5, 7]], weights: [1, 0]}) == 5

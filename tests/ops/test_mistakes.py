@@ -139,21 +139,32 @@ def test_loss_that_no_variable_reaches():
 
 
 COMPARISONS = [mg.subtract, mg.squared_difference, mg.losses.mean_squared_error, mg.losses.log_loss]
+COMPARISONS += [mg.equal, mg.not_equal, mg.less, mg.less_equal, mg.greater, mg.greater_equal]
+COMPARISONS += [lambda y, x: y * mg.log(mg.sigmoid(x))]
 
 
 @pytest.mark.parametrize("compare", COMPARISONS)
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("shapes", [([3, 1], [3]), ([None, 1], [None]), (None, None)])
-def test_column_against_vector(compare, order, shapes):
+def test_column_against_vector(compare, order, shapes, path):
     column, vector = (mg.placeholder(mg.float32, shape) for shape in shapes)
     with raises(errors.ShapeError, "reshape(", "[:, None]", HERE):
         result = compare(*[column, vector][::order])
-        mg.Session().run(result, {column: np.ones((3, 1)), vector: np.ones(3)})
+        mg.Session(**path).run(result, {column: np.ones((3, 1)), vector: np.ones(3)})
+
+
+def test_gradients_and_compositions_may_pair_a_column_with_a_vector(path):
+    column, vector = mg.placeholder(mg.float32, [None, 1]), mg.placeholder(mg.float32, [None])
+    pairs = [column / (1 + mg.exp(vector)), mg.maximum(column, vector), column**vector]
+    pairs += [mg.one_hot(mg.cast(vector, mg.int32), 3), mg.diag(vector), mg.eye(3)]
+    slopes = mg.gradients(mg.gradients(pairs, [column, vector]), [column, vector])
+    results = mg.Session(**path).run(pairs + slopes, {column: np.ones((3, 1)), vector: np.ones(3)})
+    assert [result.shape for result in results] == [(3, 3)] * 6 + [(3, 1), (3,)]
 
 
 def test_column_against_vector_on_purpose():
     x, column = mg.placeholder(mg.float32, [None]), mg.placeholder(mg.float32, [None, 1])
-    pairs = [x[:, None] - x, x - mg.expand_dims(x, 1), column - [1, 2, 3], column * x]
+    pairs = [x[:, None] - x, x - mg.expand_dims(x, 1), column - [1, 2, 3], x[:, None] * x]
     results = mg.Session().run(pairs, {x: [1, 2, 3], column: np.ones((3, 1))})
     assert [result.shape for result in results] == [(3, 3)] * 4
 
