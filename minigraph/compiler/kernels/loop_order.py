@@ -39,7 +39,7 @@ def best_order(
 ) -> list[int]:
     """`fixed` are the strides of the views that exist. New buffers will follow the order."""
     natural = list(range(len(shape)))
-    if len(shape) < 2:
+    if len(shape) < 2 or all(size == 1 for size in shape):
         return natural
 
     def cost(order: list[int]) -> float:
