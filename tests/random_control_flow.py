@@ -81,7 +81,7 @@ def random_program(seed, effects=False):
 
         def mapped(c, v):
             x = b(c, v)
-            return c.m.reduce_sum(c.m.map_fn(lambda r: f(c, [*v, x, r]), c.table), 0) / 2
+            return c.m.reduce_sum(c.m.map_fn(lambda r: f(c, [*v, x, r]), c.table), 0) / 2 - x
 
         return [branch, branch, repeated, repeated, scanned, folded, mapped][random.integers(7)]
 

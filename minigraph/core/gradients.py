@@ -29,7 +29,7 @@ class Backward(NamedTuple):
 def backward(
     ys: Sequence[Tensor],
     xs: Collection[Tensor],
-    seeds: Sequence[Tensor],
+    seeds: Sequence[Tensor | Share],
     stops: Collection[Tensor] = (),
 ) -> Backward:
     """Build the gradients of `ys` by `xs` and all in between. Each seed is that of its y."""
@@ -41,7 +41,7 @@ def backward(
 
     for y, seed in zip(ys, seeds):
         if y in affected:
-            shares[y].append(Share(seed))
+            shares[y].append(seed if isinstance(seed, Share) else Share(seed))
     for node in reversed(nodes):
         if node in shares:
             with node.graph.building.gradient(node):

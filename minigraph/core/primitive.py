@@ -61,6 +61,9 @@ class Primitive(PickledByName):
     compares: bool = False
     """Whether it pairs predictions with targets, so that (n, 1) against (n,) is a mistake."""
 
+    whole_shares: bool = False
+    """Whether `gradient` does all that `pass_back` would, as the rule of a loop has to."""
+
     merge: Callable[[list[Term]], list[Term]] | None = None
     """Turns many gradients that this op built for one tensor into fewer with the same sum."""
 

@@ -52,6 +52,10 @@ def pass_back(
 ) -> Iterator[tuple[Tensor, Share]]:
     """The share of the gradient that `node` owes each of its affected inputs."""
     wanted = [at for at, x in enumerate(node.inputs) if x in affected]
+    if node.primitive.whole_shares and callable(rule := node.primitive.gradient):
+        found = rule(total, node, wanted) if wanted else {}
+        yield from ((node.inputs[i], found[i]._replace(sender=node)) for i in wanted if i in found)
+        return
     masks, inputs = _masks_of_inputs(node, total.mask, wanted), [*node.inputs]
     if node.primitive is MATMUL:
         # One factor's gradient sums over the other's rows, so a NaN in an unused row would spread.

@@ -5,19 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.gradients import backward
 from ..core.graph import Tensor
 from ..core.interpreter import Run
+from ..core.shares import Share
 from ..support import shapes
 from ..support.errors import ShapeError
 from .functions import (
     Function,
-    gradients_of_items,
     holding_a_tuple,
+    is_by_element,
     item,
+    items,
     items_read,
+    mask_of,
     parameter,
+    pulled_back,
     replayed,
+    shares_of_items,
 )
 
 
@@ -62,36 +66,42 @@ def _run(run: Run, node: Tensor, chosen: Any, *inputs: Any, branches: Any) -> tu
     return tuple(results.get(at, np.False_) for at in range(len(side.results)))
 
 
-def _gradient(
-    g: Tensor, node: Tensor, chosen: Tensor, *inputs: Tensor, branches: Sequence[Function]
-) -> list[Tensor | None]:
-    graph, given = node.graph, gradients_of_items(g)
-    since = len(graph.nodes)
+def _gradient(total: Share, node: Tensor, wanted: Sequence[int]) -> dict[int, Share]:
+    """An input counts as used only where the side that was taken used it."""
+    graph, branches, (chosen, *inputs) = node.graph, node.attrs["branches"], node.inputs
+    given: dict[Tensor, Tensor] = {}
+
+    def taken_in(x: Any) -> Any:
+        inner = x if x is None else parameter(graph, x.dims, x.dtype, "gradient")
+        given.update({} if x is None else {inner: x})
+        return inner
+
+    outer = shares_of_items(total)
+    since, sides = len(graph.nodes), []
     with graph.building.setting(ordering=None):
-        seeds = {parameter(graph, x.dims, x.dtype, "gradient"): x for x in given.values()}
+        seeds = {at: Share(taken_in(x.gradient), taken_in(x.mask)) for at, x in outer.items()}
         found = []
         for side in branches:
-            ys, xs = [side.results[at] for at in given], side.parameters
-            found.append(backward(ys, xs, list(seeds), set(xs)).totals)
-        places = [
-            at
-            for at in range(len(inputs))
-            if any(side.parameters[at] in totals for side, totals in zip(branches, found))
-        ]
-        sides = []
-        for side, totals in zip(branches, found):
-            xs = tuple(side.parameters[at] for at in places)
-            results = [totals[x] if x in totals else x.filled(0) for x in xs]
+            xs = {at: side.parameters[at - 1] for at in wanted}
+            shares = pulled_back(side, seeds, list(xs.values()))
+            found.append({at: shares[x] for at, x in xs.items() if x in shares})
+        pairs = {at: [each.get(at) for each in found] for at in sorted({*found[0], *found[1]})}
+        masked = [at for at in pairs if any(not x or x.mask is not None for x in pairs[at])]
+        for side, own in zip(branches, found):
+            xs = {at: side.parameters[at - 1] for at in pairs}
+            results = [own[at].gradient if at in own else x.filled(0) for at, x in xs.items()]
+            for at in masked:
+                results.append(mask_of(own.get(at), xs[at], any(map(is_by_element, pairs[at]))))
             argument = dict(zip(side.parameters, inputs))
             needs = {
                 x: argument.get(x, x) if place is None else item(node, place)
-                for x, place in replayed(side, results, seeds, since).items()
+                for x, place in replayed(side, results, given, since).items()
             }
-            sides.append(Side(seeds | needs, results))
-    back = branch(chosen, sides, node.label.rpartition("/")[2] + "_grad")
-    gradients = {place: item(back, at) for at, place in enumerate(places)}
-    return [None, *map(gradients.get, range(len(inputs)))]
+            sides.append(Side(given | needs, results))
+    back = items(branch(chosen, sides, node.label.rpartition("/")[2] + "_grad"))
+    masks = dict(zip(masked, back[len(pairs) :]))
+    return {at: Share(gradient, masks.get(at)) for at, gradient in zip(pairs, back)}
 
 
 # Its inputs are a scalar bool, and the arguments that both `branches` take: the one for true first.
-COND = holding_a_tuple("If", _run, _gradient, stateful=True)
+COND = holding_a_tuple("If", _run, _gradient, stateful=True, whole_shares=True)

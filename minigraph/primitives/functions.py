@@ -4,15 +4,18 @@ A body is traced once, into the same graph as everything else. The node that cal
 for its value, and GET reads one item of that.
 """
 
-from collections.abc import Callable, Collection, Container, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ..core.gradients import backward
 from ..core.graph import Graph, Tensor, ancestors
 from ..core.interpreter import Run, initialised
 from ..core.primitive import Primitive
-from ..core.rules import PLACEHOLDER
+from ..core.rules import BROADCAST, PLACEHOLDER
+from ..core.shares import Share, add_up
 from ..core.variable import VARIABLE
 from ..support import shapes
 from ..support.dtypes import DType, float32, int64
@@ -192,18 +195,42 @@ def _kind_of_item(node: Tensor, at: int) -> tuple[shapes.Shape, DType]:
     return None if row.dims is None else (rows, *row.dims), row.dtype
 
 
-def gradients_of_items(g: Tensor) -> dict[int, Tensor]:
+def pulled_back(
+    function: Function, seeds: Mapping[int, Share], xs: Sequence[Tensor]
+) -> dict[Tensor, Share]:
+    """The gradients of the parameters `xs`, given those of the results at some places."""
+    ys = [function.results[at] for at in seeds]
+    done = backward(ys, xs, list(seeds.values()), set(function.parameters))
+    return {x: Share(done.totals[x], add_up(done.shares[x]).mask) for x in xs if x in done.totals}
+
+
+def mask_of(share: Share | None, x: Tensor, by_element: bool) -> Tensor:
+    """Where `x` was used, as one bool or in the shape of `x`. With no share it was used nowhere."""
+    mask = x.graph.convert(share is not None) if not share or share.mask is None else share.mask
+    return mask.apply(BROADCAST, shape=x.sizes) if by_element else mask
+
+
+def is_by_element(share: Share | None) -> bool:
+    return share is not None and share.mask is not None and share.mask.dims != ()
+
+
+def shares_of_items(total: Share) -> dict[int, Share]:
     """Unpacks the gradient of a tuple. Items that nothing depends on are left out."""
-    found: dict[int, Tensor] = {}
-    for at, share in zip(g.attrs["places"], g.inputs):
-        found[at] = found[at] + share if at in found else share
-    return found
+    found, parts = defaultdict(list), iter(total.gradient.inputs)
+    for at, masked in total.gradient.attrs["items"]:
+        found[at].append(Share(next(parts), next(parts) if masked else None))
+    return {at: add_up(found[at]) for at in sorted(found)}
+
+
+def _share_of_item(total: Share, node: Tensor, _: Any) -> dict[int, Share]:
+    masks, place = [] if total.mask is None else [total.mask], node.attrs["index"]
+    return {0: Share(total.gradient.apply(ITEM_GRADIENTS, *masks, items=((place, bool(masks)),)))}
 
 
 def _in_one_tuple(terms: list[Tensor]) -> list[Tensor]:
-    shares = [share for term in terms for share in term.inputs]
-    places = tuple(at for term in terms for at in term.attrs["places"])
-    return [shares[0].apply(ITEM_GRADIENTS, *shares[1:], places=places)]
+    parts = [part for term in terms for part in term.inputs]
+    every_item = tuple(each for term in terms for each in term.attrs["items"])
+    return [parts[0].apply(ITEM_GRADIENTS, *parts[1:], items=every_item)]
 
 
 def holding_a_tuple(name: str, value: Any, gradient: Any = (), **more: Any) -> Primitive:
@@ -211,14 +238,15 @@ def holding_a_tuple(name: str, value: Any, gradient: Any = (), **more: Any) -> P
     return Primitive(name, value, gradient, lambda *_, **attrs: (), "other", "*", float32, **more)
 
 
-# It only brings the gradients of a tuple's items to the rule of a loop or branch.
-ITEM_GRADIENTS = holding_a_tuple("ItemGradients", lambda *_, places: 0, merge=_in_one_tuple)
+# It only brings the gradients of a tuple's items, and their masks, to the rule of a loop or branch.
+ITEM_GRADIENTS = holding_a_tuple("ItemGradients", lambda *_, items: 0, merge=_in_one_tuple)
 GET = Primitive(
     "Get",
     lambda run, node, whole, index, **_: whole[index],
-    [lambda g, y, whole, index, **_: g.apply(ITEM_GRADIENTS, places=(index,))],
+    _share_of_item,
     shapes.declared,
     "other",
     "*",
     stateful=True,
+    whole_shares=True,
 )

@@ -279,6 +279,76 @@ def test_state_that_the_result_ignores_has_no_gradient(path):
     assert by_b is None and mg.Session(**path).run(by_a) == 12
 
 
+UNUSED = {
+    "a where outside": lambda x, w: mg.where(
+        x > 0, mg.scan(lambda _, r: mg.sqrt(r * w), x, x[0]), 0
+    ),
+    "padding": lambda x, w: mg.where(
+        mg.cumsum(mg.cast(x < 0, mg.int32)) > 0,
+        0,
+        mg.scan(lambda h, r: h * mg.sqrt(r * w), x, x[0]),
+    ),
+    "state that is reset": lambda x, w: mg.where(
+        x > 0, mg.scan(lambda h, r: mg.where(h > 0, h, 1) * mg.sqrt(r) * w, x, x[0] * 0 + 1), 0
+    ),
+    "captured": lambda x, w: (
+        lambda root: mg.scan(lambda h, r: mg.where(x[1] > 0, h * root, r), x, x[0])
+    )(mg.sqrt(x[1] * w)),
+    "gathered": lambda x, w: (
+        lambda root: mg.scan(lambda h, r: h * root[mg.cast(r[0] * 0, mg.int32)], x, x[0])
+    )(mg.sqrt(x * w)),
+    "a branch": lambda x, w: mg.scan(
+        lambda h, r: (lambda root: mg.cond(r[1] > 0, lambda: h * root, lambda: h))(mg.sqrt(r * w)),
+        *(x, x[0]),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", UNUSED)
+def test_a_value_that_is_never_used_puts_no_nan_in_a_gradient(case, path):
+    values = np.array([[0.5, 2.0], [1.5, -1.0], [0.7, 3.0]])
+    feed = {mg.placeholder(mg.float64, [3, 2]): values, mg.placeholder(mg.float64, []): 1.2}
+    y, session = mg.reduce_sum(UNUSED[case](*feed)), mg.Session(**path)
+    assert_derivatives(session, *derivatives(y, 0.0, feed), feed)
+
+
+def test_the_last_round_may_end_on_an_infinite_slope(path):
+    x = mg.constant(2.0)
+    step = lambda s, r: (s[0] + s[1], mg.sqrt(r * x - 2))  # noqa: E731
+    total, _ = mg.foldl(step, mg.constant([3.0, 1.0]), (0.0, 0.0))
+    assert mg.Session(**path).run(mg.gradients(total, x)) == [0.75]
+
+
+def test_an_infinite_slope_in_a_loop_stays_in_its_own_entry_of_a_jacobian(path):
+    x = mg.constant([4.0, 0.0])
+    got = mg.Session(**path).run(mg.jacobian(mg.map_fn(mg.sqrt, x), x))
+    assert got.tolist() == [[0.25, 0], [0, np.inf]]
+
+
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_a_jacobian_of_unknown_sizes(count, path):
+    t, w = mg.placeholder(mg.float64, [None]), mg.placeholder(mg.float64, None)
+    ts = np.arange(float(count))
+    got = mg.Session(**path).run(mg.jacobian(w[0] * t + w[1] ** 2, w), {t: ts, w: W})
+    assert np.array_equal(got, np.column_stack([ts, ts * 0 + 2 * W[1]]))
+
+
+def test_a_hessian_goes_through_stable_forms(path):
+    x = mg.constant([1000.0, 0.0])
+    for y in (mg.log(1 + mg.exp(x)), mg.map_fn(lambda r: mg.log(1 + mg.exp(r)), x)):
+        assert mg.Session(**path).run(mg.hessians(y, x)[0]).tolist() == [[0, 0], [0, 0.25]]
+
+
+def test_rows_that_a_scan_gathers_are_all_that_an_optimizer_moves(path):
+    table, ids = mg.Variable(np.ones(3)), mg.placeholder(mg.int32, [None])
+    loss = mg.foldl(lambda total, i: total + mg.gather(table, i), ids, np.float64(0))
+    step = mg.train.MomentumOptimizer(0.25, 0.5).minimize(loss)
+    session = started(**path)
+    session.run(step, {ids: [0, 0]})
+    session.run(step, {ids: [2]})
+    assert session.run(table).tolist() == [0.5, 1, 0.75]
+
+
 def test_no_elements(path):
     x, w = mg.placeholder(mg.float64, [None, None]), mg.placeholder(mg.float64, [None])
     y = mg.scan(lambda h, r: h * r * w, x, w)
