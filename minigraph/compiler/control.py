@@ -10,8 +10,8 @@ from .. import primitives as p
 from ..core.graph import Tensor
 from ..support.dtypes import bool_, int64
 from .blocks import Branch, Carry, Loop, Side
-from .program import ASSUMED, CannotPlan, Node
-from .sizes import Extent
+from .program import ASSUMED, REQUIRED, CannotPlan, Node
+from .sizes import Extent, example
 
 # An unbounded loop keeps this many rounds for its gradient, until a run takes more.
 FIRST_ROOM = 64
@@ -31,14 +31,9 @@ def loop(
 ) -> list[Node]:
     """The items of the loop's value. `run` is the `Specialiser`."""
     builder, updated = run.builder, body.updated
-    wanted = rounds = inputs[0]
     starts = [*inputs[1 : 1 + carries], *map(run.latest, updated)]
     scanned, captured = inputs[1 + carries :][:sequences], inputs[1 + carries + sequences :]
     places = body.places({at for at in range(len(body.results)) if (tensor, at) in items_read})
-    if length is None:
-        length = run.lessons.room.get(tensor, FIRST_ROOM)
-        if any((tensor, at) in items_read for at in places[carries:]):
-            rounds = wanted.apply(p.MINIMUM, length)
 
     counter = builder.source(p.PLACEHOLDER, (), int64)
     state = [builder.source(p.PLACEHOLDER, x.shape, x.dtype) for x in starts]
@@ -52,6 +47,16 @@ def loop(
         new_values = list(map(run.latest, updated))
     for before, after, result in zip(state[:carries], results, body.results):
         p.check_carry(before.shape, after.shape, result)
+
+    wanted = rounds = inputs[0]
+    kept, most = [results[at] for at in places[carries:] if (tensor, at) in items_read], None
+    if length is None:
+        length = run.lessons.room.get(tensor, FIRST_ROOM)
+        if kept:
+            bytes_a_round = sum(x.nbytes for x in kept)
+            if length >= p.most_rounds_kept(example(bytes_a_round)):
+                length = most = p.most_rounds_kept(int(bytes_a_round))
+            rounds = wanted.apply(p.MINIMUM, length)
 
     # The variables' new values come after the items that the graph knows of.
     taken = len(results)
@@ -70,9 +75,11 @@ def loop(
     items = _items(run, p.LOOP, block, kinds, updated, bool(checks))
     if rounds is not wanted:
         finished = items[taken].apply(p.GREATER_EQUAL, wanted)
-        builder.check(
-            ASSUMED, finished.apply(p.OR, items[0].apply(p.NOT)) if conditional else finished
-        )
+        finished = finished.apply(p.OR, items[0].apply(p.NOT)) if conditional else finished
+        if most is None:
+            builder.check(ASSUMED, finished)
+        else:
+            builder.check(REQUIRED, finished, problem=p.too_many_rounds(most))
     return items
 
 

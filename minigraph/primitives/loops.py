@@ -11,7 +11,7 @@ from ..core.shares import Share
 from ..support import shapes
 from ..support.attributes import map_attrs
 from ..support.dtypes import Array
-from ..support.errors import ShapeError
+from ..support.errors import InvalidArgumentError, ShapeError
 from ..support.operands import check_size
 from .functions import (
     Function,
@@ -73,9 +73,20 @@ def check_carry(before: shapes.Shape, after: shapes.Shape, result: Tensor) -> No
         )
 
 
-def check_stack(length: Any, taken: int, row: shapes.Dims, result: Tensor) -> None:
-    """Refuse to go on with a stack that could not be held. A `length` of None is open-ended."""
-    check_size((taken if length is None else length, *row), result.dtype, result)
+# What a while_loop may keep for its gradient. An endless one would otherwise fill the memory.
+MAX_KEPT_ROUNDS, MAX_KEPT_BYTES = 2**24, 4 * 2**30
+
+
+def most_rounds_kept(bytes_a_round: int) -> int:
+    return min(MAX_KEPT_ROUNDS, MAX_KEPT_BYTES // max(bytes_a_round, 1))
+
+
+def too_many_rounds(most: int) -> str:
+    return (
+        f"This while_loop has not ended after {most:,} rounds. For its gradient it can keep "
+        f"{MAX_KEPT_ROUNDS:,} rounds and {MAX_KEPT_BYTES / 2**30:g} GiB at most. Check its "
+        "condition, or give it maximum_iterations."
+    )
 
 
 def _run(
@@ -105,9 +116,12 @@ def _run(
         state, taken = [results[at] for at in range(carries)], taken + 1
         for at, stack in stacks.items():
             stack.append(results[at])
-        if taken.bit_count() == 1:
-            for at in stacks:
-                check_stack(length, taken, results[at].shape, body.results[at])
+            if length is not None and taken == 1:
+                check_size((length, *results[at].shape), results[at].dtype, body.results[at])
+        if length is None and stacks:
+            most = most_rounds_kept(sum(results[at].nbytes for at in stacks))
+            if taken > most:
+                raise InvalidArgumentError(too_many_rounds(most))
 
     value = [*state, *[np.False_] * (len(body.results) - carries), np.int64(taken)]
     if stacks and not taken:

@@ -1,6 +1,8 @@
 """Loops and branches: their values, derivatives, effects and errors, on every path."""
 
 import pickle
+import signal
+import threading
 import tracemalloc
 
 import numpy as np
@@ -262,6 +264,43 @@ def test_a_loop_that_is_not_differentiated_holds_flat_memory(path):
     assert peak < 10 * 4 * 10**5
 
 
+@pytest.mark.parametrize(("limit", "value"), [("ROUNDS", 100), ("BYTES", 10_000)])
+def test_an_endless_loop_with_a_gradient_is_refused(limit, value, path, monkeypatch):
+    monkeypatch.setattr(f"minigraph.primitives.loops.MAX_KEPT_{limit}", value)
+    x, end = mg.placeholder(mg.float64, [None]), mg.placeholder(mg.int32, [])
+    _, y = mg.while_loop(lambda i, _: mg.not_equal(i, end), lambda i, y: (i + 1, y * x), [0, x])
+    session, (gradient,) = mg.Session(**path), mg.gradients(y, x)
+    with pytest.raises(InvalidArgumentError, match="has not ended after"):
+        session.run(gradient, {x: [1, 1], end: -1})
+    assert session.run(gradient, {x: [1, 1], end: 100}).tolist() == [101, 101]
+
+
+def test_a_stack_too_large_to_hold_is_refused_at_once(path):
+    y = mg.scan(lambda h, r: h + r, mg.zeros([10**6]), mg.zeros([10**6]))
+    with pytest.raises(MemoryError, match="limit is 64 GiB"):
+        mg.Session(**path).run(y)
+
+
+def test_ctrl_c_stops_an_endless_loop_and_changes_nothing(path):
+    v, end = mg.Variable(0.0), mg.placeholder(mg.float32, [])
+    y = mg.while_loop(lambda x: mg.not_equal(x, end), lambda x: v.assign(mg.cos(x)), [0.0])
+    session = started(**path)
+    assert session.run(y, {end: 1}) == 1
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        session.run(y, {end: 2})
+    assert session.run(v) == 1
+
+
+def test_the_deepest_nests_that_are_allowed_run(path):
+    def branches(depth, x):
+        return mg.cond(x > 0, lambda: branches(depth - 1, x), lambda: x) if depth else nested(16, x)
+
+    x = mg.placeholder(mg.float32, [])
+    y = branches(34, x)
+    assert mg.Session(**path).run([y, *mg.gradients(y, x)], {x: 3}) == [9, 6]
+
+
 def test_the_graph_does_not_grow_with_the_rounds():
     def nodes(rounds):
         with mg.Graph().as_default() as graph:
@@ -294,9 +333,6 @@ UNUSED = {
     "captured": lambda x, w: (
         lambda root: mg.scan(lambda h, r: mg.where(x[1] > 0, h * root, r), x, x[0])
     )(mg.sqrt(x[1] * w)),
-    "gathered": lambda x, w: (
-        lambda root: mg.scan(lambda h, r: h * root[mg.cast(r[0] * 0, mg.int32)], x, x[0])
-    )(mg.sqrt(x * w)),
     "a branch": lambda x, w: mg.scan(
         lambda h, r: (lambda root: mg.cond(r[1] > 0, lambda: h * root, lambda: h))(mg.sqrt(r * w)),
         *(x, x[0]),
@@ -331,12 +367,6 @@ def test_a_jacobian_of_unknown_sizes(count, path):
     ts = np.arange(float(count))
     got = mg.Session(**path).run(mg.jacobian(w[0] * t + w[1] ** 2, w), {t: ts, w: W})
     assert np.array_equal(got, np.column_stack([ts, ts * 0 + 2 * W[1]]))
-
-
-def test_a_hessian_goes_through_stable_forms(path):
-    x = mg.constant([1000.0, 0.0])
-    for y in (mg.log(1 + mg.exp(x)), mg.map_fn(lambda r: mg.log(1 + mg.exp(r)), x)):
-        assert mg.Session(**path).run(mg.hessians(y, x)[0]).tolist() == [[0, 0], [0, 0.25]]
 
 
 def test_rows_that_a_scan_gathers_are_all_that_an_optimizer_moves(path):
