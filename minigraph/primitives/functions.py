@@ -20,7 +20,7 @@ from ..core.variable import VARIABLE
 from ..support import shapes
 from ..support.dtypes import DType, float32, int64
 from .random import STREAM
-from .state import INITIALIZED_VALUE, READ
+from .state import INITIALIZED_VALUE, IS_FED, READ
 
 
 class Parameter(Tensor):
@@ -120,8 +120,10 @@ def captured_by(results: Sequence[Tensor], own: Collection[Tensor], since: int) 
     """What a body reaches outside itself. Its nodes have the ids from `since` on."""
 
     def outside(x: Tensor) -> bool:
-        whole = x.inputs[0] if x.primitive is GET else x
-        return whole.id < since or x.primitive in GIVEN_BY_THE_RUN
+        # These two ask about their inputs, so they belong where those are.
+        if x.primitive in (GET, IS_FED):
+            return all(source.id < since for source in x.inputs)
+        return x.id < since or x.primitive in GIVEN_BY_THE_RUN
 
     return [x for x in ancestors(results, Those(outside)) if outside(x) and x not in own]
 

@@ -333,6 +333,9 @@ UNUSED = {
     "captured": lambda x, w: (
         lambda root: mg.scan(lambda h, r: mg.where(x[1] > 0, h * root, r), x, x[0])
     )(mg.sqrt(x[1] * w)),
+    "gathered": lambda x, w: (
+        lambda root: mg.scan(lambda h, r: h * root[mg.cast(r[0] * 0, mg.int32)], x, x[0])
+    )(mg.sqrt(x * w)),
     "a branch": lambda x, w: mg.scan(
         lambda h, r: (lambda root: mg.cond(r[1] > 0, lambda: h * root, lambda: h))(mg.sqrt(r * w)),
         *(x, x[0]),
@@ -367,6 +370,12 @@ def test_a_jacobian_of_unknown_sizes(count, path):
     ts = np.arange(float(count))
     got = mg.Session(**path).run(mg.jacobian(w[0] * t + w[1] ** 2, w), {t: ts, w: W})
     assert np.array_equal(got, np.column_stack([ts, ts * 0 + 2 * W[1]]))
+
+
+def test_a_hessian_goes_through_stable_forms(path):
+    x = mg.constant([1000.0, 0.0])
+    for y in (mg.log(1 + mg.exp(x)), mg.map_fn(lambda r: mg.log(1 + mg.exp(r)), x)):
+        assert mg.Session(**path).run(mg.hessians(y, x)[0]).tolist() == [[0, 0], [0, 0.25]]
 
 
 def test_rows_that_a_scan_gathers_are_all_that_an_optimizer_moves(path):
