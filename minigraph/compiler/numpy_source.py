@@ -134,6 +134,10 @@ class _Writer:
         attrs = {key: self._attribute(value) for key, value in node.attrs.items()}
         if primitive is SIZE:
             return f"np.{node.dtype.name}({attrs['size']})"
+        whole = primitive is p.WHERE and [x.shape for x in node.inputs] == [(), *[node.shape] * 2]
+        if whole and self._depth > 1:
+            # This shares its operand's memory, which is safe in a body, since items are copied.
+            return "{1} if {0} else {2}".format(*operands)
         depth = node.inputs[0].shape[-1] if primitive is p.MATMUL else None
         if isinstance(depth, int) and depth <= LONG_PRODUCT:
             return " @ ".join(operands)
