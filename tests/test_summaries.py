@@ -68,6 +68,19 @@ def test_the_graph_has_each_node_once_with_its_inputs_and_shape(tmp_path):
     assert not any(":" in name for name in nodes)
 
 
+def test_the_graph_leads_through_bodies_and_control_dependencies(tmp_path):
+    xs, first = mg.placeholder(mg.float32, [3], name="xs"), mg.no_op(name="first")
+    with mg.control_dependencies([first]):
+        states = mg.scan(lambda h, x: mg.cond(x > 0, lambda: h * x, lambda: mg.sin(h)), xs, 1.0)
+    mg.gradients(states, xs)
+    mg.summary.FileWriter(tmp_path, mg.get_default_graph())
+    inputs = {node.name: list(node.input) for node in read(tmp_path).Graph().node}
+    assert inputs["scan/element"] == ["xs"]
+    assert {"scan/cond/mul", "scan/cond/Sin"} <= set(inputs["scan/cond/If"])
+    assert {"scan/cond/result", "^first"} <= set(inputs["scan/While"])
+    assert {x.removeprefix("^") for each in inputs.values() for x in each} <= inputs.keys()
+
+
 def test_tags_scopes_families_and_collections(tmp_path):
     assert mg.summary.merge_all() is None
     odd = 'it\'s {0} \\ "odd"\n'

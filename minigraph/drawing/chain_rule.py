@@ -11,7 +11,7 @@ from .. import primitives as p
 from ..core.graph import Tensor
 from ..core.shares import Share
 from .backward import Pass
-from .formulas import formula
+from .formulas import formula, scope_of
 from .shown import Shown
 
 
@@ -38,7 +38,9 @@ def sent_to(shown: Shown, back: Pass, x: Tensor) -> Iterator[Sent]:
 
 def share_formula(shown: Shown, back: Pass, x: Tensor, sent: Sent) -> str:
     sender, done = sent.sender, back.built_by[x]
-    if sender is not None and (shown.places[sender].collapsed or sender.primitive.stateful):
+    if sender is not None and sender.primitive is p.GET and sender.gradient_of is None:
+        return f"back through {scope_of(sender)}"
+    if sender is not None and shown.places[sender].collapsed:
         return f"back through {shown.name(sender, x)}"
     arriving = None if sender is None else done.totals.get(sender)
     if [sender] == back.ys and back.ys[0].derivative is not None:

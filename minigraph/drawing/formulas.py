@@ -42,7 +42,13 @@ _NOTATION = {
     p.ASSIGN_SUB: ("{} −= {}", 0, (0, 0)),
 }
 _OPPOSITE = {p.LESS: p.GREATER_EQUAL, p.LESS_EQUAL: p.GREATER}
-_SPELLING = {p.WHERE: "where", p.SUM_TO: "sum", p.COUNT: "size", p.INDEX: "index"}
+_SPELLING = {
+    p.WHERE: "where",
+    p.SUM_TO: "sum",
+    p.COUNT: "size",
+    p.INDEX: "index",
+    p.BROADCAST: "broadcast",
+}
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SHOWN_ATTRIBUTES = ("axes", "axis", "perm", "distribution")
 
@@ -61,6 +67,10 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
         if next(budget, None) is None:
             return "…"
         primitive = item.primitive
+        if primitive is p.GET and (owner := item.gradient_of) is not None:
+            while owner.gradient_of is not None:
+                owner = owner.gradient_of
+            return f"back through {scope_of(owner)}"
         inputs = [operand(x, item) for x in item.inputs[:_MOST_OPS]]
         if primitive is p.NOT and getattr(inputs[0], "primitive", None) in _OPPOSITE:
             (inner,) = inputs
@@ -92,6 +102,11 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
         return [str(attrs["shape"]), *texts] if item.primitive in (p.COUNT, p.SHAPE) else texts
 
     return shortened(written(node, 0), 120)
+
+
+def scope_of(node: Any) -> str:
+    """What a loop or a branch is called, given its node or one of its items."""
+    return shortened(node.label.rpartition("/")[0] or node.label)
 
 
 def _index(item: Any) -> str:

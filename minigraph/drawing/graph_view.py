@@ -4,7 +4,6 @@ So the backward pass has the shape of the forward pass, with the arrows turned r
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,8 +67,8 @@ def _first_non_finite(shown: Shown) -> _Spot:
 def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
     """`x` is the tensor of the group whose value it shows."""
     face = group[-1]
-    boxes, scope = shown.places[face]
-    kind = kind_of(face.primitive, face)
+    scope = shown.places[face].collapsed
+    kind = "op" if isinstance(face, p.Parameter) else kind_of(face.primitive, face)
     if kind == "gradient" and any(face in back.built_by for back in shown.passes):
         kind = "op"  # It is differentiated again, and that gradient is the one to stand out.
     if scope is None:
@@ -88,9 +87,8 @@ def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
     if x.primitive is p.CONSTANT and scope is None:
         value = numbers(x.attrs["value"])
         text, value = (f"= {value}", "") if isinstance(value, str) else ("", value)
-    titles = tuple(within(inner, outer) for outer, inner in pairwise(("", *boxes)))
     entry = Entry(shown.name(face, face), text, value, marked == (None, x))
-    return Card(kind, entry, tuple(zip(boxes, titles)))
+    return Card(kind, entry, tuple(shown.boxes(face)))
 
 
 def _value(shown: Shown, tensor: Tensor, text: str, *more: Tensor) -> str | Grid:
@@ -106,7 +104,7 @@ def _counted(number: int, noun: str) -> str:
 
 
 def _definition(shown: Shown, node: Tensor) -> str:
-    if node.primitive in (p.PLACEHOLDER, p.VARIABLE):
+    if node.primitive in (p.PLACEHOLDER, p.VARIABLE) and node not in shown.bodies.wordings:
         return dtype_name(node.dtype) + ", any shape" * (shown.shape(node) is None)
     if isinstance(node, Operation):
         return "runs these" * bool(node.inputs)
@@ -120,6 +118,9 @@ def _definition(shown: Shown, node: Tensor) -> str:
             x = inner
         return shown.name(x, node)
 
+    if wording := shown.bodies.wordings.get(node):
+        names = (formula(operand(x, node), operand) for x in wording.sources)
+        return "= " + wording.template.format(*names)
     inner = looked_through(shown, node)
     whole = node if inner is None else operand(inner, node)
     return "= " * (node.primitive.kind != "update") + formula(whole, operand)
@@ -146,7 +147,7 @@ def _add_gradients(
             entry.first_non_finite = marked == (back, x)
             cards[x].gradients[id(back)] = entry
             found[entry] = (-x.id, -1)
-            parts = [*entry.shares, *entry.shares[-1:] * len(sent)] or [entry]
+            parts = [*entry.shares, *[*entry.shares[-1:]] * len(sent)] or [entry]
             for part, each in zip(parts, sent):
                 at = x.id if each.sender is None else each.sender.id
                 found[part] = (-at, -2 if each.sender is None else x.id)
@@ -205,6 +206,8 @@ def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
                 # A trained variable is already joined to its update, by its gradient.
                 if not (turned and source.gradients):
                     yield Arrow(left, right, "update", not turned)
+            elif isinstance(node, p.Parameter) and shown.bodies.wordings[node].sources[1:] == (x,):
+                yield Arrow(card, source, "update", True)  # To the next round.
             elif x not in node.inputs and x in node.size_inputs + node.after:
                 yield Arrow(left, right, "size", turned)
             else:

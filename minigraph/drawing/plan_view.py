@@ -1,12 +1,14 @@
 """What a Session compiled, as cards: the steps that are left once shapes are known and the
 repeats are merged, with a box around those that one kernel, loop or pass over tiles does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import primitives as p
+from ..compiler.blocks import Loop
 from ..compiler.names import Names
-from ..compiler.program import STAYS_FINITE, Node, Runner
+from ..compiler.program import SIZE, STAYS_FINITE, Node, Runner
+from .bodies import CARRY, CHOSEN, LAST, ROUND, ROW, STACKED, TAKEN, branch_title, loop_title
 from .diagram import Arrow, Box, Card, Diagram, Entry, kind_of, shape_label
 from .formulas import SMALL, formula, summary
 
@@ -14,42 +16,96 @@ _REGIONS = {"kernel": "compiled kernel", "tiles": "one pass over tiles of rows"}
 
 
 def plan_diagram(plan: Runner) -> Diagram:
-    program, boxes = plan.program, dict(_boxes(plan))
+    program, view = plan.program, _PlanView(plan)
     outputs = set(program.outputs)
     stored = [
         x for x in program.stored if x.primitive is p.VARIABLE or x.size > SMALL or x in outputs
     ]
-    cards: dict[Node, Card] = {}
-    arrows: list[Arrow] = []
-    names = Names(name.text for name in program.names)
-
-    def operand(x: Node, reader: Node) -> Any:
-        return cards[x].entry.title if x in cards else x
-
-    nodes = [
-        x for x in (*program.feeds, *stored, *program.nodes) if x.primitive is not STAYS_FINITE
-    ]
-    for node in (*program.feeds, *program.stored):
-        names.of(node)  # In the order of the generated source, so that both number them alike.
-    for node in nodes:
-        title = names.of(node)
-        if node.inputs:
-            text = "= " + formula(node, operand)
-        else:
-            text = summary(node.value) if node.primitive is p.CONSTANT else node.dtype.name
-        kind = kind_of(node.primitive, node.origin)
-        cards[node] = Card(kind, Entry(title, text), boxes.get(node, ()))
-        for x in dict.fromkeys(node.inputs):
-            if x in cards:
-                arrows.append(Arrow(cards[x], cards[node], "value", False, shape_label(x.shape)))
+    for node in (*program.feeds, *stored):
+        view.add(node, summary(node.value) if node.primitive is p.CONSTANT else node.dtype.name, ())
+    view.add_steps(program.nodes, ())
     stores = []
     checked = {x.inputs[0] for x in program.checks if x.primitive is STAYS_FINITE}
     for variable, new, _ in program.updates:
-        source, guarded = cards[new], new in checked
-        text = f"{names.of(variable)} ← {source.entry.title}"
+        source, guarded = view.cards[new], new in checked
+        text = f"{view.name(variable)} ← {source.entry.title}"
         stores.append(Card("update", Entry("store if finite" if guarded else "store", text)))
-        arrows.append(Arrow(source, stores[-1], "update"))
-    return Diagram([*cards.values(), *stores], arrows)
+        view.arrows.append(Arrow(source, stores[-1], "update"))
+    return Diagram([*view.cards.values(), *stores], view.arrows)
+
+
+class _PlanView:
+    def __init__(self, plan: Runner) -> None:
+        self.cards: dict[Node, Card] = {}
+        self.arrows: list[Arrow] = []
+        self.name = Names(name.text for name in plan.program.names).of
+        self._compiled = dict(_boxes(plan))
+        for node in (*plan.program.feeds, *plan.program.stored):
+            self.name(node)  # In the order of the generated source, so that both number them alike.
+
+    def add(self, node: Node, text: str, boxes: tuple[Box, ...], *sources: Node) -> None:
+        # A body's parameter is a placeholder too, but nobody feeds it.
+        primitive = p.IDENTITY if node.primitive is p.PLACEHOLDER and boxes else node.primitive
+        card = Card(kind_of(primitive, node.origin), Entry(self.name(node), text), boxes)
+        for x in dict.fromkeys(sources):
+            if x in self.cards:
+                self.arrows.append(Arrow(self.cards[x], card, "value", False, shape_label(x.shape)))
+        self.cards[node] = card
+
+    def add_steps(self, nodes: Sequence[Node], around: tuple[Box, ...]) -> None:
+        for node in nodes:
+            if node in self.cards or node.primitive is STAYS_FINITE:
+                continue
+            boxes = (*around, *(box for box in self._compiled.get(node, ()) if box not in around))
+            if node.primitive is p.LOOP:
+                self._add_loop(node.attrs["block"], boxes, node.id)
+            elif node.primitive is p.COND:
+                branch = node.attrs["block"]
+                for side, body in enumerate(branch.bodies):
+                    title = branch_title(side, self._text(branch.condition))
+                    self.add_steps(body.nodes, (*boxes, (f"{node.id} {side}", title)))
+            elif node.primitive is p.GET:
+                self._add_worded(node, boxes, *_item(node.inputs[0], node.attrs["index"]))
+            elif node.primitive is SIZE:
+                self.add(node, f"= {node.attrs['size']}", boxes)
+            else:
+                self.add(node, "= " + formula(node, self._operand), boxes, *node.inputs)
+
+    def _add_loop(self, loop: Loop, around: tuple[Box, ...], key: int) -> None:
+        test = self.name(loop.carries[0].parameter) if loop.conditional else None
+        boxes = (*around, (str(key), loop_title(loop.reverse, test)))
+        if any(loop.counter in x.inputs for x in loop.body.nodes):
+            self._add_worded(loop.counter, boxes, ROUND)
+        for row, sequence in loop.rows.items():
+            self._add_worded(row, boxes, ROW, sequence)
+        for start, parameter, _ in loop.carries.values():
+            self.add(parameter, "", boxes, start)
+        self.add_steps(loop.body.nodes, boxes)
+        for start, parameter, following in loop.carries.values():
+            card = self.cards[parameter]
+            card.entry.formula = "= " + CARRY.format(self._text(start), self._text(following))
+            if following in self.cards and following is not parameter:
+                self.arrows.append(Arrow(card, self.cards[following], "update", True))
+
+    def _add_worded(self, node: Node, boxes: tuple[Box, ...], words: str, *sources: Node) -> None:
+        self.add(node, "= " + words.format(*map(self._text, sources)), boxes, *sources)
+
+    def _operand(self, x: Node, reader: Node) -> Any:
+        return self.name(x) if x in self.cards else x
+
+    def _text(self, node: Node) -> str:
+        return formula(self._operand(node, node), self._operand)
+
+
+def _item(owner: Node, at: int) -> tuple[Any, ...]:
+    """The wording for one item of a loop or a branch, and then the nodes that it names."""
+    block = owner.attrs["block"]
+    if owner.primitive is p.COND:
+        if_true, if_false = (side.results[at] for side in block.sides)
+        return CHOSEN, if_true, block.condition, if_false
+    if at in block.carries:
+        return LAST, block.carries[at].next
+    return (STACKED, block.stacks[at]) if at in block.stacks else (TAKEN,)
 
 
 def _boxes(plan: Runner) -> Iterator[tuple[Node, tuple[Box, ...]]]:

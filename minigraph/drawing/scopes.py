@@ -1,7 +1,7 @@
 """Which name scopes become boxes, and which are collapsed into one card."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -23,9 +23,10 @@ class Placement(NamedTuple):
 
 
 def placements(
-    nodes: Sequence[Tensor], collapse: Any, state: set[Tensor]
+    nodes: Mapping[Tensor, Sequence[str]], collapse: Any, state: set[Tensor]
 ) -> dict[Tensor, Placement]:
-    """`state` is optimizers' own variables, which go with the updates that change them."""
+    """`nodes` gives the bodies that each is in. `state` is optimizers' own variables, which go with
+    the updates that change them."""
     paths = {x: _scopes_of(x.label) for x in nodes}
     scopes = {scope for path in paths.values() for scope in path}
     # An op made of several primitives, such as softmax, gives its scope's name to its result.
@@ -34,6 +35,12 @@ def placements(
     for node in nodes:
         if node.primitive.kind == "update" and node.inputs[0] in state:
             paths[node.inputs[0]] = paths[node]
+    for node, bodies in nodes.items():
+        for body in bodies:
+            # It goes inside the scopes around its loop or branch, and outside those made in it.
+            path = paths[node]
+            at = sum(body.startswith(scope + "/") or scope in bodies for scope in path)
+            paths[node] = [*path[:at], body, *path[at:]]
     sizes = Counter(scope for path in paths.values() for scope in path)
 
     closed = set() if collapse is False else {x.label for x in results}
@@ -51,9 +58,9 @@ def placements(
         closed |= named
 
     def place(node: Tensor, depth: int) -> Placement:
-        path = [scope for scope in paths[node] if sizes[scope] > 1]
+        path = [scope for scope in paths[node] if sizes[scope] > 1 or scope in nodes[node]]
         for at, scope in enumerate(path):
-            if scope in closed or at >= depth:
+            if scope in closed or (at >= depth and scope not in nodes[node]):
                 return Placement(tuple(path[:at]), scope)
         return Placement(tuple(path), None)
 

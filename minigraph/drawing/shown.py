@@ -6,7 +6,7 @@ pass, which becomes formulas.
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import primitives as p
@@ -15,7 +15,8 @@ from ..core.graph import Tensor, ancestors
 from ..core.interpreter import Values
 from ..support import shapes
 from .backward import Pass
-from .diagram import shortened
+from .bodies import Bodies
+from .diagram import Box, shortened
 from .formulas import SMALL, raised
 from .scopes import placements
 
@@ -36,12 +37,16 @@ class Shown:
         self.results = [*fetches, *(y for each in passes for y in each.ys)]
         differentiated = {x for each in passes for x in each.built_by}
         kept = {*self.results, *(x for x in differentiated if x.gradient_of is None)}
-        nodes = ancestors(kept, stop_at=pass_of)
-        named = {y for x in nodes if x.derivative is not None for y in x.derivative.backward.ys}
-        kept |= named
-        nodes = [x for x in ancestors(kept, stop_at=pass_of) if x not in pass_of]
+        kept -= {x for x in kept if p.functions_of(x)}
+        used = ancestors(kept, stop_at=pass_of)
+        kept |= {y for x in used if x.derivative is not None for y in x.derivative.backward.ys}
+        self.bodies = Bodies(kept, stop_at=pass_of)
+        self.remarks = self.bodies.look_inside(values)
+        nodes = [x for x in self.bodies.nodes if x not in pass_of]
         self.nodes = [x for x in nodes if x in kept or not self._is_inline(x)]
-        self.places = placements(self.nodes, collapse, state)
+        inside = {x: [body.scope for body in self.bodies.around(x)] for x in self.nodes}
+        self.places = placements(inside, collapse, state)
+        self._body_called = {body.scope: body for body in self.bodies.bodies}
         self._labels = {node.label for node in self.nodes}
         self.groups: dict[Any, list[Tensor]] = defaultdict(list)
         """The tensors that share each card."""
@@ -50,8 +55,8 @@ class Shown:
         self.inputs: dict[Tensor, list[Tensor]] = {}
         """Those that are shown, as tensors or as gradients. What is inline is looked through."""
         for node in nodes:
-            direct = node.inputs + (node.size_inputs + node.after) * (node.gradient_of is None)
-            self.inputs[node] = [*dict.fromkeys(y for x in direct for y in self._through(x))]
+            sources = self.bodies.sources(node)
+            self.inputs[node] = [*dict.fromkeys(y for x in sources for y in self._through(x))]
         self.customised = {x.inputs[0] for x in nodes if x.primitive is p.CUSTOM_GRADIENT}
         self._written_in: dict[Tensor, Tensor] = {}
         for node in reversed(nodes):
@@ -59,14 +64,14 @@ class Shown:
             self._written_in |= dict.fromkeys(inline, self._written_in.get(node, node))
 
     def _through(self, x: Tensor) -> list[Tensor]:
-        return [x] if x in self.places or x in self.pass_of else self.inputs[x]
+        return [x] if x in self.places or x in self.pass_of else self.inputs.get(x, [])
 
     def _is_inline(self, node: Tensor) -> bool:
         if node.primitive is p.CONSTANT:
             unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label)
             return bool(unnamed) and node.attrs["value"].size <= SMALL
-        if node.gradient_of is None:
-            return False
+        if node.gradient_of is None or p.functions_of(node):
+            return bool(p.functions_of(node))
         whole = node.derivative is not None and node.derivative.via is None
         return not whole or node.derivative.x in node.derivative.backward.ys
 
@@ -79,6 +84,17 @@ class Shown:
     def host(self, node: Tensor) -> Tensor:
         """`node`, or if it is inline, a tensor in whose formula it is written."""
         return self._written_in.get(node, node)
+
+    def boxes(self, node: Tensor) -> Iterator[Box]:
+        """Those around its card, outermost first."""
+        outer = ""
+        for scope in self.places[node].boxes:
+            if body := self._body_called.get(scope):
+                text = body.title(lambda x: self.name(x, node))
+                yield scope, text + (f" ({self.remarks[body]})" if body in self.remarks else "")
+            else:
+                yield scope, within(scope, outer)
+                outer = scope
 
     def face(self, node: Tensor) -> Tensor:
         """The tensor that gives its name and value to the card that `node` is part of."""
@@ -94,7 +110,7 @@ class Shown:
         is_face = scope and self.face(node) is node
         if node.derivative is not None and node.derivative.via is None and not is_face:
             return self.derivative(node.derivative.backward.ys, node.derivative.x, seen_from)
-        boxes = self.places[self.host(seen_from)].boxes
+        boxes = [x for x in self.places[self.host(seen_from)].boxes if x not in self._body_called]
         shared = [box for box in boxes if box in self.places[node].boxes]
         # A collapsed scope lends its name to its last tensor.
         name = within(scope if scope and is_face else node.label, shared[-1] if shared else "")

@@ -4,7 +4,7 @@ Feeding an op's inputs cuts it out of the graph, at the very values it had there
 cases that the whole graph cannot, such as a small slope lost in the rounding of a huge loss.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ import numpy as np
 
 from .. import primitives as p
 from ..core.graph import Tensor, ancestors
-from ..core.interpreter import Run, Values
+from ..core.interpreter import Values
 from ..ops.gradients import gradients
-from ..session.interpreted import first_non_finite
+from ..session.interpreted import BodyCall, first_non_finite, replay
 from ..support.dtypes import Array, bool_
 from ..support.errors import Location, line_of
 from .probes import Outcome, Prober, random_weights, with_either_sign
@@ -125,31 +125,15 @@ class Search:
 
     def _inside(self, item: Tensor, values: Values) -> Suspects:
         """The suspects in the body that gave `item`, at the values that some of its rounds had."""
-        node, found = item.inputs[0], Suspects()
-        run = _Watched(self.replica.stored)
-        run.evaluate([item], {x: values[x] for x in node.inputs + node.size_inputs + node.after})
-        for body in p.functions_of(node):
-            calls = [feed for feed in run.feeds if tuple(feed) == body.parameters]
-            xs = [x for x in body.parameters if x.dtype.kind == "f"]
-            ys = [y for y in body.results[: body.first_spare] if y.dtype.kind == "f"]
-            for feed in calls[:: -(-len(calls) // _ROUNDS_SEARCHED) or 1]:
-                for y in dict.fromkeys(ys):
+        found, calls = Suspects(), list[BodyCall]()
+        replay(item.inputs[0], values, calls.append)
+        for body, inner, *_ in calls[:: len(calls) // _ROUNDS_SEARCHED + 1]:
+            feed = {x: inner[x] for x in body.parameters}
+            xs = [x for x in feed if x.dtype.kind == "f"]
+            for y in dict.fromkeys(body.results[: body.first_spare]):
+                if y.dtype.kind == "f" and not found.wrong:
                     found.add_all(self.suspects(y, xs, feed), item)
-                    if found.wrong:
-                        return found
         return found
-
-
-class _Watched(Run):
-    """Notes the arguments of each call of a body."""
-
-    def __init__(self, stored: Values) -> None:
-        super().__init__(stored)
-        self.feeds: list[Values] = []
-
-    def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
-        self.feeds.append(dict(feeds))
-        return super().evaluate(tensors, feeds)
 
 
 def _rule_line(node: Tensor, x: Tensor) -> Location | None:

@@ -6,6 +6,7 @@ from a kink or from rounding.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -67,17 +68,12 @@ class Check:
         # A plain sum would pass a rule that ignores or shuffles the gradient it is given.
         weights = random_weights(np.random.default_rng(1), shape)
         build, ones = partial(self._gradients, y), np.ones(shape)
-        prober = partial(Prober, self.replica, y, feed=self.feed, epsilon=self.epsilon)
-        plain = [prober(ones, x, gradient) for x, gradient in zip(self.xs, build(ones))]
-        probes = []
-        for first, cases in zip(plain, with_either_sign(self.replica, self.feed, weights, build)):
-            firsts, weighted = [*first.probes(EACH_ELEMENT_UP_TO)], []
-            for each, gradient in cases:
-                other = prober(each, first.x, gradient)
-                # A weight on a lone number should only scale what has just been tested.
-                if each.size != 1 or not np.allclose(other.claims, each * first.claims, 1e-9, 0):
-                    weighted += other.probes(EACH_ELEMENT_UP_TO // 10)
-            probes.append((firsts, weighted or firsts))
+        plain = [
+            Prober(self.replica, y, ones, x, gradient, self.feed, self.epsilon)
+            for x, gradient in zip(self.xs, build(ones))
+        ]
+        weighted = with_either_sign(self.replica, self.feed, weights, build)
+        probes = [_probes(first, cases) for first, cases in zip(plain, weighted)]
         outcomes = {x: {each.outcome for each in a + b} for x, (a, b) in zip(self.xs, probes)}
         doubted = [x for x in self.xs if outcomes[x] - {"agrees"}]
         thorough = any("differs" in outcomes[x] for x in doubted)
@@ -156,6 +152,17 @@ class Check:
             if not is_finite(given[at]) or prober.element(at, float(given[at])).outcome != "kink":
                 return prober.element(at)
         return None
+
+
+def _probes(plain: Prober, weighted: list[tuple[Array, Tensor]]) -> tuple[list[Probe], list[Probe]]:
+    """Those of the plain sum, and those of each weighted sum with its gradient."""
+    firsts, seconds = [*plain.probes(EACH_ELEMENT_UP_TO)], list[Probe]()
+    for weights, gradient in weighted:
+        other = replace(plain, weights=weights, gradient=gradient)
+        # A weight on a lone number should only scale what has just been tested.
+        if weights.size != 1 or not np.allclose(other.claims, weights * plain.claims, 1e-9, 0):
+            seconds += other.probes(EACH_ELEMENT_UP_TO // 10)
+    return firsts, seconds or firsts
 
 
 def _first_after(x: Tensor, found: list[Suspect]) -> Suspect | None:

@@ -167,7 +167,7 @@ def item(node: Tensor, at: int) -> Tensor:
     """One item of the value of a loop or a branch."""
     dims, dtype = _kind_of_item(node, at)
     with node.graph.building.setting(ordering=None):
-        return node.apply(GET, index=at, shape=dims, dtype=dtype)
+        return node.apply(GET, index=at, shape=dims, dtype=dtype, name="result")
 
 
 def items(node: Tensor) -> list[Tensor]:

@@ -1,7 +1,8 @@
 """A Session's run on the interpreter, and the account of a step that diverged."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,9 +72,19 @@ def is_finite(value: Any) -> bool:
     return value.dtype.kind != "f" or bool(np.isfinite(value).all())
 
 
-def first_non_finite(node: Tensor, values: Values, fed: Mapping[Tensor, Any] = {}) -> Tensor:
+def first_non_finite(node: Tensor, values: Values, fed: Container[Tensor] = ()) -> Tensor:
     """Where the NaN or infinity in `node` began. A branch that `where` left out is no cause."""
     while node not in fed:
+        if node.primitive is p.GET:
+            call = one_call(node.inputs[0], values)
+            result = None if call is None else call.non_finite_result(node.attrs["index"])
+            if call is not None and result is not None:
+                parameters, owner = call.body.parameters, node.inputs[0]
+                node = first_non_finite(result, call.values, set(parameters))
+                if node not in parameters:
+                    break
+                node = owner.inputs[parameters.index(node) - len(parameters)]
+                continue
         used = [values[x] for x in node.inputs]
         if node.primitive is p.WHERE:
             used[1:] = np.where(used[0], used[1], 0), np.where(used[0], 0, used[2])
@@ -82,3 +93,48 @@ def first_non_finite(node: Tensor, values: Values, fed: Mapping[Tensor, Any] = {
             break
         node = min(causes, key=lambda x: x.id)
     return node
+
+
+class BodyCall(NamedTuple):
+    """One round of a loop, or the side that a branch took."""
+
+    body: p.Function
+    values: Values
+    number: int
+    out_of: int = 0
+
+    def non_finite_result(self, preferred: int = 0) -> Tensor | None:
+        results = self.body.results[: self.body.first_spare]
+        found = (x for x in results[preferred:] + results if not is_finite(self.values[x]))
+        return next(found, None)
+
+
+def replay(owner: Tensor, values: Values, watch: Callable[[BodyCall], None]) -> int:
+    """Runs a loop or a branch again on its inputs in `values`, and counts its calls of a body."""
+    calls = count()
+
+    class Watched(Run):
+        def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
+            found = super().evaluate(tensors, feeds)
+            for body in p.functions_of(owner):
+                if tuple(feeds) == body.parameters and tensors == [
+                    *body.results[: body.first_spare]
+                ]:
+                    watch(BodyCall(body, found, next(calls)))
+                    break
+            return found
+
+    Watched(values).compute(owner, values)
+    return next(calls)
+
+
+def one_call(owner: Tensor, values: Values) -> BodyCall | None:
+    """The first call of a body that gives NaN or infinity, or else the last."""
+    kept: list[BodyCall] = []
+
+    def watch(call: BodyCall) -> None:
+        if not kept or kept[0].non_finite_result() is None:
+            kept[:] = [call]
+
+    calls = replay(owner, values, watch)
+    return kept[0]._replace(out_of=calls) if kept else None

@@ -4,6 +4,7 @@ import re
 import struct
 from typing import Any
 
+from .. import primitives as p
 from ..core.graph import Graph, Tensor
 from ..ops.methods import Operation
 from ..support import dtypes
@@ -29,12 +30,23 @@ def graph_message(graph: Graph) -> Any:
         plain = re.sub("[:^]", "_", node.label)
         return plain if plain == node.label else f"{plain}_{ids[node.label]}"
 
+    # A body lies between its parameters, which lead from the inputs, and the node that runs it.
+    given = {
+        parameter: x
+        for node in graph.nodes
+        for body in p.functions_of(node)
+        for parameter, x in zip(body.parameters[::-1], node.inputs[::-1])
+        if isinstance(parameter, p.Parameter) and node.gradient_of is None and parameter is not x
+    }
     message = tensorboardx("proto.graph_pb2").GraphDef()
     for node in graph.nodes:
-        runs_only = isinstance(node, Operation)
-        inputs = ["^" * runs_only + name(x) for x in node.inputs + node.size_inputs]
-        entry = message.node.add(name=name(node), op=node.primitive.name, input=inputs)
-        if not runs_only:
+        runs_only, bodies = isinstance(node, Operation), p.functions_of(node)
+        results = [x for body in bodies for x in body.results[: body.first_spare]]
+        used = [given[node]] if node in given else [*node.inputs, *node.size_inputs, *results]
+        inputs = ["^" * runs_only + name(x) for x in used] + ["^" + name(x) for x in node.after]
+        op = "Parameter" if isinstance(node, p.Parameter) else node.primitive.name
+        entry = message.node.add(name=name(node), op=op, input=inputs)
+        if not (runs_only or bodies):
             entry.attr["dtype"].s = dtypes.dtype_name(node.dtype).encode()
             sizes = [{"size": -1 if size is None else size} for size in node.dims or ()]
             entry.attr["_output_shapes"].list.shape.add(dim=sizes, unknown_rank=node.dims is None)

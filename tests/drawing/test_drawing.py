@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from op_table import ROWS
+from random_graphs import interpreted, random_graph
 
 import minigraph as mg
 from minigraph.support import extras
@@ -290,7 +291,9 @@ def test_the_plan_shows_its_fused_loop(line, kernels):
     session = mg.Session(kernels=kernels)
     session.run(mg.global_variables_initializer())
     seen = Seen(mg.draw([train, loss], feed, session=session, plan=True))
-    assert seen.boxes == (["compiled kernel", "one fused loop"] if kernels == "always" else [])
+    assert set(seen.boxes) == (
+        {"compiled kernel", "one fused loop"} if kernels == "always" else set()
+    )
     assert seen.card("sub") == "sub = y − add"
     source = session.explain([train, loss], feed)
     for name in ("sub", "dloss_dsub", "dloss_dw", "dloss_db"):
@@ -298,6 +301,73 @@ def test_the_plan_shows_its_fused_loop(line, kernels):
         assert re.search(rf"\b{name}\b", source)
     assert sum(card.startswith("store") for card in seen.cards) == 2
     assert session.run("w:0") == 0.5
+
+
+@pytest.fixture
+def recurrence():
+    xs, w = mg.placeholder(mg.float32, [None], "xs"), mg.Variable(2.0, name="w")
+    last = mg.foldl(lambda h, x: mg.cond(x > 0, lambda: h * w, lambda: mg.log(h - 9)), xs, 1.0)
+    return xs, mg.identity(last, "y")
+
+
+def test_a_body_is_a_box_with_the_values_of_its_last_round(recurrence):
+    xs, y = recurrence
+    seen = Seen(mg.draw(y, {xs: [1, 1, 1]}, gradients=True))
+    assert sorted(seen.boxes) == [
+        *("cond", "each round (values of round 3 of 3)", "foldl"),
+        *("if Greater (taken)", "if not Greater"),
+    ]
+    assert seen.card("state") == "state = 1 at first, then cond/result 4"
+    assert seen.card("element") == "element = each row of xs 1"
+    assert seen.card("Log") == "Log = log(sub)"
+    assert "result = mul if Greater, else Log 8" in seen.cards
+    assert seen.card("w") == "w float32 2 ∂y/∂w back through foldl 12"  # y is w³.
+    assert len(Seen(mg.draw(y, collapse=True)).cards) == 4
+
+
+def test_a_body_shows_the_round_in_which_a_nan_began(recurrence):
+    xs, y = recurrence
+    seen = Seen(mg.draw(y, {xs: [1, -1, 1]}))
+    assert "each round (values of round 2 of 3)" in seen.boxes
+    assert [card for card in seen.cards if "first NaN" in card] == [seen.card("Log")]
+
+
+def test_a_while_loop_shows_its_test_and_its_updates():
+    rounds = mg.Variable(0, name="rounds")
+
+    def body(x):
+        with mg.control_dependencies([rounds.assign_add(1, name="count")]):
+            return x * 2
+
+    seen = Seen(mg.draw(mg.while_loop(lambda x: x < 100, body, [1.0]), {}))
+    assert re.fullmatch(r"each round, while Less\S* \(values of round 7 of 7\)", seen.boxes[-1])
+    assert seen.card("count") == "count rounds += 1 7"
+
+
+def test_the_plan_shows_bodies_as_boxes(recurrence, kernels):
+    xs, y = recurrence
+    session = mg.Session(kernels=kernels)
+    session.run(mg.global_variables_initializer())
+    seen = Seen(
+        mg.draw(mg.gradients(y, mg.trainable_variables()), {xs: [1, 1]}, session=session, plan=True)
+    )
+    assert {"each round", "each round, last row first"} <= set(seen.boxes)
+    assert seen.card("foldl_element") == "foldl_element = each row of xs"
+    assert seen.card("dy_dw").endswith("at the end")
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_random_graph_shows_the_gradients_that_a_run_gives(seed):
+    y, feed = random_graph(seed, np.float64)
+    x = mg.placeholder(mg.float64, [], "scale")
+    y = mg.reduce_sum(mg.sin(y * x), name="y")
+    feed[x] = 0.5
+    first = mg.gradients(y, list(feed), unconnected_gradients="zero")
+    second = mg.gradients(first[-1], list(feed), unconnected_gradients="zero")
+    for gradients in (first, second):
+        source = mg.draw(gradients, feed).steps()[-1].source
+        (value,) = interpreted([gradients[-1]], feed)
+        assert f">{value + 0:.4g}<".replace(">-", ">−") in source
 
 
 def test_a_large_graph_is_collapsed_or_refused():

@@ -209,16 +209,31 @@ def test_loops_and_branches_pass_to_second_order(around):
 def test_a_wrong_rule_inside_a_body_is_named(around):
     report = check_vector(around(scaled_gradient(1.001)))
     assert verdicts(report) == ["wrong gradient"]
-    assert "planted/CustomGradient' (CustomGradient)" in str(report)
-    assert "g * factor" in str(report)
+    assert "planted/CustomGradient' (CustomGradient)" in report.notes[0]
+    assert "g * factor" in report.notes[1]
 
 
-def test_a_stop_a_kink_and_a_nan_inside_a_body_are_named():
-    assert "(StopGradient)" in str(check_vector(recurrence(lambda h: h * mg.stop_gradient(h))))
-    report = check_vector(lambda x: mg.map_fn(lambda row: abs(row - x[0] + x[1] - 1.2), x))
-    assert verdicts(report) == ["kink"]
-    assert "kink in 'map/Abs'" in str(report)
-    assert "value of 'map/Log'" in str(check_vector(lambda x: mg.map_fn(mg.log, x)))
+@pytest.mark.parametrize(
+    ("step", "verdict", "named"),
+    [
+        (lambda row: row * mg.stop_gradient(row), "wrong gradient", "'map/StopGradient'"),
+        (lambda row: abs(row - np.float32(1.2)), "kink", "kink in 'map/Abs'"),
+        (lambda row: mg.sin(mg.log(row)), "not finite", "value of 'map/Log'"),
+        (lambda row: mg.sqrt(row - np.float32(-0.4)), "not finite", "gradient of 'map/Sqrt'"),
+    ],
+)
+def test_a_stop_a_kink_or_a_nan_inside_a_body_is_named(step, verdict, named):
+    report = check_vector(lambda x: mg.map_fn(step, x))
+    assert verdicts(report) == [verdict]
+    assert named in report.notes[-1].splitlines()[0]
+
+
+def test_a_nan_is_followed_out_of_a_branch_and_not_into_the_side_left_out():
+    def function(x):
+        unused, used = mg.sqrt(x, "unused"), mg.log(x, "used")
+        return mg.cond(x[0] < 0, lambda: unused * 2, lambda: used * 2)
+
+    assert "value of 'used'" in check_vector(function).notes[0]
 
 
 def test_a_body_may_draw_numbers_and_update_variables():
