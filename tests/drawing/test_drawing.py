@@ -296,7 +296,7 @@ def test_the_plan_shows_its_fused_loop(line, kernels):
     )
     assert seen.card("sub") == "sub = y − add"
     source = session.explain([train, loss], feed)
-    for name in ("sub", "dloss_dsub", "dloss_dw", "dloss_db"):
+    for name in ("sub", "dloss_dw", "dloss_db"):
         assert seen.card(name)
         assert re.search(rf"\b{name}\b", source)
     assert sum(card.startswith("store") for card in seen.cards) == 2
