@@ -11,6 +11,7 @@ from .core.graph import Graph as Graph
 from .core.graph import Tensor as Tensor
 from .core.graph import get_default_graph as get_default_graph
 from .ops.arrays import *
+from .ops.collecting import *
 from .ops.gradients import *
 from .ops.math import *
 from .ops.methods import Operation as Operation
@@ -40,6 +41,8 @@ if _typing.TYPE_CHECKING:
     from .ops import layers as layers
     from .ops import losses as losses
     from .ops import nn as nn
+    from .ops.clipping import *
+    from .ops.contraction import *
     from .ops.control import *
     from .ops.custom import custom_gradient as custom_gradient
     from .ops.derivatives import hessians as hessians
@@ -49,9 +52,21 @@ if _typing.TYPE_CHECKING:
     from .ops.ordering import *
     from .ops.random import *
     from .ops.scopes import *
+    from .ops.selection import *
     from .ops.special import *
+    from .session.config import *
+    from .tf1 import compat as compat
+    from .tf1 import contrib as contrib
+    from .tf1 import initializers as initializers
     from .tf1 import linalg as linalg
+    from .tf1 import logging as logging
+    from .tf1 import math as math
+    from .tf1 import random as random
 
+_MODULES = [
+    *("support.errors", "ops.layers", "ops.losses", "ops.nn", "tf1.compat", "tf1.contrib"),
+    *("tf1.initializers", "tf1.linalg", "tf1.logging", "tf1.math", "tf1.random"),
+]
 __getattr__ = _lazy.loader(
     __name__,
     {
@@ -60,18 +75,17 @@ __getattr__ = _lazy.loader(
         "ops.control": "case cond foldl foldr map_fn scan while_loop",
         "ops.custom": "custom_gradient",
         "ops.derivatives": "hessians jacobian",
-        "ops.layers": "layers",
-        "ops.losses": "losses",
-        "ops.nn": "nn",
         "ops.ordering": "Assert control_dependencies",
         "summary": "summary",
-        "support.errors": "errors",
-        "tf1.linalg": "linalg",
         "train": "train",
+        **{path: path.rpartition(".")[2] for path in _MODULES},
     },
-    whole=["ops.linalg", "ops.random", "ops.initializers", "ops.scopes", "ops.special"],
+    whole=[
+        *("ops.linalg", "ops.random", "ops.initializers", "ops.scopes", "ops.special"),
+        *("session.config", "ops.selection", "ops.clipping", "ops.contraction"),
+    ],
 )
-_lazy.importable(__name__, ["support.errors", "ops.layers", "ops.losses", "ops.nn"])
+_lazy.importable(__name__, _MODULES)
 
 
 def __dir__() -> list[str]:

@@ -39,12 +39,14 @@ def value_and_gradients(module, row):
 
 # TensorFlow refuses these: it multiplies no vectors.
 ONLY_OURS = {"matmul (3,) (3,)", "matmul (5, 3) (3,)", "matmul (3,) (3, 2)"}
+# It has no such name, gradient or index.
+ONLY_OURS |= {"log2", "log10", "jvp", "truncation of floats", "index by arrays"}
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 def test_op(row):
     if row.name in ONLY_OURS:
-        with pytest.raises((ValueError, LookupError)):
+        with pytest.raises((ValueError, LookupError, AttributeError, TypeError)):
             value_and_gradients(tf, row)
         return
     # TensorFlow computes its losses, and leaky_relu's slope, in float32.
@@ -84,13 +86,24 @@ METHODS = [
     "Tensor.eval",
     "Operation.run",
 ]
-NOT_IN_TENSORFLOW = {"jacobian", "draw", "check_gradients", "assert_gradients"}
+NOT_IN_TENSORFLOW = {
+    "log2",
+    "log10",
+    "jvp",
+    "jacobian",
+    "draw",
+    "check_gradients",
+    "assert_gradients",
+}
 
 
 # TensorFlow 2 has dropped `_sentinel`, and added the others since 1.15.
 CHANGED = [
     "self",
     "_sentinel",
+    "align",
+    "bad_indices_policy",
+    "index_type",
     "layout",
     "grad_a",
     "grad_b",

@@ -226,6 +226,55 @@ row("cholesky", lambda tf, a: tf.cholesky((a + tf.transpose(a)) / 2), np.linalg.
 row("diag", lambda tf, x: tf.diag(x), np.diag, real(3), needs="rank")
 row("eye", lambda tf, x: x * tf.eye(tf.shape(x)[0], 3, dtype=x.dtype), lambda x: x * np.eye(2, 3), real(2, 3))
 
+for equation, *sizes in [
+    ("ij,jk->ik", (2, 3), (3, 2)), ("bij,bkj->kbi", (2, 2, 3), (2, 1, 3)), ("ni,ij,nj->n", (3, 2), (2, 2), (3, 2)),
+    ("i,j", (2,), (3,)), ("ijk,kj", (2, 3, 2), (2, 3)), ("iji->j", (2, 3, 2)), ("...ij,...j->...i", (2, 1, 2, 2), (3, 2)),
+]:
+    row(f"einsum {equation}", lambda tf, *xs, e=equation: tf.einsum(e, *xs), lambda *xs, e=equation: np.einsum(e, *xs),
+        *(real(*size) for size in sizes), needs="rank" if "." in equation else "nothing")
+for axes in (0, 1, ([0, -1], [1, 0])):
+    row(f"tensordot {axes}", lambda tf, a, b, n=axes: tf.tensordot(a, b, n), lambda a, b, n=axes: np.tensordot(a, b, n),
+        real(2, 3), real(3, 2), needs="rank")
+named("trace", lambda a: np.trace(a, 0, -2, -1), real(2, 2, 3))
+named("cross", np.cross, real(2, 3), real(2, 3))
+named("matrix_diag", lambda x: x[..., None] * np.eye(3), real(2, 3))
+named("matrix_diag_part", lambda a: a.diagonal(0, -2, -1), real(2, 3, 2))
+named("matrix_transpose", lambda a: a.mT, real(2, 3, 2))
+row("diag_part", lambda tf, a: tf.diag_part(a), np.diag, real(3, 3), needs="rank")
+row("matrix_band_part", lambda tf, a: tf.matrix_band_part(a, -1, 1), lambda a: np.tril(a, 1), real(2, 3, 4))
+named("matrix_triangular_solve", lambda a, b: np.linalg.solve(np.tril(a), b), definite(2), real(3, 2))
+row("upper triangle, transposed", lambda tf, a, b: tf.matrix_triangular_solve(a, b, False, True),
+    lambda a, b: np.linalg.solve(np.triu(a).T, b), definite(), real(3, 1))
+named("cholesky_solve", lambda a, b: np.linalg.solve(np.tril(a) @ np.tril(a).T, b), definite(), real(3, 1))
+named("self_adjoint_eigvals", np.linalg.eigvalsh, real(2, 3, 3))
+# The sign of an eigenvector is arbitrary, so a product of two of its elements is compared.
+row("self_adjoint_eig", lambda tf, a: (v := tf.self_adjoint_eig(a)[1]) * v[:1], lambda a: (v := np.linalg.eigh(a)[1]) * v[:1], real(3, 3))
+
+row("gather_nd", lambda tf, x, i: tf.gather_nd(x, tf.stack([i, 1 - i], 1)), lambda x, i: x[i, 1 - i], real(2, 3, 2), ints(1, 0, 1), needs="rank")
+row("index by arrays", lambda tf, x, i, j: x[..., i, j], lambda x, i, j: x[..., i, j], real(2, 3, 2), [[2], [-3]], [1, -1, 0])
+row("boolean_mask", lambda tf, x, m: tf.boolean_mask(x, m, axis=1), lambda x, m: x[:, m], real(2, 2, 3), FLAGS, needs="rank")
+row("index by a mask", lambda tf, x, m: x[m], lambda x, m: x[m], real(3, 2), FLAGS[0], needs="rank")
+row("reverse", lambda tf, x: tf.reverse(x, [0, -1]), lambda x: x[::-1, :, ::-1], real(2, 2, 3))
+row("pad", lambda tf, x: tf.pad(x, [[1, 0], [2, 1]], constant_values=7), lambda x: np.pad(x, [[1, 0], [2, 1]], constant_values=7), real(2, 3))
+for mode in ("reflect", "symmetric"):
+    row(f"pad {mode}", lambda tf, x, m=mode: tf.pad(x, [[1, 0], [2, 1]], m.upper()), lambda x, m=mode: np.pad(x, [[1, 0], [2, 1]], m), real(2, 3))
+row("unique", lambda tf, x: tf.concat(list(tf.unique(x)), 0), lambda x: ints(7, 2, 9, 0, 1, 0, 2, 1), ints(7, 2, 7, 9, 2))
+named("segment_sum", lambda x, i: np.stack([x[0] + x[1], 0 * x[0], x[2]]), real(3, 2), ints(0, 0, 2))
+named("segment_max", lambda x, i: np.stack([x[:2].max(0), 0 * x[0], x[2]]), real(3, 2), ints(0, 0, 2))
+row("top_k", lambda tf, x: tf.nn.top_k(x, 2).values, lambda x: np.sort(x)[:, :-3:-1], real(2, 4))
+row("top_k of ties", lambda tf, x: tf.nn.top_k(x, 3).indices, lambda x: ints(1, 3, 0), ints(4, 5, 4, 5))
+row("clip_by_norm", lambda tf, x: tf.clip_by_norm(x, 2.0, [1]), lambda x: np.stack([x[0] * 0.4, x[1]]), [[3.0, -4.0], [1.0, 0.5]])
+row("clip_by_global_norm", lambda tf, a, b: tf.clip_by_global_norm([a, None, b], np.float64(0.5))[0][2],
+    lambda a, b: b * 0.5 / np.sqrt((a * a).sum() + (b * b).sum()), real(2, 2), real(3))
+row("batch_normalization", lambda tf, x, b, s: tf.nn.batch_normalization(x, *tf.nn.moments(x, [0]), b, s, 0.125),
+    lambda x, b, s: (x - x.mean(0)) / np.sqrt(x.var(0) + 0.125) * s + b, real(3, 2), real(2), real(2))
+row("l2_normalize", lambda tf, x: tf.nn.l2_normalize(x, 1), lambda x: x / np.linalg.norm(x, axis=1, keepdims=True), real(2, 3))
+named("nn.xw_plus_b", lambda x, w, b: x @ w + b, real(2, 3), real(3, 2), real(2))
+named("nn.weighted_cross_entropy_with_logits", lambda z, x, q: -q * z * np.log(sigmoid(x)) - (1 - z) * np.log(sigmoid(-x)),
+      chance(2, 3), real(2, 3), positive(3))
+row("labels with a spare axis", lambda tf, z, x: tf.nn.softmax_cross_entropy_with_logits_v2(tf.nn.softmax(z), x),
+    lambda z, x: -(softmax(z[0]) * np.log(softmax(x))).sum(1), real(1, 2, 3), real(2, 3))
+
 row("reshape", lambda tf, x: tf.reshape(x, [tf.shape(x)[1], -1]), lambda x: x.reshape(3, -1), real(2, 3, 2))
 row("reshape by a feed", lambda tf, x, s: tf.reshape(x, s), np.reshape, real(2, 3), ints(3, 2))
 row("transpose in order", lambda tf, x: tf.transpose(x, [1, 2, 0]), lambda x: x.transpose(1, 2, 0), real(2, 3, 4))

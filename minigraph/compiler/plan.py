@@ -16,8 +16,8 @@ _FEWEST_ROWS = 256
 class Plan:
     """A program, and the ways of running it that have been needed so far."""
 
-    def __init__(self, program: Program, compiled: bool) -> None:
-        self.program, self.costs = program, Costs(program)
+    def __init__(self, program: Program, compiled: bool, threads: int = 0) -> None:
+        self.program, self.costs, self.threads = program, Costs(program), threads
         self.compiled = compiled
         """Whether it has moved to kernels."""
         self.forgone = 0.0
@@ -56,7 +56,7 @@ class Plan:
         passes = []
         for at, step in enumerate(steps):
             if isinstance(step, Program):
-                steps[at] = TilePass(step, rows, self.compiled, whole)
+                steps[at] = TilePass(step, rows, self.compiled, whole, self.threads)
                 passes.append(steps[at])
         if self.compiled:
             from .kernels import among

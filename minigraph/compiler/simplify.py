@@ -186,7 +186,8 @@ def _equal(node: Node, a: Node, b: Node) -> Node | None:
 _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     # These never reach the rest of the compiler.
     **dict.fromkeys((p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT, p.CUSTOM_GRADIENT), _first_input),
-    **dict.fromkeys((p.EXPAND_DIMS, p.SQUEEZE, p.AS_MATRIX, p.ROW_CONDITION), _as_reshape),
+    **dict.fromkeys((p.EXPAND_DIMS, p.SQUEEZE, p.AS_MATRIX), _as_reshape),
+    **dict.fromkeys((p.ROW_CONDITION, p.LABEL_ROWS), _as_reshape),
     p.ENSURE_SHAPE: _first_input,
     p.MATRIX_TRANSPOSE: _matrix_transpose,
     p.SUM_TO: _sum_to,

@@ -33,7 +33,9 @@ class TilePass:
         rows: Rows,
         compiled: bool,
         runner: Callable[[Program, bool], Runner],
+        threads: int = 0,
     ) -> None:
+        self._threads = threads
         self.program, self._compiled, self._make_runner = program, compiled, runner
         self._tile = rows.for_any_number(program, Name("rows", 1024, set()))
         self._rows_at = formula([rows.count], program.names)
@@ -105,7 +107,7 @@ class TilePass:
         last: int,
     ) -> None:
         """Each thread takes a stretch of whole tiles. This one also takes the odd last tile."""
-        threads = max(1, min(tiles, workers.count(), self._tiling.most_threads))
+        threads = max(1, min(tiles, self._threads or workers.count(), self._tiling.most_threads))
         in_place = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
 
         def stretch(first: int, count: int, length: int) -> None:

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from queue import SimpleQueue
 
+from ..support import cores
 from ..support.errors import InvalidArgumentError
 
 _this_thread = threading.local()
@@ -32,11 +33,7 @@ def count() -> int:
         return 1
     chosen = os.environ.get("MINIGRAPH_THREADS")
     if not chosen:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        return cores.usable()
     if not chosen.isdecimal() or int(chosen) < 1:
         raise InvalidArgumentError(f"MINIGRAPH_THREADS is a whole number above 0, not {chosen!r}.")
     return int(chosen)

@@ -112,8 +112,9 @@ class Graph(Namespace, PickledAsTable):
     def __init__(self) -> None:
         super().__init__()
         self.nodes: list[Tensor] = []
-        self.variables: list[Any] = []
+        self.variables = self.get_collection_ref("variables")
         self.collections: dict[str, Any] = {}
+        """The library's own notes. Those of `add_to_collection` are kept apart."""
         self.seed: int | None = None
 
     def apply(

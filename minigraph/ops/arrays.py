@@ -9,17 +9,21 @@ from typing import Any
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike, apply
 from ..support.dtypes import as_dtype, int32
-from ..support.errors import InvalidArgumentError, ShapeError, refuse, renamed
+from ..support.errors import InvalidArgumentError, ShapeError, refuse, renamed, user_line
 from ..support.operands import shared_dtype
 from .math import cast
 from .sizes import all_sizes, fixed_axes, fixed_axis, known_rank, one_size
 from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
-    "concat", "diag", "expand_dims", "gather", "identity", "rank", "reshape", "shape", "size",
-    "slice", "split", "squeeze", "stack", "stop_gradient", "tile", "transpose",
+    "concat", "diag", "expand_dims", "gather", "identity", "newaxis", "rank", "reshape", "shape",
+    "size", "slice", "split", "squeeze", "stack", "stop_gradient", "tile", "transpose",
     "unsorted_segment_sum", "unstack",
 ]  # fmt: skip
+
+newaxis = None
+# Each piece is a tensor of its own. More than these would take minutes and gigabytes to build.
+MAX_PIECES = 1_000_000
 
 
 def identity(input: TensorLike, name: str | None = None) -> Tensor:
@@ -106,9 +110,19 @@ def unstack(
     length = x.size_along(axis)
     if num is None and isinstance(length, Tensor):
         raise ShapeError(f"The size of axis {axis} is unknown, so unstack() needs num.{x.built_at}")
-    count = length if num is None else num
+    count = few_pieces(length if num is None else num, x)
     x = _sized(x, axis, count, f"unstack() expected {count} slices along axis {axis}.")
     return [x.apply(p.INDEX, key=p.along(axis, at), name=name) for at in range(count)]
+
+
+def few_pieces(count: int, x: Tensor) -> int:
+    """`count`, unless that is too many tensors to cut `x` into."""
+    if count > MAX_PIECES:
+        raise ShapeError(
+            f"Cannot make {count:,} tensors of {x}: the limit is {MAX_PIECES:,}. Work on it whole, "
+            f"or with scan().\n  built at {user_line()}"
+        )
+    return count
 
 
 def _sized(x: Tensor, axis: int, expected: Any, problem: str) -> Tensor:
@@ -135,7 +149,7 @@ def split(
     x, axis = convert_to_tensor(value), fixed_axis(axis)
     length = x.size_along(axis)
     if isinstance(num_or_size_splits, Integral):
-        count = fixed_axis(num_or_size_splits)
+        count = few_pieces(fixed_axis(num_or_size_splits), x)
         sizes = [length // max(count, 1)] * count
     else:
         sizes = [_long(size) for size in all_sizes(num_or_size_splits)]

@@ -67,10 +67,6 @@ def hessians(
     aggregation_method: None = None,
 ) -> list[Tensor]:
     """The second derivatives of the sum of `ys`: for each x, a tensor of shape x.shape twice."""
-    refuse(
-        "hessians",
-        colocate_gradients_with_ops=colocate_gradients_with_ops,
-        aggregation_method=aggregation_method,
-    )
+    refuse("hessians", aggregation_method=aggregation_method)
     first = gradients(ys, xs, unconnected_gradients="zero")
     return [jacobian(gradient, x, name) for gradient, x in zip(first, listed(xs))]

@@ -25,11 +25,7 @@ def gradients(
 ) -> list[Any]:
     """The gradient of the sum of `ys` with respect to each of `xs`: a tensor of that x's shape,
     or None if `ys` does not depend on it. `grad_ys` weights the elements of `ys`."""
-    refuse(
-        "gradients",
-        colocate_gradients_with_ops=colocate_gradients_with_ops,
-        aggregation_method=aggregation_method,
-    )
+    refuse("gradients", aggregation_method=aggregation_method)
     if unconnected_gradients not in ("none", "zero"):
         raise InvalidArgumentError('unconnected_gradients must be "none" or "zero".')
     ys, xs, stops = _tensors(ys), _tensors(xs), set(_tensors(stop_gradients))

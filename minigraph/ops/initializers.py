@@ -6,20 +6,24 @@ from typing import Any, TypeAlias
 
 from ..core.graph import Tensor
 from ..support.dtypes import float32
+from ..support.errors import InvalidArgumentError
 from .random import random_normal, random_uniform, truncated_normal
 from .sources import constant
 
 __all__ = [
-    "constant_initializer", "glorot_uniform_initializer", "ones_initializer",
-    "random_normal_initializer", "random_uniform_initializer", "truncated_normal_initializer",
-    "zeros_initializer",
+    "constant_initializer", "glorot_normal_initializer", "glorot_uniform_initializer",
+    "ones_initializer", "random_normal_initializer", "random_uniform_initializer",
+    "truncated_normal_initializer", "variance_scaling_initializer", "zeros_initializer",
 ]  # fmt: skip
 
 Initializer: TypeAlias = Callable[..., Tensor]
+# The standard deviation of a standard normal distribution that is cut off at -2 and 2.
+TRUNCATED_DEVIATION = 0.8796256610342398
+_SHARE_OF_INPUTS = {"fan_in": 1, "fan_out": 0, "fan_avg": 0.5}
 
 
 def _initializer(build: Callable[[Any, Any], Tensor], default_dtype: Any) -> Initializer:
-    def initializer(shape: Any, dtype: Any = None) -> Tensor:
+    def initializer(shape: Any, dtype: Any = None, partition_info: None = None) -> Tensor:
         return build(shape, default_dtype if dtype is None else dtype)
 
     return initializer
@@ -63,13 +67,39 @@ def random_uniform_initializer(
     return _initializer(lambda shape, t: random_uniform(shape, minval, maxval, t, seed), dtype)
 
 
-def glorot_uniform_initializer(seed: int | None = None, dtype: Any = float32) -> Initializer:
-    """Uniform within ±sqrt(6 / (inputs + outputs)), which keeps a layer's variance about level."""
+def variance_scaling_initializer(
+    scale: float = 1.0,
+    mode: str = "fan_in",
+    distribution: str = "truncated_normal",
+    seed: int | None = None,
+    dtype: Any = float32,
+) -> Initializer:
+    """Values whose variance is `scale` over the number of inputs, of outputs, or their mean."""
+    distributions = ("truncated_normal", "normal", "untruncated_normal", "uniform")
+    if mode not in _SHARE_OF_INPUTS or distribution not in distributions or not scale > 0:
+        raise InvalidArgumentError(
+            f"Variance scaling takes a scale above 0, a mode of {list(_SHARE_OF_INPUTS)} and a "
+            f"distribution of {list(distributions)}."
+        )
 
     def build(shape: Any, dtype: Any) -> Tensor:
-        sizes = list(shape) or [1]
-        fans = math.prod(sizes[:-2]) * (sizes[-2:][0] + sizes[-1])
-        limit = math.sqrt(6 / max(fans, 2))
-        return random_uniform(shape, -limit, limit, dtype, seed)
+        sizes, share = list(shape) or [1], _SHARE_OF_INPUTS[mode]
+        fan = max(math.prod(sizes[:-2]) * (share * sizes[-2:][0] + (1 - share) * sizes[-1]), 1)
+        if distribution == "uniform":
+            limit = math.sqrt(3 * scale / fan)
+            return random_uniform(shape, -limit, limit, dtype, seed)
+        if distribution == "untruncated_normal":
+            return random_normal(shape, 0, math.sqrt(scale / fan), dtype, seed)
+        return truncated_normal(shape, 0, math.sqrt(scale / fan) / TRUNCATED_DEVIATION, dtype, seed)
 
     return _initializer(build, dtype)
+
+
+def glorot_uniform_initializer(seed: int | None = None, dtype: Any = float32) -> Initializer:
+    """Uniform within ±sqrt(6 / (inputs + outputs)), which keeps a layer's variance about level."""
+    return variance_scaling_initializer(1.0, "fan_avg", "uniform", seed, dtype)
+
+
+def glorot_normal_initializer(seed: int | None = None, dtype: Any = float32) -> Initializer:
+    """Truncated normal values of the same variance."""
+    return variance_scaling_initializer(1.0, "fan_avg", "truncated_normal", seed, dtype)

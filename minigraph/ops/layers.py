@@ -7,7 +7,7 @@ from ..core.graph import Tensor, TensorLike
 from ..support import left_out
 from ..support.errors import ShapeError, refuse
 from .initializers import zeros_initializer
-from .scopes import get_variable, variable_scope
+from .scopes import get_variable, regularize, variable_scope
 from .tensors import convert_to_tensor
 
 __all__ = ["dense"]
@@ -21,9 +21,9 @@ def dense(
     use_bias: bool = True,
     kernel_initializer: Any = None,
     bias_initializer: Any = zeros_initializer,
-    kernel_regularizer: None = None,
-    bias_regularizer: None = None,
-    activity_regularizer: None = None,
+    kernel_regularizer: Any = None,
+    bias_regularizer: Any = None,
+    activity_regularizer: Any = None,
     kernel_constraint: None = None,
     bias_constraint: None = None,
     trainable: bool = True,
@@ -31,23 +31,28 @@ def dense(
     reuse: Any = None,
 ) -> Tensor:
     """activation(inputs @ kernel + bias), with the variables `name/kernel` and `name/bias`."""
-    refuse(
-        "dense",
-        kernel_regularizer=kernel_regularizer,
-        bias_regularizer=bias_regularizer,
-        activity_regularizer=activity_regularizer,
-        kernel_constraint=kernel_constraint,
-        bias_constraint=bias_constraint,
-    )
+    refuse("dense", kernel_constraint=kernel_constraint, bias_constraint=bias_constraint)
+    kernel = ("kernel", kernel_initializer, kernel_regularizer)
+    bias = ("bias", bias_initializer, bias_regularizer) if use_bias else None
+    with variable_scope("dense" if reuse and not name else name, "dense", [inputs], reuse=reuse):
+        y = affine(inputs, units, kernel, bias, trainable)
+        y = y if activation is None else activation(y)
+        penalty = activity_regularizer(y) if activity_regularizer else None
+        regularize(None if penalty is None else penalty / y.count((0,), y.dtype))
+        return y
+
+
+def affine(inputs: TensorLike, units: int, kernel: Any, bias: Any, trainable: bool) -> Tensor:
+    """inputs @ kernel + bias. Each is given by its name, its initializer and its regularizer."""
     x = convert_to_tensor(inputs)
     if not x.dims or x.dims[-1] is None:
         raise ShapeError(
-            f"dense() needs to know the last size of {x}. Give the placeholder a shape such as "
-            f"[None, 3].{x.built_at}"
+            f"A dense layer needs to know the last size of {x}. Give the placeholder a shape such "
+            f"as [None, 3].{x.built_at}"
         )
-    with variable_scope("dense" if reuse and not name else name, "dense", [x], reuse=reuse):
-        shape = [x.dims[-1], units]
-        y = x @ get_variable("kernel", shape, x.dtype, kernel_initializer, trainable=trainable)
-        if use_bias:
-            y += get_variable("bias", [units], x.dtype, bias_initializer, trainable=trainable)
-        return y if activation is None else activation(y)
+
+    def variable(shape: list[int], name: str, initializer: Any, regularizer: Any) -> Tensor:
+        return get_variable(name, shape, x.dtype, initializer, regularizer, trainable)
+
+    y = x @ variable([x.dims[-1], units], *kernel)
+    return y if bias is None else y + variable([units], *bias)

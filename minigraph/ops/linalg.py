@@ -1,12 +1,26 @@
-"""Products, inverses and factors of matrices."""
+"""Products, inverses, factors and diagonals of matrices."""
+
+import math
+from typing import Any
 
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike, apply, graph_of
-from ..support.errors import InvalidArgumentError, refuse
+from ..support.dtypes import int64
+from ..support.errors import InvalidArgumentError, ShapeError, refuse
 from ..support.operands import shared_dtype
+from .arrays import gather, identity, reshape
+from .indexing import at_points
+from .math import cast, equal, minimum
+from .reductions import reduce_sum
+from .sizes import known_rank, one_size
 from .tensors import convert_to_tensor, name_scope
 
-__all__ = ["cholesky", "matmul", "matrix_determinant", "matrix_inverse", "matrix_solve"]
+__all__ = [
+    "cholesky", "cholesky_solve", "cross", "diag_part", "matmul", "matrix_band_part",
+    "matrix_determinant", "matrix_diag", "matrix_diag_part", "matrix_inverse", "matrix_solve",
+    "matrix_transpose", "matrix_triangular_solve", "self_adjoint_eig", "self_adjoint_eigvals",
+    "trace",
+]  # fmt: skip
 
 
 def _transposed(wanted: bool, x: TensorLike, other: TensorLike) -> TensorLike:
@@ -69,3 +83,108 @@ def logdet(matrix: TensorLike, name: str | None = None) -> Tensor:
 def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
     """The lower-triangular L for which L @ L.T is the symmetric, positive definite input."""
     return apply(p.CHOLESKY, input, name=name)
+
+
+def matrix_triangular_solve(
+    matrix: TensorLike,
+    rhs: TensorLike,
+    lower: bool = True,
+    adjoint: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`matrix_solve` that reads only the lower or the upper triangle, and is quicker."""
+    a = _transposed(adjoint, matrix, rhs)
+    return apply(p.TRIANGULAR_SOLVE, a, rhs, lower=bool(lower) != bool(adjoint), name=name)
+
+
+def cholesky_solve(chol: TensorLike, rhs: TensorLike, name: str | None = None) -> Tensor:
+    """`matrix_solve` for the matrix whose Cholesky factor is `chol`."""
+    with name_scope(name, "cholesky_solve", [chol, rhs]) as scope:
+        halfway = matrix_triangular_solve(chol, rhs)
+        return matrix_triangular_solve(chol, halfway, adjoint=True, name=scope)
+
+
+def self_adjoint_eigvals(tensor: TensorLike, name: str | None = None) -> Tensor:
+    """The eigenvalues of a symmetric matrix, rising. Only the lower triangle is read."""
+    return apply(p.EIGENVALUES, tensor, name=name)
+
+
+def self_adjoint_eig(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """`self_adjoint_eigvals`, and a matrix whose columns are their eigenvectors."""
+    a = convert_to_tensor(tensor)
+    return self_adjoint_eigvals(a, name), a.apply(p.EIGENVECTORS)
+
+
+def matrix_transpose(
+    a: TensorLike, name: str = "matrix_transpose", conjugate: bool = False
+) -> Tensor:
+    """The last two axes swapped. Real numbers are their own conjugates."""
+    return apply(p.MATRIX_TRANSPOSE, a, name=name)
+
+
+def matrix_band_part(
+    input: TensorLike, num_lower: Any, num_upper: Any, name: str | None = None
+) -> Tensor:
+    """Zero but for the main diagonal and so many below and above it. -1 keeps all on its side."""
+    with name_scope(name, "MatrixBandPart", [input, num_lower, num_upper]) as scope:
+        a, below, above = convert_to_tensor(input), cast(num_lower, int64), cast(num_upper, int64)
+        at = p.diagonals(a)
+        kept = ((below < 0) | (at >= -below)) & ((above < 0) | (at <= above))
+        return apply(p.WHERE, kept, a, 0, name=scope)
+
+
+def matrix_diag(
+    diagonal: TensorLike,
+    name: str = "diag",
+    k: int = 0,
+    num_rows: int = -1,
+    num_cols: int = -1,
+    padding_value: TensorLike = 0,
+) -> Tensor:
+    """Square matrices with the last axis of `diagonal` on their diagonals."""
+    refuse("matrix_diag", k=k != 0, num_rows=num_rows != -1, num_cols=num_cols != -1)
+    with name_scope(name, values=[diagonal]) as scope:
+        x = convert_to_tensor(diagonal)
+        at = apply(p.RANGE, size=x.size_along(-1), dtype=int64)
+        return apply(p.WHERE, equal(at[:, None], at), x[..., None], padding_value, name=scope)
+
+
+def matrix_diag_part(
+    input: TensorLike, name: str = "diag_part", k: int = 0, padding_value: TensorLike = 0
+) -> Tensor:
+    """The main diagonal of each matrix. One diagonal needs no padding."""
+    refuse("matrix_diag_part", k=k != 0)
+    with name_scope(name, values=[input]) as scope:
+        a = convert_to_tensor(input)
+        length = one_size(minimum(a.size_along(-2), a.size_along(-1)))
+        at = apply(p.RANGE, size=length, dtype=int64)
+        return identity(at_points(a, -2, [at, at], from_end=False), scope)
+
+
+def diag_part(input: TensorLike, name: str | None = None) -> Tensor:
+    """The diagonal of a square matrix, or of any tensor whose shape is some shape twice."""
+    with name_scope(name, "DiagPart", [input]) as scope:
+        x = convert_to_tensor(input)
+        half, odd = divmod(known_rank(x, "diag_part"), 2)
+        if odd or not half:
+            raise ShapeError(f"diag_part() needs a rank of 2, 4 or so on, not {x}.{x.built_at}")
+        sizes = tuple(map(x.size_along, range(half)))
+        square = reshape(x.apply(p.ENSURE_SHAPE, shape=sizes * 2), [math.prod(sizes)] * 2)
+        return reshape(matrix_diag_part(square), sizes, scope)
+
+
+def trace(x: TensorLike, name: str | None = None) -> Tensor:
+    """The sum of the main diagonal of each matrix."""
+    with name_scope(name, "Trace", [x]) as scope:
+        return reduce_sum(matrix_diag_part(x), -1, name=scope)
+
+
+def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
+    """The cross products of vectors that lie along a last axis of size 3."""
+    with name_scope(name, "Cross", [a, b]) as scope:
+        a, b = (convert_to_tensor(x, shared_dtype([a, b], floats=False)) for x in (a, b))
+        three = apply(p.EQUAL, a.size_along(-1), 3)
+        a = a.apply(p.REQUIRE, three, problem="cross() needs a last axis of size 3.")
+        b = b.apply(p.ENSURE_SHAPE, shape=a.sizes)
+        turned = a * gather(b, [1, 2, 0], axis=-1) - gather(a, [1, 2, 0], axis=-1) * b
+        return gather(turned, [1, 2, 0], name=scope, axis=-1)

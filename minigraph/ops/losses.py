@@ -5,13 +5,17 @@ from collections.abc import Callable
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike
 from ..support import dtypes, left_out
-from ..support.errors import InvalidArgumentError, ShapeError, refuse
+from ..support.errors import InvalidArgumentError, ShapeError
 from .arrays import rank
-from .math import cast, divide, equal, is_finite, log, maximum, not_equal, square, widened
+from .collecting import GraphKeys, get_collection
+from .math import add_n, cast, divide, equal, is_finite, log, maximum, not_equal, square, widened
 from .reductions import reduce_sum
 from .tensors import convert_to_tensor, name_scope
 
-__all__ = ["Reduction", "absolute_difference", "huber_loss", "log_loss", "mean_squared_error"]
+__all__ = [
+    "Reduction", "absolute_difference", "add_loss", "get_losses", "get_regularization_loss",
+    "get_regularization_losses", "get_total_loss", "huber_loss", "log_loss", "mean_squared_error",
+]  # fmt: skip
 __getattr__ = left_out.explainer("losses")
 
 
@@ -31,15 +35,13 @@ def _loss(
     predictions: TensorLike,
     weights: TensorLike,
     name: str,
-    collection: str | None,
     reduction: str,
 ) -> Tensor:
-    refuse(name, loss_collection=None if collection == "losses" else collection)
     with name_scope(name, values=[predictions, labels, weights]) as scope:
         predictions = convert_to_tensor(predictions)
         dtype = predictions.dtype if predictions.dtype.kind == "f" else dtypes.float32
         if dtype == dtypes.float16:
-            wide = _loss(of_each, labels, widened(predictions), weights, name, None, reduction)
+            wide = _loss(of_each, labels, widened(predictions), weights, name, reduction)
             return cast(wide, dtype, scope)
         predictions, labels = cast(predictions, dtype), cast(labels, dtype)
         labels = labels.apply(p.ENSURE_SHAPE, shape=predictions.sizes, name="labels")
@@ -67,6 +69,12 @@ def _lined_up(weights: Tensor, losses: Tensor) -> Tensor:
     elif weights.dims and len(weights.dims) != len(losses.shape):
         raise ShapeError(f"{problem} These have shape {weights.shape}.{weights.built_at}")
     return weights.apply(p.BROADCAST, shape=losses.sizes)
+
+
+def _listed(loss: Tensor, collection: str | None) -> Tensor:
+    if collection:
+        loss.graph.add_to_collection(collection, loss)
+    return loss
 
 
 def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tensor:
@@ -100,7 +108,7 @@ def mean_squared_error(
         return square(predictions - labels)
 
     name = scope or "mean_squared_error"
-    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)
+    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
 
 
 def absolute_difference(
@@ -117,7 +125,7 @@ def absolute_difference(
         return abs(predictions - labels)
 
     name = scope or "absolute_difference"
-    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)
+    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
 
 
 def huber_loss(
@@ -137,7 +145,7 @@ def huber_loss(
         return (abs(error) <= limit).apply(p.WHERE, square(error) * 0.5, straight)
 
     name = scope or "huber_loss"
-    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)
+    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
 
 
 def log_loss(
@@ -155,4 +163,34 @@ def log_loss(
         return -labels * log(predictions + epsilon) - (1 - labels) * log(1 - predictions + epsilon)
 
     name = scope or "log_loss"
-    return _loss(of_each, labels, predictions, weights, name, loss_collection, reduction)
+    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
+
+
+def add_loss(loss: Tensor, loss_collection: str | None = "losses") -> None:
+    """Count a loss of your own in `get_total_loss`, as those above are."""
+    _listed(loss, loss_collection)
+
+
+def get_losses(scope: str | None = None, loss_collection: str = "losses") -> list[Tensor]:
+    """The losses built so far, or those whose names start with the pattern `scope`."""
+    return get_collection(loss_collection, scope)
+
+
+def get_regularization_losses(scope: str | None = None) -> list[Tensor]:
+    """The penalties of the regularizers. No optimizer adds them to the loss by itself."""
+    return get_collection(GraphKeys.REGULARIZATION_LOSSES, scope)
+
+
+def get_regularization_loss(
+    scope: str | None = None, name: str = "total_regularization_loss"
+) -> Tensor:
+    """The sum of those penalties, or 0."""
+    return add_n(get_regularization_losses(scope) or [0.0], name)
+
+
+def get_total_loss(
+    add_regularization_losses: bool = True, name: str = "total_loss", scope: str | None = None
+) -> Tensor:
+    """The sum of the losses and the penalties."""
+    penalties = get_regularization_losses(scope) if add_regularization_losses else []
+    return add_n(get_losses(scope) + penalties, name)

@@ -10,8 +10,9 @@ from ..core.graph import Graph, Tensor, TensorLike, apply, divide
 from ..support import dtypes
 from ..support.attributes import tensors_in
 from ..support.defaults import session_or_default
-from ..support.errors import DTypeError, user_line
-from ..support.shapes import TensorShape
+from ..support.errors import DTypeError, building, user_line
+from ..support.shapes import TensorShape, as_shape, merge
+from .arrays import few_pieces
 from .indexing import indexed
 from .math import floordiv, mod
 from .stable.detours import Detours
@@ -24,6 +25,10 @@ _OPERATORS |= {np.power: p.POWER, np.matmul: p.MATMUL, np.bitwise_and: p.AND, np
 _DIVISIONS: dict[Any, Any] = {np.divide: divide, np.floor_divide: floordiv, np.remainder: mod}
 _OUR_NAMES = {"absolute": "abs", "isnan": "is_nan", "isfinite": "is_finite", "rint": "round"}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+# Where TF1's type of an op is more than its default name with a capital letter.
+_TYPES = {"add": "AddV2", "truediv": "RealDiv", "floordiv": "FloorDiv", "mod": "FloorMod"}
+_TYPES |= {"concat": "ConcatV2", "Gather": "GatherV2", "strided_slice": "StridedSlice"}
+_TYPES |= {"Variable": "VariableV2", "group_deps": "NoOp"}
 
 
 def extends(target: type) -> Callable[[type], None]:
@@ -54,10 +59,18 @@ class _TensorMethods:
     def get_shape(self: Any) -> TensorShape:
         return TensorShape(self.dims)
 
+    def set_shape(self: Any, shape: Any) -> None:
+        """Declare more of the shape. Whatever is built on this tensor from now on checks it."""
+        with building("set_shape"):
+            dims = merge(self.dims, as_shape(shape))
+        if dims != self.dims:
+            self._node = self.apply(p.ENSURE_SHAPE, shape=dims)
+            self.dims = dims
+
     @property
     def node(self: Any) -> Any:
-        """The graph's own node: this tensor, or for `x.op`, x."""
-        return self
+        """The node that stands for this: itself, x for `x.op`, or the check of `set_shape`."""
+        return vars(self).get("_node", self)
 
     @property
     def op(self: Any) -> "Operation":
@@ -104,7 +117,7 @@ class _TensorMethods:
     def __iter__(self: Any) -> Iterator[Tensor]:
         if not self.dims or self.dims[0] is None:
             raise DTypeError(f"Cannot loop over {self}: its first size is unknown.{self.built_at}")
-        return (self[row] for row in range(self.dims[0]))
+        return (self[row] for row in range(few_pieces(self.dims[0], self)))
 
     def __bool__(self) -> NoReturn:
         raise DTypeError(
@@ -160,6 +173,12 @@ class _GraphMethods:
         rows = [item.apply(p.EXPAND_DIMS, axes=(0,)) for item in items]
         return apply(p.CONCAT, *rows, axis=0, name=name or "stack")
 
+    def as_graph_def(self) -> Any:
+        """A listing of the nodes, to print or to look through."""
+        from .graph_def import listing
+
+        return listing(self)
+
 
 class Operation(Tensor):
     """A node that is run for its effect, such as a training step. Fetching it gives None."""
@@ -171,8 +190,14 @@ class Operation(Tensor):
         return self.label
 
     @property
-    def node(self) -> Any:  # type: ignore[override]
-        return vars(self).get("_node", self)
+    def type(self) -> str:
+        """TF1's name for this kind of op, such as "MatMul"."""
+        name = self.primitive.name
+        return _TYPES.get(name, name[0].upper() + name[1:])
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [self.node] if self.node.has_value else []
 
     @property
     def op(self) -> "Operation":

@@ -5,32 +5,21 @@ from typing import Any
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike, apply
 from ..support import dtypes, left_out
+from ..support.attributes import tensors_in
 from ..support.errors import DTypeError, InvalidArgumentError, refuse, renamed
 from . import arrays, math, random, reductions, sizes, sources
 from .math import sigmoid, tanh
+from .selection import top_k
 from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
-    "bias_add",
-    "dropout",
-    "elu",
-    "embedding_lookup",
-    "l2_loss",
-    "leaky_relu",
-    "log_softmax",
-    "moments",
-    "relu",
-    "relu6",
-    "sigmoid",
-    "sigmoid_cross_entropy_with_logits",
-    "softmax",
-    "softmax_cross_entropy_with_logits",
-    "softmax_cross_entropy_with_logits_v2",
-    "softplus",
-    "softsign",
-    "sparse_softmax_cross_entropy_with_logits",
-    "tanh",
-]
+    "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "l2_loss",
+    "l2_normalize", "leaky_relu", "log_softmax", "moments", "relu", "relu6", "sigmoid",
+    "sigmoid_cross_entropy_with_logits", "softmax", "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2", "softplus", "softsign",
+    "sparse_softmax_cross_entropy_with_logits", "tanh", "top_k",
+    "weighted_cross_entropy_with_logits", "xw_plus_b",
+]  # fmt: skip
 __getattr__ = left_out.explainer("nn")
 
 
@@ -133,6 +122,21 @@ def sigmoid_cross_entropy_with_logits(
         return apply(p.LOGISTIC_LOSS, logits, labels, name=scope)
 
 
+def weighted_cross_entropy_with_logits(
+    labels: TensorLike = None,
+    logits: TensorLike = None,
+    pos_weight: TensorLike = None,
+    name: str | None = None,
+    targets: TensorLike = None,
+) -> Tensor:
+    """Sigmoid cross-entropy in which a positive label counts `pos_weight` times."""
+    labels = renamed("labels", labels, "targets", targets)
+    with name_scope(name, "logistic_loss", [labels, logits, pos_weight]) as scope:
+        labels, logits = _paired(labels, logits)
+        positive = (labels * pos_weight).apply(p.WEIGH, softplus(-logits))
+        return math.add(positive, (1 - labels).apply(p.WEIGH, softplus(logits)), scope)
+
+
 def softmax_cross_entropy_with_logits_v2(
     labels: TensorLike,
     logits: TensorLike,
@@ -143,6 +147,10 @@ def softmax_cross_entropy_with_logits_v2(
     """-sum(labels * log_softmax(logits)) for each row."""
     axis = sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
     with name_scope(name, "softmax_cross_entropy", [labels, logits]) as scope:
+        logits = convert_to_tensor(logits)
+        labels = math.cast(labels, logits.dtype)
+        if axis == -1 and (labels.dims is None or len(labels.dims) != logits.shape.ndims):
+            labels = labels.apply(p.LABEL_ROWS, logits=logits.sizes)
         labels, logits = _paired(labels, logits)
         return reductions.reduce_sum(
             labels.apply(p.WEIGH, -log_softmax(logits, axis)), axis, name=scope
@@ -159,7 +167,7 @@ def softmax_cross_entropy_with_logits(
 ) -> Tensor:
     """The same as `softmax_cross_entropy_with_logits_v2`, with no gradient into the labels."""
     _by_keyword(_sentinel, labels, logits)
-    fixed = arrays.stop_gradient(labels) if isinstance(labels, Tensor) else labels
+    fixed = labels if next(tensors_in(labels), None) is None else arrays.stop_gradient(labels)
     return softmax_cross_entropy_with_logits_v2(
         fixed, logits, axis, name, None if dim == -1 else dim
     )
@@ -230,6 +238,45 @@ def moments(
         centred = x - reductions.reduce_mean(x, axes, keepdims=True)
         mean = reductions.reduce_mean(x, axes, keep, "mean")
         return mean, reductions.reduce_mean(math.square(centred), axes, keep, "variance")
+
+
+def batch_normalization(
+    x: TensorLike,
+    mean: TensorLike,
+    variance: TensorLike,
+    offset: TensorLike,
+    scale: TensorLike,
+    variance_epsilon: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """scale * (x - mean) / sqrt(variance + variance_epsilon) + offset. Those two may be None."""
+    with name_scope(name, "batchnorm", [x, mean, variance, offset, scale]) as scope:
+        x = convert_to_tensor(x)
+        factor = math.rsqrt(math.cast(variance, x.dtype) + variance_epsilon)
+        y = (x - mean) * (factor if scale is None else factor * scale)
+        return arrays.identity(y if offset is None else y + offset, scope)
+
+
+def l2_normalize(
+    x: TensorLike,
+    axis: Any = None,
+    epsilon: float = 1e-12,
+    name: str | None = None,
+    dim: Any = None,
+) -> Tensor:
+    """x / sqrt(max(sum(x ** 2), epsilon)), with the sum along `axis`."""
+    with name_scope(name, "l2_normalize", [x]) as scope:
+        x, axis = convert_to_tensor(x), renamed("axis", axis, "dim", dim)
+        total = reductions.reduce_sum(math.square(x), axis, keepdims=True)
+        return math.divide(x, math.sqrt(math.maximum(total, epsilon)), scope)
+
+
+def xw_plus_b(
+    x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None
+) -> Tensor:
+    """x @ weights + biases."""
+    with name_scope(name, "xw_plus_b", [x, weights, biases]) as scope:
+        return bias_add(apply(p.MATMUL, x, weights), biases, name=scope)
 
 
 def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:

@@ -11,11 +11,16 @@ from ..core.graph import Tensor, TensorLike, get_default_graph
 from ..support import dtypes
 from ..support.dtypes import as_dtype, float32
 from ..support.errors import DTypeError, InvalidArgumentError
-from .math import add, cast, floor
+from . import arrays
+from .math import add, cast, floor, log
+from .reductions import argmax
 from .sizes import all_sizes
 from .tensors import convert_to_tensor, name_scope
 
-__all__ = ["random_normal", "random_uniform", "set_random_seed", "truncated_normal"]
+__all__ = [
+    "multinomial", "random_crop", "random_normal", "random_shuffle", "random_uniform",
+    "set_random_seed", "truncated_normal",
+]  # fmt: skip
 
 
 def set_random_seed(seed: int | None) -> None:
@@ -90,3 +95,55 @@ def random_uniform(
         span = cast(high, dtypes.float64) - cast(low, dtypes.float64)
         span = span.apply(p.REQUIRE, span > 0, problem="maxval must be above minval.")
         return cast(cast(floor(draw * span), dtypes.int64) + cast(low, dtypes.int64), dtype, scope)
+
+
+def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:
+    """The rows in a random order."""
+    with name_scope(name, "RandomShuffle", [value]) as scope:
+        x = convert_to_tensor(value)
+        rows = x.size_along(0)
+        order = _draw("uniform", [rows], dtypes.float64, seed).apply(p.LARGEST_PLACES, count=rows)
+        return arrays.gather(x, order, name=scope)
+
+
+def random_crop(
+    value: TensorLike, size: Any, seed: int | None = None, name: str | None = None
+) -> Tensor:
+    """A block of shape `size` from a random place."""
+    with name_scope(name, "random_crop", [value, size]) as scope:
+        x, sizes = convert_to_tensor(value), all_sizes(list(size))
+        x = x.apply(p.ENSURE_SHAPE, shape=(None,) * len(sizes))
+        room = arrays.shape(x, out_type=dtypes.int64) - [cast(n, dtypes.int64) for n in sizes]
+        room = room.apply(p.REQUIRE, room >= 0, problem="The crop is larger than the tensor.")
+        starts = random_uniform([len(sizes)], 0, room + 1, dtypes.int64, seed)
+        for axis, count in enumerate(sizes):
+            at = starts[axis] + x.graph.apply(p.RANGE, size=count, dtype=dtypes.int64)
+            x = arrays.gather(x, at, axis=axis)
+        return arrays.identity(x, scope)
+
+
+def categorical(
+    logits: TensorLike,
+    num_samples: Any,
+    dtype: Any = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """For each row of a matrix, classes drawn with the probabilities softmax(logits)."""
+    with name_scope(name, "categorical", [logits, num_samples]) as scope:
+        x = cast(logits, dtypes.float64).apply(p.ENSURE_SHAPE, shape=(None, None))
+        sizes = [x.size_along(0), num_samples, x.size_along(1)]
+        # The largest logit after Gumbel noise is a draw from their softmax.
+        noisy = x[:, None] - log(-log(_draw("uniform", sizes, dtypes.float64, seed)))
+        return argmax(noisy, 2, scope, output_type=dtypes.int64 if dtype is None else dtype)
+
+
+def multinomial(
+    logits: TensorLike,
+    num_samples: Any,
+    seed: int | None = None,
+    name: str | None = None,
+    output_dtype: Any = None,
+) -> Tensor:
+    """The older name of `random.categorical`."""
+    return categorical(logits, num_samples, output_dtype, seed, name or "multinomial")

@@ -2,16 +2,21 @@
 
 import enum
 import inspect
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from ..core.graph import get_default_graph, graph_of
+from ..core.graph import TensorLike, get_default_graph, graph_of
 from ..support import shapes
-from ..support.dtypes import as_dtype, float32
+from ..support.dtypes import DType, as_dtype, float32
 from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, refuse, user_line
+from .collecting import GraphKeys, add_to_collection
 from .initializers import glorot_uniform_initializer, zeros_initializer
+from .state import global_variables, trainable_variables
+from .tensors import convert_to_tensor
 from .variables import Variable
 
 __all__ = ["AUTO_REUSE", "get_variable", "get_variable_scope", "variable_scope"]
@@ -32,9 +37,18 @@ class VariableScope:
     reuse: Any = False
     initializer: Any = None
     dtype: Any = float32
+    regularizer: Any = None
+    custom_getters: tuple[Any, ...] = ()
+    """Those of this scope and the ones around it, outermost first."""
 
     def reuse_variables(self) -> None:
         self.reuse = True
+
+    def global_variables(self) -> list[Variable]:
+        return global_variables(re.escape(self.name + "/") if self.name else None)
+
+    def trainable_variables(self) -> list[Variable]:
+        return trainable_variables(re.escape(self.name + "/") if self.name else None)
 
     def prefixed(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name and name else self.name or name
@@ -55,10 +69,10 @@ def variable_scope(
     default_name: str | None = None,
     values: Any = None,
     initializer: Any = None,
-    regularizer: None = None,
-    caching_device: None = None,
+    regularizer: Any = None,
+    caching_device: Any = None,
     partitioner: None = None,
-    custom_getter: None = None,
+    custom_getter: Any = None,
     reuse: Any = None,
     dtype: Any = None,
     use_resource: None = None,
@@ -68,10 +82,7 @@ def variable_scope(
     """Prefix the names that `get_variable` uses. `reuse` says whether they must exist already."""
     refuse(
         "variable_scope",
-        regularizer=regularizer,
-        caching_device=caching_device,
         partitioner=partitioner,
-        custom_getter=custom_getter,
         use_resource=use_resource,
         constraint=constraint,
     )
@@ -93,6 +104,8 @@ def variable_scope(
         scope.reuse = reuse or scope.reuse
         scope.initializer = scope.initializer if initializer is None else initializer
         scope.dtype = scope.dtype if dtype is None else dtype
+        scope.regularizer = scope.regularizer if regularizer is None else regularizer
+        scope.custom_getters += (custom_getter,) if custom_getter else ()
         opened.add(scope.name)
         last = name_or_scope if isinstance(name_or_scope, str) else scope.name.rpartition("/")[2]
         graph.building.variable_scope = scope
@@ -111,14 +124,14 @@ def get_variable(
     shape: Any = None,
     dtype: Any = None,
     initializer: Any = None,
-    regularizer: None = None,
+    regularizer: Any = None,
     trainable: bool | None = None,
-    collections: None = None,
-    caching_device: None = None,
+    collections: Any = None,
+    caching_device: Any = None,
     partitioner: None = None,
     validate_shape: bool = True,
     use_resource: None = None,
-    custom_getter: None = None,
+    custom_getter: Any = None,
     constraint: None = None,
     synchronization: None = None,
     aggregation: None = None,
@@ -126,49 +139,82 @@ def get_variable(
     """A new variable under the current variable scope, or with `reuse` the one of that name."""
     refuse(
         "get_variable",
-        regularizer=regularizer,
-        collections=collections,
-        caching_device=caching_device,
         partitioner=partitioner,
         validate_shape=not validate_shape,
         use_resource=use_resource,
-        custom_getter=custom_getter,
         constraint=constraint,
         synchronization=synchronization,
         aggregation=aggregation,
     )
-    graph, scope, dims = get_default_graph(), get_variable_scope(), shapes.as_shape(shape)
+    scope, getter = get_variable_scope(), _found_or_made
+    for custom in (custom_getter,) if custom_getter else scope.custom_getters:
+        getter = partial(custom, getter)
+    return getter(
+        name=scope.prefixed(name),
+        shape=shape,
+        dtype=dtype,
+        initializer=scope.initializer if initializer is None else initializer,
+        regularizer=scope.regularizer if regularizer is None else regularizer,
+        reuse=scope.reuse,
+        trainable=trainable,
+        collections=collections,
+    )
+
+
+def _found_or_made(
+    name: str,
+    shape: Any = None,
+    dtype: Any = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    reuse: Any = None,
+    trainable: bool | None = None,
+    collections: Any = None,
+) -> Variable:
+    """`get_variable` by full name. It is the `getter` that a custom getter is handed."""
+    graph, dims = get_default_graph(), shapes.as_shape(shape)
     shared: dict[str, Variable] = graph.collections.setdefault("shared_variables", {})
-    name = scope.prefixed(name)
     if name in shared:
-        return _reused(shared[name], scope, dims, dtype)
-    if scope.reuse and scope.reuse is not AUTO_REUSE:
+        return _reused(shared[name], reuse, dims, dtype)
+    if reuse and reuse is not AUTO_REUSE:
         raise InvalidArgumentError(
             f"There is no variable {name!r} to reuse. Make it with get_variable() first, or use "
             f"reuse=AUTO_REUSE.\n  asked for at {user_line()}"
         )
-    initializer = scope.initializer if initializer is None else initializer
     with graph.name_scope(None):
         if initializer is None or callable(initializer):
-            if shapes.size(dims) is None:
+            if dims is None or None in dims:
                 raise ShapeError(f"The variable {name!r} needs a full shape.\n  at {user_line()}")
-            dtype = as_dtype(scope.dtype if dtype is None else dtype)
+            dtype = as_dtype(get_variable_scope().dtype if dtype is None else dtype)
             with graph.name_scope(name + "/Initializer"):
-                initializer = _ready(initializer, floats=dtype.kind == "f")(dims, dtype=dtype)
-        shared[name] = Variable(initializer, trainable, name=name, dtype=dtype, shape=dims)
-    return shared[name]
+                initializer = _first_value(initializer, list(dims), dtype)
+        made = Variable(initializer, trainable, collections, name=name, dtype=dtype, shape=dims)
+        shared[name] = made
+        if regularizer is not None:
+            # The penalty is no part of a loop or branch in which the variable happens to be made.
+            with graph.name_scope(name + "/Regularizer"), graph.building.setting(ordering=None):
+                regularize(regularizer(made))
+    return made
 
 
-def _ready(initializer: Any, floats: bool) -> Any:
+def regularize(penalty: TensorLike) -> None:
+    if penalty is not None:
+        add_to_collection(GraphKeys.REGULARIZATION_LOSSES, convert_to_tensor(penalty))
+
+
+def _first_value(initializer: Any, shape: list[Any], dtype: DType) -> TensorLike:
     if initializer is None:
-        return glorot_uniform_initializer() if floats else zeros_initializer()
+        initializer = glorot_uniform_initializer if dtype.kind == "f" else zeros_initializer
     # TF1 takes `zeros_initializer` as well as `zeros_initializer()`.
-    parameters = inspect.signature(initializer).parameters.values()
-    return initializer if any(x.default is x.empty for x in parameters) else initializer()
+    parameters = inspect.signature(initializer).parameters
+    if "shape" not in parameters and all(x.default is not x.empty for x in parameters.values()):
+        initializer = initializer()
+    whole = {"partition_info": None} if "partition_info" in parameters else {}
+    return initializer(shape, dtype=dtype, **whole)
 
 
-def _reused(variable: Variable, scope: VariableScope, dims: shapes.Shape, dtype: Any) -> Variable:
-    if not scope.reuse:
+def _reused(variable: Variable, reuse: Any, dims: shapes.Shape, dtype: Any) -> Variable:
+    if not reuse:
         raise InvalidArgumentError(
             f"The variable {variable.label!r} exists already. To share it, use reuse=True or "
             "reuse=AUTO_REUSE in variable_scope(). To start again, as when a notebook cell is "

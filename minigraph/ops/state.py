@@ -1,19 +1,20 @@
 """Changing variables, initialising them, and running several ops as one."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, get_default_graph, graph_of
+from ..core.graph import Tensor, TensorLike, graph_of
 from ..support.attributes import tensors_in
 from ..support.errors import DTypeError, refuse, user_line
+from .collecting import GraphKeys, get_collection
 from .methods import Operation
 from .variables import Variable
 
 __all__ = [
     "assign", "assign_add", "assign_sub", "global_variables", "global_variables_initializer",
-    "group", "initialize_all_variables", "no_op", "trainable_variables", "variables_initializer",
+    "group", "initialize_all_variables", "local_variables", "local_variables_initializer", "no_op",
+    "trainable_variables", "variables_initializer",
 ]  # fmt: skip
 
 
@@ -66,12 +67,17 @@ def no_op(name: str | None = None) -> Operation:
 
 def global_variables(scope: str | None = None) -> list[Variable]:
     """The default graph's variables, or those whose names match the pattern `scope`."""
-    return [v for v in get_default_graph().variables if re.match(scope or "", v.name)]
+    return get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
 
 
 def trainable_variables(scope: str | None = None) -> list[Variable]:
     """The variables that an optimizer changes by default."""
-    return [variable for variable in global_variables(scope) if variable.trainable]
+    return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
+
+
+def local_variables(scope: str | None = None) -> list[Variable]:
+    """The variables in the collection LOCAL_VARIABLES, which a Saver leaves out by default."""
+    return get_collection(GraphKeys.LOCAL_VARIABLES, scope)
 
 
 def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
@@ -82,6 +88,11 @@ def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> O
 def global_variables_initializer() -> Operation:
     """The operation that initialises every variable built so far."""
     return variables_initializer(global_variables())
+
+
+def local_variables_initializer() -> Operation:
+    """The operation that initialises the local variables."""
+    return variables_initializer(local_variables())
 
 
 initialize_all_variables = global_variables_initializer

@@ -1,16 +1,16 @@
 """Turning values into tensors, and saying which graph and scope new tensors go into."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from ..core.graph import Graph, Tensor, TensorLike, graph_of
+from ..core.graph import Graph, Tensor, TensorLike, get_default_graph, graph_of
 from ..support.defaults import defaults
 from ..support.dtypes import as_dtype
 from ..support.errors import DTypeError, FailedPreconditionError, building, refuse
 
 __all__ = [
-    "convert_to_tensor", "disable_eager_execution", "disable_v2_behavior", "name_scope",
+    "convert_to_tensor", "device", "disable_eager_execution", "disable_v2_behavior", "name_scope",
     "reset_default_graph",
 ]  # fmt: skip
 
@@ -61,3 +61,8 @@ def name_scope(
     graph = graph_of(values)
     with graph.as_default(), graph.name_scope(default_name if name is None else name) as scope:
         yield scope
+
+
+def device(device_name_or_function: Any) -> AbstractContextManager[None]:
+    """Accepted, and without effect: everything runs on the CPU."""
+    return get_default_graph().device(device_name_or_function)

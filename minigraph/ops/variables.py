@@ -7,7 +7,8 @@ from ..core import variable
 from ..core.graph import Tensor, TensorLike, ancestors
 from ..support import dtypes, shapes
 from ..support.defaults import session_or_default
-from ..support.errors import InvalidArgumentError, ShapeError, refuse, user_line
+from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, refuse, user_line
+from .collecting import GraphKeys
 from .copying import detached, substitute
 from .methods import Operation
 from .tensors import convert_to_tensor
@@ -17,14 +18,16 @@ class Variable(variable.Variable):
     """A tensor whose value a Session keeps from one run to the next."""
 
     initializer: Operation
+    saved_as: str
+    """Its name in a checkpoint."""
 
     def __init__(
         self,
         initial_value: TensorLike = None,
         trainable: Any = None,
-        collections: None = None,
+        collections: Any = None,
         validate_shape: bool = True,
-        caching_device: None = None,
+        caching_device: Any = None,
         name: str | None = None,
         variable_def: None = None,
         dtype: Any = None,
@@ -38,9 +41,7 @@ class Variable(variable.Variable):
     ) -> None:
         refuse(
             "Variable",
-            collections=collections,
             validate_shape=not validate_shape,
-            caching_device=caching_device,
             variable_def=variable_def,
             expected_shape=expected_shape,
             import_scope=import_scope,
@@ -49,6 +50,10 @@ class Variable(variable.Variable):
             synchronization=synchronization,
             aggregation=aggregation,
         )
+        if not isinstance(collections, list | tuple | set | None):
+            raise DTypeError(
+                f"collections is a list of names, not {collections!r}.\n  at {user_line()}"
+            )
         value = initial_value() if callable(initial_value) else initial_value
         start = convert_to_tensor(value, dtype)
         dims = shapes.merge(start.dims, shapes.as_shape(shape))
@@ -65,6 +70,12 @@ class Variable(variable.Variable):
             if start.dims != dims:
                 start = start.apply(p.ENSURE_SHAPE, shape=dims)
             super().__init__(start, name, trainable is None or bool(trainable))
+        self.saved_as = self.label
+        keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
+        if GraphKeys.GLOBAL_VARIABLES not in keys:
+            self.graph.variables.remove(self)
+        keys += [GraphKeys.TRAINABLE_VARIABLES] * self.trainable
+        self.graph.add_to_collections(set(keys) - {GraphKeys.GLOBAL_VARIABLES}, self)
 
     def initialized_value(self) -> Tensor:
         """This variable's value once initialised, even in the run that initialises it."""

@@ -6,10 +6,12 @@ from ..core.variable import *
 from . import masks as masks
 from .branches import *
 from .elementwise import *
+from .factors import *
 from .functions import *
 from .linalg import *
 from .loops import *
 from .movement import *
+from .ordering import *
 from .random import *
 from .reductions import *
 from .special import *

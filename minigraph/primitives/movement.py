@@ -46,6 +46,20 @@ def _lined_up_with_rows(condition: Shape, branches: tuple[Shape, Shape]) -> Shap
 ROW_CONDITION = replace(reshaping("RowCondition", _lined_up_with_rows), gradient=())
 
 
+def _with_rank_of_logits(labels: Shape, logits: Shape) -> Shape:
+    if labels is None or logits is None:
+        return None
+    spare = [at for at, size in enumerate(labels[:-1]) if size == 1][
+        : max(len(labels) - len(logits), 0)
+    ]
+    kept = tuple(size for at, size in enumerate(labels) if at not in spare)
+    return None if len(kept) > len(logits) and None in kept else kept
+
+
+# TF1's softmax cross-entropy takes labels with spare axes of size 1, such as (1, n, k) for (n, k).
+LABEL_ROWS = reshaping("LabelRows", _with_rank_of_logits)
+
+
 def _transposed(x: Shape, perm: Axes) -> Shape:
     if x is None:
         return None if perm is None else (None,) * len(perm)

@@ -37,6 +37,8 @@ class Context:
     plans: Recent[list["_Planned"]] = field(default_factory=lambda: Recent(MAX_PLANS))
     entries: Recent[Any] = field(default_factory=lambda: Recent(MAX_PLANS))
     closed: bool = False
+    threads: int = 0
+    """How many share a large batch, or 0 for the default."""
 
     def __post_init__(self) -> None:
         self.may_switch = self.kernels == "auto" and installed("llvmlite")
@@ -162,9 +164,9 @@ class Planner:
         try:
             program = specialiser.program(self.wanted, dict(zip(self.fed, kinds)))
         except SizeNeeded as need:
-            return _Planned(Plan(need.program, compiled=False), need.tensor)
+            return _Planned(Plan(need.program, False, context.threads), need.tensor)
         except CannotPlan:
             return _Planned(None)
         finally:
             specialiser.builder.close()
-        return _Planned(Plan(program, compiled=context.kernels == "always"))
+        return _Planned(Plan(program, context.kernels == "always", context.threads))

@@ -34,7 +34,7 @@ class Session:
         self,
         target: str = "",
         graph: Graph | None = None,
-        config: None = None,
+        config: Any = None,
         *,
         check_numerics: bool = True,
         kernels: Literal["auto", "always", "never"] = "auto",
@@ -42,7 +42,7 @@ class Session:
     ) -> None:
         if isinstance(target, Graph):
             raise DTypeError("Pass the graph by name: Session(graph=graph).")
-        refuse("Session", target=target or None, config=config)
+        refuse("Session", target=target or None)
         if kernels not in ("auto", "always", "never"):
             raise InvalidArgumentError(f'kernels is "auto", "always" or "never", not {kernels!r}.')
         if kernels == "always":
@@ -51,6 +51,10 @@ class Session:
             require("llvmlite.binding", 'Session(kernels="always")')
         self.graph = get_default_graph() if graph is None else graph
         self._context = Context(check_numerics, kernels, compile)
+        if config is not None:
+            from .config import threads_of
+
+            self._context.threads = threads_of(config)
         self.store = self._context.store
         self.lock = self.store.lock
         """Hold it to make several calls one step that no other thread can come between."""
@@ -220,7 +224,7 @@ class InteractiveSession(Session):
     """A Session that is the default one until it is closed, for shells and notebooks."""
 
     def __init__(
-        self, target: str = "", graph: Graph | None = None, config: None = None, **options: Any
+        self, target: str = "", graph: Graph | None = None, config: Any = None, **options: Any
     ) -> None:
         super().__init__(target, graph, config, **options)
         self._exits.enter_context(self.as_default())

@@ -1,6 +1,5 @@
 """The summaries: text tensors whose value is a serialised `Summary` message."""
 
-import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -72,8 +71,7 @@ def merge(inputs: Iterable[Tensor], collections: Any = None, name: str | None = 
 def merge_all(key: str = "summaries", scope: str | None = None, name: str | None = None) -> Any:
     """The default graph's summaries as one, or None if there are none. `scope` is a pattern that
     their names must match."""
-    collected = get_default_graph().collections.get(key, [])
-    chosen = [summary for summary in collected if re.match(scope or "", summary.name)]
+    chosen = get_default_graph().get_collection(key, scope)
     return merge(chosen, name=name) if chosen else None
 
 
@@ -90,6 +88,5 @@ def _summary(
         if (x.dtype == dtypes.string) != (form == "merged"):
             wanted = "summaries" if form == "merged" else "numbers"
             raise DTypeError(f"Expected {wanted}, not {x}.{summary.built_at}")
-    for key in ["summaries"] if collections is None else collections:
-        graph.collections.setdefault(key, []).append(summary)
+    graph.add_to_collections(["summaries"] if collections is None else collections, summary)
     return summary

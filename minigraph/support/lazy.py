@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
@@ -47,23 +48,36 @@ def loader(
 
 
 class Aliases:
-    """An importer that gives modules further names. `real_name` is None for those it ignores."""
+    """An importer for modules that are attributes of `package`, but are not in its folder.
 
-    def __init__(self, real_name: Callable[[str], str | None]) -> None:
-        self.real_name = real_name
+    It serves `package.child` and all beneath it, for each child that `serves` accepts.
+    """
+
+    def __init__(self, package: str, serves: Callable[[str], bool]) -> None:
+        self.package, self.serves = package, serves
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        top, *parts = name.split(".")
+        if top != self.package or not parts or not self.serves(parts[0]):
+            return None
+        try:
+            found = reduce(getattr, parts, sys.modules[top])
+        except AttributeError as error:
+            # After a ModuleNotFoundError, `from package import name` would drop the explanation.
+            raise ImportError(str(error), name=name) from None
         loader: Any = self
-        return ModuleSpec(name, loader) if self.real_name(name) else None
+        return (
+            ModuleSpec(name, loader, loader_state=found) if isinstance(found, ModuleType) else None
+        )
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, blank: Any) -> None:
-        sys.modules[blank.__name__] = importlib.import_module(str(self.real_name(blank.__name__)))
+        sys.modules[blank.__name__] = blank.__spec__.loader_state
 
 
 def importable(package: str, modules: Sequence[str]) -> None:
     """Lets `from minigraph.nn import relu` find `minigraph.ops.nn`, and so on."""
-    homes = {f"{package}.{path.rpartition('.')[2]}": f"{package}.{path}" for path in modules}
-    sys.meta_path.append(Aliases(homes.get))
+    children = {path.rpartition(".")[2] for path in modules}
+    sys.meta_path.insert(0, Aliases(package, children.__contains__))

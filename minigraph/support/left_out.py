@@ -7,45 +7,44 @@ from .errors import UnsupportedError
 
 _AREAS = {
     "convolutions and pooling. Small images work flattened, with layers.dense": (
-        "conv1d conv2d conv3d conv2d_transpose depthwise_conv2d max_pool avg_pool max_pooling1d "
-        "max_pooling2d average_pooling2d lrn image"
+        "conv1d conv2d conv3d conv2d_transpose convolution convolution2d depthwise_conv2d "
+        "max_pool max_pool2d avg_pool max_pooling1d max_pooling2d average_pooling2d lrn image"
     ),
-    "RNN cells. Unroll a short recurrence with a Python loop over unstack()": (
-        "rnn_cell dynamic_rnn static_rnn bidirectional_dynamic_rnn"
+    "RNN cells. Write the step as a function, and run it with scan()": (
+        "rnn rnn_cell dynamic_rnn static_rnn bidirectional_dynamic_rnn seq2seq"
     ),
     "queues and readers. Load the data with NumPy or pandas, and use Session.run_epochs": (
-        "FIFOQueue RandomShuffleQueue QueueRunner Coordinator start_queue_runners batch "
+        "FIFOQueue RandomShuffleQueue QueueRunner Coordinator start_queue_runners batch queue "
         "shuffle_batch string_input_producer slice_input_producer TextLineReader TFRecordReader"
     ),
     "tf.data. Feed NumPy arrays, or let Session.run_epochs batch and shuffle them": "data",
     "TensorArray. Collect a value from each round with scan() or map_fn()": "TensorArray",
-    "Keras, Estimators and contrib. Build the model from layers.dense and the ops": (
-        "keras estimator contrib feature_column"
+    "sparse tensors. Use gather() and unsorted_segment_sum() on the indices and the values": (
+        "sparse SparseTensor SparseTensorValue IndexedSlices sparse_placeholder sparse_to_dense "
+        "sparse_tensor_to_dense sparse_tensor_dense_matmul embedding_lookup_sparse"
     ),
-    "devices and their settings: it runs on the CPU": "device ConfigProto GPUOptions",
+    "distributions. Draw with the random ops, and write out the log density": "distributions",
+    "complex numbers": "complex complex64 complex128 fft ifft signal spectral",
+    "Keras and Estimators. Build the model from layers.dense and the ops": (
+        "keras estimator feature_column"
+    ),
+    "eager execution. Build the graph, and run it in a Session": (
+        "enable_eager_execution GradientTape function"
+    ),
     "saved graphs. Build the graph again and restore it with train.Saver, or pickle it": (
         "import_meta_graph export_meta_graph saved_model GraphDef import_graph_def"
     ),
+    "TensorFlow's example data. Load the data with NumPy or pandas": "examples",
+    "contrib, but for a few names in contrib.layers and contrib.opt": "contrib",
 }
 _INSTEAD = {
-    "clip_by_global_norm": "g * minimum(1, limit / norm(...)) for each gradient",
-    "clip_by_norm": "g * minimum(1, limit / norm(g))",
-    "compat": "the names directly: `import minigraph as tf`",
     "dropout": "nn.dropout",
     "flatten": "reshape(x, [-1, size])",
-    "get_checkpoint_state": "train.latest_checkpoint",
-    "in_top_k": "equal(argmax(logits, 1), labels)",
-    "linalg": "the top-level names, such as matrix_inverse",
-    "local_variables_initializer": "global_variables_initializer alone",
-    "logging": "Python's logging",
-    "math": "the top-level names, such as log",
-    "newaxis": "None",
-    "random": "the top-level names, such as random_normal",
-    "random_shuffle": "gather(x, order), and feed order a NumPy permutation",
+    "gfile": "Python's os and open",
+    "in_top_k": "nn.top_k",
     "sigmoid_cross_entropy": "the mean of nn.sigmoid_cross_entropy_with_logits",
     "softmax_cross_entropy": "the mean of nn.softmax_cross_entropy_with_logits",
     "sparse_softmax_cross_entropy": "the mean of nn.sparse_softmax_cross_entropy_with_logits",
-    "xw_plus_b": "matmul(x, w) + b",
 }
 
 
@@ -59,7 +58,7 @@ def explainer(module: str) -> Callable[[str], Any]:
     def explain(name: str) -> Any:
         path = ".".join(filter(None, ["minigraph", module, name]))
         for area, names in _AREAS.items():
-            if name in names.split():
+            if name in names.split() or module.partition(".")[0] == names:
                 raise LeftOutError(f"There is no {path}: minigraph leaves out {area}.")
         cure = f"Use {_INSTEAD[name]}" if name in _INSTEAD else "docs/api.md lists every name"
         raise AttributeError(f"There is no {path}. {cure}.")

@@ -1,12 +1,13 @@
-"""The bookkeeping of a graph: its names, and the `with` blocks that each thread is inside."""
+"""The bookkeeping of a graph: its names and collections, and the `with` blocks of each thread."""
 
+import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Self
 
 from .defaults import defaults, pushed
-from .errors import DTypeError, InvalidArgumentError, user_line
+from .errors import DTypeError, FailedPreconditionError, InvalidArgumentError, user_line
 
 
 class Building(threading.local):
@@ -47,6 +48,8 @@ class Namespace:
         self.lock, self.building = threading.RLock(), Building()
         self._by_name: dict[str, Any] = {}
         self._name_counts: dict[str, int] = {}
+        self._collected: dict[Hashable, list[Any]] = {}
+        self.finalized = False
 
     def as_default(self) -> AbstractContextManager[Self]:
         """Within the `with` block, new tensors go into this graph."""
@@ -77,6 +80,7 @@ class Namespace:
 
     def register(self, node: Any, name: str) -> str:
         """Give a new node a label that no other has."""
+        self._check_open()
         label = self.unique_name(name)
         label = self._numbered(label) if label in self._by_name else label
         self._by_name[label] = node
@@ -109,3 +113,38 @@ class Namespace:
 
     def get_operation_by_name(self, name: str) -> Any:
         return self.get_tensor_by_name(name).op
+
+    def get_operations(self) -> list[Any]:
+        """Every node's operation, in the order of building."""
+        return [node.op for node in list(self._by_name.values())]
+
+    def finalize(self) -> None:
+        """Make further building an error, to catch a training loop that adds nodes."""
+        self.finalized = True
+
+    def _check_open(self) -> None:
+        if self.finalized:
+            raise FailedPreconditionError(
+                f"The graph is finalized, so nothing can be added to it.\n  at {user_line()}"
+            )
+
+    def device(self, device_name_or_function: Any) -> AbstractContextManager[None]:
+        """Accepted, and without effect: everything runs on the CPU."""
+        return nullcontext()
+
+    def get_collection_ref(self, name: Hashable) -> list[Any]:
+        return self._collected.setdefault(name, [])
+
+    def get_collection(self, name: Hashable, scope: str | None = None) -> list[Any]:
+        items = self._collected.get(name, [])
+        if scope is None:
+            return list(items)
+        return [x for x in items if hasattr(x, "name") and re.match(scope, x.name)]
+
+    def add_to_collection(self, name: Hashable, value: Any) -> None:
+        self._check_open()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: Iterable[Hashable], value: Any) -> None:
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)

@@ -11,27 +11,31 @@ from .optimizers import (
     Optimizer,
     RMSPropOptimizer,
 )
-from .schedules import exponential_decay, get_or_create_global_step
+from .schedules import (
+    exponential_decay,
+    get_global_step,
+    get_or_create_global_step,
+    piecewise_constant,
+)
 
 if TYPE_CHECKING:
+    from .averages import ExponentialMovingAverage
     from .external import ScipyOptimizerInterface
     from .saver import Saver, latest_checkpoint
 
 __all__ = [
-    "AdagradOptimizer",
-    "AdamOptimizer",
-    "GradientDescentOptimizer",
-    "MomentumOptimizer",
-    "Optimizer",
-    "RMSPropOptimizer",
-    "Saver",
-    "ScipyOptimizerInterface",
-    "exponential_decay",
-    "get_or_create_global_step",
-    "latest_checkpoint",
-]
+    "AdagradOptimizer", "AdamOptimizer", "ExponentialMovingAverage", "GradientDescentOptimizer",
+    "MomentumOptimizer", "Optimizer", "RMSPropOptimizer", "Saver", "ScipyOptimizerInterface",
+    "exponential_decay", "get_global_step", "get_or_create_global_step", "latest_checkpoint",
+    "piecewise_constant",
+]  # fmt: skip
 
 
 __getattr__ = loader(
-    __name__, {"external": "ScipyOptimizerInterface", "saver": "Saver latest_checkpoint"}
+    __name__,
+    {
+        "external": "ScipyOptimizerInterface",
+        "averages": "ExponentialMovingAverage",
+        "saver": "Saver latest_checkpoint",
+    },
 )

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike
+from ..core.graph import Tensor, TensorLike, get_default_graph
+from ..ops.collecting import GraphKeys
 from ..ops.gradients import gradients
 from ..ops.math import cast, maximum, sqrt, square, widened
 from ..ops.methods import Operation
@@ -73,15 +74,11 @@ class Optimizer(ABC):
         grad_loss: TensorLike = None,
     ) -> list[tuple[Tensor | None, Variable]]:
         """A (gradient, variable) pair for each of `var_list`, by default the trainable ones."""
-        refuse(
-            "compute_gradients",
-            aggregation_method=aggregation_method,
-            colocate_gradients_with_ops=colocate_gradients_with_ops,
-        )
+        refuse("compute_gradients", aggregation_method=aggregation_method)
         if not isinstance(loss, Tensor):
             raise DTypeError(f"The loss must be a tensor, not {loss!r}.\n  at {user_line()}")
         if var_list is None:
-            var_list = [variable for variable in loss.graph.variables if variable.trainable]
+            var_list = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
         listing = [var_list] if isinstance(var_list, Tensor) else list(var_list)
         variables: list[Any] = list(dict.fromkeys(tensors_in(listing)))
         weights = None if grad_loss is None else [grad_loss]
@@ -128,7 +125,7 @@ class Optimizer(ABC):
 
     def _rate(self) -> TensorLike:
         """The rate for this step, which all variables share."""
-        return self.learning_rate
+        return self.learning_rate() if callable(self.learning_rate) else self.learning_rate
 
     def _slot(self, variable: Variable, kind: str, start: float = 0.0) -> Variable:
         value = dtypes.to_array(start, dtypes.working(variable.dtype))
@@ -137,8 +134,12 @@ class Optimizer(ABC):
     def _state(self, key: tuple[Any, str], name: str, shape: Any, start: Any) -> Variable:
         if key not in self._slots:
             with name_scope(None):
-                slot = Variable(fill(shape, start, name + "/start"), trainable=False, name=name)
-            slot.optimizer = self.name
+                # In a checkpoint its name leaves out the variable scope, as format 1 always has.
+                saved_as = get_default_graph().unique_name(name)
+                scope = get_default_graph().building.variable_scope
+                label = scope.prefixed(name) if scope and scope.name else saved_as + "/"
+                slot = Variable(fill(shape, start, name + "/start"), trainable=False, name=label)
+            slot.optimizer, slot.saved_as = self.name, saved_as
             self._slots[key] = slot
         return self._slots[key]
 
@@ -249,7 +250,7 @@ class AdamOptimizer(Optimizer):
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
 
     def _rate(self) -> TensorLike:
-        rate = cast(self.learning_rate, dtypes.float64)
+        rate = cast(super()._rate(), dtypes.float64)
         return rate * sqrt(self._weight("beta2", self.beta2)) / self._weight("beta1", self.beta1)
 
     def _weight(self, name: str, beta: TensorLike) -> Tensor:

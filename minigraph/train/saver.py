@@ -68,7 +68,7 @@ class Saver:
         named = chosen.items() if isinstance(chosen, Mapping) else [(None, v) for v in chosen]
         if not all(isinstance(v, Variable) for _, v in named) or not (named or allow_empty):
             raise InvalidArgumentError("A Saver needs Variables. Make it after building them.")
-        self._variables = {v.label if name is None else name: v for name, v in named}
+        self._variables = {_saved_name(name, v): v for name, v in named}
         self._max_to_keep, self._padding = max_to_keep, "08d" if pad_step_number else "d"
         self._written: list[tuple[str, str]] = []
 
@@ -164,6 +164,11 @@ class Saver:
                 f"It has more unnamed variables than the graph, such as {surplus[0]!r}, so the "
                 "others may not line up. Build the same variables in the same order, or name them."
             )
+
+
+def _saved_name(name: str | None, variable: Variable) -> str:
+    own = {None: "", variable.label: "", variable.name: ":0"}
+    return variable.saved_as + own[name] if name in own else str(name)
 
 
 def _file_of(path: str) -> str:

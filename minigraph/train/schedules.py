@@ -1,21 +1,34 @@
 """Counting training steps, and learning rates that follow the count."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from ..core.graph import Graph, Tensor, TensorLike, get_default_graph
+from ..ops.arrays import gather, stack
+from ..ops.collecting import GraphKeys
 from ..ops.math import cast, floor, multiply
+from ..ops.reductions import reduce_sum
 from ..ops.tensors import convert_to_tensor, name_scope
 from ..ops.variables import Variable
 from ..support import dtypes
 from ..support.errors import InvalidArgumentError
 
 
+def get_global_step(graph: Graph | None = None) -> Variable | None:
+    """The variable in the collection GLOBAL_STEP, or else the one of that name, or else None."""
+    graph = graph or get_default_graph()
+    named = [variable for variable in graph.variables if variable.label == "global_step"]
+    return next(iter(graph.get_collection(GraphKeys.GLOBAL_STEP) + named), None)
+
+
 def get_or_create_global_step(graph: Graph | None = None) -> Variable:
     """The graph's int64 step counter, to pass to `minimize`."""
     graph = graph or get_default_graph()
-    for variable in graph.variables:
-        if isinstance(variable, Variable) and variable.label == "global_step":
-            return variable
+    if (step := get_global_step(graph)) is not None:
+        return step
+    keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
     with graph.as_default(), graph.name_scope(None):
-        return Variable(0, trainable=False, name="global_step", dtype=dtypes.int64)
+        return Variable(0, False, keys, name="global_step", dtype=dtypes.int64)
 
 
 def exponential_decay(
@@ -35,3 +48,15 @@ def exponential_decay(
         periods = cast(global_step, rate.dtype) / cast(decay_steps, rate.dtype)
         power = floor(periods) if staircase else periods
         return multiply(rate, cast(decay_rate, rate.dtype) ** power, scope)
+
+
+def piecewise_constant(
+    x: TensorLike, boundaries: Sequence[Any], values: Sequence[Any], name: str | None = None
+) -> Tensor:
+    """values[0] until x passes boundaries[0], then values[1] until it passes the next, and on."""
+    if len(values) != len(boundaries) + 1:
+        raise InvalidArgumentError("piecewise_constant() needs one more value than boundaries.")
+    with name_scope(name, "PiecewiseConstant", [x, boundaries, values]) as scope:
+        x = convert_to_tensor(x)
+        passed = reduce_sum(cast(x[..., None] > list(boundaries), dtypes.int64), -1)
+        return gather(stack(values), passed, name=scope)

@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "train on a bundled data set",
     "fit": "fit a model to a table",
     "predict": "print a saved model's prediction for each row",
+    "run": "run a TensorFlow 1 program on minigraph, unchanged",
 }
 
 

@@ -68,6 +68,7 @@ def test_value_dtype_and_inferred_shape(row):
 def test_declared_shapes_give_a_known_shape(row):
     y, _ = built(row)
     sized_by_values = ("where alone", "reshape by a feed", "index by tensors", "fill")
+    sized_by_values += ("boolean_mask", "index by a mask", "unique", "segment_sum", "segment_max")
     assert y.shape.is_fully_defined() == (row.name not in sized_by_values)
 
 

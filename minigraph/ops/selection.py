@@ -1,0 +1,145 @@
+"""Picking, padding and ranking the elements of tensors."""
+
+import math
+from typing import Any, NamedTuple
+
+from .. import primitives as p
+from ..core.graph import Tensor, TensorLike, apply
+from ..support import shapes
+from ..support.dtypes import bool_, int32, int64
+from ..support.errors import InvalidArgumentError, ShapeError, building, refuse
+from .arrays import concat, gather, identity, reshape, shape, unstack
+from .indexing import at_points, masked
+from .math import cast, equal, maximum, minimum
+from .reductions import cumsum, reduce_max
+from .sizes import fixed_axes, fixed_axis, known_rank, one_size
+from .sources import fill
+from .tensors import convert_to_tensor, name_scope
+
+__all__ = ["boolean_mask", "gather_nd", "pad", "reverse", "segment_max", "segment_sum", "unique"]
+
+
+class Unique(NamedTuple):
+    y: Tensor
+    idx: Tensor
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def gather_nd(
+    params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0
+) -> Tensor:
+    """The elements or slices whose coordinates lie along the last axis of `indices`."""
+    refuse("gather_nd", batch_dims=batch_dims or None)
+    with name_scope(name, "GatherNd", [params, indices]) as scope:
+        x, points = convert_to_tensor(params), convert_to_tensor(indices)
+        if not points.dims or not points.dims[-1]:
+            raise ShapeError(
+                f"gather_nd() needs to know the last size of {points}. Give it a shape such as "
+                f"[None, 2].{points.built_at}"
+            )
+        return identity(at_points(x, 0, unstack(points, axis=-1), from_end=False), scope)
+
+
+def boolean_mask(
+    tensor: TensorLike, mask: TensorLike, name: str = "boolean_mask", axis: Any = None
+) -> Tensor:
+    """The slices where the mask is true. It covers the first axes, or those from `axis` on."""
+    with name_scope(name, values=[tensor, mask]) as scope:
+        x, axis = convert_to_tensor(tensor), fixed_axis(axis, default=0)
+        axis = axis if axis >= 0 else shapes.axis_of(axis, known_rank(x, "boolean_mask"))
+        return identity(masked(x, cast(mask, bool_), axis), scope)
+
+
+def reverse(tensor: TensorLike, axis: Any, name: str | None = None) -> Tensor:
+    """The elements in the opposite order along each of a list of axes."""
+    with name_scope(name, "ReverseV2", [tensor]) as scope, building("reverse"):
+        x, axes = convert_to_tensor(tensor), fixed_axes(axis) or ()
+        for each in axes if x.dims is None else shapes.axes_of(axes, len(x.dims)):
+            x = x.apply(p.INDEX, key=p.along(each, slice(None, None, -1)))
+        return identity(x, scope)
+
+
+def pad(
+    tensor: TensorLike,
+    paddings: Any,
+    mode: str = "CONSTANT",
+    name: str | None = None,
+    constant_values: TensorLike = 0,
+) -> Tensor:
+    """More elements before and after, as `paddings[axis]` says: a constant, or a mirror image.
+
+    The mode "SYMMETRIC" repeats the edge in the mirror, and "REFLECT" does not.
+    """
+    if mode.upper() not in ("CONSTANT", "REFLECT", "SYMMETRIC"):
+        raise InvalidArgumentError(f'mode is "CONSTANT", "REFLECT" or "SYMMETRIC", not {mode!r}.')
+    with name_scope(name, "Pad", [tensor, paddings]) as scope:
+        pairs = [(one_size(before), one_size(after)) for before, after in paddings]
+        x = convert_to_tensor(tensor).apply(p.ENSURE_SHAPE, shape=(None,) * len(pairs))
+        for axis, pair in enumerate(pairs):
+            if pair != (0, 0) and mode.upper() == "CONSTANT":
+                x = _framed(x, axis, pair, convert_to_tensor(constant_values, x.dtype))
+            elif pair != (0, 0):
+                x = _mirrored(x, axis, pair, edge=int(mode.upper() == "SYMMETRIC"))
+        return identity(x, scope)
+
+
+def _framed(x: Tensor, axis: int, pair: tuple[Any, Any], value: Tensor) -> Tensor:
+    sizes = [x.size_along(at) for at in range(len(x.shape))]
+    before, after = (fill([*sizes[:axis], size, *sizes[axis + 1 :]], value) for size in pair)
+    return concat([before, x, after], axis)
+
+
+def _mirrored(x: Tensor, axis: int, pair: tuple[Any, Any], edge: int) -> Tensor:
+    length = x.size_along(axis)
+    before, after = (cast(size, int64) if isinstance(size, Tensor) else size for size in pair)
+    fits = (before >= 0) & (after >= 0) & (before < length + edge) & (after < length + edge)
+    x = x.apply(p.REQUIRE, fits, problem=f"pad() cannot mirror more of axis {axis} than there is.")
+    at = apply(p.RANGE, size=before + length + after, dtype=int64) - before
+    return gather(x, minimum(maximum(at, -at - edge), 2 * length - 2 + edge - at), axis=axis)
+
+
+def unique(x: TensorLike, out_idx: Any = int32, name: str | None = None) -> Unique:
+    """A vector's values in the order that they first appear, and which of them each element is."""
+    with name_scope(name, "Unique", [x]) as scope:
+        x = convert_to_tensor(x)
+        first = x.apply(p.FIRST_EQUAL)
+        new = equal(first, apply(p.RANGE, size=first.size_along(0), dtype=int64))
+        numbers = cumsum(cast(new, out_idx), exclusive=True)
+        return Unique(identity(masked(x, new, 0), scope), gather(numbers, first))
+
+
+def _by_segment(how: p.Primitive, data: TensorLike, ids: TensorLike, **attrs: Any) -> Tensor:
+    ids = convert_to_tensor(ids).apply(p.ENSURE_SHAPE, shape=(None,))
+    return apply(how, data, ids, size=maximum(reduce_max(cast(ids, int64)) + 1, 0), **attrs)
+
+
+def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """Row i is the sum of the rows of `data` whose id is i, up to the largest id."""
+    with name_scope(name, "SegmentSum", [data, segment_ids]) as scope:
+        return _by_segment(p.SCATTER, data, segment_ids, axis=0, name=scope)
+
+
+def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """Row i has the largest of the rows whose id is i, or 0 if there are none."""
+    with name_scope(name, "SegmentMax", [data, segment_ids]) as scope:
+        return _by_segment(p.SEGMENT_MAX, data, segment_ids, name=scope)
+
+
+def top_k(input: TensorLike, k: Any = 1, sorted: bool = True, name: str | None = None) -> TopK:
+    """The k largest along the last axis, and their indices. They always come largest first."""
+    with name_scope(name, "TopKV2", [input, k]) as scope:
+        x = convert_to_tensor(input)
+        places = x.apply(p.LARGEST_PLACES, count=one_size(k))
+        firsts = x[..., :1]
+        rows = apply(p.RANGE, size=_count(firsts), dtype=int64)
+        starts = reshape(rows, shape(firsts)) * x.size_along(-1)
+        values = gather(reshape(x, [_count(x)]), starts + places, name=scope)
+        return TopK(values.apply(p.ENSURE_SHAPE, shape=places.sizes), cast(places, int32))
+
+
+def _count(x: Tensor) -> Any:
+    return x.count(None, int64) if shapes.size(x.dims) is None else math.prod(x.sizes)

@@ -1,0 +1,9 @@
+"""`tf.contrib`: the few parts of it that small programs use."""
+
+from ...support import left_out
+from . import layers, opt
+
+__all__ = ["layers", "opt"]
+__getattr__ = left_out.explainer("contrib")
+# `from contrib import rnn` looks for a submodule under this name, and is then told why it fails.
+__name__ = "minigraph.contrib"

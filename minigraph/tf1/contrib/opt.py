@@ -1,0 +1,7 @@
+"""`tf.contrib.opt`."""
+
+from ...support import left_out
+from ...train import ScipyOptimizerInterface
+
+__all__ = ["ScipyOptimizerInterface"]
+__getattr__ = left_out.explainer("contrib.opt")

@@ -1,0 +1,32 @@
+"""`tf.initializers`: shorter names for the initializers."""
+
+from ..ops import initializers as _long
+from ..ops import state as _state
+from ..support import left_out
+
+__all__ = [
+    "constant", "global_variables", "glorot_normal", "glorot_uniform", "he_normal", "he_uniform",
+    "local_variables", "ones", "random_normal", "random_uniform", "truncated_normal", "variables",
+    "variance_scaling", "zeros",
+]  # fmt: skip
+
+__getattr__ = left_out.explainer("initializers")
+
+zeros, ones = _long.zeros_initializer, _long.ones_initializer
+constant = _long.constant_initializer
+random_normal, random_uniform = _long.random_normal_initializer, _long.random_uniform_initializer
+truncated_normal = _long.truncated_normal_initializer
+glorot_normal, glorot_uniform = _long.glorot_normal_initializer, _long.glorot_uniform_initializer
+variance_scaling = _long.variance_scaling_initializer
+variables, global_variables = _state.variables_initializer, _state.global_variables_initializer
+local_variables = _state.local_variables_initializer
+
+
+def he_normal(seed: int | None = None) -> _long.Initializer:
+    """Truncated normal values of variance 2 / inputs, which suits relu."""
+    return variance_scaling(2.0, seed=seed)
+
+
+def he_uniform(seed: int | None = None) -> _long.Initializer:
+    """Uniform values of variance 2 / inputs."""
+    return variance_scaling(2.0, distribution="uniform", seed=seed)
