@@ -117,6 +117,10 @@ def public_names():
     for prefix in ("", "nn.", "layers.", "losses.", "train.", "summary."):
         module = find(mg, prefix[:-1]) if prefix else mg
         yield from (prefix + name for name in module.__all__)
+    for space in ("linalg", "math", "random", "initializers"):
+        shared = set(find(mg, space).__all__) & set(dir(find(tf, space)))
+        assert space == "math" or shared == set(find(mg, space).__all__)
+        yield from (f"{space}.{name}" for name in sorted(shared))
 
 
 def find(module, path):
@@ -134,11 +138,45 @@ def parameters(function):
 def test_signature(name):
     ours = find(mg, name)
     made_for_users = name not in ("Tensor", "Operation", "train.Optimizer") and "Error" not in name
+    # TensorFlow's settings are protocol buffers, which have no signature, and contrib is gone.
+    made_for_users &= not name.endswith(("Options", "Proto", "ScipyOptimizerInterface"))
     if not callable(ours) or name in NOT_IN_TENSORFLOW or not made_for_users:
         pytest.skip("not a function that users call in TensorFlow")
     theirs = find(tf, "Variable.__init__" if name == "Variable" else name)
-    ours, theirs = parameters(ours), [x for x in parameters(theirs) if x.name != ADDED_TO.get(name)]
+    ours, theirs = (
+        parameters(ours),
+        [x for x in parameters(theirs) if x.name != ADDED_TO.get(name.removeprefix("linalg."))],
+    )
     assert [x.name for x in ours] == [x.name for x in theirs]
     for mine, other in zip(ours, theirs):
         if isinstance(other.default, int | float | str) and mine.default is not None:
             assert mine.default == other.default, mine.name
+
+
+def test_collections_regularizers_and_averages():
+    def program(m):
+        m.reset_default_graph()
+        x, step = m.constant([[1.0, 2], [3, -4], [0, 1]]), m.train.get_or_create_global_step()
+        with m.variable_scope("net", initializer=m.ones_initializer(), regularizer=m.nn.l2_loss):
+            y = m.layers.dense(x, 2, activity_regularizer=m.reduce_sum)
+            m.get_variable("local", [], collections=["mine"], trainable=False)
+        m.losses.mean_squared_error(x, y)
+        with m.variable_scope("train"):
+            rate = m.train.piecewise_constant(step, [0, 2], [0.01, 0.02, 0.03])
+            train = m.train.MomentumOptimizer(rate, 0.5).minimize(m.losses.get_total_loss(), step)
+            averages = m.train.ExponentialMovingAverage(0.2, step)
+            with m.control_dependencies([train]):
+                train = averages.apply()
+        session = m.Session()
+        session.run([x.initializer for x in m.global_variables() + m.get_collection("mine")])
+        for _ in range(5):
+            session.run(train)
+        kinds = [x.op.type for x in (x, x + x, x * x, x / x, x @ m.transpose(x), m.sin(x))] + [
+            train.type
+        ]
+        return kinds, {v.name: session.run(v) for v in m.global_variables()}
+
+    (our_kinds, ours), (their_kinds, theirs) = program(mg), program(tf)
+    assert (our_kinds, list(ours)) == (their_kinds, list(theirs))
+    for name in ours:
+        np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-5, err_msg=name)

@@ -22,7 +22,8 @@ class GraphDef(NamedTuple):
         bodies = (str(node)[:-1].replace("\n", "\n  ") for node in self.node)
         return "".join(f"node {{\n  {body}\n}}\n" for body in bodies)
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return str(self)
 
 
 def listing(graph: Any) -> GraphDef:

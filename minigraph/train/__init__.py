@@ -21,13 +21,14 @@ from .schedules import (
 if TYPE_CHECKING:
     from .averages import ExponentialMovingAverage
     from .external import ScipyOptimizerInterface
-    from .saver import Saver, latest_checkpoint
+    from .records import checkpoint_exists, get_checkpoint_state, latest_checkpoint
+    from .saver import Saver
 
 __all__ = [
     "AdagradOptimizer", "AdamOptimizer", "ExponentialMovingAverage", "GradientDescentOptimizer",
     "MomentumOptimizer", "Optimizer", "RMSPropOptimizer", "Saver", "ScipyOptimizerInterface",
-    "exponential_decay", "get_global_step", "get_or_create_global_step", "latest_checkpoint",
-    "piecewise_constant",
+    "checkpoint_exists", "exponential_decay", "get_checkpoint_state", "get_global_step",
+    "get_or_create_global_step", "latest_checkpoint", "piecewise_constant",
 ]  # fmt: skip
 
 
@@ -36,6 +37,7 @@ __getattr__ = loader(
     {
         "external": "ScipyOptimizerInterface",
         "averages": "ExponentialMovingAverage",
-        "saver": "Saver latest_checkpoint",
+        "records": "checkpoint_exists get_checkpoint_state latest_checkpoint",
+        "saver": "Saver",
     },
 )

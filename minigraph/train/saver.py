@@ -3,8 +3,6 @@
 Format 1 holds a JSON header, as the uint8 array "header", and the arrays "0", "1", ... The header
 has "format", "version", the "variables" that the arrays belong to in order, and "draws": for each
 seeded random op, how many times it has drawn, so that dropout too resumes where it stopped.
-
-Beside the checkpoints, a JSON file called "checkpoint" names the latest.
 """
 
 import json
@@ -23,8 +21,9 @@ from ..session import Session
 from ..support.dtypes import Array, DType, working
 from ..support.errors import CheckpointError, InvalidArgumentError, refuse
 from ..support.files import atomic_write
+from .records import FORMAT, checkpoint_exists, file_of, is_anothers, write_record
 
-FORMAT, VERSION = "minigraph checkpoint", 1
+VERSION = 1
 _MAX_HEADER_BYTES = 2**28
 
 # Names given by order of building. If the file has more of them, the rest may have shifted.
@@ -63,14 +62,19 @@ class Saver:
             write_version=write_version != 2,
             filename=filename,
         )
+        if max_to_keep is not None and not (max_to_keep >= 0 and max_to_keep % 1 == 0):
+            raise InvalidArgumentError(
+                f"max_to_keep is a count, or 0 or None to keep all, not {max_to_keep!r}."
+            )
         self._whole_graph = var_list is None
         chosen = global_variables() if var_list is None else var_list
         named = chosen.items() if isinstance(chosen, Mapping) else [(None, v) for v in chosen]
         if not all(isinstance(v, Variable) for _, v in named) or not (named or allow_empty):
             raise InvalidArgumentError("A Saver needs Variables. Make it after building them.")
         self._variables = {_saved_name(name, v): v for name, v in named}
-        self._max_to_keep, self._padding = max_to_keep, "08d" if pad_step_number else "d"
-        self._written: list[tuple[str, str]] = []
+        self._max_to_keep, self._padding = int(max_to_keep or 0), "08d" if pad_step_number else "d"
+        self._written: dict[str, str] = {}
+        """For each kept file, oldest first, the path that `save` returned."""
 
     def save(
         self,
@@ -103,32 +107,45 @@ class Saver:
         text = json.dumps(header | {"draws": draws}).encode()
         folder = os.path.dirname(path)
         os.makedirs(folder or ".", exist_ok=True)
-        with atomic_write(_file_of(path)) as file:
+        if is_anothers(file_of(path)):
+            raise CheckpointError(
+                f"Saving would replace {file_of(path)}, which is not a minigraph checkpoint. Save "
+                "under another name, or move that file."
+            )
+        with atomic_write(file_of(path)) as file:
             arrays = {str(at): value for at, value in enumerate(values)}
             np.savez(file, header=np.frombuffer(text, np.uint8), **arrays)
         if write_state:
-            with atomic_write(os.path.join(folder, latest_filename or "checkpoint")) as file:
-                file.write(json.dumps({"latest": os.path.basename(path)}).encode())
-        self._forget_old_ones(path)
+            self._record(path, latest_filename)
         return path
 
-    def _forget_old_ones(self, newest: str) -> None:
-        file = os.path.realpath(_file_of(newest))
-        self._written = [old for old in self._written if old[1] != file] + [(newest, file)]
-        while self._max_to_keep and len(self._written) > self._max_to_keep:
-            with suppress(FileNotFoundError):
-                os.remove(self._written.pop(0)[1])
+    def _record(self, path: str, latest_filename: str | None) -> None:
+        """Names this one as the latest, and only then deletes those that have become too many."""
+        folder = os.path.realpath(os.path.dirname(path))
+        newest = os.path.join(folder, os.path.basename(file_of(path)))
+        self._written.pop(newest, None)
+        self._written[newest] = path
+        surplus = list(self._written)[: -self._max_to_keep] if self._max_to_keep else []
+        for file in surplus:
+            del self._written[file]
+        here = [path for file, path in self._written.items() if os.path.dirname(file) == folder]
+        write_record(folder, latest_filename, here)
+        # A link may make one of the kept checkpoints the same file as an old one.
+        for file in surplus:
+            if checkpoint_exists(file) and file not in map(os.path.realpath, self._written):
+                with suppress(FileNotFoundError):
+                    os.remove(file)
 
     @property
     def last_checkpoints(self) -> list[str]:
         """The paths that this Saver has written and still keeps, oldest first."""
-        return [path for path, _ in self._written]
+        return list(self._written.values())
 
     def restore(self, sess: Session, save_path: str | os.PathLike[str] | None) -> None:
         """Set the variables from a checkpoint. If anything is wrong with it, none is changed."""
         if save_path is None:
             raise CheckpointError("The path is None: latest_checkpoint() found no checkpoint.")
-        file = _file_of(os.fspath(save_path))
+        file = file_of(save_path)
         with _opened(file) as archive:
             header = json.loads(_read(archive, "header", None).tobytes())
             if header["format"] != FORMAT or header["version"] > VERSION:
@@ -169,10 +186,6 @@ class Saver:
 def _saved_name(name: str | None, variable: Variable) -> str:
     own = {None: "", variable.label: "", variable.name: ":0"}
     return variable.saved_as + own[name] if name in own else str(name)
-
-
-def _file_of(path: str) -> str:
-    return path.removesuffix(".npz") + ".npz"
 
 
 @contextmanager
@@ -217,20 +230,3 @@ def _read(archive: Any, member: str, variable: Variable | None) -> Array:
     with archive.open(member + ".npy") as file:
         array: Array = np.lib.format.read_array(file, allow_pickle=False)
     return array
-
-
-def latest_checkpoint(
-    checkpoint_dir: str | os.PathLike[str], latest_filename: str | None = None
-) -> str | None:
-    """The path of the checkpoint saved last in a folder, or None if there is none."""
-    record = os.path.join(checkpoint_dir, latest_filename or "checkpoint")
-    try:
-        with open(record, "rb") as file:
-            path = os.path.join(checkpoint_dir, json.load(file)["latest"])
-    except FileNotFoundError:
-        return None
-    except (ValueError, KeyError, TypeError):
-        raise CheckpointError(
-            f"{record} is damaged or not minigraph's. Give restore() a checkpoint's own path."
-        ) from None
-    return path

@@ -235,9 +235,9 @@ def test_a_shape_of_terabytes(build, path):
     "mistake",
     [
         lambda: mg.Variable(1.0, constraint=abs),
-        lambda: mg.layers.dense(mg.ones([1, 1]), 1, kernel_regularizer=abs),
+        lambda: mg.layers.dense(mg.ones([1, 1]), 1, kernel_constraint=abs),
         lambda: mg.gather([[1]], [[0]], batch_dims=1),
-        lambda: mg.Session(config={}),
+        lambda: mg.Session(config=mg.ConfigProto(operation_timeout_in_ms=5)),
         lambda: mg.train.Saver([mg.Variable(1)]).save(None, "unused", write_meta_graph=True),
         lambda: mg.train.Saver([mg.Variable(1)], sharded=True),
     ],
@@ -254,6 +254,12 @@ def test_areas_left_out_say_so():
         (mg, "data"),
         (mg, "TensorArray"),
         (mg.train, "batch"),
+        (mg, "SparseTensor"),
+        (mg, "distributions"),
+        (mg, "keras"),
+        (mg.contrib, "rnn"),
+        (mg.contrib, "slim"),
+        (mg.contrib.layers, "batch_norm"),
     ]:
         assert not hasattr(module, name)
         with raises(NotImplementedError, name, "leaves out"):
@@ -261,8 +267,8 @@ def test_areas_left_out_say_so():
 
 
 def test_a_missing_name_suggests_what_to_use():
-    with raises(AttributeError, "get_checkpoint_state", "latest_checkpoint"):
-        mg.train.get_checkpoint_state(".")
+    with raises(AttributeError, "flatten", "reshape"):
+        mg.layers.flatten(".")
 
 
 def test_a_placeholder_that_a_notebook_built_twice():

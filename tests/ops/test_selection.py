@@ -148,3 +148,9 @@ def test_shuffles_crops_and_classes_are_equally_likely(path):
     assert [crops.count((at, at + 1)) for at in range(3)] == pytest.approx([200] * 3, abs=45)
     classes = session.run(mg.multinomial([[0, -np.inf, np.log(3)]], 4000))
     assert np.bincount(classes[0]) == pytest.approx([1000, 0, 3000], rel=0.1)
+
+
+def test_rows_that_a_mask_drops_get_no_gradient_even_if_nan(path):
+    x, feed = fed([4.0, -1.0])
+    (g,) = mg.gradients(mg.boolean_mask(mg.sqrt(x), x > 0), x)
+    assert mg.Session(**path).run(g, feed).tolist() == [0.25, 0]

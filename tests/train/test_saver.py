@@ -150,3 +150,98 @@ def test_a_kill_during_a_save_leaves_the_old_checkpoint(tmp_path):
     w, session = mg.Variable(0.0), mg.Session()
     mg.train.Saver().restore(session, mg.train.latest_checkpoint(tmp_path))
     assert session.run(w) == 1
+
+
+def two_optimizers_and_some_noise(tf):
+    tf.set_random_seed(1)
+    with tf.variable_scope("net"):
+        w = tf.get_variable("w", initializer=[1.0, 2.0])
+        noise = [tf.nn.dropout(tf.ones([64]), 0.5), tf.random_normal([2], seed=7, name="z")]
+    noise += [tf.truncated_normal([2]), tf.random_uniform([9], 0, 100, tf.int32)]
+    with tf.variable_scope("train"):
+        inside = tf.train.AdamOptimizer(0.1).minimize(w * w)
+    return w, noise, inside, tf.train.AdamOptimizer(0.1, 0.5).minimize(w * w)
+
+
+def test_state_and_draw_counts_that_version_0_1_saved(path):
+    w, noise, *steps = two_optimizers_and_some_noise(mg)
+    session, fresh = mg.Session(**path), mg.Session(**path)
+    mg.train.Saver().restore(session, Path(__file__).with_name("checkpoint-format-1-scopes.npz"))
+    for step in steps:
+        session.run(step)
+    # Version 0.1 went on to these values, and had drawn from its random ops 1, 2, 3 and 4 times.
+    assert session.run(w) == pytest.approx([0.41181349754333496, 1.4041322469711304], rel=1e-6)
+    for drawn, x in enumerate(noise, 1):
+        np.testing.assert_array_equal(session.run(x), [fresh.run(x) for _ in range(drawn + 1)][-1])
+
+
+@pytest.fixture
+def session():
+    mg.Variable(1.0, name="w")
+    with mg.Session() as session:
+        mg.global_variables_initializer().run()
+        yield session
+
+
+def test_saves_without_state_neither_count_nor_delete(tmp_path, session):
+    saver = mg.train.Saver()
+    best = saver.save(session, tmp_path / "best")
+    snapshots = [saver.save(session, tmp_path / "m", at, write_state=False) for at in range(8)]
+    assert all(map(mg.train.checkpoint_exists, [best, *snapshots]))
+    assert [mg.train.latest_checkpoint(tmp_path)] == saver.last_checkpoints == [best]
+
+
+@pytest.mark.parametrize("count", [-1, 0.5, float("nan")])
+def test_a_count_to_keep_that_is_no_count(count, session):
+    with pytest.raises(ValueError, match="max_to_keep"):
+        mg.train.Saver(max_to_keep=count)
+
+
+def test_the_record_of_a_folder(tmp_path, session):
+    saver = mg.train.Saver(max_to_keep=2)
+    assert mg.train.get_checkpoint_state(tmp_path) is None
+    paths = [saver.save(session, tmp_path / "m", at) for at in range(3)]
+    state = mg.train.get_checkpoint_state(tmp_path)
+    assert (state.model_checkpoint_path, state.all_model_checkpoint_paths) == (paths[2], paths[1:])
+    assert list(map(mg.train.checkpoint_exists, paths)) == [False, True, True]
+    os.remove(paths[2] + ".npz")
+    assert mg.train.latest_checkpoint(tmp_path) is None
+    (tmp_path / "checkpoint").write_text('{"latest": "m-1"}')  # As version 0.1 wrote it.
+    assert mg.train.latest_checkpoint(tmp_path) == paths[1]
+
+
+@pytest.mark.parametrize("text", ['model_checkpoint_path: "m"\n', '{"latest": "m", "mine": 1}'])
+def test_anothers_file_called_checkpoint_is_left_alone(tmp_path, session, text):
+    (tmp_path / "checkpoint").write_text(text)
+    with pytest.raises(CheckpointError, match="not minigraph's"):
+        mg.train.latest_checkpoint(tmp_path)
+    for step in (1, 2):
+        path = mg.train.Saver().save(session, tmp_path / "m", step)
+        assert mg.train.latest_checkpoint(tmp_path) == path
+    assert (tmp_path / "checkpoint").read_text() == text
+
+
+def test_a_folder_called_checkpoint(tmp_path, session):
+    (tmp_path / "checkpoint").mkdir()
+    assert mg.train.latest_checkpoint(tmp_path) is None
+    assert mg.train.Saver().save(session, tmp_path / "m") == mg.train.latest_checkpoint(tmp_path)
+
+
+def test_data_in_an_npz_file_is_neither_replaced_nor_deleted(tmp_path, session):
+    saver = mg.train.Saver(max_to_keep=1)
+    saver.save(session, tmp_path / "iris")
+    np.savez(tmp_path / "iris", rows=[1, 2])
+    with pytest.raises(CheckpointError, match="not a minigraph checkpoint"):
+        saver.save(session, tmp_path / "iris")
+    saver.save(session, tmp_path / "other")
+    assert np.load(tmp_path / "iris.npz")["rows"].tolist() == [1, 2]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+def test_pruning_deletes_a_link_and_not_what_it_leads_to(tmp_path, session):
+    saver = mg.train.Saver(max_to_keep=1)
+    (tmp_path / "first.npz").symlink_to("archive.npz")
+    (tmp_path / "third.npz").symlink_to("second.npz")
+    for name in ("first", "second", "third"):
+        saver.save(session, tmp_path / name)
+    assert sorted(os.listdir(tmp_path)) == ["archive.npz", "checkpoint", "second.npz", "third.npz"]

@@ -1,0 +1,93 @@
+"""Which files in a folder are checkpoints, and the record of the latest, called "checkpoint".
+
+TensorFlow keeps a file of that name too. Where another's is in the way, ours takes another name.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..support.errors import CheckpointError
+from ..support.files import atomic_write
+
+FORMAT = "minigraph checkpoint"
+_OTHER_NAME = ".minigraph"
+_MAX_RECORD_BYTES = 2**26
+
+
+class CheckpointState(NamedTuple):
+    model_checkpoint_path: str
+    all_model_checkpoint_paths: list[str]
+    """Those that the Saver which wrote the latest was keeping, oldest first."""
+
+
+def file_of(path: str | os.PathLike[str]) -> str:
+    return os.fspath(path).removesuffix(".npz") + ".npz"
+
+
+def is_anothers(file: str) -> bool:
+    """Whether this is a file with contents that is no checkpoint, not even a damaged one."""
+    if not os.path.isfile(file):
+        return False
+    with open(file, "rb") as opened:
+        start = opened.read(512)
+    return bool(start) and FORMAT.encode() not in start
+
+
+def write_record(folder: str, latest_filename: str | None, kept: Sequence[str]) -> None:
+    names = [os.path.basename(path) for path in kept]
+    with atomic_write(_record_in(folder, latest_filename)[1]) as file:
+        file.write(json.dumps({"latest": names[-1], "all": names}).encode())
+
+
+def _record_in(folder: str | os.PathLike[str], latest_filename: str | None) -> tuple[str, str]:
+    """The usual path of the record, and the one that is in use."""
+    usual = os.path.join(folder, latest_filename or "checkpoint")
+    taken = os.path.exists(usual + _OTHER_NAME) or (os.path.exists(usual) and not _names(usual))
+    return usual, usual + _OTHER_NAME * taken
+
+
+def _names(record: str) -> list[str]:
+    """The checkpoints that a record lists, the latest last. None at all if it is not a record."""
+    if not os.path.isfile(record):
+        return []
+    with open(record, "rb") as file:
+        text = file.read(_MAX_RECORD_BYTES)
+    try:
+        fields: Any = json.loads(text)
+        names = [*fields.get("all", [])[:-1], fields["latest"]]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return []
+    ours = set(fields) <= {"latest", "all"} and all(isinstance(name, str) for name in names)
+    return names if ours else []
+
+
+def get_checkpoint_state(
+    checkpoint_dir: str | os.PathLike[str], latest_filename: str | None = None
+) -> CheckpointState | None:
+    """What a folder's record says, or None if it has none."""
+    usual, record = _record_in(checkpoint_dir, latest_filename)
+    paths = [os.path.join(checkpoint_dir, name) for name in _names(record)]
+    if not paths and (found := next(filter(os.path.isfile, [record, usual]), None)):
+        raise CheckpointError(
+            f"{found} is damaged or not minigraph's, and TensorFlow's checkpoints do not open "
+            "here. Use another folder, or give restore() a checkpoint's own path."
+        )
+    return CheckpointState(paths[-1], paths) if paths else None
+
+
+def checkpoint_exists(checkpoint_prefix: str | os.PathLike[str]) -> bool:
+    """Whether there is a checkpoint at this path, as `Saver.save` returned it."""
+    file = file_of(checkpoint_prefix)
+    return os.path.isfile(file) and os.path.getsize(file) > 0 and not is_anothers(file)
+
+
+def latest_checkpoint(
+    checkpoint_dir: str | os.PathLike[str], latest_filename: str | None = None
+) -> str | None:
+    """The path of the checkpoint saved last in a folder, or None if there is none or it is gone."""
+    state = get_checkpoint_state(checkpoint_dir, latest_filename)
+    if state is None or not os.path.exists(file_of(state.model_checkpoint_path)):
+        return None
+    return state.model_checkpoint_path
