@@ -25,14 +25,24 @@ class Case:
     by_hand: Callable | None = None
     """The gradients, as a person would write them in NumPy."""
     rate: float = 0.01
+    spread: float = 0.1
+    """The standard deviation of the parameters at the start."""
+    whole: tuple = (0, 0)
+    """For each of x and y that holds whole numbers, the number that they are below."""
+    random: bool = False
+    """Whether it draws random numbers, so that libraries cannot be expected to agree."""
+    peers: tuple | None = None
 
     def arrays(self):
         random = np.random.default_rng(0)
-        start = [random.normal(0, 0.1, shape).astype(self.dtype) for shape in self.parameters]
+        start = [
+            random.normal(0, self.spread, shape).astype(self.dtype) for shape in self.parameters
+        ]
         x = np.asarray(random.standard_normal(self.x, self.dtype), self.dtype, self.order)
         y = np.asarray(random.standard_normal(self.y, self.dtype), self.dtype)
         if self.labels:
             y = (y == y.max(1, keepdims=True) if y.ndim == 2 else y > 0).astype(self.dtype)
+        x, y = (random.integers(0, n, a.shape) if n else a for a, n in zip((x, y), self.whole))
         return start, x[()], y[()]
 
 

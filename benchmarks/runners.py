@@ -26,7 +26,23 @@ def graph_runner(case, start, xs, ys, library="minigraph", interface="callable",
         import tensorflow.compat.v1 as tf
 
         tf.disable_v2_behavior()
+
+    def derivatives(f, x):
+        u = f(x)
+        (slopes,) = tf.gradients(u, x)
+        return u, slopes, tf.gradients(slopes[:, :1], x)[0][:, :1]
+
     ops = SimpleNamespace(
+        derivatives=derivatives,
+        constant=lambda value: tf.constant(value, case.dtype),
+        scan=tf.scan,
+        lookup=tf.gather,
+        row_sums=lambda z: tf.reduce_sum(z, 1),
+        logsumexp=lambda z: tf.reduce_logsumexp(z, 1),
+        dropout=lambda z, rate: tf.nn.dropout(z, rate=rate),
+        sparse_loss=lambda z, y: tf.reduce_mean(
+            tf.nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=z)
+        ),
         exp=tf.exp,
         tanh=tf.tanh,
         relu=tf.nn.relu,
@@ -37,9 +53,9 @@ def graph_runner(case, start, xs, ys, library="minigraph", interface="callable",
         softmax_loss=lambda z, y: tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits_v2(y, z)),
         huber=lambda z, y: tf.losses.huber_loss(y, z),
     )
-    if library != "minigraph" and xs.ndim > ys.ndim:
+    if library != "minigraph" and case.peers is None and xs.ndim > ys.ndim:
         start, ys = [start[0][:, None], *start[1:]], ys[:, None]
-    x, y = (tf.placeholder(case.dtype, a.shape and (None, *a.shape[1:])) for a in (xs, ys))
+    x, y = (tf.placeholder(a.dtype, a.shape and (None, *a.shape[1:])) for a in (xs, ys))
     w = [tf.Variable(value) for value in start]
     fetch = case.model(ops, w, x)
     if case.job != "prediction":
@@ -71,7 +87,30 @@ def jax_runner(case, start, xs, ys):
         quadratic = jnp.minimum(abs(z - y), 1)
         return jnp.mean(0.5 * quadratic**2 + abs(z - y) - quadratic)
 
+    def derivatives(f, x):
+        def slope_by_x(x):
+            u, back = jax.vjp(f, x)
+            (slopes,) = back(jnp.ones_like(u))
+            return slopes[:, 0].sum(), (u, slopes)
+
+        second, (u, slopes) = jax.grad(slope_by_x, has_aux=True)(x)
+        return u, slopes, second[:, :1]
+
+    def dropout(z, rate):
+        ops.key, key = jax.random.split(ops.key)
+        return jnp.where(jax.random.bernoulli(key, 1 - rate, z.shape), z / (1 - rate), 0)
+
     ops = SimpleNamespace(
+        derivatives=derivatives,
+        constant=lambda value: jnp.asarray(value, case.dtype),
+        scan=lambda f, xs, start: jax.lax.scan(lambda *x: (f(*x),) * 2, start, xs)[1],
+        lookup=lambda table, rows: table[rows],
+        row_sums=lambda z: z.sum(1),
+        logsumexp=lambda z: jax.nn.logsumexp(z, 1),
+        dropout=dropout,
+        sparse_loss=lambda z, y: (
+            -jnp.mean(jnp.take_along_axis(jax.nn.log_softmax(z), y[:, None], 1))
+        ),
         exp=jnp.exp,
         tanh=jnp.tanh,
         relu=jax.nn.relu,
@@ -85,6 +124,10 @@ def jax_runner(case, start, xs, ys):
 
     def descent(w, x, y):
         return [value - case.rate * g for value, g in zip(w, gradient(w, x, y))]
+
+    def with_key(state, x, y):
+        key, ops.key = jax.random.split(state[1])
+        return descent(state[0], x, y), key
 
     def with_adam(state, x, y):
         w, m, v, t = state
@@ -114,22 +157,40 @@ def jax_runner(case, start, xs, ys):
         )
     # Giving up the old parameters' memory pays only when they are large.
     donated = (0,) if sum(value.size for value in start) > 10_000 else ()
-    update = jax.jit(
-        {"descent": descent, "adam": with_adam, "epochs": epochs}[case.job], donate_argnums=donated
-    )
+    job = {"descent": descent, "adam": with_adam, "epochs": epochs}[case.job]
+    if case.random:
+        job, state = with_key, (state, jax.random.key(0))
+    update = jax.jit(job, donate_argnums=donated)
 
     def step():
         nonlocal state
         state = update(state, x, y)
 
-    return step, lambda: jax.block_until_ready(state[0] if case.job == "adam" else state)
+    return step, lambda: jax.block_until_ready(state[0] if isinstance(state, tuple) else state)
 
 
 def torch_runner(case, start, xs, ys, compiled=False):
     import torch
     from torch.nn import functional
 
+    def derivatives(f, x):
+        x = x.detach().requires_grad_()
+        u = f(x)
+        (slopes,) = torch.autograd.grad(u.sum(), x, create_graph=True)
+        return u, slopes, torch.autograd.grad(slopes[:, 0].sum(), x, create_graph=True)[0][:, :1]
+
+    def scan(f, xs, state):
+        return tuple(map(torch.stack, zip(*[state := f(state, x) for x in xs])))
+
     ops = SimpleNamespace(
+        derivatives=derivatives,
+        constant=lambda value: torch.as_tensor(np.asarray(value, case.dtype)),
+        scan=scan,
+        lookup=lambda table, rows: functional.embedding(rows, table, sparse=True),
+        row_sums=lambda z: z.sum(1),
+        logsumexp=lambda z: torch.logsumexp(z, 1),
+        dropout=functional.dropout,
+        sparse_loss=functional.cross_entropy,
         exp=torch.exp,
         tanh=torch.tanh,
         relu=torch.relu,
@@ -187,6 +248,8 @@ def pytensor_runner(case, start, xs, ys, mode):
 
     pytensor.config.floatX = case.dtype
     ops = SimpleNamespace(
+        row_sums=lambda z: z.sum(1),
+        logsumexp=lambda z: pt.logsumexp(z, 1),
         exp=pt.exp,
         tanh=pt.tanh,
         relu=lambda z: pt.maximum(z, 0),
@@ -230,9 +293,9 @@ def numpy_runner(case, w, xs, ys):
 
 # For each: the package it needs, and its runner.
 OURS = {
-    "run": ("numba", partial(graph_runner, interface="run", kernels="always")),
-    "callable": ("numba", partial(graph_runner, kernels="always")),
-    "no Numba": ("minigraph", partial(graph_runner, kernels="never")),
+    "run": ("llvmlite", partial(graph_runner, interface="run")),
+    "callable": ("llvmlite", graph_runner),
+    "NumPy code": ("minigraph", partial(graph_runner, kernels="never")),
 }
 PEERS = {
     "JAX": ("jax", jax_runner),
@@ -248,4 +311,6 @@ RUNNERS = OURS | PEERS | {"NumPy by hand": ("numpy", numpy_runner)}
 def applies(runner, case):
     if case.job == "epochs":
         return runner in ("run", "JAX")
+    if runner in PEERS:
+        return case.peers is None or runner in case.peers
     return runner != "NumPy by hand" or case.by_hand is not None

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...support.dtypes import IEEE_ARITHMETIC, Array
+from ...support.dtypes import Array
 from ..blocks import every_node
 from ..costs import Costs
 from ..generated import define

@@ -4,8 +4,8 @@ import os
 import platform
 import threading
 import weakref
-from contextlib import ExitStack
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, NamedTuple
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
-from ..ir import View
 from ...sizes import Extent
+from ..ir import View
 from .code import Code, Index
 
 

@@ -28,8 +28,8 @@ from ..ir import (
 from ..loop_order import work
 from ..numpy_loops import inner_loop
 from .code import RAISED, Code, Index, Vector
-from .elements import cast
 from .drivers import drivers
+from .elements import cast
 from .jit import Machine
 from .maps import write_map
 from .products import write_product

@@ -1,0 +1,150 @@
+"""Steps beyond regressions and shallow networks, most at a small size and a large one."""
+
+from dataclasses import replace
+
+import numpy as np
+from cases import Case, network, scalars, squared, tanh_network
+
+# These peers take minutes to compile a step with a loop or a second derivative in it, or cannot.
+EAGER_AND_JAX = ("JAX", "PyTorch", "TensorFlow")
+MOST = (*EAGER_AND_JAX, "torch.compile", "PyTensor C")
+WIDTH = 48
+
+
+def layers(*widths):
+    return tuple(shape for a, b in zip(widths, widths[1:]) for shape in ((a, b), (b,)))
+
+
+def through(w, x, activation):
+    for weights, bias in zip(w[:-2:2], w[1::2]):
+        x = activation(x @ weights + bias)
+    return x @ w[-2] + w[-1]
+
+
+def deep(ops, w, x):
+    return through(w, x, ops.tanh)
+
+
+def deep_relu(ops, w, x):
+    return through(w, x, ops.relu)
+
+
+def stack_of(model, loss, rows, *widths, **more):
+    more = {"y": (rows, widths[-1]), "peers": MOST, "spread": 0.2} | more
+    return Case(model, loss, layers(*widths), (rows, widths[0]), **more)
+
+
+def burgers(ops, w, x):
+    u, slopes, u_xx = ops.derivatives(lambda x: deep(ops, w, x), x)
+    return slopes[:, 1:] + u * slopes[:, :1] - 0.01 * u_xx
+
+
+def physics(points):
+    return stack_of(
+        burgers, squared, points, 2, *[20] * 6, 1, job="adam", rate=1e-3, peers=EAGER_AND_JAX
+    )
+
+
+def ratings(ops, w, x):
+    return ops.row_sums(ops.lookup(w[0], x[:, 0]) * ops.lookup(w[1], x[:, 1]))
+
+
+def embeddings(rows):
+    return Case(
+        ratings, squared, ((rows, 32),) * 2, (200, 2), (200,), whole=(rows, 0), peers=EAGER_AND_JAX
+    )
+
+
+def with_dropout(ops, w, x):
+    return through(w, x, lambda z: ops.dropout(ops.relu(z), 0.2))
+
+
+def sparse_labels(ops, logits, y):
+    return ops.sparse_loss(logits, y)
+
+
+def dropout(rows, *widths):
+    more = {"y": (rows,), "whole": (0, widths[-1]), "random": True, "peers": EAGER_AND_JAX}
+    return stack_of(with_dropout, sparse_labels, rows, *widths, **more)
+
+
+def epidemic(ops, w, x):
+    """Euler steps of an SIR model. `x` varies the rate of contact from day to day."""
+
+    def day(state, contact):
+        susceptible, infected = state
+        new = (0.3 + w[0] + 0.01 * contact) * susceptible * infected
+        return susceptible - 0.2 * new, infected + 0.2 * (new - (0.1 + w[1]) * infected)
+
+    return ops.scan(day, x, (ops.constant(0.99), ops.constant(0.01)))[1]
+
+
+def recurrent(ops, w, x):
+    """`x` is (steps, sequences, features)."""
+    start = ops.constant(np.zeros((int(x.shape[1]), int(w[1].shape[0]))))
+    (states,) = ops.scan(lambda h, x: (ops.tanh(x @ w[0] + h[0] @ w[1] + w[2]),), x, (start,))
+    return states[-1] @ w[3]
+
+
+def recurrence(steps, rows, features, width):
+    shapes = (features, width), (width, width), (width,), (width, 1)
+    return Case(recurrent, squared, shapes, (steps, rows, features), (rows, 1), peers=EAGER_AND_JAX)
+
+
+def mixture_loss(ops, out, y):
+    """Minus the log-likelihood under five Gaussians, whose weights, means and scales are `out`."""
+    weights, means, log_scales = out[:, :5], out[:, 5:10], out[:, 10:]
+    each = weights - 0.5 * ((y - means) * ops.exp(-log_scales)) ** 2 - log_scales
+    return ops.mean(ops.logsumexp(weights) - ops.logsumexp(each))
+
+
+def policy_loss(ops, logits, y):
+    """`y` is each action's advantage. The entropy term keeps the policy from settling early."""
+    log_chance = logits - ops.logsumexp(logits)[:, None]
+    return -ops.mean(ops.row_sums(log_chance * (y - 0.01 * ops.exp(log_chance))))
+
+
+def residual(ops, w, x):
+    for at in range(0, len(w) - 2, 2):
+        centred = x - ops.row_sums(x)[:, None] / WIDTH
+        normal = centred * (ops.row_sums(centred**2)[:, None] / WIDTH + 1e-5) ** -0.5
+        x = x + ops.relu(normal @ w[at] + w[at + 1])
+    return x @ w[-2] + w[-1]
+
+
+def poisson_loss(ops, log_rate, y):
+    return ops.mean(ops.exp(log_rate) - y * y * log_rate)
+
+
+def ode(steps):
+    return replace(scalars(epidemic, 2, steps), peers=EAGER_AND_JAX, spread=0.01, rate=1e-4)
+
+
+ADAM = {"job": "adam", "rate": 1e-3}
+PROGRAMS = {
+    "physics-informed, 6 x 20, 200 points": physics(200),
+    "physics-informed, 6 x 20, 5,000 points": physics(5000),
+    "30 layers of 16, 16 rows": stack_of(deep, squared, 16, *[16] * 30, 1),
+    "30 layers of 64, 256 rows": stack_of(deep, squared, 256, *[64] * 30, 1, spread=0.1),
+    "embeddings, 2 x 20,000 rows": embeddings(20_000),
+    "embeddings, 2 x 1e6 rows": embeddings(1_000_000),
+    "dropout and sparse labels, 20-64-5, 32 rows": dropout(32, 20, 64, 5),
+    "dropout and sparse labels, 64-128-64-10, 256 rows": dropout(256, 64, 128, 64, 10),
+    "ODE fit, 300 steps": ode(300),
+    "ODE fit, 3,000 steps": ode(3000),
+    "recurrent network, 45 steps of 16 x 32": recurrence(45, 16, 8, 32),
+    "recurrent network, 450 steps of 32 x 64": recurrence(450, 32, 8, 64),
+    "autoencoder 64-32-8-32-64, 128 rows": stack_of(
+        deep_relu, squared, 128, 64, 32, 8, 32, 64, **ADAM
+    ),
+    "mixture density, 1,000 rows": stack_of(
+        deep, mixture_loss, 1000, 1, 24, 15, y=(1000, 1), **ADAM
+    ),
+    "policy gradient 4-32-32-2, 500 rows": stack_of(deep, policy_loss, 500, 4, 32, 32, 2, **ADAM),
+    "residual network with layer norm, 64 rows": stack_of(
+        residual, squared, 64, *[WIDTH] * 5, 1, **ADAM
+    ),
+    "Poisson network 10-16-1, 50,000 rows": replace(
+        network(tanh_network, poisson_loss, 50_000, 10, 16, 1), peers=MOST
+    ),
+}
