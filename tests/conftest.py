@@ -1,5 +1,8 @@
 import logging
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -8,6 +11,21 @@ import minigraph as mg
 from minigraph.support.extras import installed
 
 needs_llvm = pytest.mark.skipif(not installed("llvmlite"), reason="needs the `fast` extra")
+
+
+def started(**options):
+    session = mg.Session(**options)
+    session.run(mg.global_variables_initializer())
+    return session
+
+
+def python(script):
+    """What a file or some source prints in a process of its own."""
+    program = [script] if isinstance(script, Path) else ["-c", textwrap.dedent(script)]
+    command = [sys.executable, "-W", "error::RuntimeWarning", *program]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ value is computed as late as it can be, and is stored only if some other loop ne
 """
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -58,6 +59,7 @@ def scheduled(program: Program) -> list[Group | Node]:
         uses[renamed(node)].append((math.inf, None))
     steps: list[Group | Node] = []
     nearest: dict[Extents, Group] = {}
+    scalars: list[Group] = []
     for place, node in reversed(list(enumerate(program.nodes))):
         form = traits(node).form
         if only_renames(node):
@@ -67,12 +69,15 @@ def scheduled(program: Program) -> list[Group | Node]:
             for x in node.inputs:
                 uses[renamed(x)].append((place, None))
             if form != "view":
-                nearest = {(): nearest[()]} if () in nearest else {}
+                nearest = {}
             continue
 
         space, reduced = squeezed(domain(node)), _reduced_axes(node)
         first, user = min(uses[node], key=lambda use: use[0], default=(math.inf, None))
-        beside = nearest.get(space) if form == "reduce" or not space else None
+        beside = nearest.get(space) if form == "reduce" else None
+        if not space:
+            latest = bisect_right(scalars, -first, key=lambda each: -each.place)
+            beside = next((x for x in (*scalars[latest : latest + 2], *scalars[-1:]) if x.has_room), None)
         if form == "check" and space:
             # It can go wherever the value that it checks is used.
             beside = min(uses[renamed(node.inputs[0])], key=lambda x: x[0], default=(0, None))[1]
@@ -83,6 +88,7 @@ def scheduled(program: Program) -> list[Group | Node]:
         else:
             group = Group(place, space)
             steps.append(group)
+            scalars += [group] * (not space)
         nearest[space] = min(group, nearest.get(space, group), key=lambda each: each.place)
         group.nodes.append(node)
         group.reduced = group.reduced or reduced

@@ -1,0 +1,107 @@
+"""The functions that kernels compute inline are right to 3 ulp, and at every special value.
+
+MINIGRAPH_EVERY_FLOAT32=1 tries all 2**32 of them, which takes some minutes.
+"""
+
+import os
+
+import numpy as np
+import pytest
+
+import minigraph as mg
+
+pytest.importorskip("llvmlite")
+
+NAMES = ["exp", "expm1", "log", "log1p", "tanh"]
+
+
+def worst_ulps(name, values, step):
+    """The reference is NumPy in the next wider type."""
+    dtype = values.dtype.type
+    with np.errstate(all="ignore"):
+        exact = getattr(np, name)(
+            values.astype(np.float64 if dtype is np.float32 else np.longdouble)
+        )
+        got, rounded = step(values), exact.astype(dtype)
+        special = ~np.isfinite(rounded) | (exact == 0) & (values == 0)
+        np.testing.assert_array_equal(got[special], rounded[special])
+        assert (np.signbit(got) == np.signbit(rounded))[~np.isnan(rounded)].all()
+        spacing = np.spacing(np.minimum(abs(rounded), np.finfo(dtype).max / 2))
+        return float(np.where(special, 0, abs(got - exact) / spacing).max())
+
+
+def compiled(name, dtype):
+    x = mg.placeholder(dtype, [None])
+    return mg.Session(kernels="always").make_callable(getattr(mg, name)(x), [x])
+
+
+@pytest.mark.parametrize("bits", ["128", "256"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", NAMES)
+def test_samples_and_edges(name, dtype, bits, monkeypatch):
+    if dtype is np.float64 and np.finfo(np.longdouble).nmant <= 52:
+        pytest.skip("needs a float wider than float64")
+    monkeypatch.setenv("MINIGRAPH_VECTOR_BITS", bits)
+    random, limits = np.random.default_rng(0), np.finfo(dtype)
+    ends = [limits.max, limits.tiny, limits.smallest_subnormal]
+    edges = np.array([0, 1, 0.5, 2, np.inf, np.nan, *ends, *np.log(ends)], dtype)
+    with np.errstate(over="ignore"):
+        near = [edges, np.nextafter(edges, 0), np.nextafter(edges, np.inf)]
+    any_bits = np.frombuffer(random.bytes(40_000 * limits.bits // 8), dtype)
+    ordinary = [random.uniform(0, top, 20_000).astype(dtype) for top in (1, 3, 30, 750)]
+    values = np.concatenate([*near, any_bits, *ordinary])
+    assert worst_ulps(name, np.concatenate([values, -values]), compiled(name, dtype)) <= 3
+
+
+@pytest.mark.skipif(not os.environ.get("MINIGRAPH_EVERY_FLOAT32"), reason="takes minutes")
+@pytest.mark.parametrize("name", NAMES)
+def test_every_float32(name):
+    step, block = compiled(name, np.float32), np.arange(2**16, dtype=np.uint32)
+    worst = max(worst_ulps(name, (block + at).view("f"), step) for at in range(0, 2**32, 2**16))
+    print(f"{name}: {worst:.2f} ulp")
+    assert worst <= 3
+
+
+EDGES = [0.0, -0.0, 1.5, -2.5, 3e9, -3e9, 1e19, np.inf, -np.inf, np.nan]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.uint8])
+def test_simple_ops_agree_with_numpy_on_every_pair_of_edge_values(dtype):
+    floats = np.dtype(dtype).kind == "f"
+    values = np.array(
+        EDGES if floats else [0, 1, 7, np.iinfo(dtype).min, np.iinfo(dtype).max], dtype
+    )
+    a, b = (x.ravel() for x in np.meshgrid(values, values))
+    x, y = mg.placeholder(dtype, [None]), mg.placeholder(dtype, [None])
+    names = [
+        "add",
+        "subtract",
+        "multiply",
+        "maximum",
+        "minimum",
+        "less",
+        "not_equal",
+        "greater_equal",
+    ]
+    unary = ["sign", "abs", "negative"] + ["floor", "ceil", "round", "sqrt"] * floats
+    fetches = [*(getattr(mg, n)(x, y) for n in names), *(getattr(mg, n)(x) for n in unary)]
+    targets = ["bool", "uint8", "int32", "int64", "float32", "float64"]
+    session = mg.Session(kernels="always")
+    found = session.run(fetches, {x: a, y: b}) + [
+        session.run(mg.cast(x, t), {x: a}) for t in targets
+    ]
+    with np.errstate(all="ignore"):
+        expected = [*(getattr(np, n)(a, b) for n in names), *(getattr(np, n)(a) for n in unary)]
+        expected += [a.astype(t) for t in targets]
+    for got, wanted in zip(found, expected):
+        np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("op", [mg.random_uniform, mg.random_normal, mg.truncated_normal])
+def test_draws_have_the_same_bits_on_every_path(op, dtype):
+    draw = op([37, 29], dtype=dtype, seed=3)
+    paths = [{"compile": False}, {"kernels": "never"}, {"kernels": "always"}]
+    sessions = [mg.Session(**path) for path in paths]
+    assert sessions[2].plan(draw).kind == "kernel"
+    assert len({s.run(draw).tobytes() + s.run(draw).tobytes() for s in sessions}) == 1

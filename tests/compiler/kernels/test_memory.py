@@ -1,0 +1,124 @@
+"""Kernels work on raw memory. Here every buffer has guard bytes round it, and every feed ends or
+starts at a page that may not even be read."""
+
+import ctypes
+import gc
+import mmap
+import os
+
+import numpy as np
+import pytest
+from random_steps import assert_alike, outcome, random_step
+
+import minigraph as mg
+from minigraph.compiler.sizes import formula
+
+pytest.importorskip("llvmlite")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="protects pages")
+
+SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
+PAGE, GUARD = mmap.PAGESIZE, 0xFF  # These bytes read as NaN, or as an index of -1.
+
+
+class Fences:
+    def __init__(self, at_the_end):
+        self.at_the_end, self.gaps = at_the_end, []
+
+    def array(self, value):
+        value = np.asarray(value)
+        room = -(-value.nbytes // PAGE) * PAGE + PAGE
+        memory = np.frombuffer(mmap.mmap(-1, room + 2 * PAGE), np.uint8)
+        memory[:] = GUARD
+        for page in (0, PAGE + room):
+            assert not ctypes.CDLL(None).mprotect(
+                ctypes.c_void_p(memory.ctypes.data + page), PAGE, 0
+            )
+        first = PAGE + (room - value.nbytes) * self.at_the_end
+        self.gaps += [memory[PAGE:first], memory[first + value.nbytes : PAGE + room]]
+        fenced = memory[first : first + value.nbytes].view(value.dtype).reshape(value.shape)
+        fenced[...] = value
+        return fenced
+
+
+def fenced_step(session, fetches, feed, fences):
+    kernel, rows = session.plan(fetches, feed), len(next(iter(feed.values())))
+    program, sizes = kernel.program, [rows] * len(kernel.program.names)
+    shapes = formula([x.shape for x in program.results], program.names)(*sizes)
+    results = [fences.array(np.zeros(shape, x.dtype)) for shape, x in zip(shapes, program.results)]
+    feeds = [fences.array(value) for value in feed.values()]
+    sweep = kernel.sweep(sizes, feeds, [None] * len(feeds), rows, results, [0] * len(results))
+    sweep.scratch[8:] = GUARD
+    assert sweep(0, 1, 0, 1, 0) == 1
+    blocks = sorted(sweep.module.scratch.every_block(*sizes))
+    for (start, size), (end, _) in zip(blocks, [*blocks[1:], (len(sweep.scratch), 0)]):
+        assert start + size < end and (sweep.scratch[start + size : end] == GUARD).all()
+    for array, value in zip(feeds, feed.values()):
+        assert (array == value).all()
+    return results
+
+
+@pytest.mark.parametrize("seed", range(5000, 5000 + 40 * SCALE))
+def test_no_step_reaches_outside_its_buffers(seed, monkeypatch):
+    monkeypatch.setenv("MINIGRAPH_VECTOR_BITS", ["128", "256", "512"][seed % 3])
+    dtype, fences = [np.float64, np.float32][seed % 2], Fences(at_the_end=seed % 4 < 2)
+    fetches, feeds = random_step(seed, dtype)
+    batches = [feeds(rows) for rows in (1 if seed % 5 == 0 else 2, 13, 35)]
+    session, stored = mg.Session(kernels="always"), {}
+    plain = session.store.array
+    monkeypatch.setattr(
+        session.store,
+        "array",
+        lambda x: stored[x] if x in stored else stored.setdefault(x, fences.array(plain(x))),
+    )
+    session.run(mg.global_variables_initializer())
+    found = [x for feed in batches for x in fenced_step(session, fetches, feed, fences)]
+    expected = outcome(mg.Session(compile=False), fetches, batches)
+    assert_alike(found + session.run(mg.global_variables()), expected, dtype)
+    assert all((gap == GUARD).all() for gap in fences.gaps)
+
+
+@pytest.mark.parametrize("seed", range(6000, 6000 + 6 * SCALE))
+def test_strided_and_read_only_feeds(seed):
+    fetches, feeds = random_step(seed, np.float64)
+    clean = [feeds(rows) for rows in (9, 1, 20)]
+    layouts = [
+        np.asfortranarray,
+        lambda x: np.broadcast_to(x, x.shape),
+        lambda x: np.repeat(x[::-1], 2, 0)[::-2],
+    ]
+    awkward = [
+        {x: layout(value) if value.ndim else value for x, value in feed.items()}
+        for feed, layout in zip(clean, layouts)
+    ]
+    expected = outcome(mg.Session(compile=False), fetches, clean)
+    assert_alike(outcome(mg.Session(kernels="always"), fetches, awkward), expected, np.float64)
+
+
+@pytest.mark.parametrize("index", [-1, 4, 2**31 - 1, -(2**31)])
+def test_an_index_out_of_range_is_an_error_that_changes_nothing(index):
+    ids, table = mg.placeholder(mg.int32, [None]), mg.Variable(np.ones((4, 9)))
+    train = mg.train.MomentumOptimizer(0.1, 0.9).minimize(mg.gather(table, ids) ** 2)
+    session = mg.Session(kernels="always")
+    session.run(mg.global_variables_initializer())
+    assert session.plan(train, {ids: [0, index]}).kind == "kernel"
+    with pytest.raises(mg.errors.InvalidArgumentError, match=f"Index {index} is not in the range"):
+        session.run(train, {ids: [0, index]})
+    assert (session.run(table) == 1).all()
+
+
+def test_a_primitive_with_a_wrong_shape_rule_cannot_make_a_kernel_read_too_far():
+    x = mg.placeholder(mg.float64, [None])
+    short = x.apply(mg.core.primitive.Primitive("FirstTwo", lambda x: x[:2]))
+    with pytest.raises(mg.errors.InvalidArgumentError):
+        mg.Session(kernels="always").run(mg.tanh(short) * x + x, {x: np.ones(1000)})
+
+
+def test_code_is_freed_with_its_plans():
+    from minigraph.compiler.kernels.llvm.jit import Compiled
+
+    x = mg.placeholder(mg.float64, [])
+    for k in range(80):
+        with mg.Session(kernels="always") as session:
+            assert session.run(x + k * 1.5, {x: 1}) == 1 + k * 1.5
+    gc.collect()
+    assert sum(type(each) is Compiled for each in gc.get_objects()) < 50
