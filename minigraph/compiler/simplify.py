@@ -192,7 +192,7 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.MATRIX_TRANSPOSE: _matrix_transpose,
     p.SUM_TO: _sum_to,
     p.MEAN: _mean,
-    p.SQUARE: lambda node, x: x * x,
+    **dict.fromkeys((p.SQUARE, p.FAR_SQUARE), lambda node, x: x * x),
     p.LOGISTIC: lambda node, x: x.apply(p.SIGMOID),
     p.ROOT_OF_SQUARES: lambda node, x: x.apply(p.SQRT),
     p.IS_FED: lambda node, *_: node.builder.constant(np.array(True)),

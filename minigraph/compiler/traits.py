@@ -36,7 +36,7 @@ class Traits(NamedTuple):
 _INLINE = (
     *(p.SQUARE, p.SQRT, p.EXP, p.EXPM1, p.LOG, p.LOG1P, p.TANH, p.ABS, p.SIGN, p.CAST, p.WHERE),
     *(p.ROUND, p.FLOOR, p.CEIL, p.MAXIMUM, p.MINIMUM, p.IS_FINITE, p.RANGE, p.RANDOM, SIZE),
-    *(p.RELU, p.SIGMOID, p.SOFTPLUS, p.LOGISTIC_LOSS, p.WEIGH),
+    *(p.RELU, p.SIGMOID, p.SOFTPLUS, p.LOGISTIC_LOSS, p.WEIGH, p.SOFTSIGN, p.ONE_LESS_SQUARE),
 )
 _OPERATORS = {p.ADD: "+", p.SUBTRACT: "-", p.MULTIPLY: "*", p.DIVIDE: "/", p.AND: "&", p.OR: "|"}
 _OPERATORS |= {p.EQUAL: "==", p.NOT_EQUAL: "!=", p.LESS: "<", p.LESS_EQUAL: "<="}

@@ -58,8 +58,9 @@ def _power_by_base(g: Term, y: Term, x: Term, p: Term) -> Term:
 
 
 def _power_by_exponent(g: Term, y: Term, x: Term, p: Term) -> Term:
-    # 0**p is flat for p > 0, but y * log(x) would be 0 * -inf.
-    return g * y * x.apply(EQUAL, 0).apply(WHERE, 1, x).apply(LOG)
+    # 0**p and inf**-p are flat for p > 0, but y * log(x) would be 0 * inf.
+    flat = x.apply(EQUAL, 0) | y.apply(EQUAL, 0)
+    return g * y * flat.apply(WHERE, 1, x).apply(LOG)
 
 
 POWER = Primitive("pow", numerics.power, [_power_by_base, _power_by_exponent])

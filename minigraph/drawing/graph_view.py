@@ -54,7 +54,10 @@ def _first_non_finite(shown: Shown) -> _Spot:
         if x in back.built_by
     }
     bad = {x for x, value in shown.values.items() if not is_finite(value)}
-    for start in (*shown.results, *slopes.values(), *shown.nodes):
+    # What a stable form bypasses may be infinite, and so may its gradient, to no harm.
+    bypassed = {x for node in shown.nodes for x in node.bypassed}
+    others = [tensor for (_, x), tensor in (slopes | values).items() if x not in bypassed]
+    for start in (*shown.results, *others):
         if start in bad:
             origin = first_non_finite(start, shown.values)
             if origin in shown.places:
@@ -170,8 +173,13 @@ def _gradient(shown: Shown, back: Pass, x: Tensor, sent: list[Sent]) -> Entry:
         return Entry(title, text, _value(shown, first, text, *more))
 
     title = shown.derivative(back.ys, x, x)
-    if len(sent) == 1:
+    total = back.total(x)
+    stable = total.primitive is p.WHERE and total.inputs[0].primitive is p.IS_FED
+    if len(sent) == 1 and not stable:
         return share(title, sent[0])
+    if len(sent) == 1:
+        text = share_formula(shown, back, x, sent[0]) + ", in a stable form"
+        return Entry(title, text, _value(shown, total, text))
     listed = sent if len(sent) <= _MOST_SHARES else sent[: _MOST_SHARES - 1]
     shares = [
         share("as a result" if each.sender is None else f"via {shown.name(each.sender, x)}", each)
@@ -180,8 +188,8 @@ def _gradient(shown: Shown, back: Pass, x: Tensor, sent: list[Sent]) -> Entry:
     if rest := [one.gradient for each in sent[len(listed) :] for one in each.shares]:
         value = _value(shown, rest[0], "", *rest[1:])
         shares.append(Entry(f"via {len(sent) - len(listed)} more", "", value))
-    text = f"= the sum of {len(sent)} shares"
-    return Entry(title, text, _value(shown, back.total(x), text), shares=shares)
+    text = f"= the sum of {len(sent)} shares" + ", in a stable form" * stable
+    return Entry(title, text, _value(shown, total, text), shares=shares)
 
 
 def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:

@@ -57,9 +57,8 @@ def softplus(features: TensorLike, name: str | None = None) -> Tensor:
 
 def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     """features / (1 + |features|)."""
-    with name_scope(name, "Softsign", [features]) as scope:
-        x = convert_to_tensor(features)
-        return math.divide(x, 1 + abs(x), scope)
+    x = convert_to_tensor(features)
+    return (x if x.dtype.kind == "f" else math.to_double(x)).apply(p.SOFTSIGN, name=name)
 
 
 def _shifted(x: Tensor, axis: Any, dim: Any) -> tuple[Tensor, int]:
@@ -205,6 +204,9 @@ def dropout(
         raise InvalidArgumentError("dropout() takes one of keep_prob and rate.")
     with name_scope(name, "dropout", [x, keep_prob, rate]) as scope:
         x = convert_to_tensor(x)
+        if x.dtype == dtypes.float16:
+            wide = dropout(math.widened(x), keep_prob, noise_shape, seed, rate=rate)
+            return math.cast(wide, x.dtype, scope)
         keep = keep_prob if rate is None else 1 - rate
         problem = "dropout() needs a keep_prob in (0, 1], or a rate in [0, 1)."
         if not isinstance(keep, Tensor) and not 0 < keep <= 1:

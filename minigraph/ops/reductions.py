@@ -121,6 +121,12 @@ def finite_or_zero(shift: Tensor) -> Tensor:
     return is_finite(top).apply(p.WHERE, top, 0)
 
 
+def log_of_odds(total: Tensor) -> Tensor:
+    """The log of a sum of exponentials. If all are 0, their exponents get 0 and not 0 * inf."""
+    empty = equal(total, 0)
+    return log(total + cast(empty, total.dtype)) + empty.apply(p.WHERE, total.filled(-math.inf), 0)
+
+
 @_reduction
 def reduce_logsumexp(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
     """log(sum(exp(x))), without overflow."""
@@ -128,7 +134,7 @@ def reduce_logsumexp(x: Tensor, axes: Axes, keepdims: bool, name: str | None) ->
         if x.dtype == dtypes.float16:
             return cast(reduce_logsumexp(widened(x), axes, keepdims), x.dtype, scope)
         top = finite_max(x, axes)
-        total = log(reduce_sum(exp(x - top), axes, keepdims=True)) + top
+        total = log_of_odds(reduce_sum(exp(x - top), axes, keepdims=True)) + top
         return reduce_sum(total, axes, keepdims, scope)
 
 

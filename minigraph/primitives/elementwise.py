@@ -37,6 +37,10 @@ def logistic_loss(x: Any, z: Any) -> Any:
     return weigh(np.where(x > 0, 1 - z, -z), x) + np.log1p(np.exp(-np.abs(x)))
 
 
+def softsign(x: Any) -> Any:
+    return np.where(np.isfinite(x), x / (1 + np.abs(x)), np.sign(x))
+
+
 def weigh(a: Any, b: Any) -> Any:
     """a * b, but a weight of zero silences even an infinite b."""
     return np.where(a == 0, 0, a * b)
@@ -66,7 +70,7 @@ LOG1P = Primitive("Log1p", np.log1p, [lambda g, y, x: g / (1 + x)], takes="f")
 SIN = Primitive("Sin", np.sin, [lambda g, y, x: g * x.apply(COS)], takes="f")
 COS: Primitive = Primitive("Cos", np.cos, [lambda g, y, x: -g * x.apply(SIN)], takes="f")
 TAN = Primitive("Tan", np.tan, [lambda g, y, x: g * (1 + y * y)], takes="f")
-ATAN = Primitive("Atan", np.arctan, [lambda g, y, x: g / (1 + x * x)], takes="f")
+ATAN = Primitive("Atan", np.arctan, [lambda g, y, x: g / (1 + x.apply(FAR_SQUARE))], takes="f")
 TANH = Primitive("Tanh", np.tanh, [lambda g, y, x: g * (1 - y * y)], takes="f")
 
 # Differentiating these formulas step by step would give NaN far out, or a kink at zero.
@@ -79,6 +83,11 @@ LOGISTIC_LOSS = Primitive("logistic_loss", logistic_loss,
                           [lambda g, y, x, z: g * (x.apply(LOGISTIC) - z),
                            lambda g, y, x, z: -g * x], takes="f", compares=True)
 WEIGH = Primitive("weigh", weigh, [lambda g, y, a, b: g * b, lambda g, y, a, b: g * a], takes="f")
+
+SOFTSIGN = Primitive("Softsign", softsign,
+                     [lambda g, y, x: g / (1 + abs(x)) / (1 + abs(x))], takes="f")
+# The square in a slope that flattens out. At infinity its gradient arrives as 0, and stays 0.
+FAR_SQUARE = Primitive("Square", np.square, [lambda g, y, x: g.apply(WEIGH, x) * 2], takes="f")
 
 ABS = Primitive("Abs", np.absolute, [lambda g, y, x: g * x.apply(SIGN)])
 SIGN: Primitive = Primitive("Sign", np.sign, [_zero])

@@ -1,15 +1,11 @@
 """Primitives on matrices. Axes before the last two are a batch of matrices, and broadcast."""
 
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from ..core.primitive import Primitive, Term
 from ..core.rules import CAST, EXPAND_DIMS, SUM_TO
 from ..core.rules import transposed as _t
 from ..support import matrices, shapes
-from ..support.dtypes import Array
 from ..support.shapes import Shape
 from .elementwise import LESS
 from .state import RANGE
@@ -65,24 +61,16 @@ DETERMINANT = Primitive(
 )
 
 
-def _log_abs_determinant(a: Array) -> Any:
-    return np.linalg.slogdet(matrices.widened(a)).logabsdet
-
-
-def _determinant_sign(a: Array) -> Any:
-    return np.linalg.slogdet(matrices.widened(a)).sign
-
-
 LOG_ABS_DETERMINANT = Primitive(
     "LogMatrixDeterminant",
-    _log_abs_determinant,
+    matrices.log_abs_determinant,
     [lambda g, y, a: _per_matrix(g) * _t(a.apply(INVERSE_OR_NAN))],
     DETERMINANT.shape,
     "other",
     "f",
 )
 DETERMINANT_SIGN = Primitive(
-    "DeterminantSign", _determinant_sign, (), DETERMINANT.shape, "other", "f"
+    "DeterminantSign", matrices.determinant_sign, (), DETERMINANT.shape, "other", "f"
 )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.primitive import Primitive, Term
 from ..core.rules import CAST, EQUAL, SUM, spread, with_axes_back
 from ..support import shapes
-from ..support.dtypes import Array, int64
+from ..support.dtypes import Array, int64, working
 from ..support.errors import ShapeError
 from ..support.numerics import long_side_contiguous
 from ..support.shapes import Axes, Shape
@@ -19,8 +19,14 @@ def _winners(y: Term, x: Term, axes: Axes, keepdims: bool) -> Term:
 
 
 def _share_among_ties(g: Term, y: Term, x: Term, axes: Axes, keepdims: bool) -> Term:
-    winners = _winners(y, x, axes, keepdims).apply(CAST, dtype=x.dtype)
-    return spread(g / winners.apply(SUM, axes=axes, keepdims=keepdims), y, x, axes, keepdims)
+    wide = working(x.dtype)
+    winners = _winners(y, x, axes, keepdims).apply(CAST, dtype=wide)
+    ties = winners.apply(SUM, axes=axes, keepdims=keepdims)
+    if wide == x.dtype:
+        return spread(g / ties, y, x, axes, keepdims)
+    return spread(
+        (g.apply(CAST, dtype=wide) / ties).apply(CAST, dtype=x.dtype), y, x, axes, keepdims
+    )
 
 
 def lowest_and_highest(dtype: np.dtype[Any]) -> tuple[Any, Any]:

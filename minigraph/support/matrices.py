@@ -21,7 +21,20 @@ def inverse(a: Array) -> Any:
 
 
 def determinant(a: Array) -> Any:
-    return np.linalg.det(widened(a)).astype(a.dtype, copy=False)
+    return _one_for_each(a, np.linalg.det(widened(a)))
+
+
+def log_abs_determinant(a: Array) -> Any:
+    return _one_for_each(a, np.linalg.slogdet(widened(a)).logabsdet)
+
+
+def determinant_sign(a: Array) -> Any:
+    return _one_for_each(a, np.linalg.slogdet(widened(a)).sign)
+
+
+def _one_for_each(a: Array, results: Any) -> Any:
+    """LAPACK may take a NaN for a pivot of 0, and so find a determinant of 0."""
+    return np.where(np.isnan(a).any((-2, -1)), np.nan, results).astype(a.dtype)
 
 
 def cholesky(a: Array) -> Any:

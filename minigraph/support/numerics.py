@@ -48,6 +48,8 @@ def long_side_contiguous(x: Array) -> Array:
 
 def total(x: Array, axes: Axes, keepdims: Any) -> Any:
     """NumPy sums pairwise only along memory. In any other direction float32 needs float64."""
+    if x.dtype == np.float16:
+        return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(x.dtype)
     if x.size <= SHORT_SUM or x.dtype.kind != "f":
         return np.add.reduce(x, axes, x.dtype, keepdims=keepdims)
     axes = tuple(sorted(axes_of(axes, x.ndim)))

@@ -223,6 +223,16 @@ def test_the_first_non_finite_number_is_marked(value, marked):
     assert marked in card
 
 
+def test_a_stable_form_is_drawn_as_written_with_its_true_values():
+    x = mg.placeholder(mg.float32, [], "x")
+    y = mg.log(1 + mg.exp(x), name="y")
+    seen = Seen(mg.draw(y, {x: 1000}, gradients=True))
+    assert {card.split()[0] for card in seen.cards} == {"x", "Exp", "add", "y"}
+    assert seen.card("y").startswith("y = log(add) 1000")
+    assert seen.card("x").endswith("in a stable form 1")
+    assert not any("first NaN" in card for card in seen.cards)
+
+
 def test_scopes_are_boxes_and_can_be_collapsed():
     train = network()
     seen = Seen(mg.draw(train))

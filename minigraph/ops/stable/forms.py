@@ -10,7 +10,7 @@ from operator import add
 
 from ... import primitives as p
 from ...core.graph import Tensor, ancestors
-from ..reductions import finite_max, finite_or_zero
+from ..reductions import finite_max, finite_or_zero, log_of_odds
 from . import patterns
 
 
@@ -99,7 +99,7 @@ def _factored(total: Tensor) -> tuple[Tensor | None, Tensor] | None:
 
 def _log_sum_exp(x: Tensor) -> Tensor | None:
     found = None if patterns.is_shifted(x) else _factored(x)
-    return None if found is None else found[1].apply(p.LOG) + found[0]
+    return None if found is None else log_of_odds(found[1]) + found[0]
 
 
 def _softmax_parts(x: Tensor) -> tuple[Tensor, Tensor] | None:

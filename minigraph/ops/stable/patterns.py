@@ -1,4 +1,4 @@
-"""Recognising the parts of a formula. Each function gives None for a tensor that is not its kind."""
+"""Recognising the parts of a formula. A function gives None for a tensor of another kind."""
 
 from collections.abc import Callable
 from functools import reduce
