@@ -65,8 +65,11 @@ class Rows:
                 return len({math.prod(x.shape[: self.axis(x)]) for x in (node, *node.inputs)}) == 1
             case "slice":
                 whole = node if "shape" in node.attrs else node.inputs[0]
-                key = [x for x in p.spelt_out(node.attrs["key"], len(whole.shape)) if x is not None]
-                return bool(key[self.axis(whole) or 0] == slice(None))
+                given = node.attrs.get("keys") or [node.attrs["key"]]
+                keys = (
+                    [x for x in p.spelt_out(y, len(whole.shape)) if x is not None] for y in given
+                )
+                return all(key[self.axis(whole) or 0] == slice(None) for key in keys)
             case "along":
                 return bool(node.attrs["axis"] % len(node.shape) != axes[0])
         return traits(node).rows == "other axes"
@@ -141,6 +144,9 @@ class ChunkRows(Rows):
         if isinstance(size, Size) and isinstance(self.count, Size):
             return bool(size.names & self.count.names)
         return bool(size == self.count)
+
+    def touches(self, node: Node) -> bool:
+        return any(map(self._grows, node.shape))  # Even if another axis is empty.
 
     def axis(self, node: Node) -> int | None:
         found = [at for at, size in enumerate(node.shape) if self._grows(size)]

@@ -53,7 +53,7 @@ TRAITS: dict[p.Primitive, Traits] = {
     p.TRANSPOSE: Traits("view", "{0}.transpose({perm})", "other axes"),
     p.INDEX: Traits("view", "{0}[{key}]", "slice"),
     p.PLACE: Traits("place", rows="slice"),
-    p.PLACE_ALL: Traits("place"),
+    p.PLACE_ALL: Traits("place", rows="slice"),
     p.CONCAT: Traits("concat", rows="other axes"),
     p.GATHER: Traits("gather", rows="gather", can_fail=True),
     p.SCATTER: Traits("scatter", rows="scatter", combine=np.add, can_fail=True),

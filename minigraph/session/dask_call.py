@@ -17,6 +17,7 @@ from .. import primitives as p
 from ..compiler.plan import Plan
 from ..compiler.program import Node
 from ..compiler.rows import ChunkRows
+from ..compiler.sizes import Size
 from ..compiler.specialise import Specialiser
 from ..core.graph import Graph, Tensor
 from ..support.dask_values import on_dask
@@ -77,14 +78,31 @@ class DaskCall(Call):
         return self.nested([next(results) if x.has_value else None for x in self.wanted])
 
 
-class _WholeTables(Specialiser):
-    """An optimizer that steps only some rows of a table lists each index that `gather` read, with
-    its gradient. Here both lists are as long as the table instead, which makes them sums."""
+class _Specialiser(Specialiser):
+    """Recasts two things that would otherwise need all of the rows at once."""
 
     def _translate(self, tensor: Tensor, nodes: Mapping[Tensor, Any], read: Container[Any]) -> Any:
-        listed = super()._translate(tensor, nodes, read)
-        if "scatters" not in vars(tensor) or listed.size == 0:
-            return listed
+        if tensor.primitive is p.COND and self.first_inner_id == math.inf:
+            nodes = self._with_branch_chosen(tensor, nodes)
+        node = super()._translate(tensor, nodes, read)
+        listed = "scatters" in vars(tensor) and node.size != 0
+        return self._for_whole_table(tensor, nodes) if listed else node
+
+    def _with_branch_chosen(
+        self, cond: Tensor, nodes: Mapping[Tensor, Any]
+    ) -> Mapping[Tensor, Any]:
+        """A branch that uses rows gets a plan for each side, as a shape does for each value."""
+        if not any(isinstance(size, Size) for x in cond.inputs for size in nodes[x].shape):
+            return nodes
+        condition = cond.inputs[0]
+        holds = self._size(condition, nodes[condition].cast(int64))
+        return {x: nodes[x] for x in cond.inputs} | {
+            condition: self.builder.constant(np.array(holds != 0))
+        }
+
+    def _for_whole_table(self, tensor: Tensor, nodes: Mapping[Tensor, Any]) -> Node:
+        """An optimizer that steps only some rows of a table lists each index that `gather` read,
+        and its gradient. Here both lists are as long as the table, which makes them sums."""
         size, scatters = vars(tensor)["scatters"]
 
         def table(values: Node, indices: Node) -> Node:
@@ -101,7 +119,7 @@ class _WholeTables(Specialiser):
 
 
 class _Planner(Planner):
-    specialiser = _WholeTables
+    specialiser = _Specialiser
 
     def __init__(self, context: Context, wanted: Sequence[Tensor], fed: Sequence[Tensor]) -> None:
         super().__init__(context, wanted, fed)
@@ -114,9 +132,12 @@ class _Planner(Planner):
         )
         fed = dict(zip(program.feeds, values))
         axes = {x: _row_axis(x.origin, value) for x, value in fed.items() if on_dask(value)}
-        if len({fed[x].shape[axis] for x, axis in axes.items()}) > 1:
+        if len({x.shape[axis] for x, axis in axes.items()}) > 1:
             found = ", ".join(f"{fed[x].shape[at]} for {x.origin.name!r}" for x, at in axes.items())
-            raise ShapeError(f"The Dask arrays of one run need one number of rows, not {found}.")
+            raise ShapeError(
+                "The Dask arrays of one run need one number of rows, which their placeholders "
+                f"declare as None. They have {found}."
+            )
         # The largest feed stays where it lies, and the others are cut to match.
         largest = max(axes, key=lambda x: fed[x].nbytes)
         made, remote = self._passes.setdefault(plan, {}), tuple(axes)

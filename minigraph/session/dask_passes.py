@@ -54,10 +54,10 @@ class Passes:
         steps: Sequence[Node | Program] = in_passes(program, rows) or program.nodes
         for node in steps:
             if isinstance(node, Node) and any(map(rows.touches, (node, *node.inputs))):
-                self._refuse(node.origin)
+                self._refuse("The op " + node.origin.primitive.name, node.origin)
         for update in program.updates:
             if any(x is not None and rows.touches(x) for x in update):
-                self._refuse(update.variable.origin, "Updating")
+                self._refuse("Updating", update.variable.origin)
 
         known, lazy = list(program.feeds), set(remote)
         every_check, checks = set(program.checks), []
@@ -86,11 +86,10 @@ class Passes:
         tasks = [_Tasks(step, [x], () if now else step.checks, rows) for x in waiting]
         return [_Tasks(step, sums, step.checks, rows), *tasks] if now else tasks
 
-    def _refuse(self, tensor: Any, action: str = "") -> NoReturn:
-        culprit = f"{action or 'The op ' + tensor.primitive.name} {tensor.name!r}"
+    def _refuse(self, what: str, tensor: Any) -> NoReturn:
+        what += " in the gradient of" * (tensor.gradient_of is not None)
         while tensor.gradient_of is not None:
             tensor = tensor.gradient_of
-            culprit = f"The gradient of the op {tensor.primitive.name} {tensor.name!r}"
         hint = ""
         if not isinstance(self._rows.count, Size):
             hint = (
@@ -98,9 +97,10 @@ class Passes:
                 "depends on that very number. If a placeholder declares it, declare None instead."
             )
         raise UnsupportedError(
-            f"{culprit} needs all of the rows at once, so it cannot run on a Dask array's chunks. "
-            "Rows can be worked on one by one, and reduced by sums, means, extremes and matmul. "
-            f"If the data fits in memory, feed value.compute().{hint}{tensor.built_at}"
+            f"{what} {tensor.name!r} needs all of the rows at once, so it cannot run on the chunks "
+            "of a Dask array. Rows can be worked on one by one, and reduced by sums, means, "
+            "extremes and matmul. If the data fits in memory, feed value.compute()."
+            f"{hint}{tensor.built_at}"
         )
 
     def run(self, run: Run) -> list[Any]:

@@ -124,7 +124,7 @@ def test_a_random_graph_agrees_with_the_interpreter_or_is_refused(seed, eager_ti
     try:
         found = mg.Session().run(fetches, feed | {first: chunked(feed[first])})
     except errors.UnsupportedError as error:
-        assert any(f"op {name} " in str(error) for name in ("Cumsum", "Gather", "strided_slice"))
+        assert any(f"'{name}" in str(error) for name in ("Cumsum", "Gather", "strided_slice"))
     else:
         for ours, right in zip(dask.compute(*found), interpreted(fetches, feed)):
             assert_allclose(ours, right, rtol=1e-9, atol=1e-12)
@@ -177,6 +177,31 @@ def test_a_shape_can_depend_on_the_data():
     counts = mg.reduce_sum(mg.one_hot(labels, mg.reduce_max(labels) + 1), 0)
     data = np.arange(ROWS) % 7
     assert_array_equal(mg.Session().run(counts, {labels: chunked(data)}), np.bincount(data))
+
+
+def test_a_branch_can_use_the_rows():
+    line, training = Line(), mg.placeholder(mg.bool, [])
+    error = mg.cond(training, lambda: line.prediction - line.y, lambda: line.y * 2)
+    loss = mg.reduce_sum(mg.square(error))
+    signed = mg.cond(mg.reduce_mean(error) > 0, lambda: error, lambda: -error)
+    session, feed = started(), {line.x: chunked(X), line.y: chunked(Y)}
+    for flag, right, slope in [(True, Y, -2 * Y @ X), (False, 2 * Y, 0)]:
+        found = session.run([signed, mg.gradients(loss, line.w)[0]], feed | {training: flag})
+        assert_allclose(found[0].compute(), right)
+        assert_allclose(found[1], slope)
+
+
+def test_the_gradient_of_many_columns():
+    x = mg.placeholder(mg.float64, [None, 20])
+    (slope,) = mg.gradients([x[:, at] * at for at in range(20)], x)
+    found = mg.Session().run(slope, {x: da.ones((9, 20), chunks=4)})
+    assert_array_equal(found.compute(), np.tile(np.arange(20), (9, 1)))
+
+
+def test_rows_may_be_empty():
+    x = mg.placeholder(mg.float64, [None, 0])
+    sums = mg.Session().run([mg.reduce_sum(x), mg.reduce_sum(x, 1)], {x: chunked(X[:, :0])})
+    assert sums[0] == 0 and sums[1].compute().tolist() == [0] * ROWS
 
 
 def test_a_window_of_columns_may_reach_past_the_end():
@@ -268,6 +293,7 @@ def test_variables_can_be_initialised_from_the_data_and_must_be_before_they_are_
         (lambda x: x[1:] - x[:-1], "strided_slice"),
         (lambda x: mg.concat([x, x], 0), "concat"),
         (lambda x: mg.reshape(mg.transpose(x), [-1]), "Reshape"),
+        (lambda x: mg.map_fn(mg.tanh, x), "While"),
         (lambda x: x[::2], "strided_slice"),
         (lambda x: mg.gather(x, [0, 5]), "Gather"),
         (lambda x: mg.range(mg.shape(x)[0]), "range"),
@@ -304,6 +330,14 @@ def test_nothing_gathers_a_dask_array(use):
         use(Line(), never_computed(X))
 
 
+@pytest.mark.parametrize("rows", [None, ROWS])
+def test_dask_feeds_have_their_rows_in_common(rows):
+    x, y = mg.placeholder(mg.float64, [None], "x"), mg.placeholder(mg.float64, [rows], "y")
+    feed = {x: never_computed(Y)[: rows or 50], y: never_computed(Y)}
+    with pytest.raises(errors.ShapeError, match=r"one number of rows.* 60 for 'y:0'"):
+        mg.Session().run(mg.reduce_sum(x) + mg.reduce_sum(y), feed)
+
+
 def lying(array):
     return chunked(array, 20).map_blocks(lambda block: block[1:], dtype=array.dtype)
 
@@ -312,7 +346,7 @@ def lying(array):
     ("x", "y", "error", "message"),
     [
         (X[:, :2], Y, errors.ShapeError, r"'x:0' has shape \(\?, 3\)"),
-        (X[:50], Y, errors.ShapeError, "."),
+        (X[:50], Y, errors.ShapeError, "broadcast"),
         (X * 1e200, Y, errors.InvalidArgumentError, "float32 cannot hold"),
         (X.astype(str), Y, errors.DTypeError, "Cannot feed 'x:0'"),
         (np.ma.masked_greater(X, 2), Y, errors.DTypeError, "masked"),
