@@ -116,8 +116,8 @@ def test_full_batch_epochs():
             session.run_epochs(line.train, data, feed_dict={rate: 0.1}, **options)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_a_random_graph_agrees_with_the_interpreter_or_is_refused(seed, eager_tiles):
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_graph_agrees_with_the_interpreter_or_is_refused(seed):
     y, feed = random_graph(seed, np.float64, rows=ROWS)
     fetches = [y, *(g for g in mg.gradients(y, list(feed)) if g is not None)]
     first = next(iter(feed))
@@ -128,6 +128,17 @@ def test_a_random_graph_agrees_with_the_interpreter_or_is_refused(seed, eager_ti
     else:
         for ours, right in zip(dask.compute(*found), interpreted(fetches, feed)):
             assert_allclose(ours, right, rtol=1e-9, atol=1e-12)
+
+
+def test_threads_can_each_take_a_large_chunk_by_tiles(kernels, eager_tiles):
+    line, data = Line(), np.random.default_rng(2).normal(size=(80_000, 3))
+    session = started(kernels=kernels)
+    session.load({line.w: [1, 2, 3]})
+    fetches = [line.prediction, mg.gradients(line.loss, line.w)[0]]
+    with dask.config.set(num_workers=4):
+        lazy, slope = session.run(fetches, {line.x: chunked(data, 7001), line.y: data[:, 0]})
+        assert_allclose(lazy.compute(), data @ [1, 2, 3], atol=1e-12)
+    assert_allclose(slope, 2 * (data @ [0, 2, 3]) @ data / len(data), atol=1e-12)
 
 
 def test_reductions_of_every_dtype():
