@@ -70,9 +70,16 @@ def looked_through(shown: Shown, node: Tensor) -> Tensor | None:
     """The input of a node that only sees to shapes, or only keeps a NaN out of a gradient."""
     if shown.only_shapes(node):
         return node.inputs[0]
+    if takes_a_detour(node):
+        return node.inputs[1]
     if not _is_a_guard(shown, node):
         return None
     return node.inputs[2 if node.inputs[1].primitive is p.CONSTANT else 1]
+
+
+def takes_a_detour(gradient: Tensor) -> bool:
+    """Whether a run gets this through a stable form, and not from the formula as it was written."""
+    return gradient.primitive is p.WHERE and gradient.inputs[0].primitive is p.IS_FED
 
 
 def _is_a_guard(shown: Shown, node: Tensor) -> bool:

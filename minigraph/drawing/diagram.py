@@ -29,6 +29,7 @@ class Entry:
     first_non_finite: bool = False
     shares: Sequence["Entry"] = ()
     """What a gradient is the sum of, if the tensor has several users."""
+    remark: str = ""
 
 
 @dataclass(eq=False)

@@ -142,6 +142,8 @@ def _lines(entry: Entry, title: str, ink: str, hidden: bool) -> str:
     """A hidden entry keeps a pale title, as a blank to be filled in."""
     ink, value_ink = ("white", "white") if entry.first_non_finite else (ink, _VALUE)
     cells = [_inked(_text(line), ink) for line in _wrapped(entry.formula)]
+    if entry.remark:
+        cells += [_inked(f"<i>{_text(line)}</i>", ink) for line in _wrapped(entry.remark)]
     if isinstance(entry.value, str):
         cells += [_inked(_text(line), value_ink) for line in entry.value.splitlines()]
     else:

@@ -36,21 +36,25 @@ _NOTATION = {
     p.NEGATIVE: ("−{}", 5, (5,)),
     p.POWER: ("{}^{}", 7, (8, 8)),
     p.SQUARE: ("{}²", 7, (8,)),
+    p.ONE_LESS_SQUARE: ("1 − {}²", 4, (8,)),
+    p.WEIGH: ("{} × {}", 5, (5, 6)),
     p.MATRIX_TRANSPOSE: ("{}.T", 8, (8,)),
     p.ASSIGN: ("{} ← {}", 0, (0, 0)),
     p.ASSIGN_ADD: ("{} += {}", 0, (0, 0)),
     p.ASSIGN_SUB: ("{} −= {}", 0, (0, 0)),
 }
 _OPPOSITE = {p.LESS: p.GREATER_EQUAL, p.LESS_EQUAL: p.GREATER}
+# The others are called by their own names, in snake case.
 _SPELLING = {
     p.WHERE: "where",
     p.SUM_TO: "sum",
-    p.COUNT: "size",
-    p.INDEX: "index",
     p.BROADCAST: "broadcast",
+    p.INDEX: "index",
+    p.LOGISTIC: "sigmoid",
+    p.ROOT_OF_SQUARES: "sqrt",
 }
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_SHOWN_ATTRIBUTES = ("axes", "axis", "perm", "distribution")
+_SHOWN_ATTRIBUTES = ("axes", "axis", "perm", "distribution", "order", "size")
 
 
 def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
@@ -71,6 +75,8 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
             while owner.gradient_of is not None:
                 owner = owner.gradient_of
             return f"back through {scope_of(owner)}"
+        if primitive is p.COUNT and not item.size_inputs:
+            return str(primitive.value(**item.attrs))
         inputs = [operand(x, item) for x in item.inputs[:_MOST_OPS]]
         if primitive is p.NOT and getattr(inputs[0], "primitive", None) in _OPPOSITE:
             (inner,) = inputs
@@ -80,7 +86,8 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
             )
         if primitive not in _NOTATION:
             arguments = [written(x, 0) for x in inputs] + attributes(item)
-            return f"{_SPELLING.get(primitive, primitive.name.lower())}({', '.join(arguments)})"
+            name = _SPELLING.get(primitive) or re.sub("(?<=[a-z])(?=[A-Z])", "_", primitive.name)
+            return f"{name.lower()}({', '.join(arguments)})"
         template, binds, needs = _NOTATION[primitive]
         text = template.format(*map(written, inputs, needs))
         if primitive is p.POWER:

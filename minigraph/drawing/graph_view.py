@@ -4,6 +4,7 @@ So the backward pass has the shape of the forward pass, with the arrows turned r
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..ops.methods import Operation
 from ..session.interpreted import first_non_finite, is_finite
 from ..support.dtypes import dtype_name
 from .backward import Pass
-from .chain_rule import Sent, looked_through, sent_to, share_formula
+from .chain_rule import Sent, looked_through, sent_to, share_formula, takes_a_detour
 from .diagram import Arrow, Card, Diagram, Entry, Grid, kind_of, shape_label
 from .formulas import formula, numbers
 from .shown import Shown, within
@@ -91,6 +92,9 @@ def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
         value = numbers(x.attrs["value"])
         text, value = (f"= {value}", "") if isinstance(value, str) else ("", value)
     entry = Entry(shown.name(face, face), text, value, marked == (None, x))
+    if x.steps and scope is None:
+        stable = formula(x.steps[-1], partial(_operand, shown, x))
+        entry.remark = f"computed as {stable}" * (text != f"= {stable}")
     return Card(kind, entry, tuple(shown.boxes(face)))
 
 
@@ -106,21 +110,23 @@ def _counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
+def _operand(shown: Shown, seen_from: Tensor, x: Tensor, reader: Tensor) -> Any:
+    while x not in shown.places:
+        if x in shown.pass_of:
+            return shown.derivative(shown.pass_of[x].ys, x.derivative.x, seen_from)
+        if (inner := looked_through(shown, x)) is None:
+            return x
+        x = inner
+    return shown.name(x, seen_from)
+
+
 def _definition(shown: Shown, node: Tensor) -> str:
     if node.primitive in (p.PLACEHOLDER, p.VARIABLE) and node not in shown.bodies.wordings:
         return dtype_name(node.dtype) + ", any shape" * (shown.shape(node) is None)
     if isinstance(node, Operation):
         return "runs these" * bool(node.inputs)
 
-    def operand(x: Tensor, reader: Tensor) -> Any:
-        while x not in shown.places:
-            if x in shown.pass_of:
-                return shown.derivative(shown.pass_of[x].ys, x.derivative.x, node)
-            if (inner := looked_through(shown, x)) is None:
-                return x
-            x = inner
-        return shown.name(x, node)
-
+    operand = partial(_operand, shown, node)
     if wording := shown.bodies.wordings.get(node):
         names = (formula(operand(x, node), operand) for x in wording.sources)
         return "= " + wording.template.format(*names)
@@ -172,14 +178,11 @@ def _gradient(shown: Shown, back: Pass, x: Tensor, sent: list[Sent]) -> Entry:
         first, *more = (share.gradient for share in each.shares)
         return Entry(title, text, _value(shown, first, text, *more))
 
-    title = shown.derivative(back.ys, x, x)
-    total = back.total(x)
-    stable = total.primitive is p.WHERE and total.inputs[0].primitive is p.IS_FED
-    if len(sent) == 1 and not stable:
-        return share(title, sent[0])
+    title, total = shown.derivative(back.ys, x, x), back.total(x)
+    remark = "computed in a stable form" * takes_a_detour(total)
     if len(sent) == 1:
-        text = share_formula(shown, back, x, sent[0]) + ", in a stable form"
-        return Entry(title, text, _value(shown, total, text))
+        text = share_formula(shown, back, x, sent[0])
+        return Entry(title, text, _value(shown, total, text), remark=remark)
     listed = sent if len(sent) <= _MOST_SHARES else sent[: _MOST_SHARES - 1]
     shares = [
         share("as a result" if each.sender is None else f"via {shown.name(each.sender, x)}", each)
@@ -188,8 +191,8 @@ def _gradient(shown: Shown, back: Pass, x: Tensor, sent: list[Sent]) -> Entry:
     if rest := [one.gradient for each in sent[len(listed) :] for one in each.shares]:
         value = _value(shown, rest[0], "", *rest[1:])
         shares.append(Entry(f"via {len(sent) - len(listed)} more", "", value))
-    text = f"= the sum of {len(sent)} shares" + ", in a stable form" * stable
-    return Entry(title, text, _value(shown, total, text), shares=shares)
+    text = f"= the sum of {len(sent)} shares"
+    return Entry(title, text, _value(shown, total, text), shares=shares, remark=remark)
 
 
 def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:

@@ -85,10 +85,13 @@ def first_non_finite(node: Tensor, values: Values, fed: Container[Tensor] = ()) 
                     break
                 node = owner.inputs[parameters.index(node) - len(parameters)]
                 continue
-        used = [values[x] for x in node.inputs]
-        if node.primitive is p.WHERE:
+        # What a stable form bypasses may overflow and do no harm.
+        steps = node.route(fed)
+        inputs = [x for step in steps for x in step.inputs if x not in steps]
+        used = [values[x] for x in inputs]
+        if node.primitive is p.WHERE and steps == (node,):
             used[1:] = np.where(used[0], used[1], 0), np.where(used[0], 0, used[2])
-        causes = [x for x, value in zip(node.inputs, used) if not is_finite(value)]
+        causes = [x for x, value in zip(inputs, used) if not is_finite(value)]
         if not causes:
             break
         node = min(causes, key=lambda x: x.id)

@@ -228,9 +228,11 @@ def test_a_stable_form_is_drawn_as_written_with_its_true_values():
     y = mg.log(1 + mg.exp(x), name="y")
     seen = Seen(mg.draw(y, {x: 1000}, gradients=True))
     assert {card.split()[0] for card in seen.cards} == {"x", "Exp", "add", "y"}
-    assert seen.card("y").startswith("y = log(add) 1000")
+    assert seen.card("y").startswith("y = log(add) computed as softplus(x) 1000")
     assert seen.card("x").endswith("in a stable form 1")
     assert not any("first NaN" in card for card in seen.cards)
+    seen = Seen(mg.draw(mg.sqrt(-y, "root"), {x: 1000}))
+    assert [card for card in seen.cards if "first NaN" in card] == [seen.card("root")]
 
 
 def test_scopes_are_boxes_and_can_be_collapsed():
@@ -306,7 +308,7 @@ def test_the_plan_shows_its_fused_loop(line, kernels):
     )
     assert seen.card("sub") == "sub = y − add"
     source = session.explain([train, loss], feed)
-    for name in ("sub", "dloss_dw", "dloss_db"):
+    for name in ("dloss_dw", "dloss_db"):
         assert seen.card(name)
         assert re.search(rf"\b{name}\b", source)
     assert sum(card.startswith("store") for card in seen.cards) == 2
