@@ -12,8 +12,10 @@ import inspect
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from control_table import CASES, W, X
 from op_table import ROWS
 from optimizer_table import GRADIENTS, MORE_OPTIMIZERS, OPTIMIZERS, sparse_path
+from random_control_flow import random_program
 
 import minigraph as mg
 
@@ -78,6 +80,71 @@ def test_sparse_step(name):
     np.testing.assert_allclose(sparse_path(mg, make), sparse_path(tf, make), atol=3e-6)
 
 
+@pytest.fixture
+def second_order_control_flow():
+    """TF1's own loops differentiate only once. Their successors have the same signatures."""
+    tf.enable_control_flow_v2()
+    yield
+    tf.disable_control_flow_v2()
+
+
+def assert_derivatives_agree(build, inputs, orders):
+    def results(m):
+        feed = {m.placeholder(x.dtype, x.shape): x for x in inputs}
+        found = ys = [build(m, *feed)]
+        for _ in range(orders):
+            scalar = m.add_n([m.reduce_sum(m.sin(y)) for y in ys])
+            ys = m.gradients(scalar, list(feed), unconnected_gradients="zero")
+            found = [*found, *map(m.convert_to_tensor, ys)]
+        return m.Session().run(found, feed)
+
+    for ours, theirs in zip(results(mg), results(tf), strict=True):
+        # Where a `where` leaves a NaN out, TensorFlow's gradient has it all the same.
+        assert np.isfinite(ours).all()
+        theirs = np.where(np.isnan(theirs), ours, theirs)
+        np.testing.assert_allclose(ours, theirs, 1e-9, 1e-11, strict=True)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_control_flow(case):
+    assert_derivatives_agree(CASES[case][0], [X, W], orders=1)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_control_flow_twice(case, second_order_control_flow):
+    assert_derivatives_agree(CASES[case][0], [X, W], orders=2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_control_flow(seed):
+    assert_derivatives_agree(*random_program(seed), orders=1)
+
+
+def test_effects_and_structures_of_control_flow():
+    def results(m):
+        v, flag = (
+            m.Variable(1, use_resource=True) if m is tf else m.Variable(1),
+            m.placeholder(bool),
+        )
+
+        def body(i, pair):
+            with m.control_dependencies([v.assign_add(i)]):
+                return i + 1, (pair[1], pair[0] + v)
+
+        loop = m.while_loop(lambda i, _: i < 4, body, (0, (0, 1)), parallel_iterations=1)
+        alone = m.while_loop(lambda i: i < 3, lambda i: i + 1, [0])
+        chosen = m.cond(flag, lambda: [v.assign(0)], lambda: [v.assign_add(5)])
+        session = m.Session()
+        session.run(m.global_variables_initializer())
+        steps = [(loop, False), (alone, False), (chosen, False), (v, True), (chosen, True)]
+        found = [session.run(fetch, {flag: value}) for fetch, value in steps]
+        with pytest.raises(m.errors.InvalidArgumentError, match=r"\[x is\] \[1 2 3\.\.\.\]"):
+            session.run(m.Assert(flag, ["x is", m.range(1, 9)]), {flag: False})
+        return found
+
+    assert results(mg) == results(tf)
+
+
 METHODS = [
     *(f"Session.{name}" for name in ("run", "make_callable")),
     *(f"train.Optimizer.{name}" for name in ("minimize", "compute_gradients", "apply_gradients")),
@@ -95,6 +162,7 @@ NOT_IN_TENSORFLOW = {
     "check_gradients",
     "assert_gradients",
 }
+NOT_IN_TENSORFLOW |= {"train.ScipyOptimizerInterface"}  # It was in contrib, which is gone.
 
 
 # TensorFlow 2 has dropped `_sentinel`, and added the others since 1.15.

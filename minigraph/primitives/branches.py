@@ -72,8 +72,9 @@ def _gradient(total: Share, node: Tensor, wanted: Sequence[int]) -> dict[int, Sh
     given: dict[Tensor, Tensor] = {}
 
     def taken_in(x: Any) -> Any:
-        inner = x if x is None else parameter(graph, x.dims, x.dtype, "gradient")
-        given.update({} if x is None else {inner: x})
+        if x is None:
+            return None
+        given[inner := parameter(graph, x.dims, x.dtype, "gradient")] = x
         return inner
 
     outer = shares_of_items(total)

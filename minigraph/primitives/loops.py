@@ -136,7 +136,8 @@ def _run(
         shape = max(x.shape for x in stack) if taken else [n or 0 for n in blank[row] or ()]
         value[at] = whole = np.zeros((taken if length is None else length, *shape), row.dtype)
         for number, x in enumerate(stack[:: -1 if reverse else 1]):
-            whole[(number, *map(slice, x.shape))] = x if x.ndim else x[()]
+            corner: Any = (number, *map(slice, x.shape))
+            whole[corner] = x if x.ndim else x[()]
     return tuple(value)
 
 

@@ -7,14 +7,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from control_table import CASES, W, X
 from derivatives import assert_derivatives, derivatives
 
 import minigraph as mg
 from minigraph.core.graph import ancestors
 from minigraph.errors import DTypeError, InvalidArgumentError, ShapeError
 from minigraph.ops.copying import copied
-
-X, W = np.array([[0.3, -0.7], [0.9, 0.2], [-0.4, 0.6]]), np.array([0.8, -0.5])
 
 
 def started(**options):
@@ -23,115 +22,9 @@ def started(**options):
     return session
 
 
-def python_scan(fn, elems, state):
-    return np.array([state := fn(state, x) for x in elems])
-
-
-def grown(w):
-    while (w * w).sum() < 30:
-        w = w * 1.5 + np.sin(w)
-    return w
-
-
-def growing(w):
-    return mg.while_loop(lambda v: mg.reduce_sum(v * v) < 30, lambda v: v * 1.5 + mg.sin(v), [w])
-
-
-@mg.custom_gradient
-def softplus(x):
-    e = mg.exp(x)
-    return mg.log(1 + e), lambda dy: dy * (1 - 1 / (1 + e))
-
-
-def with_a_tuple(x, w):
-    def step(state, pair):
-        return {"b": state["b"] * pair[1] + state["a"], "a": mg.sin(state["a"] + pair[0])}
-
-    return mg.scan(step, (x, x * x), {"a": w, "b": w * 2})["b"]
-
-
-def with_a_tuple_in_numpy(x, w):
-    return python_scan(lambda s, r: (np.sin(s[0] + r), s[1] * r * r + s[0]), x, (w, w * 2))[:, 1]
-
-
-def indexed(x, w):
-    body = lambda i, h: (i + 1, mg.tanh(h * x[i] + w))  # noqa: E731
-    return mg.while_loop(lambda i, h: i < mg.shape(x)[0], body, [0, w])[1]
-
-
-CASES = {
-    "scan": (
-        lambda x, w: mg.scan(lambda h, r: mg.tanh(h * w + r), x, w),
-        lambda x, w: python_scan(lambda h, r: np.tanh(h * w + r), x, w),
-    ),
-    "scan from the first element": (
-        lambda x, w: mg.scan(lambda h, r: h * r + w, x),
-        lambda x, w: np.vstack([x[0], python_scan(lambda h, r: h * r + w, x[1:], x[0])]),
-    ),
-    "scan in reverse": (
-        lambda x, w: mg.scan(lambda h, r: h * r + w, x, reverse=True),
-        lambda x, w: np.vstack([x[2], python_scan(lambda h, r: h * r + w, x[1::-1], x[2])])[::-1],
-    ),
-    "nested state": (with_a_tuple, with_a_tuple_in_numpy),
-    "foldl": (
-        lambda x, w: mg.foldl(lambda h, r: mg.sin(h) * r, x, w),
-        lambda x, w: np.sin(np.sin(np.sin(w) * x[0]) * x[1]) * x[2],
-    ),
-    "foldr": (
-        lambda x, w: mg.foldr(lambda h, r: mg.sin(h) * r, x, w),
-        lambda x, w: np.sin(np.sin(np.sin(w) * x[2]) * x[1]) * x[0],
-    ),
-    "map_fn": (
-        lambda x, w: mg.map_fn(lambda r: mg.exp(mg.reduce_sum(r * w)), x),
-        lambda x, w: np.exp(x @ w),
-    ),
-    "while_loop": (lambda x, w: growing(w * x[0]), lambda x, w: grown(w * x[0])),
-    "while_loop over rows": (
-        indexed,
-        lambda x, w: python_scan(lambda h, r: np.tanh(h * r + w), x, w)[-1],
-    ),
-    "while_loop cut short": (
-        lambda x, w: mg.while_loop(lambda v: True, lambda v: v * w, [x], maximum_iterations=2),
-        lambda x, w: x * w * w,
-    ),
-    "no rounds": (
-        lambda x, w: mg.while_loop(lambda v: False, lambda v: v * w, [x]),
-        lambda x, w: x,
-    ),
-    "cond": (
-        lambda x, w: mg.cond(w[0] > 0, lambda: mg.exp(x * w), lambda: mg.sqrt(-x * x)),
-        lambda x, w: np.exp(x * w),
-    ),
-    "case": (
-        lambda x, w: mg.case(
-            [(w[1] > 0, lambda: x), (w[0] > 0, lambda: x * w), (w[1] < 0, lambda: -x)], lambda: x
-        ),
-        lambda x, w: x * w,
-    ),
-    "cond in scan": (
-        lambda x, w: mg.scan(
-            lambda h, r: mg.cond(r[0] > 0, lambda: h * mg.sqrt(r[0]), lambda: h * w + r), x, w
-        ),
-        lambda x, w: python_scan(lambda h, r: h * r[0] ** 0.5 if r[0] > 0 else h * w + r, x, w),
-    ),
-    "while_loop in map_fn": (
-        lambda x, w: mg.map_fn(lambda r: growing(r * w), x) / 10,
-        lambda x, w: np.array([grown(r * w) for r in x]) / 10,
-    ),
-    "scan in cond": (
-        lambda x, w: mg.cond(w[0] < 0, lambda: x, lambda: mg.scan(lambda h, r: h * r, x, w)),
-        lambda x, w: w * np.cumprod(x, 0),
-    ),
-    "custom gradient": (
-        lambda x, w: mg.foldl(lambda h, r: softplus(h * r), x, w),
-        lambda x, w: python_scan(lambda h, r: np.logaddexp(0, h * r), x, w)[-1],
-    ),
-}
-
-
 def built(case, known=True):
     feed = {mg.placeholder(mg.float64, v.shape if known else [None] * v.ndim): v for v in (X, W)}
-    return CASES[case][0](*feed), feed
+    return CASES[case][0](mg, *feed), feed
 
 
 @pytest.mark.parametrize("case", CASES)
