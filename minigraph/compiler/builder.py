@@ -5,6 +5,8 @@ on the spot if its inputs are constants. So there is no separate optimising pass
 stays linear in the size of the graph.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -39,6 +41,14 @@ class Builder:
     def close(self) -> None:
         """Nodes refer to their builder. In a cycle, they would hold on to variables' arrays."""
         self._made, self.checks = {}, []
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Later nodes will not reuse those made here, which belong to a body that may never run."""
+        count = len(self._made)
+        yield
+        while len(self._made) > count:
+            self._made.popitem()
 
     def source(
         self, primitive: p.Primitive, shape: tuple[Extent, ...], dtype: DType, value: Any = None

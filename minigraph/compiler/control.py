@@ -9,6 +9,7 @@ import numpy as np
 from .. import primitives as p
 from ..core.graph import Tensor
 from ..support.dtypes import bool_, int64
+from ..support.errors import FAILURES
 from .blocks import Branch, Carry, Loop, Side
 from .program import ASSUMED, REQUIRED, CannotPlan, Node
 from .sizes import Extent, example
@@ -126,12 +127,17 @@ def _called(
 
 @contextmanager
 def _inside(run: Any, first_id: int) -> Iterator[list[Node]]:
-    """Keeps a body's checks and updates from reaching what is outside it."""
+    """Keeps a body's checks, errors and updates from reaching what is outside it."""
     outer = run.pending, run.builder.checks, run.first_inner_id
     run.pending, run.builder.checks = dict(run.pending), []
     run.first_inner_id = min(run.first_inner_id, first_id)
     try:
-        yield run.builder.checks
+        with run.builder.apart():
+            yield run.builder.checks
+    except FAILURES:
+        if run.names:
+            raise  # It may fail at these sizes alone, and they will get a plan of their own.
+        raise CannotPlan from None  # It is an error only if the body runs.
     finally:
         run.pending, run.builder.checks, run.first_inner_id = outer
 

@@ -49,6 +49,8 @@ class Lessons:
     """How many rounds of each unbounded loop to keep for its gradient."""
     clipped: set[Tensor] = field(default_factory=set)
     """The slices that reach past an end, so that their size depends on their start."""
+    assertion_failed: bool = False
+    """Whether the next plan has to show an Assert's data. Others only test its condition."""
 
 
 class SizeNeeded(Exception):
@@ -144,6 +146,9 @@ class Specialiser:
         if primitive is p.REQUIRE:
             builder.check(REQUIRED, inputs[1], **attrs)
             return inputs[0]
+        if primitive is p.ASSERT and not self.lessons.assertion_failed:
+            builder.check(REQUIRED, inputs[0], problem="assertion failed")
+            return builder.constant(np.array(True))
         if primitive.compares:
             check_pairing(tensor, *[x.shape for x in inputs])
         return builder.apply(primitive, *inputs, **attrs)

@@ -11,7 +11,7 @@ from ..core.shares import Share
 from ..support import shapes
 from ..support.attributes import map_attrs
 from ..support.dtypes import Array
-from ..support.errors import InvalidArgumentError, ShapeError
+from ..support.errors import FAILURES, InvalidArgumentError, ShapeError
 from ..support.operands import check_size
 from .functions import (
     Function,
@@ -146,7 +146,10 @@ def _shapes_in(body: Function, given: Sequence[shapes.Shape]) -> dict[Tensor, sh
     found = dict(zip(body.parameters, given))
     for x in body.nodes:
         attrs = map_attrs(x.attrs, lambda size: None, found.get)
-        found[x] = x.primitive.shape(*map(found.get, x.inputs), **attrs)
+        try:
+            found[x] = x.primitive.shape(*map(found.get, x.inputs), **attrs)
+        except FAILURES:
+            found[x] = x.dims
     return found
 
 

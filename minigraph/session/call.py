@@ -129,6 +129,12 @@ class Call:
             raise error
         if isinstance(error, DivergenceError):
             raise divergence(node.origin, dict(zip(self.fed, values)), self.context.store) from None
+        if node.origin.primitive is p.ASSERT:
+            lessons.assertion_failed = node.primitive is not p.ASSERT
+            self._planner.forget()
+            self.entry = None
+            if lessons.assertion_failed:
+                return
         if not isinstance(error, ReplanNeeded):
             raise located(error, node.origin) from None
         if node.origin.primitive is p.LOOP:

@@ -73,6 +73,29 @@ def test_only_the_branch_taken_has_effects(path):
     assert session.run([a, b]) == [102, 10]
 
 
+def test_a_body_that_does_not_run_raises_nothing(path):
+    x, i = mg.placeholder(mg.float32, [None]), mg.placeholder(mg.int32, [])
+    inside = i < mg.size(x)
+    guarded = mg.cond(inside, lambda: x[i] ** 2, lambda: 0.0)
+    for fetch in [
+        guarded + mg.cond(inside, lambda: x[i], lambda: 0.0),
+        mg.gradients(guarded, x)[0],
+        mg.cond(inside, lambda: x[5], lambda: 0.0),
+        mg.cond(inside, lambda: mg.ones([-i]), lambda: 0.0),
+        mg.while_loop(lambda _: inside, lambda y: y + x[i] + mg.reduce_max(x[:0]), [0.0]),
+        mg.map_fn(lambda r: r + x[5], x[:0]),
+    ]:
+        assert not mg.Session(**path).run(fetch, {x: [1, 2], i: 9}).any()
+
+
+def test_a_branch_that_fits_only_some_sizes_fails_only_there(path):
+    x, flag = mg.placeholder(mg.float32, [None]), mg.placeholder(mg.bool, [])
+    y, session = mg.cond(flag, lambda: x[3], lambda: x[0]), mg.Session(**path)
+    with pytest.raises(ShapeError, match="out of range"):
+        session.run(y, {x: [1, 2], flag: True})
+    assert session.run(y, {x: [1, 2, 3, 4], flag: True}) == 4
+
+
 def test_each_round_sees_the_updates_of_the_last(path):
     v = mg.Variable(1)
 
@@ -333,6 +356,7 @@ def test_assert_shows_its_data_and_stops_the_run(path):
     with pytest.raises(InvalidArgumentError, match=r"\[too large:\] \[7\] \[1 7 3\.\.\.\]"):
         session.run(y, {x: [1, 7, 3, 4]})
     assert session.run(v) == 3
+    assert session.run(y, {x: [1, 2, 3, 4]})[-1] == 13
 
 
 def test_case_checks_how_many_hold(path):
