@@ -42,7 +42,7 @@ def features(X: Any, y: Any, path: Path | None = None) -> Any:
     target = y if isinstance(y, str) else str(getattr(y, "name", None) or "y")
 
     def panel(axes: Any, name: str) -> None:
-        kept, _ = inputs.complete_rows(source, [name, *Given(y)])
+        kept, _ = inputs.complete_rows(source, [name], Given(y))
         kind, x, levels = source.column(name)
         x = x if kept is None else x[kept]
         _scatter(axes, _shown(x, kind), inputs.per_row(source, y, "y", kept), name, target)

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from minigraph.support.errors import InvalidArgumentError
 
 from .. import plots
 from ..fitting import formula, inputs
+from ..fitting.checks import rows_listed
 from ..fitting.columns import FileColumns, Source
 from ..fitting.curves.curve_fit import CurveFit
 from ..fitting.curves.robust import LOSSES
@@ -93,7 +96,7 @@ def run(options: argparse.Namespace) -> None:
     table, target = _read(options, model), options.target
     source, given = Source(table), inputs.Given(target, sigma=_sigma(options))
     features, notes = model._choose_features(source, given)
-    kept, dropped = inputs.complete_rows(source, [*features, *given])
+    kept, dropped = inputs.complete_rows(source, features, given)
     table_options.note(*notes, *dropped)
     train, test = table if kept is None else take_rows(table, kept), None
     if options.test_size is not None:
@@ -109,11 +112,9 @@ def run(options: argparse.Namespace) -> None:
     model.fit(train, target, sigma=given.sigma)
 
     # The fit is printed and saved first, so that a picture that fails does not lose it.
-    held_out = test and report.held_out(model, test, target)
+    held_out = test and report.held_out(model, _of_known_levels(test, model), target)
     if options.json:
-        left_out = (
-            sorted(set(table.rows.tolist()) - set(table.rows[kept].tolist())) if dropped else []
-        )
+        left_out = [] if kept is None else np.delete(table.rows, kept).tolist()
         print(report.as_json(model, scores, held_out, left_out, notes + dropped))
     else:
         print(report.as_text(model, scores, held_out))
@@ -124,6 +125,20 @@ def run(options: argparse.Namespace) -> None:
         plots.report(model, train, target, options.plot)
     if options.graph:
         model.draw().save(options.graph)
+
+
+def _of_known_levels(test: FileColumns, model: Any) -> Any:
+    """The held-out rows that the model can predict. A rare level may have no row left to fit."""
+    known = np.ones(len(test.rows), bool)
+    for name, levels in model.design_.categories.items():
+        known &= test[name].isin(levels)
+    if not known.any():
+        raise InvalidArgumentError("Every held-out row has a level that no other row has.")
+    if not known.all():
+        table_options.note(
+            f"Not tested, for a level seen only there: {rows_listed(test.rows[~known])}."
+        )
+    return take_rows(test, np.flatnonzero(known))
 
 
 def _sigma(options: argparse.Namespace) -> str | float | None:

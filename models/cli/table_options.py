@@ -29,7 +29,7 @@ def open_table(options: argparse.Namespace, hints: Sequence[str]) -> TableFile:
     names = options.names
     if names and len(names) == 1:
         names = [name.strip() for name in names[0].split(",")]
-    return TableFile(options.file, hints, options.sheet, names)
+    return TableFile(options.file, hints, options.sheet, names, options.missing)
 
 
 def read(
@@ -39,7 +39,7 @@ def read(
     categories: Sequence[str],
     others: bool = False,
 ) -> FileColumns:
-    table = file.read(names, others, options.decimal, options.missing, categories)
+    table = file.read(names, others, options.decimal, categories)
     note(*table.notes)
     return table.columns
 

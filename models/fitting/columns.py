@@ -124,6 +124,8 @@ class Source:
             distinct = list(places)
         kinds, found = zip(*map(_cell, distinct))
         shares = {x: np.mean((np.array(kinds, object) == x)[codes]) for x in (NUMBER, DATE, TEXT)}
+        # One marker for a missing value, such as "?", can fill most of the rows.
+        shares[TEXT] *= kinds.count(TEXT) >= kinds.count(NUMBER) + kinds.count(DATE)
         kind = TEXT if as_text else max(shares, key=lambda x: float(shares[x]))
         if kind == TEXT:
             texts = [x and _level(cell) for x, cell in zip(kinds, distinct)]

@@ -121,9 +121,10 @@ def _extremes(X: Any) -> tuple[Array, Array]:
     step = together * max(1, _NUMBERS_A_TILE // (together * width))
     for start in range(0, len(X), step):
         tile = X[start : start + step]
-        if len(tile) == step and tile.flags.c_contiguous:
-            wide = tile.reshape(-1, together * width)
-            tile = np.concatenate([wide.min(axis=0), wide.max(axis=0)]).reshape(-1, width)
+        if (even := len(tile) - len(tile) % together) > 2 * together and tile.flags.c_contiguous:
+            wide = tile[:even].reshape(-1, together * width)
+            ends = [wide.min(axis=0), wide.max(axis=0), tile[even:].ravel()]
+            tile = np.asfortranarray(np.concatenate(ends).reshape(-1, width))
         np.minimum(low, tile.min(axis=0), out=low)
         np.maximum(high, tile.max(axis=0), out=high)
     return low, high

@@ -156,6 +156,11 @@ class Indicated:
     def __len__(self) -> int:
         return len(self.compact)
 
+    def lone_rows(self) -> Array:
+        """For each row, whether no other has one of its levels."""
+        codes = self.compact[:, np.logical_not(self.numeric)].astype(int)
+        return np.asarray(np.any([np.bincount(x)[x] == 1 for x in codes.T], axis=0))
+
     def __getitem__(self, rows: Any) -> Array:
         repeated: Array = self.compact[rows][:, self._places]
         return np.where(np.isnan(self._levels), repeated, repeated == self._levels)

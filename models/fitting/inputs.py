@@ -70,7 +70,7 @@ def prepare(
     kept, notes = None, list[str]()
     if missing == "drop":
         used = list(design.columns) if isinstance(design, Design) else design
-        kept, notes = complete_rows(source, [*used, *given])
+        kept, notes = complete_rows(source, used, given)
     y = per_row(source, given.y, "y", kept)
     weights = _weights(source, given, kept)
     if weights is not None and not weights.all():
@@ -107,14 +107,13 @@ def expanded(source: Source, design: Design, values: Array, kept: Array | None) 
     return X
 
 
-def complete_rows(source: Source, used: Sequence[Any]) -> tuple[Array | None, list[str]]:
-    """The rows that lack no value, or None for all of them, and a note on the rest.
-
-    Each of `used` is a name or an expression, a value for each row, one number, or None.
-    """
-    names = columns_in([spec for spec in used if isinstance(spec, str)], source)
+def complete_rows(
+    source: Source, features: list[str], given: Given
+) -> tuple[Array | None, list[str]]:
+    """The rows that lack no value, or None for all of them, and a note on the rest."""
+    names = columns_in(features + [spec for spec in given if isinstance(spec, str)], source)
     gaps = {repr(name): np.isnan(source.column(name).values) for name in names}
-    for spec, what in zip(used[-3:], Given._fields):
+    for spec, what in zip(given, Given._fields):
         if not isinstance(spec, str | numbers.Real | None):
             gaps[what] = np.isnan(source.convert(spec, what).values)
     lacking = np.any(list(gaps.values()), axis=0)

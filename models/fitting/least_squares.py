@@ -29,7 +29,7 @@ from .objective import mse_and_gradient
 _FOR_CHOLESKY, _FOR_REFINING = 1e3, 1e7
 _MOST_PASSES = 3
 # Doubled precision costs about 30 plain passes. Up to this many numbers, nobody waits for it.
-_FEW_NUMBERS = 20_000
+_FEW_NUMBERS = 2_000
 
 
 class LeastSquares:

@@ -116,8 +116,11 @@ def cross_validate_degrees(
     )
     design, _, data, _ = model._prepared_afresh(X, Given(y, sample_weight, sigma))
     rows = len(data.y)
-    if rows < 3:
-        raise InvalidArgumentError(f"Cross-validation needs 3 rows or more, not {rows}.")
+    # No degree can predict a row that takes the only example of its level away with it.
+    scored = ~data.X.lone_rows() if design.categories else np.ones(rows, bool)
+    weights = None if data.weights is None else data.weights[scored]
+    if scored.sum() < 3:
+        raise InvalidArgumentError(f"Cross-validation needs 3 rows or more, not {scored.sum()}.")
     if degrees is None:
         allowed = highest_degrees(data, _HIGHEST_TRIED, fit_intercept)
         room = min(rows - 2, MAX_TERMS)
@@ -139,10 +142,12 @@ def cross_validate_degrees(
                 scores.append((math.nan, math.inf, 0.0))
                 continue
             errors, refitted = _left_out(data, fit) if folds is None else (np.empty(rows), parts)
-            for part in refitted:
+            for part in (part for part in refitted if scored[part].any()):
                 errors[part] = _held_out(data, basis, l2, part)
-            mse = data.mean(errors**2)
-            scores.append((fit.mse, mse, math.sqrt(data.mean((errors**2 - mse) ** 2) / (rows - 1))))
+            squares = errors[scored] ** 2
+            mse = np.average(squares, weights=weights)
+            variance = np.average((squares - mse) ** 2, weights=weights)
+            scores.append((fit.mse, mse, math.sqrt(variance / (len(squares) - 1))))
     train_mse, cv_mse, stderrs = np.array(scores).T
     tried = [basis.degree for basis in bases]
     # Held-out rows say nothing of the curve in a gap where no row lies. A degree is ruled out if

@@ -51,7 +51,7 @@ def parse_rows(
     """The body of any table. With `strict`, a value past the last column is an error."""
     numbers, comments, content = list[int](), list[int](), io.StringIO()
     writer, width = csv.writer(content, lineterminator="\n"), len(header.names)
-    labelled = header.below[0].is_comment
+    labelled = any(row.is_comment for row in header.below)
     footer: list[int] = []
     for row in _before_the_footer(rows, header, footer):
         if row.is_comment and not labelled:

@@ -29,6 +29,7 @@ _NUMBER = {
     )
     for mark, digits in _DIGITS.items()
 }
+_NUMERIC = re.compile(r"[^\w#]{0,3}\d[-+\d.,:/'’eETZ\s]*\W{0,2}")
 _ISO_DATE = re.compile(r"\d{4}(-\d\d|([-/])\d\d?\2\d\d?([T ]\d.*)?)")
 _LOCAL_DATE = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d){1,2}( \d.*)?")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -53,7 +54,7 @@ def is_marker(cell: str) -> bool:
 
 
 def looks_numeric(cell: str) -> bool:
-    return bool(re.fullmatch(r"[^\w#]{0,3}\d[-+\d.,:/'’eETZ\s]*\W{0,2}", cell.strip()[:100]))
+    return bool(_NUMERIC.fullmatch(cell.strip()[:100]))
 
 
 def _number_match(cell: str, mark: str) -> re.Match[str] | None:
@@ -137,7 +138,9 @@ class Cells:
 
     def _mostly(self, flags: Sequence[Any]) -> bool:
         agreeing = np.array(list(map(bool, flags))) & self.present
-        return bool(2 * self.counts[agreeing].sum() >= self.counts[self.present].sum())
+        # One marker that nobody declared, such as ND, can fill most of the rows.
+        of_texts = 2 * agreeing.sum() > self.present.sum()
+        return bool(of_texts or 2 * self.counts[agreeing].sum() >= self.counts[self.present].sum())
 
     def _levels(self) -> Any:
         levels = np.array([None if text in EMPTY else text for text in self.texts], object)

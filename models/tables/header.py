@@ -42,7 +42,9 @@ class Header(NamedTuple):
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in capitals, spaces, underscores or a leading #."""
-    return re.sub(r"^\s*#+|[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    return (
+        "".join(unicodedata.normalize("NFKC", name).split()).lstrip("#").replace("_", "").casefold()
+    )
 
 
 def first_rows(rows: Iterable[Row]) -> list[Row]:
@@ -64,10 +66,11 @@ def first_rows(rows: Iterable[Row]) -> list[Row]:
 def best_row(top: Sequence[Row], wanted: Sequence[str], spaced: bool) -> tuple[Rank, int]:
     """The rank and the place of the row that is most like the header."""
     keys = set(map(name_key, wanted)) - {""}
-    ranked, seen, below = [], {}, list[Row]()
+    ranked, below = [], list[Row]()
     for at, row in reversed(list(enumerate(top))):
         names = _names(row, below, spaced)
-        found = {key: place for place, key in enumerate(map(name_key, names)) if key in keys}
+        keyed = enumerate(map(name_key, names if keys else ()))
+        found = {key: place for place, key in keyed if key in keys}
         places = found.values() if keys else range(len(names))
         rank = Rank(
             len(found),
@@ -78,15 +81,12 @@ def best_row(top: Sequence[Row], wanted: Sequence[str], spaced: bool) -> tuple[R
         )
         # Of rows that are equally good, the first wins. Of comments, the one nearest the data does.
         ranked.append((rank, not row.is_comment, at if row.is_comment else -at, at))
-        if not row.is_comment:
-            seen[tuple(names)] = at
-            below = [row, *below[:2]]
+        below = below if row.is_comment else [row, *below[:2]]
     if not ranked:
         return Rank(0, False, False, False, 0), 0
-    rank, plain, _, at = max(ranked)
-    return rank, seen[
-        tuple(_names(top[at], top[at + 1 :][:3], spaced))
-    ] if plain and not spaced else at
+    rank, _, _, at = max(ranked)
+    # A header that is repeated further down must not hide the rows between.
+    return rank, [row.cells for row in top].index(top[at].cells)
 
 
 def _names(row: Row, below: Sequence[Row], spaced: bool) -> list[str]:
@@ -104,12 +104,12 @@ def _names(row: Row, below: Sequence[Row], spaced: bool) -> list[str]:
     return [" ".join(name.split()) for name in names]
 
 
-def found_header(top: Sequence[Row], at: int, spaced: bool) -> Header:
+def found_header(top: Sequence[Row], at: int, spaced: bool, missing: Sequence[str]) -> Header:
     row = top[at]
     below = without_comments(top[at + 1 :])
     names = _names(row, below[:3], spaced)
     units: list[int] = []
-    while len(below) > 1 and len(units) < 2 and _is_units(below[0], below[1:5]):
+    while len(below) > 1 and len(units) < 2 and _is_units(below[0], below[1:5], missing):
         units.append(below.pop(0).number)
     # R writes no name above its row names, and quotes them. Otherwise the name that is lacking
     # could be any column's.
@@ -134,16 +134,21 @@ def given_header(top: Sequence[Row], names: Sequence[str]) -> Header:
 
 
 def without_comments(rows: Sequence[Row]) -> list[Row]:
-    """Where nearly every row begins with #, it is part of a label such as #12."""
+    """Where most rows begin with a word such as #12 or #ff0000, that is a label and no comment."""
     plain = [row for row in rows if not row.is_comment]
-    return plain or [row for row in rows if not re.match(r"\s*#+(\s|\W*$)", row.line)]
+    labelled = [
+        row for row in rows if re.match(r" *#\w", row.line) and any(map(looks_numeric, row.cells))
+    ]
+    return list(rows) if len(labelled) > len(plain) else plain
 
 
-def _is_units(row: Row, below: Sequence[Row]) -> bool:
+def _is_units(row: Row, below: Sequence[Row], missing: Sequence[str]) -> bool:
     """Whether the row has words where those below have numbers, and not as a typo would."""
     if any(re.match(r"\W*\d(?!/)", cell) for cell in row.cells):
         return False
-    filled = [at for at, cell in enumerate(row.cells) if not is_marker(cell)]
+    filled = [
+        at for at, cell in enumerate(row.cells) if not (is_marker(cell) or cell.strip() in missing)
+    ]
     over_numbers = [
         at for at in filled if any(looks_numeric(x.cells[at]) for x in below if at < len(x.cells))
     ]

@@ -44,8 +44,8 @@ def read_table(
     `decimal`, "." or ",", and `sheet` are needed only where the file leaves them open.
     """
     wanted = _as_list(columns)
-    file = TableFile(path, wanted, sheet, names and _as_list(names))
-    return file.read(wanted, others or not wanted, decimal, _as_list(missing), _as_list(categories))
+    file = TableFile(path, wanted, sheet, names and _as_list(names), _as_list(missing))
+    return file.read(wanted, others or not wanted, decimal, _as_list(categories))
 
 
 def _as_list(items: Any) -> list[str]:
@@ -61,7 +61,9 @@ class TableFile:
         hints: Sequence[str],
         sheet: str | None = None,
         names: Sequence[str] | None = None,
+        missing: Sequence[str] = (),
     ) -> None:
+        self.missing = missing
         require("pandas", "Reading a table")
         self.path, self.separator, self.book = os.fspath(path), "", None
         extension = os.path.splitext(self.path)[1].lower()
@@ -77,18 +79,21 @@ class TableFile:
                 self.text = read_text(self.path)
                 top = self._choose_separator(hints, names)
             if not top:
-                next(self._rows(), None)
+                list(self._rows())  # This raises if the cause is a stray quote mark.
                 raise TableError("the file is empty. It needs column names, and rows of numbers.")
             spaced = self.separator == " "
             if names:
                 self.header = header.given_header(top, names)
             else:
                 self.header = header.found_header(
-                    top, header.best_row(top, hints, spaced)[1], spaced
+                    top, header.best_row(top, hints, spaced)[1], spaced, missing
                 )
 
     def _choose_separator(self, hints: Sequence[str], names: Sequence[str] | None) -> list[Row]:
-        tops = {x: header.first_rows(split_rows(self.text, x)) for x in SEPARATORS}
+        # Under a separator that never occurs, each line is one cell. One such reading is enough.
+        absent = [x for x in SEPARATORS[:-1] if x not in self.text]
+        tried = [x for x in SEPARATORS if x not in absent[1:]]
+        tops = {x: header.first_rows(split_rows(self.text, x)) for x in tried}
         if names:
             ranks: Any = {x: sum(len(row.cells) == len(names) for row in tops[x]) for x in tops}
             if not any(ranks.values()):
@@ -96,9 +101,7 @@ class TableFile:
         else:
             ranks = {x: header.best_row(tops[x], hints, x == " ")[0] for x in tops}
             # Spaces also occur inside names, so they separate only where nothing else does.
-            parted = [
-                x for x in SEPARATORS[:-1] if ranks[x].as_wide_as_below and ranks[x].words > 1
-            ]
+            parted = [x for x in tried[:-1] if ranks[x].as_wide_as_below and ranks[x].words > 1]
             if any(ranks[x].matches >= ranks[" "].matches for x in parted):
                 del ranks[" "]
         self.separator = max(ranks, key=ranks.get)
@@ -146,7 +149,6 @@ class TableFile:
         wanted: Sequence[str],
         others: bool,
         decimal: str | None,
-        missing: Sequence[str],
         categories: Sequence[str],
     ) -> Table:
         one_of("decimal", decimal, (None, ".", ","))
@@ -155,7 +157,7 @@ class TableFile:
             texts = list(map(self._place, categories))
             numeric = [place for place in places.values() if place not in texts]
             first = (x.cells[at] for x in self.header.below for at in numeric if at < len(x.cells))
-            mark = decimal or decimal_mark(first)
+            mark = decimal or decimal_mark(first) or (None if self._may_have_commas() else ".")
             frame, rows, notes = self._body(others, mark, texts)
             labelled = totals.labelled_rows(frame, rows)
 
@@ -163,7 +165,7 @@ class TableFile:
             mark = mark or decimal_mark(chain.from_iterable(x.unique() for x in unparsed))
             # Semicolons suggest a country where 1.234 is a thousand and more.
             doubtful = "" if mark else ",." if self.separator == ";" else ","
-            columns, reading = {}, Reading(rows, mark, doubtful, missing)
+            columns, reading = {}, Reading(rows, mark, doubtful, self.missing)
             for name, place in places.items():
                 cells = Cells(name, frame[place], reading)
                 columns[name] = cells.values(as_text=place in texts)
@@ -172,6 +174,12 @@ class TableFile:
             totals.refuse_summaries(list(distinct.values()), rows, labelled)
         notes = self._notes(frame, rows, others) + notes
         return Table(FileColumns(columns, rows), self.header.above, notes)
+
+    def _may_have_commas(self) -> bool:
+        """Whether a comma could be the decimal mark. If not, pandas can parse every number."""
+        if self.book or self.separator == ";":
+            return True
+        return ('"' if self.separator == "," else ",") in self.text
 
     def _places(self, wanted: Sequence[str], others: bool) -> dict[str, int]:
         names, row = self.header.names, self.header.row
@@ -187,7 +195,7 @@ class TableFile:
     def _body(self, others: bool, mark: str | None, texts: list[int]) -> body.Body:
         top = max([self.header.row or 0, *self.header.units])
         if not self.header.below:
-            next(islice(self._rows(), len(self.header.above) + 1_000, None), None)
+            list(self._rows())  # This raises if the cause is a stray quote mark.
             raise TableError(f"there are no rows below the column names in row {top}.")
         first = self.header.below[0].number
         if self.book:

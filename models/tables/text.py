@@ -46,7 +46,8 @@ def read_text(path: str) -> str:
     # of a few rows would often be wrong.
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     # Old programs pad cells with NUL, and pandas would end a cell there.
-    text = str(decoded if content else "").replace("\0", "")
+    text = str(decoded if content else "")
+    text = text.replace("\0", "") if "\0" in text else text
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -90,7 +90,7 @@ class CurveFit(Estimator):
         one_of("loss", self.loss, ("squared", *robust.LOSSES))
         f, names = self._function(design.labels)
         given = parameters.checked(names, self.p0, self.bounds, self.fixed)
-        problem = Problem(traced.Traced(f, len(names), len(design.labels)), rows, given)
+        problem = Problem(traced.trace(f, len(names), _row_shape(design)), rows, given)
         if problem.rows < (count := len(problem.start)):
             raise InvalidArgumentError(
                 f"{count} parameters need more than {problem.rows} sample(s)."
@@ -125,16 +125,15 @@ class CurveFit(Estimator):
         loose = np.isnan(stderrs)
         self._root, self.covariance_ = root, np.where(loose | loose[:, None], np.nan, root @ root.T)
 
-    def _traced(self) -> traced.Traced:
-        columns = self.design_.labels
-        return traced.Traced(self._function(columns)[0], len(self.params_), len(columns))
-
     def _predict(self, X: Any) -> Array:
-        return self._traced().values(traced.as_fed(X), self.params_)
+        f, _ = self._function(self.design_.labels)
+        return traced.values(f, traced.as_fed(X), self.params_)
 
     def _spread(self, X: Any) -> Array:
+        f, _ = self._function(self.design_.labels)
+        curve = traced.trace(f, len(self.params_), _row_shape(self.design_))
         with np.errstate(all="ignore"):
-            slopes = self._traced().slopes(traced.as_fed(X), self.params_)
+            slopes = curve(traced.as_fed(X), self.params_)[1:]
             return np.asarray(np.linalg.norm(self._root.T @ slopes, axis=0))
 
     def _estimates(self) -> tuple[list[str], Array, Array]:
@@ -163,12 +162,16 @@ class CurveFit(Estimator):
         """The graph of the fitted formula and its squared error, as `minigraph.draw` gives it."""
         self._check_fitted()
         with mg.Graph().as_default():
-            x = traced.placeholder_for(len(self.design_.labels))
+            x = traced.placeholder_for(_row_shape(self.design_))
             variables = [mg.Variable(p, name=_node_name(n)) for n, p in zip(*self._estimates()[:2])]
             prediction = traced.apply(self._function(self.design_.labels)[0], x, variables)
             y = mg.placeholder(mg.float64, [None], name="y")
             loss = mg.reduce_mean(mg.square(prediction - y), name="mse")
         return mg.draw(loss, gradients=gradients)
+
+
+def _row_shape(design: Design) -> tuple[int, ...]:
+    return () if len(design.labels) == 1 else (len(design.labels),)
 
 
 def _node_name(name: str) -> str:

@@ -32,8 +32,8 @@ class Problem:
             16 * EPSILON * math.hypot(self.flat, survey.y_mean / self.unit * self.rows**0.5)
         )
         """The length of residuals that rounding alone could make."""
-        # SciPy asks for the same point several times in a row.
-        self._residuals = self._slopes = self._summary = (b"none", np.empty(0))
+        self._at, self._both = b"nowhere", np.empty(0)
+        self._short: Array | None = None
 
     def whole(self, point: Array) -> Array:
         """These free parameters, among the fixed ones."""
@@ -43,21 +43,22 @@ class Problem:
         every[self.free] = point
         return every
 
+    def _evaluated(self, point: Array) -> Array:
+        # SciPy asks for the residuals and then for their slopes, at the same point.
+        if (key := point.tobytes()) != self._at:
+            both = self.curve(self.x, self.whole(point))
+            both[0] -= self.data.y
+            both *= self.factors
+            self._both = both if len(point) == len(self.free) else both[np.append(True, self.free)]
+            self._at, self._short = key, None
+        return self._both
+
     def residuals(self, point: Array) -> Array:
-        if self._residuals[0] != (key := point.tobytes()):
-            values = self.curve.values(self.x, self.whole(point))
-            values -= self.data.y
-            values *= self.factors
-            self._residuals = key, values
-        return self._residuals[1]
+        return np.asarray(self._evaluated(point)[0])
 
     def slopes(self, point: Array) -> Array:
         """(free parameters, rows): the residuals' derivatives."""
-        if self._slopes[0] != (key := point.tobytes()):
-            slopes = self.curve.slopes(self.x, self.whole(point))
-            slopes *= self.factors
-            self._slopes = key, slopes if len(point) == len(self.free) else slopes[self.free]
-        return self._slopes[1]
+        return self._evaluated(point)[1:]
 
     def length(self, point: Array) -> float:
         """Of the residuals, or infinity where the formula is not defined."""
@@ -65,20 +66,16 @@ class Problem:
         squares = float(np.einsum("i,i", residuals, residuals))
         return math.inf if math.isnan(squares) else math.sqrt(squares)
 
-    # Turning the residuals and the slopes alike changes no step of a solver. Many rows are turned
-    # so that all but the first few are zero, and the residuals lie along the first.
+    def short(self, point: Array) -> Array:
+        """The residuals above their slopes, as a solver needs them.
 
-    def short_residuals(self, point: Array) -> Array:
-        if not self.large:
-            return self.residuals(point)
-        return np.pad([self.length(point)], (0, len(point)))
-
-    def short_slopes(self, point: Array) -> Array:
-        if not self.large:
-            return self.slopes(point)
-        if self._summary[0] != (key := point.tobytes()):
-            self._summary = key, _triangle([self.residuals(point), *self.slopes(point)]).T[1:]
-        return self._summary[1]
+        Turning them all alike changes none of its steps. So many rows are turned until all but the
+        first few are zero, and the residuals lie along the first.
+        """
+        both = self._evaluated(point)
+        if self.large and self._short is None:
+            self._short = _triangle(both).T
+        return both if self._short is None else self._short
 
     @cached_property
     def sample(self) -> "Problem":
@@ -95,14 +92,17 @@ class Problem:
         return sample
 
 
-def _triangle(columns: list[Array]) -> Array:
+def _triangle(columns: Array) -> Array:
     """R with R'R = A'A and no negative diagonal, by Cholesky where that is accurate."""
-    gram = np.empty((len(columns), len(columns)))
-    for row, column in zip(*np.triu_indices(len(columns))):
-        gram[row, column] = gram[column, row] = np.einsum("i,i", columns[row], columns[column])
+    # OpenBLAS would put a longer product on threads, which take longer to start than the work.
+    step = max(2**18 // len(columns) ** 2, 1024)
+    blocks = (columns[:, start : start + step] for start in range(0, columns.shape[1], step))
+    gram = np.asarray(sum(block @ block.T for block in blocks))
+    if not np.isfinite(gram).all():
+        return np.diag(np.sqrt(np.nan_to_num(gram.diagonal(), nan=np.inf)))
     lengths = np.sqrt(gram.diagonal())
     scaled = gram / np.outer(lengths, lengths)
     if np.isfinite(scaled).all() and np.linalg.eigvalsh(scaled)[0] > 1e-7:
         return np.asarray(np.linalg.cholesky(scaled).T * lengths)
-    triangle = np.asarray(np.linalg.qr(np.array(columns).T, mode="r"))
+    triangle = np.asarray(np.linalg.qr(columns.T, mode="r"))
     return np.asarray(np.where(triangle.diagonal()[:, None] < 0, -triangle, triangle))

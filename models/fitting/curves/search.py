@@ -76,13 +76,10 @@ class Search:
         if best is None:
             return None
         # A width that is squared fits as well with either sign. Keep the one that the user meant.
-        point, opposite = best.point, best.point * np.where(problem.start < 0, -1, 1) < 0
+        point, signs = best.point, np.where(problem.start < 0, -1, 1)
+        opposite = point * signs < 0
         for flipped in [opposite, *np.diag(opposite)[opposite]]:
-            other = np.clip(
-                np.where(flipped, abs(point) * -np.sign(best.point), point),
-                problem.low,
-                problem.high,
-            )
+            other = np.where(flipped, signs * abs(point), point).clip(problem.low, problem.high)
             if problem.length(other) <= best.length * (1 + 1e-12) + problem.rounding:
                 point = other
         return judge(problem, point, best.finished)
@@ -116,9 +113,9 @@ class Search:
     def _levenberg_marquardt(self, problem: Problem, start: Array, most: int) -> tuple[Array, bool]:
         """MINPACK, whose steps cost least."""
         point, _, details, _, status = self._optimize.leastsq(
-            lambda point: problem.short_residuals(point).copy(),
+            lambda point: problem.short(point)[0].copy(),
             start,
-            Dfun=lambda point: problem.short_slopes(point).copy(),
+            Dfun=lambda point: problem.short(point)[1:].copy(),
             col_deriv=True,
             full_output=True,
             ftol=_tolerance(problem),
@@ -133,9 +130,9 @@ class Search:
         sizes = np.ldexp(1.0, np.frexp(start)[1])
         try:
             result = self._optimize.least_squares(
-                lambda point: problem.short_residuals(point * sizes).copy(),
+                lambda point: problem.short(point * sizes)[0].copy(),
                 start / sizes,
-                lambda point: problem.short_slopes(point * sizes).T * sizes,
+                lambda point: problem.short(point * sizes)[1:].T * sizes,
                 bounds=(problem.low / sizes, problem.high / sizes),
                 ftol=_tolerance(problem),
                 xtol=1e-15,
@@ -163,7 +160,7 @@ def _tolerance(problem: Problem) -> float:
 
 
 def judge(problem: Problem, point: Array, finished: bool) -> End:
-    residuals, slopes = problem.short_residuals(point), problem.short_slopes(point)
+    residuals, slopes = problem.short(point)[0], problem.short(point)[1:]
     slopes = np.where(np.isfinite(slopes), slopes, 0)
     length, lengths = problem.length(point), _lengths(slopes)
     left, values, right = np.linalg.svd(slopes.T / lengths, full_matrices=False)
@@ -196,8 +193,8 @@ def _improved(problem: Problem, point: Array) -> Array | None:
 
     From a guess that is far too small, SciPy's steps change nothing, and it reports success.
     """
-    slopes, goal = problem.short_slopes(point), 0.999 * problem.length(point) - problem.rounding
-    steps = np.diag(slopes @ problem.short_residuals(point) / _lengths(slopes) ** 2)
+    slopes, goal = problem.short(point)[1:], 0.999 * problem.length(point) - problem.rounding
+    steps = np.diag(slopes @ problem.short(point)[0] / _lengths(slopes) ** 2)
     others = np.clip(point - steps, problem.low, problem.high)
     return next((x for x in others if np.isfinite(x).all() and problem.length(x) < goal), None)
 

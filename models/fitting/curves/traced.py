@@ -4,8 +4,9 @@ Derivatives by finite differences have half the digits, which is what stops most
 curve short of the answer.
 """
 
+import math
+import threading
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,13 @@ from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
 
+_MOST_KEPT, _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 32, 2_000, 2**14
 
-def placeholder_for(features: int) -> mg.Tensor:
-    return mg.placeholder(mg.float64, [None] if features == 1 else [None, features], name="x")
+Formula = Callable[..., Any]
+
+
+def placeholder_for(row_shape: tuple[int, ...]) -> mg.Tensor:
+    return mg.placeholder(mg.float64, [None, *row_shape], name="x")
 
 
 def as_fed(X: Any) -> Array:
@@ -25,7 +30,7 @@ def as_fed(X: Any) -> Array:
     return np.ascontiguousarray(X[:][:, 0] if X.shape[1] == 1 else X[:], np.float64)
 
 
-def apply(f: Callable[..., Any], x: mg.Tensor, parameters: Any) -> mg.Tensor:
+def apply(f: Formula, x: mg.Tensor, parameters: Any) -> mg.Tensor:
     try:
         y = mg.convert_to_tensor(f(x, *parameters), mg.float64)
     except TypeError as error:
@@ -33,41 +38,132 @@ def apply(f: Callable[..., Any], x: mg.Tensor, parameters: Any) -> mg.Tensor:
             "The formula is given float64 tensors, so it needs minigraph's ops, such as "
             f"mg.exp for np.exp or math.exp. {error}"
         ) from error
-    return y + mg.zeros(mg.shape(x)[:1], mg.float64) if y.shape.ndims == 0 else y
+    return y + mg.zeros(mg.shape(x)[:1], mg.float64) if y.dims == () else y
+
+
+def values(f: Formula, x: Array, point: Array) -> Array:
+    """The formula's values alone, for which one run on the interpreter is quickest."""
+    with mg.Session(graph=mg.Graph(), compile=False) as session:
+        fed = placeholder_for(x.shape[1:])
+        y = apply(f, fed, [mg.constant(value, mg.float64) for value in point])
+        return _one_for_each_row(session.run(y, {fed: x}), x)
+
+
+def _one_for_each_row(values: Array, x: Array) -> Array:
+    if values.shape != (len(x),):
+        raise ShapeError(
+            f"The formula must give one value a row, but for x of shape {x.shape} it gave "
+            f"{values.shape}. Feature k is x[:, k]."
+        )
+    return values
 
 
 class Traced:
-    def __init__(self, f: Callable[..., Any], count: int, features: int) -> None:
+    """Gives a matrix of the formula's values, and below them their slopes by each parameter."""
+
+    def __init__(self, f: Formula, count: int, row_shape: tuple[int, ...], by_rows: bool) -> None:
         with mg.Graph().as_default() as graph:
-            x = placeholder_for(features)
+            x = placeholder_for(row_shape)
             point = mg.placeholder(mg.float64, [count], name="parameters")
-            self._y, self._fed = apply(f, x, mg.unstack(point)), [x, point]
+            parameters = mg.unstack(point)
+            if by_rows:
+                # If each row has its own copy of the parameters, one backward pass does them all.
+                zeros = mg.zeros_like(x[:, 0] if row_shape else x)
+                parameters = [parameter + zeros for parameter in parameters]
+                y = apply(f, x, parameters)
+                slopes = mg.gradients(y, parameters, unconnected_gradients="zero")
+            else:
+                y = apply(f, x, parameters)
+                slopes = [mg.jvp(y, parameter, 1.0) for parameter in parameters]
+            both = mg.stack([y, *slopes])
         # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
-        self._session = mg.Session(graph=graph, kernels="never")
-        self._values = self._session.make_callable(self._y, self._fed)
+        self._run = mg.Session(graph=graph, kernels="never").make_callable(both, [x, point])
 
-    @cached_property
-    def _slopes(self) -> Callable[..., Array]:
-        return self._session.make_callable(mg.jacobian(self._y, self._fed[1]), self._fed)
-
-    def values(self, x: Array, point: Array) -> Array:
-        values: Array = self._values(x, point)
-        if values.shape != (len(x),):
-            raise ShapeError(
-                f"The formula must give one value a row, but for x of shape {x.shape} it "
-                f"gave {values.shape}. Feature k is x[:, k]."
-            )
-        return values
-
-    def slopes(self, x: Array, point: Array) -> Array:
-        """(parameters, rows). A slope that does not exist counts as zero."""
-        matrix = self._slopes(x, point).T
-        if np.isfinite(matrix.sum()):
-            return matrix
+    def __call__(self, x: Array, point: Array) -> Array:
+        both: Array = self._run(x, point)
+        _one_for_each_row(both[0], x)
+        if math.isfinite(np.add.reduce(both, None)) or not np.isfinite(both[0]).any():
+            return both
         # The chain rule makes 0 * inf of some slopes that exist, such as sqrt(a * x)'s at x = 0.
-        for at in np.flatnonzero(~np.isfinite(matrix).all(axis=1)):
+        for at in np.flatnonzero(~np.isfinite(both[1:]).all(axis=1)):
             step = 1e-8 * (abs(point[at]) or 1)
-            moved = point + step * (np.arange(len(point)) == at)
-            slopes = (self.values(x, moved) - self.values(x, point)) / step
-            np.copyto(matrix[at], slopes, where=~np.isfinite(matrix[at]))
-        return np.where(np.isfinite(matrix), matrix, 0)
+            moved = self._run(x, point + step * (np.arange(len(point)) == at))[0]
+            slopes = np.nan_to_num((moved - both[0]) / step, posinf=0, neginf=0)
+            np.copyto(both[1 + at], slopes, where=~np.isfinite(both[1 + at]))
+        return both
+
+
+class _Tracer(threading.local):
+    """Differentiating and planning take longer than a small fit, so their results are kept.
+
+    The formula is still called for every fit, since what it closes over may have changed. It is the
+    nodes that it builds that have to match.
+    """
+
+    def __init__(self) -> None:
+        self.kept: dict[Any, Traced] = {}
+        self.graph = mg.Graph()
+        self.inputs: dict[Any, list[mg.Tensor]] = {}
+
+    def trace(self, f: Formula, count: int, row_shape: tuple[int, ...]) -> Traced:
+        if len(self.graph.nodes) > _MOST_SCRATCH_NODES:
+            self.graph, self.inputs = mg.Graph(), {}
+        with self.graph.as_default():
+            if (count, row_shape) not in self.inputs:
+                parameters = [mg.placeholder(mg.float64, []) for _ in range(count)]
+                self.inputs[count, row_shape] = [placeholder_for(row_shape), *parameters]
+            inputs, start = self.inputs[count, row_shape], len(self.graph.nodes)
+            y = apply(f, inputs[0], inputs[1:])
+        nodes = self.graph.nodes[start:]
+        spelt = _spelt_out(inputs, nodes, y)
+        if spelt is None:
+            # Its constants may be large, and the graph would hold on to them.
+            self.graph, self.inputs = mg.Graph(), {}
+            return Traced(f, count, row_shape, _goes_by_rows(inputs[1:], nodes))
+        key = (count, row_shape, spelt)
+        if key not in self.kept:
+            if len(self.kept) >= _MOST_KEPT:
+                del self.kept[next(iter(self.kept))]
+            self.kept[key] = Traced(f, count, row_shape, _goes_by_rows(inputs[1:], nodes))
+        return self.kept[key]
+
+
+trace = _Tracer().trace
+
+
+def _spelt_out(inputs: list[mg.Tensor], nodes: list[mg.Tensor], y: mg.Tensor) -> Any:
+    """A value that is equal for two graphs only if they compute alike, or None if none is cheap."""
+    places = {node: at for at, node in enumerate(inputs + nodes)}
+
+    def spelt(item: Any) -> Any:
+        if isinstance(item, mg.Tensor):
+            return "node", places[item]
+        if isinstance(item, np.ndarray) and item.nbytes <= _LARGEST_CONSTANT:
+            return item.dtype, item.shape, item.tobytes()
+        if isinstance(item, tuple):
+            return type(item), *map(spelt, item)
+        if isinstance(item, slice):
+            return slice, spelt((item.start, item.stop, item.step))
+        if isinstance(item, int | str | np.dtype | None) or item is ...:
+            return item
+        raise LookupError
+
+    try:
+        steps = [
+            (x.primitive, *map(places.__getitem__, x.inputs), *map(spelt, x.attrs.items()))
+            for x in nodes
+        ]
+        return places[y], *steps
+    except LookupError:
+        return None
+
+
+def _goes_by_rows(parameters: list[mg.Tensor], nodes: list[mg.Tensor]) -> bool:
+    """Whether only elementwise ops lie between the parameters and the result."""
+    affected = set(parameters)
+    for node in nodes:
+        if not affected.isdisjoint(node.inputs + node.size_inputs):
+            if node.primitive.kind != "elementwise" or node.attrs or node.shape.ndims not in (0, 1):
+                return False
+            affected.add(node)
+    return True

@@ -92,6 +92,12 @@ def test_missing_values_categories_and_ids(run):
     assert (status, out) == (1, "") and "'Bodø' in row 3" in err
 
 
+def test_a_level_that_only_a_held_out_row_has(run):
+    Path("a.csv").write_text("k,y\n" + "a,1\nb,3\n" * 10 + "".join(f"r{x},9\n" for x in range(8)))
+    status, out, err = run("fit", "a.csv", "--target", "y", "--test-size", "0.5", "--json")
+    assert status == 0 and "Not tested" in err and json.loads(out)["test"]["mse"] < 1e-20
+
+
 def test_expressions_and_a_column_that_looks_like_one(run):
     rows = [
         f"{a},{b},{c},{math.exp(1 + 2 * a * b + 3 * c)}"

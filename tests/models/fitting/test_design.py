@@ -125,6 +125,7 @@ def test_dates_are_days_in_any_unit(spelt):
         (["sise"], TABLE, "no column 'sise'"),
         (["size", "size"], TABLE, "twice"),
         (["k"], {"k": ["a"] * 40}, "from 2 to 1,000 levels"),
+        (None, {"x": ["?"] * 30 + [*range(10)]}, r"'\?' in row 0"),
         (None, {"x": ["1O", *range(39)]}, "'1O' in row 0"),
     ],
 )

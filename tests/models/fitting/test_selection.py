@@ -64,6 +64,13 @@ def test_a_degree_that_swings_between_the_data_is_not_chosen():
     assert abs(curve - 10 * np.log(between)).max() < 20
 
 
+def test_a_row_alone_in_its_level_is_not_scored():
+    sides = ["a", "b"] * 20 + ["c", "d"]
+    with_them = cross_validate_degrees({"x": X, "side": sides}, Y, [1, 2])
+    without = cross_validate_degrees({"x": X[:40], "side": sides[:40]}, Y[:40], [1, 2])
+    assert_allclose(with_them.cv_mse, without.cv_mse)
+
+
 def test_a_gap_does_not_rule_out_a_curve_that_fits_closely():
     x = np.array([1, 2, 3, 4, 5, 6, 7, 8, 100.0])
     assert cross_validate_degrees(x, x**2 + 0.01 * np.sin(9 * x)).best == 2

@@ -88,6 +88,7 @@ def test_an_ambiguous_mark_has_to_be_given(tmp_path, cell, point, comma):
         ("x,y\n1,2\n2,1_2\n", "row 3, column 'y' has '1_2'"),
         ("x,y\n1,2\n2,1O\n3,4\n", "row 3, column 'y' has '1O'"),
         ("k,y\na,ten\nb,1\nc,4\n", "row 2, column 'y' has 'ten'"),
+        ("x,y\n1,ND\n2,ND\n3,ND\n4,2\n5,7\n", "row 2, column 'y' has 'ND'.*--missing"),
         ("x,y\n1,2\n2,#DIV/0!\n", "row 3, column 'y' has '#DIV/0!'"),
         ("x,y\n1,2\n2,10²\n", "row 3, column 'y' has '10²'"),
         ("x,y\n1,$2\n2,€3\n3,$4\n", "row 3, column 'y' has '€3'"),
@@ -180,7 +181,7 @@ def test_a_zero_that_stands_for_a_formulas_result(tmp_path, stored):
     "marker", ["", "NA", "?", "***", "n/a", "NaN", "-", "None", "-200.0", "nd"]
 )
 def test_markers_of_a_missing_value(tmp_path, marker):
-    found = read(tmp_path, f"x,y\n1,{marker}\n2,3.5\n", ["y"], missing=[-200, "nd"])
+    found = read(tmp_path, f"x,y\n{marker or 1},{marker}\n2,3.5\n", ["y"], missing=[-200, "nd"])
     np.testing.assert_array_equal(found["y"], [np.nan, 3.5])
 
 
@@ -214,7 +215,7 @@ def test_names_for_a_file_with_no_header(tmp_path, text):
 
 
 def test_labels_that_begin_like_comments(tmp_path):
-    assert read(tmp_path, "order,y\n#1,5\n#2,6\n", ["y"]) == {"y": [5, 6]}
+    assert read(tmp_path, "order,y\n#1,5\n#2,6\n,7\n", ["y"]) == {"y": [5, 6, 7]}
 
 
 @pytest.mark.parametrize("quote", ["", '"'])
