@@ -194,6 +194,29 @@ def test_many_rows(kind):
     assert_allclose(model.covariance_, covariance, rtol=1e-5)
 
 
+def decay_by_steps(t, height, rate):
+    later = mg.scan(lambda y, step: y * mg.exp(-rate * step), t[1:] - t[:-1], height)
+    return mg.concat([[height], later], 0)
+
+
+def decay_from_its_mean(t, height, rate):
+    curve = decay(t, height, rate)
+    return curve * height / curve[0] + mg.reduce_mean(curve) - mg.reduce_mean(curve[::-1])
+
+
+@pytest.mark.parametrize("f", [decay_by_steps, decay_from_its_mean])
+def test_a_formula_whose_rows_depend_on_each_other(f):
+    params, covariance = optimize.curve_fit(lambda t, a, k: a * np.exp(-k * t), T, NOISY)
+    model = CurveFit(f, [1, 1]).fit(T, NOISY)
+    assert_allclose(model.params_, params, rtol=1e-6)
+    assert_allclose(model.covariance_, covariance, rtol=1e-4)
+
+
+def test_a_branch_that_is_not_taken_has_no_say():
+    model = CurveFit(lambda x, a, c: mg.where(x > c, a * mg.sqrt(x - c), 0), [1, 1.5])
+    assert_allclose(model.fit(T, 3 * np.sqrt(np.maximum(T - 2, 0))).params_, [3, 2], rtol=1e-9)
+
+
 def test_a_refit_sees_what_the_formula_closes_over():
     held = {"op": mg.exp, "factor": 1.0, "column": np.ones(40), "part": 0}
 
