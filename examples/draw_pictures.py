@@ -42,6 +42,31 @@ with mg.Session(kernels="always") as session:
 distance = mg.reduce_sum(mg.sqrt(mg.multiply(w, x, "scaled"), "root"), name="total")
 save("not-finite", mg.draw(distance, {x: [8, 0]}, gradients=True))
 
+# A loop.
+xs = mg.placeholder(mg.float32, [None], "xs")
+states = mg.scan(lambda state, element: w * state + element, xs, 0.0)
+save("scan", mg.draw(mg.reduce_sum(states, name="sum"), {xs: [1, 2, 3]}, gradients=True))
+
+# A tensor with two users, whole and as one of a series of slides.
+mg.reset_default_graph()
+u = mg.placeholder(mg.float32, [], "u")
+fork = mg.draw(mg.add(mg.sin(u, "s"), mg.square(u, "t"), "y"), {u: 2}, gradients=True)
+save("shares", fork)
+save("step", fork.steps()[4])
+
+# A second derivative.
+mg.reset_default_graph()
+u = mg.placeholder(mg.float32, [], "u")
+(slope,) = mg.gradients(mg.sin(mg.square(u, "t"), "z"), u)
+save("second-derivative", mg.draw(slope, {u: 1}, gradients=True))
+
+# Matrices small enough to follow by hand.
+mg.reset_default_graph()
+rows = mg.constant([[1.0, 2, 3], [4, 5, -6]], name="X")
+weights = mg.Variable([[0.5, -1], [1, 0.25], [2, 1]], name="W")
+active = mg.nn.relu(mg.matmul(rows, weights, name="Z"), name="H")
+save("matrices", mg.draw(mg.reduce_sum(active, name="loss"), {}, gradients=True))
+
 # Two layers, trained by Adam.
 mg.reset_default_graph()
 x, labels = mg.placeholder(mg.float32, [None, 4], "x"), mg.placeholder(mg.int32, [None], "labels")

@@ -8,10 +8,15 @@
     variable      the nodes whose values last from one run to the next, and how they change
     shares        the fine print of the chain rule: broadcasting, and branches not taken
 
+On a first reading, pass over `steps`, `route` and `detours`. They give a few formulas that would
+overflow a stable form, and do nothing for any other.
+
 Then `models/linear.py` and `models/cubic.py` put them to work. A function such as `mg.square(x)`
 is only `apply(SQUARE, x)` under TensorFlow's name, and `mg.Session(compile=False).run` is `Run`.
 
 To add an op, write its record and apply it:
+
+    from minigraph.core.primitive import Primitive
 
     CUBE = Primitive("Cube", lambda x: x**3, [lambda g, y, x: g * 3 * x * x])
     y = x.apply(CUBE)

@@ -32,7 +32,10 @@ def backward(
     seeds: Sequence[Tensor | Share],
     stops: Collection[Tensor] = (),
 ) -> Backward:
-    """Build the gradients of `ys` by `xs` and all in between. Each seed is that of its y."""
+    """Build the gradients of `ys` by `xs` and by all in between.
+
+    Each y starts with its seed for a gradient, which is usually 1. The `stops` pass nothing on.
+    """
     nodes = ancestors(ys, stop_at=stops, sizes=False)
     affected = _affected_by(xs, nodes, stops)
     shares: dict[Tensor, list[Share]] = defaultdict(list)

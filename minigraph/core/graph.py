@@ -43,6 +43,7 @@ class Tensor(Deferred, PickledByPlace):
     primitive: Primitive
     inputs: tuple[Tensor, ...]
     attrs: dict[str, Any]
+    """Its settings, such as the `axes` of a sum."""
     dtype: DType
     dims: shapes.Shape
     """Its shape as far as that is known before a run. None stands for what is not."""
@@ -51,6 +52,7 @@ class Tensor(Deferred, PickledByPlace):
     after: tuple[Tensor, ...]
     """What has to run before it, though it does not use their values."""
     defined_at: Location
+    """The user's line that built it, for error messages."""
     gradient_of: Tensor | None
     """For a node of a backward pass, the forward node whose rule built it."""
     steps: tuple[Tensor, ...] = ()
@@ -59,6 +61,7 @@ class Tensor(Deferred, PickledByPlace):
     """The tensors that those steps leave out. If one is fed, the node is computed as written."""
 
     def apply(self, primitive: Primitive, *others: TensorLike, **attrs: Any) -> Tensor:
+        """A new node that has this tensor for its first input, and `others` after it."""
         return self.graph.apply(primitive, self, *others, **attrs)
 
     def route(self, fed: Container[Tensor]) -> tuple[Tensor, ...]:
@@ -206,7 +209,7 @@ def ancestors(
     while unvisited:
         node = unvisited.pop()
         if node not in stop_at and node.id >= since:
-            for source in node.inputs + node.size_inputs + node.after if sizes else node.inputs:
+            for source in (node.inputs + node.size_inputs + node.after) if sizes else node.inputs:
                 if source not in found:
                     found.add(source)
                     unvisited.append(source)

@@ -21,7 +21,7 @@ Values: TypeAlias = dict[Tensor, Any]
 
 
 class Run:
-    """One evaluation. `stored` has the variables' values, and `guard` stops a step to NaN."""
+    """One evaluation. `stored` has the variables' values, and `guard` refuses a step to NaN."""
 
     def __init__(self, stored: Mapping[Tensor, Array], guard: bool = False) -> None:
         self.stored, self.guard = stored, guard
@@ -37,7 +37,7 @@ class Run:
             for node in self.schedule:
                 if node not in values:
                     try:
-                        for step in node.route(feeds):
+                        for step in node.route(feeds):  # Nearly always just the node itself.
                             values[node] = values[step] = self.compute(step, values)
                     except FAILURES as error:
                         raise located(error, node) from None
@@ -46,6 +46,7 @@ class Run:
     def compute(self, node: Tensor, values: Values) -> Any:
         """The value of one node, given those of the nodes before it."""
         primitive, inputs = node.primitive, [values[x] for x in node.inputs]
+        # An attribute may stand for a size that was not known until now.
         attrs = map_attrs(node.attrs, lambda x: values[x].tolist(), lambda x: values[x].shape)
         if primitive.stateful:
             return primitive.value(self, node, *inputs, **attrs)

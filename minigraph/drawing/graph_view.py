@@ -150,7 +150,8 @@ def _add_gradients(
     for x in reversed(shown.nodes):
         if x not in back.built_by:
             continue
-        sent = list(sent_to(shown, back, x))
+        # Oldest first, which is how their cards tend to be stacked.
+        sent = list(sent_to(shown, back, x))[::-1]
         if x in faces:
             entry = _gradient(shown, back, x, sent)
             entry.first_non_finite = marked == (back, x)
@@ -159,7 +160,8 @@ def _add_gradients(
             parts = [*entry.shares, *[*entry.shares[-1:]] * len(sent)] or [entry]
             for part, each in zip(parts, sent):
                 at = x.id if each.sender is None else each.sender.id
-                found[part] = (-at, -2 if each.sender is None else x.id)
+                when = (-at, -2 if each.sender is None else x.id)
+                found[part] = when if part is entry else max(when, found.get(part, when))
         else:
             parts = [cards[x].gradients.get(id(back), cards[x].entry)] * len(sent)
         for part, each in zip(parts, sent):

@@ -106,7 +106,7 @@ def test_a_card_shows_each_users_share_and_constants_sit_inline(fork):
     x, y = fork
     seen = Seen(mg.draw(y, {x: 0}, gradients=True))
     assert seen.card("x") == (
-        "x float32 0 via t = ∂y/∂t × −3 −3 via s = ∂y/∂s × cos(x) 1 ∂y/∂x = the sum of 2 shares −2"
+        "x float32 0 via s = ∂y/∂s × cos(x) 1 via t = ∂y/∂t × −3 −3 ∂y/∂x = the sum of 2 shares −2"
     )
     assert len(seen.cards) == 4
 
@@ -114,7 +114,7 @@ def test_a_card_shows_each_users_share_and_constants_sit_inline(fork):
 def test_many_shares_are_cut_short_and_still_add_up():
     x = mg.placeholder(mg.float32, [], "x")
     card = Seen(mg.draw(sum(x * k for k in range(1, 10)), {x: 1}, gradients=True)).card("x")
-    assert "via 4 more 10 " in card
+    assert "via 4 more 30 " in card
     assert card.endswith("the sum of 9 shares 45")
 
 
