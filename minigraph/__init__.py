@@ -41,14 +41,15 @@ if _typing.TYPE_CHECKING:
     from .ops import layers as layers
     from .ops import losses as losses
     from .ops import nn as nn
+    from .ops.branches import *
     from .ops.clipping import *
     from .ops.contraction import *
-    from .ops.control import *
     from .ops.custom import custom_gradient as custom_gradient
     from .ops.derivatives import hessians as hessians
     from .ops.derivatives import jacobian as jacobian
     from .ops.initializers import *
     from .ops.linalg import *
+    from .ops.loops import *
     from .ops.ordering import *
     from .ops.random import *
     from .ops.scopes import *
@@ -72,9 +73,10 @@ __getattr__ = _lazy.loader(
     {
         "drawing": "draw",
         "gradcheck": "assert_gradients check_gradients",
-        "ops.control": "case cond foldl foldr map_fn scan while_loop",
+        "ops.branches": "case cond",
         "ops.custom": "custom_gradient",
         "ops.derivatives": "hessians jacobian",
+        "ops.loops": "foldl foldr map_fn scan while_loop",
         "ops.ordering": "Assert control_dependencies",
         "summary": "summary",
         "train": "train",

@@ -8,8 +8,9 @@ from ..support import shapes
 from ..support.dtypes import int64
 from ..support.errors import DTypeError, refuse
 from .arrays import concat, reshape, shape, size, transpose
-from .control import cond, map_fn
+from .branches import cond
 from .gradients import gradients
+from .loops import map_fn
 from .tensors import listed, name_scope
 
 

@@ -1,7 +1,6 @@
-"""Branches and loops with TF1's signatures. Each calls its Python functions once, to trace them."""
+"""`while_loop`, `scan` and their kin, with TF1's signatures. Each adds one LOOP to the graph."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,180 +8,18 @@ import numpy as np
 from .. import primitives as p
 from ..core.graph import Graph, Tensor, TensorLike
 from ..support import dtypes
-from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, renamed, user_line
+from ..support.errors import DTypeError, ShapeError, renamed, user_line
 from ..support.nests import leaves, packed
-from .arrays import stack, stop_gradient
+from .arrays import stop_gradient
 from .copying import inlined
 from .math import cast
-from .ordering import Assert, control_dependencies
-from .reductions import argmax, reduce_sum
-from .state import group
 from .tensors import convert_to_tensor, name_scope
+from .tracing import as_condition, as_result, check_callable, leaves_like, outline, tracing
 
-__all__ = ["case", "cond", "foldl", "foldr", "map_fn", "scan", "while_loop"]
-
-# Python cannot compile loops that nest much deeper, and each level uses some of its own stack.
-MAX_NESTED_LOOPS, MAX_NESTING = 16, 50
+__all__ = ["foldl", "foldr", "map_fn", "scan", "while_loop"]
 
 
-@contextmanager
-def _tracing(graph: Graph, *counter: Tensor) -> Iterator[None]:
-    building = graph.building
-    rounds, depth = (*building.rounds, *counter), building.depth + 1
-    if len(rounds) > MAX_NESTED_LOOPS or depth > MAX_NESTING:
-        raise InvalidArgumentError(
-            f"Loops nest {MAX_NESTED_LOOPS} deep at most, and loops and branches together "
-            f"{MAX_NESTING}. For many alternatives use case().\n  at {user_line()}"
-        )
-    # Control dependencies go on the node that calls the body, and so hold for all that is in it.
-    with building.setting(rounds=rounds, depth=depth, ordering=None):
-        yield
-
-
-def _check_callable(**functions: Any) -> None:
-    for name, function in functions.items():
-        if not callable(function):
-            raise DTypeError(
-                f"{name} must be a function, such as `lambda: x + 1`, not {function!r}."
-                f"\n  at {user_line()}"
-            )
-
-
-def _condition(value: TensorLike) -> Tensor:
-    condition = convert_to_tensor(value, dtypes.bool_)
-    p.check_condition(condition.dims, condition)
-    return condition if condition.dims == () else condition.apply(p.RESHAPE, shape=())
-
-
-def _outline(nest: Any) -> Any:
-    """A nest's structure, in which lists and tuples are alike."""
-    if isinstance(nest, Mapping):
-        return {key: _outline(nest[key]) for key in nest}
-    return [*map(_outline, nest)] if isinstance(nest, list | tuple) else "tensor"
-
-
-def _leaves_like(model: Any, nest: Any, problem: str) -> list[Any]:
-    """The leaves of `nest`, in the order of those of `model`."""
-    if _outline(model) != _outline(nest):
-        found = f"{_outline(model)} and {_outline(nest)}".replace("'tensor'", "tensor")
-        raise InvalidArgumentError(f"{problem}, but they are {found}.\n  at {user_line()}")
-    if not isinstance(model, Mapping | list | tuple):
-        return [nest]
-    keys = model if isinstance(model, Mapping) else range(len(model))
-    return [leaf for key in keys for leaf in _leaves_like(model[key], nest[key], problem)]
-
-
-def _result(value: Any, like: Any, role: str) -> Tensor:
-    """What a traced function returned, as a tensor. A plain number takes the dtype of `like`."""
-    if value is None:
-        raise InvalidArgumentError(f"{role} has to return a value.\n  at {user_line()}")
-    if isinstance(value, Tensor):
-        return value
-    return convert_to_tensor(value, like.dtype if isinstance(like, Tensor) else None)
-
-
-def cond(
-    pred: TensorLike,
-    true_fn: Any = None,
-    false_fn: Any = None,
-    strict: bool = False,
-    name: str | None = None,
-    fn1: Any = None,
-    fn2: Any = None,
-) -> Any:
-    """`true_fn()` if `pred` holds, or else `false_fn()`. What the other one builds does not run."""
-    functions = {
-        "true_fn": renamed("true_fn", true_fn, "fn1", fn1),
-        "false_fn": renamed("false_fn", false_fn, "fn2", fn2),
-    }
-    _check_callable(**functions)
-    with name_scope(name, "cond", [pred]):
-        chosen = _condition(pred)
-        graph = chosen.graph
-        since = len(graph.nodes)
-        with _tracing(graph):
-            nests = [function() for function in functions.values()]
-            if not strict:
-                nests = [x[0] if isinstance(x, list | tuple) and len(x) == 1 else x for x in nests]
-            problem = "The two branches must return the same structure"
-            pairs = list(zip(*(_leaves_like(nests[0], nest, problem) for nest in nests)))
-            results = [_branch_results(*pair) for pair in pairs]
-        sides = []
-        for at in range(2):
-            side = [pair[at] for pair in results]
-            sides.append(p.Side({x: x for x in p.captured_by(side, (), since)}, side))
-        values = p.items(p.branch(chosen, sides))
-        return packed(
-            nests[0],
-            [group(x) if all(map(_is_operation, pair)) else x for x, pair in zip(values, pairs)],
-        )
-
-
-def _is_operation(value: Any) -> bool:
-    return isinstance(value, Tensor) and not value.has_value
-
-
-def _branch_results(*pair: Any) -> list[Tensor]:
-    results = []
-    for value, other in zip(pair, pair[::-1]):
-        if _is_operation(value):
-            with control_dependencies([value]):
-                results.append(convert_to_tensor(True))
-        else:
-            results.append(_result(value, None if _is_operation(other) else other, "A branch"))
-    if results[0].dtype != results[1].dtype:
-        a, b = ("an operation" if _is_operation(x) else y.dtype for x, y in zip(pair, results))
-        cure = "Wrap the tensor in group()" if any(map(_is_operation, pair)) else "Use cast()"
-        raise DTypeError(f"One branch returns {a} and the other {b}. {cure}.\n  at {user_line()}")
-    return results
-
-
-def case(
-    pred_fn_pairs: Any,
-    default: Any = None,
-    exclusive: bool = False,
-    strict: bool = False,
-    name: str = "case",
-) -> Any:
-    """The result of the first function whose predicate holds, or else of `default`.
-
-    With `exclusive` it is an error if several hold, and without a `default` if none does.
-    """
-    pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
-    if not all(isinstance(x, list | tuple) and len(x) == 2 for x in pairs) or not (
-        pairs or default
-    ):
-        raise DTypeError(f"case() takes (predicate, function) pairs.\n  at {user_line()}")
-    functions = [function for _, function in pairs] + [default] * (default is not None)
-    for function in functions:
-        _check_callable(**{"Each case": function})
-    with name_scope(name, "case", [pred for pred, _ in pairs]):
-        holds = cast(stack([*(_condition(pred) for pred, _ in pairs), True]), dtypes.int32)
-        count, checks = reduce_sum(holds) - 1, []
-        if exclusive:
-            checks.append(Assert(count <= 1, ["More than one case holds:", holds[:-1]], len(pairs)))
-        if default is None:
-            checks.append(Assert(count >= 1, ["No case holds, and there is no default."]))
-        with control_dependencies(checks):
-            first = argmax(holds)
-
-        def among(low: int, high: int) -> Any:
-            # Halving keeps the nesting shallow, however many cases there are.
-            middle = (low + high) // 2
-            if middle == low:
-                return functions[low]()
-            return cond(
-                first < middle, lambda: among(low, middle), lambda: among(middle, high), strict
-            )
-
-        if len(functions) > 1:
-            return among(0, len(functions))
-        with control_dependencies(checks):
-            only = functions[0]()
-            return cond(first >= 0, lambda: only, lambda: only, strict)
-
-
-class Tracer:
+class _Tracer:
     """One loop while it is being built. Make it, trace the body under `inside()`, and `finish`."""
 
     def __init__(self, graph: Graph, starts: Sequence[Tensor], sequences: Sequence[Tensor]) -> None:
@@ -194,18 +31,16 @@ class Tracer:
         }
 
     def inside(self) -> Any:
-        return _tracing(self.graph, self.counter)
+        return tracing(self.graph, self.counter)
 
     def carries(self, model: Any, returned: Any) -> list[p.Carry]:
         """The state, from what the body returned for it."""
         problem = "A loop's state and what its body returns must have the same structure"
-        if returned is None:
-            _result(returned, None, "A loop's body")
         carries = []
         for before, start, value in zip(
-            self.state, self.starts, _leaves_like(model, returned, problem)
+            self.state, self.starts, leaves_like(model, returned, problem)
         ):
-            after = _result(value, before, "A loop's body")
+            after = as_result(value, before, "A loop's body")
             if after.dtype != before.dtype or not after.has_value:
                 raise DTypeError(
                     f"A loop's state has to keep its dtype, but one round takes it from "
@@ -259,7 +94,7 @@ def while_loop(
     return_same_structure: bool = False,
 ) -> Any:
     """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds."""
-    _check_callable(cond=cond, body=body)
+    check_callable(cond=cond, body=body)
     if not isinstance(loop_vars, list | tuple) or not leaves(loop_vars):
         raise DTypeError(f"loop_vars is a list of the loop's first values.\n  at {user_line()}")
     with name_scope(name, "while", [*leaves(loop_vars), maximum_iterations]):
@@ -271,12 +106,12 @@ def while_loop(
                 raise DTypeError(f"maximum_iterations is one integer.{rounds.built_at}")
             rounds = cast(rounds, dtypes.int64).apply(p.RESHAPE, shape=()).apply(p.MAXIMUM, 0)
         graph = starts[0].graph
-        tracer = Tracer(graph, starts, [])
+        tracer = _Tracer(graph, starts, [])
         state = packed(loop_vars, tracer.state)
         with tracer.inside():
-            test = tracer.function([_condition(cond(*state))])
+            test = tracer.function([as_condition(cond(*state))])
             returned = body(*packed(loop_vars, tracer.state))
-            if len(loop_vars) == 1 and _outline(returned) != _outline(loop_vars):
+            if len(loop_vars) == 1 and outline(returned) != outline(loop_vars):
                 returned = [returned]
             carries = tracer.carries(loop_vars, returned)
             updated = tracer.updated([*test.results, *(x.next for x in carries)])
@@ -325,14 +160,14 @@ def _accumulated(
     fn: Callable[..., Any], elems: Any, initializer: Any, reverse: bool, stacked: bool
 ) -> tuple[Any, list[Tensor]]:
     """The structure of the state, and its last value or else all of its values."""
-    _check_callable(fn=fn)
+    check_callable(fn=fn)
     sequences, length = _sequences(elems)
     if initializer is None:
         model, starts = elems, [x[-1 if reverse else 0] for x in sequences]
         sequences, length = [x[:-1] if reverse else x[1:] for x in sequences], length - 1
     else:
         model, starts = initializer, [*map(convert_to_tensor, leaves(initializer))]
-    tracer = Tracer(sequences[0].graph, starts, sequences)
+    tracer = _Tracer(sequences[0].graph, starts, sequences)
     with tracer.inside():
         returned = fn(packed(model, tracer.state), packed(elems, [*tracer.sequences]))
         carries = tracer.carries(model, returned)
@@ -414,19 +249,19 @@ def map_fn(
     fn_output_signature: Any = None,
 ) -> Any:
     """`fn` of each element along the first axis of `elems`, stacked. `dtype` may be left out."""
-    _check_callable(fn=fn)
+    check_callable(fn=fn)
     dtype = renamed("fn_output_signature", fn_output_signature, "dtype", dtype)
     with name_scope(name, "map", leaves(elems)):
         sequences, length = _sequences(elems)
-        tracer = Tracer(sequences[0].graph, [], sequences)
+        tracer = _Tracer(sequences[0].graph, [], sequences)
         with tracer.inside():
             returned = fn(packed(elems, [*tracer.sequences]))
             if dtype is None:
-                rows = [_result(x, None, "fn") for x in leaves(returned)]
+                rows = [as_result(x, None, "fn") for x in leaves(returned)]
             elif isinstance(dtype, Mapping | list | tuple):
                 problem = "dtype and what fn returns must have the same structure"
                 rows = [
-                    *map(convert_to_tensor, _leaves_like(dtype, returned, problem), leaves(dtype))
+                    *map(convert_to_tensor, leaves_like(dtype, returned, problem), leaves(dtype))
                 ]
                 returned = dtype
             else:
