@@ -7,7 +7,7 @@ from .. import primitives as p
 from ..core.graph import Tensor, TensorLike, apply
 from ..support.errors import InvalidArgumentError
 from .arrays import identity, stack
-from .math import cast
+from .math import cast, widened
 from .reductions import norm
 from .sizes import fixed_axes
 from .tensors import convert_to_tensor, name_scope
@@ -21,7 +21,7 @@ def clip_by_norm(
     """t, scaled down if need be so that its Euclidean norm over `axes` is `clip_norm` at most."""
     with name_scope(name, "clip_by_norm", [t, clip_norm]) as scope:
         x = convert_to_tensor(t)
-        length = norm(x) if axes is None else x
+        length = norm(widened(x)) if axes is None else widened(x)
         for axis in fixed_axes(axes) or ():
             length = norm(length, axis=axis, keepdims=True)
         return _scaled(x, _factor(length, clip_norm), scope)
@@ -45,12 +45,14 @@ def clip_by_global_norm(
     name: str | None = None,
 ) -> tuple[list[Any], Tensor]:
     """The tensors, all scaled down alike so that their `global_norm` is `clip_norm` at most, and
-    that norm as it was before."""
+    that norm as it was before. That of float16 tensors is float32, which can hold it."""
     tensors = list(t_list)
     with name_scope(name, "clip_by_global_norm", tensors):
-        length = global_norm(tensors) if use_norm is None else convert_to_tensor(use_norm)
+        xs = [t if t is None else convert_to_tensor(t) for t in tensors]
+        wide = [widened(x) for x in xs if x is not None]
+        length = global_norm(wide) if use_norm is None else convert_to_tensor(use_norm)
         factor = _factor(length, clip_norm)
-        return [t if t is None else _scaled(convert_to_tensor(t), factor) for t in tensors], length
+        return [x if x is None else _scaled(x, factor) for x in xs], length
 
 
 def _factor(length: Tensor, limit: TensorLike) -> Tensor:
@@ -60,7 +62,9 @@ def _factor(length: Tensor, limit: TensorLike) -> Tensor:
 
 def _scaled(x: Tensor, factor: Tensor, name: str | None = None) -> Tensor:
     """The gradient of a `gather` keeps its form, so that optimizers still step only its rows."""
-    if x.primitive is p.SCATTER and factor.dims == ():
-        values, indices = x.inputs
-        return apply(p.SCATTER, values * cast(factor, x.dtype), indices, name=name, **x.attrs)
-    return identity(x * cast(factor, x.dtype), name)
+    sparse = x.primitive is p.SCATTER and factor.dims == ()
+    values = widened(x.inputs[0] if sparse else x)
+    scaled = cast(values * cast(factor, values.dtype), x.dtype)
+    if sparse:
+        return apply(p.SCATTER, scaled, x.inputs[1], name=name, **x.attrs)
+    return identity(scaled, name)

@@ -254,7 +254,9 @@ def batch_normalization(
     """scale * (x - mean) / sqrt(variance + variance_epsilon) + offset. Those two may be None."""
     with name_scope(name, "batchnorm", [x, mean, variance, offset, scale]) as scope:
         x = convert_to_tensor(x)
-        factor = math.rsqrt(math.cast(variance, x.dtype) + variance_epsilon)
+        wide = dtypes.working(x.dtype)
+        spread = math.cast(variance, wide) + math.cast(variance_epsilon, wide)
+        factor = math.cast(math.rsqrt(spread), x.dtype)
         y = (x - mean) * (factor if scale is None else factor * scale)
         return arrays.identity(y if offset is None else y + offset, scope)
 
@@ -269,6 +271,8 @@ def l2_normalize(
     """x / sqrt(max(sum(x ** 2), epsilon)), with the sum along `axis`."""
     with name_scope(name, "l2_normalize", [x]) as scope:
         x, axis = convert_to_tensor(x), renamed("axis", axis, "dim", dim)
+        if x.dtype == dtypes.float16:
+            return math.cast(l2_normalize(math.widened(x), axis, epsilon), x.dtype, scope)
         total = reductions.reduce_sum(math.square(x), axis, keepdims=True)
         return math.divide(x, math.sqrt(math.maximum(total, epsilon)), scope)
 

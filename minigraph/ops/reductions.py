@@ -104,6 +104,8 @@ def reduce_all(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tenso
 def reduce_prod(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
     """The product. Its gradient is right when some factors are 0."""
     with name_scope(name, "Prod", [x]) as scope:
+        if x.dtype == dtypes.float16:
+            return cast(reduce_prod(widened(x), axes, keepdims), x.dtype, scope)
         result_like = x.apply(p.SUM, axes=axes, keepdims=keepdims)
         product = reshape(x, [-1]) if axes is None else x
         for axis in (0,) if axes is None else axes:
@@ -237,5 +239,7 @@ def cumprod(
     """Running products. Their gradient is right when some factors are 0."""
     with name_scope(name, "Cumprod", [x]) as scope:
         x, options = convert_to_tensor(x), {"axis": fixed_axis(axis), "reverse": bool(reverse)}
+        if x.dtype == dtypes.float16:
+            return cast(cumprod(widened(x), axis, exclusive, reverse), x.dtype, scope)
         before = x.apply(p.RECURRENCE, x.filled(0), start=1, **options)
         return apply(p.IDENTITY, before if exclusive else before * x, name=scope)

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.primitive import Primitive, Term
 from ..core.rules import EQUAL, EXPAND_DIMS, SUM_TO, WHERE
 from ..core.rules import transposed as _t
-from ..support import shapes
+from ..support import matrices, shapes
 from ..support.dtypes import Array, int64
 from .elementwise import WEIGH
 from .linalg import SOLVE
@@ -28,7 +28,7 @@ def solve_triangle(a: Array, b: Array, lower: bool) -> Any:
     if lower:
         return solve_triangle(a[..., ::-1, ::-1], b[..., ::-1, :], False)[..., ::-1, :].copy()
     if a.shape[-1] <= _SMALL_TRIANGLE:
-        return np.linalg.solve(np.triu(a), b)  # It finds no rows to swap in an upper triangle.
+        return matrices.solve(np.triu(a), b)  # It finds no rows to swap in an upper triangle.
     half = a.shape[-1] // 2
     bottom = solve_triangle(a[..., half:, half:], b[..., half:, :], False)
     rest = b[..., :half, :] - np.ascontiguousarray(a[..., :half, half:]) @ bottom
@@ -71,13 +71,9 @@ def _by_eigenvectors(g: Term, vectors: Term, a: Term) -> Term:
     return _onto_lower_triangle(vectors @ turns @ _t(vectors), a)
 
 
-def eigenvectors(a: Array) -> Any:
-    return np.linalg.eigh(a).eigenvectors
-
-
 EIGENVALUES = Primitive(
     "SelfAdjointEigenvalues",
-    np.linalg.eigvalsh,
+    matrices.eigenvalues,
     [_by_eigenvalues],
     lambda a: shapes.matrix(a, square=True) and a[:-1],
     "other",
@@ -85,7 +81,7 @@ EIGENVALUES = Primitive(
 )
 EIGENVECTORS: Primitive = Primitive(
     "SelfAdjointEigenvectors",
-    eigenvectors,
+    matrices.eigenvectors,
     [_by_eigenvectors],
     lambda a: shapes.matrix(a, square=True),
     "other",

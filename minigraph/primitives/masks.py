@@ -22,7 +22,7 @@ from ..core.shares import MASK_RULES
 from ..core.variable import VARIABLE
 from . import linalg
 from .elementwise import IS_FINITE, NOT_EQUAL
-from .movement import PLACE, SCATTER, spelt_out
+from .movement import PLACE, PLACE_ALL, SCATTER, spelt_out
 from .random import RANDOM
 from .reductions import ARGWHERE
 
@@ -49,8 +49,9 @@ def _has_crossed_a_product(mask: Tensor) -> bool:
 
 def _picks_rows(mask: Tensor) -> bool:
     """Whether it is the mask of a gather or a slice along the first axis."""
-    if mask.primitive is PLACE and mask.dims:
-        return bool(spelt_out(mask.attrs["key"], len(mask.dims))[0] not in (None, slice(None)))
+    if mask.primitive in (PLACE, PLACE_ALL) and mask.dims:
+        keys = mask.attrs.get("keys") or [mask.attrs["key"]]
+        return all(spelt_out(key, len(mask.dims))[0] not in (None, slice(None)) for key in keys)
     if mask.primitive is not SCATTER or mask.attrs["axis"] != 0:
         return False
     # A gather from a flattened result picks an element of each row, as Q-learning does.
@@ -109,11 +110,11 @@ def _by_number(mask: Tensor, y: Tensor, a: Tensor) -> list[Tensor]:
     return [mask if mask.dims == () else mask.apply(EXPAND_DIMS, axes=(-2, -1))]
 
 
-def _by_matrix(mask: Tensor, y: Tensor, a: Tensor) -> list[Tensor]:
+def _by_matrix(mask: Tensor, y: Tensor, *inputs: Tensor) -> list[Tensor]:
     """For an op that gives one matrix for each matrix of a batch."""
-    if mask.dims == ():
-        return [mask]
-    return [mask.apply(BROADCAST, shape=y.sizes).apply(SUM, axes=(-2, -1), keepdims=True)]
+    if mask.dims != ():
+        mask = mask.apply(BROADCAST, shape=y.sizes).apply(SUM, axes=(-2, -1), keepdims=True)
+    return [mask] * len(inputs)
 
 
 MASK_RULES[MATMUL] = _through_product

@@ -1,5 +1,6 @@
-"""NumPy's linear algebra, extended to float16 and to derivatives at singular matrices."""
+"""NumPy's linear algebra, extended to float16, to NaN and to derivatives at singular matrices."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,42 +13,63 @@ def widened(a: Array) -> Array:
     return a.astype(np.float32) if a.dtype == np.float16 else a
 
 
+def _by_lapack(function: Callable[[Array], Any], a: Array, axes: int) -> Any:
+    """`function(a)`, which has so many `axes` for each matrix, or NaN for a matrix with a NaN.
+
+    LAPACK may take a NaN for a pivot of 0, or pass over it and give a plausible answer.
+    """
+    if not np.isnan(a).any():
+        return function(widened(a)).astype(a.dtype, copy=False)
+    spoilt = np.isnan(a).any((-2, -1))
+    result = function(widened(_identity_where(spoilt, a))).astype(a.dtype)
+    return np.where(spoilt[(..., *[None] * axes)], np.nan, result)
+
+
+def _identity_where(replaced: Array, a: Array) -> Array:
+    return np.where(replaced[..., None, None], np.eye(a.shape[-1], dtype=a.dtype), a)
+
+
 def solve(a: Array, b: Array) -> Any:
-    return np.linalg.solve(widened(a), widened(b)).astype(a.dtype, copy=False)
+    return _by_lapack(lambda matrix: np.linalg.solve(matrix, widened(b)), a, axes=2)
 
 
 def inverse(a: Array) -> Any:
-    return np.linalg.inv(widened(a)).astype(a.dtype, copy=False)
+    return _by_lapack(np.linalg.inv, a, axes=2)
 
 
 def determinant(a: Array) -> Any:
-    return _one_for_each(a, np.linalg.det(widened(a)))
+    return _by_lapack(np.linalg.det, a, axes=0)
 
 
 def log_abs_determinant(a: Array) -> Any:
-    return _one_for_each(a, np.linalg.slogdet(widened(a)).logabsdet)
+    return _by_lapack(lambda matrix: np.linalg.slogdet(matrix).logabsdet, a, axes=0)
 
 
 def determinant_sign(a: Array) -> Any:
-    return _one_for_each(a, np.linalg.slogdet(widened(a)).sign)
+    return _by_lapack(lambda matrix: np.linalg.slogdet(matrix).sign, a, axes=0)
 
 
-def _one_for_each(a: Array, results: Any) -> Any:
-    """LAPACK may take a NaN for a pivot of 0, and so find a determinant of 0."""
-    return np.where(np.isnan(a).any((-2, -1)), np.nan, results).astype(a.dtype)
+# These three read the lower triangle alone.
 
 
 def cholesky(a: Array) -> Any:
-    return np.linalg.cholesky(widened(a)).astype(a.dtype, copy=False)
+    return _by_lapack(np.linalg.cholesky, np.tril(a), axes=2)
+
+
+def eigenvalues(a: Array) -> Any:
+    return _by_lapack(np.linalg.eigvalsh, np.tril(a), axes=1)
+
+
+def eigenvectors(a: Array) -> Any:
+    return _by_lapack(lambda matrix: np.linalg.eigh(matrix).eigenvectors, np.tril(a), axes=2)
 
 
 def inverse_or_nan(a: Array) -> Any:
     try:
         return inverse(a)
     except np.linalg.LinAlgError:
-        singular = (np.linalg.slogdet(widened(a)).sign == 0)[..., None, None]
-        stand_in = np.where(singular, np.eye(a.shape[-1], dtype=a.dtype), a)
-        return np.where(singular, np.nan, inverse(stand_in))
+        singular = np.asarray(determinant_sign(a) == 0)
+        return np.where(singular[..., None, None], np.nan, inverse(_identity_where(singular, a)))
 
 
 def cofactors(a: Array, *directions: Array) -> Any:

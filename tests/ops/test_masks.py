@@ -22,6 +22,7 @@ LOSSES = {
     "test of the error": lambda x, y, out: mg.square(mg.where(mg.is_nan(out - y), 0, out - y)),
     "slice": lambda x, y, out: mg.square(out - y)[2:],
     "gather": lambda x, y, out: mg.gather(mg.square(out - y), mg.where(present(x, y))[:, 0]),
+    "boolean_mask": lambda x, y, out: mg.boolean_mask(mg.square(out - y), present(x, y)[:, None]),
     "weights": lambda x, y, out: mg.losses.mean_squared_error(
         y, out, mg.to_float(present(x, y))[:, None], reduction=mg.losses.Reduction.SUM
     ),

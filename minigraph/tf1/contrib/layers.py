@@ -8,7 +8,7 @@ from ...ops import initializers
 from ...ops.collecting import GraphKeys, get_collection
 from ...ops.initializers import Initializer
 from ...ops.layers import affine
-from ...ops.math import add_n, multiply
+from ...ops.math import add_n, cast, widened
 from ...ops.nn import l2_loss, relu
 from ...ops.reductions import reduce_sum
 from ...ops.scopes import variable_scope
@@ -59,7 +59,9 @@ def _regularizer(size: Callable[[Tensor], Tensor], scale: TensorLike, scope: str
         if fixed and scale == 0:
             return None
         with name_scope(scope, values=[weights]) as inside:
-            return multiply(size(convert_to_tensor(weights)), scale, name or inside)
+            w = convert_to_tensor(weights)
+            total = size(widened(w))
+            return cast(total * cast(scale, total.dtype), w.dtype, name or inside)
 
     return penalty
 
