@@ -56,8 +56,10 @@ if _typing.TYPE_CHECKING:
     from .ops.selection import *
     from .ops.special import *
     from .session.config import *
+    from .tf1 import app as app
     from .tf1 import compat as compat
     from .tf1 import contrib as contrib
+    from .tf1 import flags as flags
     from .tf1 import initializers as initializers
     from .tf1 import linalg as linalg
     from .tf1 import logging as logging
@@ -67,6 +69,7 @@ if _typing.TYPE_CHECKING:
 _MODULES = [
     *("support.errors", "ops.layers", "ops.losses", "ops.nn", "tf1.compat", "tf1.contrib"),
     *("tf1.initializers", "tf1.linalg", "tf1.logging", "tf1.math", "tf1.random"),
+    *("tf1.app", "tf1.flags"),
 ]
 __getattr__ = _lazy.loader(
     __name__,

@@ -223,7 +223,7 @@ for left, right in [((3,), (3,)), ((5, 3), (3,)), ((3,), (3, 2)), ((2, 1), (1, 3
     row(f"matmul {left} {right}", lambda tf, a, b: a @ b, np.matmul, real(*left), real(*right))
 row("matmul transposed", lambda tf, a, b: tf.matmul(a, b, True, True), lambda a, b: a.T @ b.T, real(3, 2), real(4, 3))
 row("cholesky", lambda tf, a: tf.cholesky((a + tf.transpose(a)) / 2), np.linalg.cholesky, definite())
-row("diag", lambda tf, x: tf.diag(x), np.diag, real(3), needs="rank")
+row("diag", lambda tf, x: tf.diag(x), np.diag, real(3))
 row("eye", lambda tf, x: x * tf.eye(tf.shape(x)[0], 3, dtype=x.dtype), lambda x: x * np.eye(2, 3), real(2, 3))
 
 for equation, *sizes in [
@@ -240,7 +240,7 @@ named("cross", np.cross, real(2, 3), real(2, 3))
 named("matrix_diag", lambda x: x[..., None] * np.eye(3), real(2, 3))
 named("matrix_diag_part", lambda a: a.diagonal(0, -2, -1), real(2, 3, 2))
 named("matrix_transpose", lambda a: a.mT, real(2, 3, 2))
-row("diag_part", lambda tf, a: tf.diag_part(a), np.diag, real(3, 3), needs="rank")
+row("diag_part", lambda tf, a: tf.diag_part(a), np.diag, real(3, 3))
 row("matrix_band_part", lambda tf, a: tf.matrix_band_part(a, -1, 1), lambda a: np.tril(a, 1), real(2, 3, 4))
 named("matrix_triangular_solve", lambda a, b: np.linalg.solve(np.tril(a), b), definite(2), real(3, 2))
 row("upper triangle, transposed", lambda tf, a, b: tf.matrix_triangular_solve(a, b, False, True),
@@ -274,6 +274,15 @@ named("nn.weighted_cross_entropy_with_logits", lambda z, x, q: -q * z * np.log(s
       chance(2, 3), real(2, 3), positive(3))
 row("labels with a spare axis", lambda tf, z, x: tf.nn.softmax_cross_entropy_with_logits_v2(tf.nn.softmax(z), x),
     lambda z, x: -(softmax(z[0]) * np.log(softmax(x))).sum(1), real(1, 2, 3), real(2, 3))
+
+row("layers.flatten", lambda tf, x: tf.layers.flatten(x), lambda x: x.reshape(2, 6), real(2, 3, 2))
+row("check_numerics", lambda tf, x: tf.check_numerics(x, "x"), lambda x: x, real(3))
+row("losses.sigmoid_cross_entropy", lambda tf, z, x: tf.losses.sigmoid_cross_entropy(z, x, label_smoothing=0.5),
+    lambda z, x: (np.logaddexp(0, x) - x * (z / 2 + 0.25)).mean(), chance(2, 3), real(2, 3))
+row("losses.softmax_cross_entropy", lambda tf, z, x: tf.losses.softmax_cross_entropy(tf.one_hot(z, 4), x, [3.0, 1.0], 0.5),
+    lambda z, x: -((np.eye(4)[z] / 2 + 0.125) * np.log(softmax(x))).sum(1) @ [1.5, 0.5], ints(2, 0), real(2, 4))
+row("losses.sparse_softmax_cross_entropy", lambda tf, z, x: tf.losses.sparse_softmax_cross_entropy(z, x, [3.0, 0.0]),
+    lambda z, x: -3 * np.log(softmax(x))[0, 2], ints(2, 0), real(2, 3))
 
 row("reshape", lambda tf, x: tf.reshape(x, [tf.shape(x)[1], -1]), lambda x: x.reshape(3, -1), real(2, 3, 2))
 row("reshape by a feed", lambda tf, x, s: tf.reshape(x, s), np.reshape, real(2, 3), ints(3, 2))

@@ -85,3 +85,4 @@ def run_all(works: Sequence[Callable[[], None]]) -> None:
     finally:
         for job in jobs:
             job.finish(wanted=False)
+            job.error = None  # Its traceback leads back to the job, and holds the run's arrays.

@@ -12,7 +12,7 @@ from ..support.dtypes import as_dtype, int32
 from ..support.errors import InvalidArgumentError, ShapeError, refuse, renamed, user_line
 from ..support.operands import shared_dtype
 from .math import cast
-from .sizes import all_sizes, fixed_axes, fixed_axis, known_rank, one_size
+from .sizes import all_sizes, fixed_axes, fixed_axis, one_size
 from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
@@ -229,7 +229,10 @@ def diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
     """A matrix with this vector on its diagonal and zeros elsewhere."""
     with name_scope(name, "Diag", [diagonal]) as scope:
         x = convert_to_tensor(diagonal)
-        sizes = [x.size_along(axis) for axis in range(known_rank(x, "diag"))]
+        if x.dims is None:
+            twice: Any = concat([shape(x), shape(x)], 0)
+        else:
+            twice = [x.size_along(axis) for axis in range(len(x.dims))] * 2
         flat = reshape(x, [-1])
         at = apply(p.RANGE, size=flat.size_along(0), dtype=int32)
-        return reshape(at[:, None].apply(p.EQUAL, at).apply(p.WHERE, flat, 0), sizes * 2, scope)
+        return reshape(at[:, None].apply(p.EQUAL, at).apply(p.WHERE, flat, 0), twice, scope)

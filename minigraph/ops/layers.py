@@ -1,16 +1,20 @@
-"""Layers that make their own variables."""
+"""Layers of a network. A dense one makes its own variables."""
 
 from collections.abc import Callable
 from typing import Any
 
 from ..core.graph import Tensor, TensorLike
-from ..support import left_out
+from ..support import left_out, shapes
 from ..support.errors import ShapeError, refuse
+from . import nn
+from .arrays import identity, reshape, shape
 from .initializers import zeros_initializer
+from .math import cast
+from .reductions import reduce_prod
 from .scopes import get_variable, regularize, variable_scope
 from .tensors import convert_to_tensor
 
-__all__ = ["dense"]
+__all__ = ["dense", "dropout", "flatten"]
 __getattr__ = left_out.explainer("layers")
 
 
@@ -51,8 +55,36 @@ def affine(inputs: TensorLike, units: int, kernel: Any, bias: Any, trainable: bo
             f"as [None, 3].{x.built_at}"
         )
 
-    def variable(shape: list[int], name: str, initializer: Any, regularizer: Any) -> Tensor:
-        return get_variable(name, shape, x.dtype, initializer, regularizer, trainable)
+    def variable(sizes: list[int], name: str, initializer: Any, regularizer: Any) -> Tensor:
+        return get_variable(name, sizes, x.dtype, initializer, regularizer, trainable)
 
     y = x @ variable([x.dims[-1], units], *kernel)
     return y if bias is None else y + variable([units], *bias)
+
+
+def flatten(
+    inputs: TensorLike, name: str | None = None, data_format: str = "channels_last"
+) -> Tensor:
+    """A matrix with one row for each item of the batch."""
+    refuse("flatten", data_format=data_format != "channels_last")
+    x = convert_to_tensor(inputs)
+    known = shapes.size(x.dims and x.dims[1:])
+    width = reduce_prod(shape(x)[1:]) if known is None else known
+    return reshape(x, [x.size_along(0), width], name or "flatten")
+
+
+def dropout(
+    inputs: TensorLike,
+    rate: TensorLike = 0.5,
+    noise_shape: Any = None,
+    seed: int | None = None,
+    training: TensorLike = False,
+    name: str | None = None,
+) -> Tensor:
+    """`nn.dropout` while `training`, which may be a tensor, is true. Otherwise the inputs."""
+    x = convert_to_tensor(inputs)
+    if isinstance(training, Tensor):
+        rate = cast(training, x.dtype) * cast(rate, x.dtype)
+    elif not training:
+        return identity(x, name)
+    return nn.dropout(x, None, noise_shape, seed, name, rate)

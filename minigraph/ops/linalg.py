@@ -6,13 +6,13 @@ from typing import Any
 from .. import primitives as p
 from ..core.graph import Tensor, TensorLike, apply, graph_of
 from ..support.dtypes import int64
-from ..support.errors import InvalidArgumentError, ShapeError, refuse
+from ..support.errors import InvalidArgumentError, refuse
 from ..support.operands import shared_dtype
-from .arrays import gather, identity, reshape
+from .arrays import concat, gather, identity, rank, reshape, shape
 from .indexing import at_points
 from .math import cast, equal, minimum
-from .reductions import reduce_sum
-from .sizes import known_rank, one_size
+from .reductions import reduce_prod, reduce_sum
+from .sizes import one_size
 from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
@@ -165,11 +165,15 @@ def diag_part(input: TensorLike, name: str | None = None) -> Tensor:
     """The diagonal of a square matrix, or of any tensor whose shape is some shape twice."""
     with name_scope(name, "DiagPart", [input]) as scope:
         x = convert_to_tensor(input)
-        half, odd = divmod(known_rank(x, "diag_part"), 2)
-        if odd or not half:
-            raise ShapeError(f"diag_part() needs a rank of 2, 4 or so on, not {x}.{x.built_at}")
-        sizes = tuple(map(x.size_along, range(half)))
-        square = reshape(x.apply(p.ENSURE_SHAPE, shape=sizes * 2), [math.prod(sizes)] * 2)
+        twice: Any
+        side: Any
+        if x.dims is None:
+            sizes: Any = shape(x)[: rank(x) // 2]
+            twice, side = concat([sizes, sizes], 0), reduce_prod(sizes)
+        else:
+            sizes = tuple(map(x.size_along, range(len(x.dims) // 2)))
+            twice, side = sizes * 2, math.prod(sizes)
+        square = reshape(x.apply(p.ENSURE_SHAPE, shape=twice), [side, side])
         return reshape(matrix_diag_part(square), sizes, scope)
 
 

@@ -6,6 +6,7 @@ from .. import primitives as p
 from ..core.graph import Tensor, TensorLike
 from ..support import dtypes, left_out
 from ..support.errors import InvalidArgumentError, ShapeError
+from . import nn
 from .arrays import rank
 from .collecting import GraphKeys, get_collection
 from .math import add_n, cast, divide, equal, is_finite, log, maximum, not_equal, square, widened
@@ -15,6 +16,7 @@ from .tensors import convert_to_tensor, name_scope
 __all__ = [
     "Reduction", "absolute_difference", "add_loss", "get_losses", "get_regularization_loss",
     "get_regularization_losses", "get_total_loss", "huber_loss", "log_loss", "mean_squared_error",
+    "sigmoid_cross_entropy", "softmax_cross_entropy", "sparse_softmax_cross_entropy",
 ]  # fmt: skip
 __getattr__ = left_out.explainer("losses")
 
@@ -164,6 +166,64 @@ def log_loss(
 
     name = scope or "log_loss"
     return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
+
+
+def sigmoid_cross_entropy(
+    multi_class_labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
+    label_smoothing: float = 0,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """`nn.sigmoid_cross_entropy_with_logits`. Smoothing moves the labels toward a half."""
+
+    def of_each(labels: Tensor, logits: Tensor) -> Tensor:
+        labels = _smoothed(labels, label_smoothing, 2)
+        return nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits)
+
+    name = scope or "sigmoid_cross_entropy_loss"
+    return _listed(
+        _loss(of_each, multi_class_labels, logits, weights, name, reduction), loss_collection
+    )
+
+
+def softmax_cross_entropy(
+    onehot_labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
+    label_smoothing: float = 0,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """`nn.softmax_cross_entropy_with_logits`, with a weight for each row."""
+
+    def of_each(labels: Tensor, logits: Tensor) -> Tensor:
+        labels = _smoothed(labels, label_smoothing, labels.count((-1,), labels.dtype))
+        return nn.softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+
+    name = scope or "softmax_cross_entropy_loss"
+    return _listed(_loss(of_each, onehot_labels, logits, weights, name, reduction), loss_collection)
+
+
+def sparse_softmax_cross_entropy(
+    labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """`nn.sparse_softmax_cross_entropy_with_logits`, with a weight for each row."""
+    each = nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+    name = scope or "sparse_softmax_cross_entropy_loss"
+    return _listed(_loss(lambda _, x: x, each, each, weights, name, reduction), loss_collection)
+
+
+def _smoothed(labels: Tensor, smoothing: float, classes: TensorLike) -> Tensor:
+    return labels * (1 - smoothing) + smoothing / classes if smoothing else labels
 
 
 def add_loss(loss: Tensor, loss_collection: str | None = "losses") -> None:

@@ -14,12 +14,12 @@ from ..support.operands import shared_dtype
 from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
-    "abs", "add", "add_n", "atan", "cast", "ceil", "clip_by_value", "cos", "div", "divide", "equal",
-    "exp", "expm1", "floor", "floor_div", "floordiv", "floormod", "greater", "greater_equal",
-    "is_finite", "is_inf", "is_nan", "less", "less_equal", "log", "log1p", "logical_and",
-    "logical_not", "logical_or", "maximum", "minimum", "mod", "multiply", "negative", "not_equal",
-    "pow", "realdiv", "reciprocal", "round", "rsqrt", "sigmoid", "sign", "sin", "sqrt", "square",
-    "squared_difference", "subtract", "tan", "tanh", "to_double", "to_float", "to_int32",
+    "abs", "add", "add_n", "atan", "cast", "ceil", "check_numerics", "clip_by_value", "cos", "div",
+    "divide", "equal", "exp", "expm1", "floor", "floor_div", "floordiv", "floormod", "greater",
+    "greater_equal", "is_finite", "is_inf", "is_nan", "less", "less_equal", "log", "log1p",
+    "logical_and", "logical_not", "logical_or", "maximum", "minimum", "mod", "multiply", "negative",
+    "not_equal", "pow", "realdiv", "reciprocal", "round", "rsqrt", "sigmoid", "sign", "sin", "sqrt",
+    "square", "squared_difference", "subtract", "tan", "tanh", "to_double", "to_float", "to_int32",
     "to_int64", "truediv", "where",
 ]  # fmt: skip
 
@@ -126,6 +126,12 @@ def is_nan(x: TensorLike, name: str | None = None) -> Tensor:
 def is_inf(x: TensorLike, name: str | None = None) -> Tensor:
     """Whether x is infinite."""
     return equal(abs(x), float("inf"), name or "IsInf")
+
+
+def check_numerics(tensor: TensorLike, message: str, name: str | None = None) -> Tensor:
+    """The same value, or if it has a NaN or an infinity, an error with this message."""
+    x, problem = convert_to_tensor(tensor), f"{message}: the tensor has NaN or infinite values."
+    return x.apply(p.REQUIRE, is_finite(x), problem=problem, name=name or "CheckNumerics")
 
 
 def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:

@@ -112,23 +112,25 @@ class BodyCall(NamedTuple):
         return next(found, None)
 
 
+class _Watched(Run):
+    def __init__(self, owner: Tensor, values: Values, watch: Callable[[BodyCall], None]) -> None:
+        super().__init__(values)
+        self.owner, self.watch, self.calls = owner, watch, count()
+
+    def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
+        found = super().evaluate(tensors, feeds)
+        for body in p.functions_of(self.owner):
+            if tuple(feeds) == body.parameters and tensors == [*body.results[: body.first_spare]]:
+                self.watch(BodyCall(body, found, next(self.calls)))
+                break
+        return found
+
+
 def replay(owner: Tensor, values: Values, watch: Callable[[BodyCall], None]) -> int:
     """Runs a loop or a branch again on its inputs in `values`, and counts its calls of a body."""
-    calls = count()
-
-    class Watched(Run):
-        def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
-            found = super().evaluate(tensors, feeds)
-            for body in p.functions_of(owner):
-                if tuple(feeds) == body.parameters and tensors == [
-                    *body.results[: body.first_spare]
-                ]:
-                    watch(BodyCall(body, found, next(calls)))
-                    break
-            return found
-
-    Watched(values).compute(owner, values)
-    return next(calls)
+    run = _Watched(owner, values, watch)
+    run.compute(owner, values)
+    return next(run.calls)
 
 
 def one_call(owner: Tensor, values: Values) -> BodyCall | None:

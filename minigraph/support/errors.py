@@ -68,6 +68,10 @@ class CheckpointError(MinigraphError, ValueError):
     """A checkpoint that is missing, damaged or made for other variables."""
 
 
+# What TF1 programs catch around `restore`.
+NotFoundError = CheckpointError
+
+
 class ResourceExhaustedError(MinigraphError, MemoryError):
     """A tensor too large to hold."""
 

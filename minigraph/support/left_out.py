@@ -38,13 +38,14 @@ _AREAS = {
     "contrib, but for a few names in contrib.layers and contrib.opt": "contrib",
 }
 _INSTEAD = {
-    "dropout": "nn.dropout",
-    "flatten": "reshape(x, [-1, size])",
+    "Dense": "layers.dense",
+    "Print": "a fetch, and Python's print",
+    "Summary": "summary.scalar of a placeholder",
+    "batch_normalization": "nn.batch_normalization, with nn.moments",
+    "flatten": "layers.flatten",
     "gfile": "Python's os and open",
     "in_top_k": "nn.top_k",
-    "sigmoid_cross_entropy": "the mean of nn.sigmoid_cross_entropy_with_logits",
-    "softmax_cross_entropy": "the mean of nn.softmax_cross_entropy_with_logits",
-    "sparse_softmax_cross_entropy": "the mean of nn.sparse_softmax_cross_entropy_with_logits",
+    "py_func": "a placeholder, and feed it the function's result",
 }
 
 

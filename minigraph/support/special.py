@@ -15,8 +15,10 @@ _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617
 _ROOT, _ROOT_REST = 1.4616321449683622, 9.549995429965697e-17
 # From here on log(gamma(x)) is beyond float64, which `math.lgamma` answers with an exception.
 _LGAMMA_OVERFLOWS = 2.5599833278516383e305
+# Enough for a series to reach float64's last digit wherever one is used below.
+_TERMS = 36
 # A block's Python floats and temporary arrays stay in the cache.
-_BLOCK = 8192
+_BLOCK = 2048
 
 
 def _by_blocks(function: Callable[[Array], Array], x: Any) -> Array:
@@ -69,15 +71,19 @@ def _lgamma(x: Array) -> Array:
     if near.any():
         low = x[near] < 1.5
         step = x[near] - np.where(low, 1, 2)
-        result[near] = step * _polynomial(_taylor(2.0, 0, 36), step) - low * np.log1p(step)
+        result[near] = _from_zero(2.0, 0, step) - low * np.log1p(step)
     return result
 
 
+def _from_zero(centre: float, order: int, step: Array) -> Any:
+    """Taylor's series of a function that is 0 at `centre`, and whose slope is that polygamma."""
+    return step * (np.vander(step, _TERMS) * _taylor(centre, order)).sum(1)
+
+
 @cache
-def _taylor(centre: float, order: int, terms: int) -> list[float]:
-    """The series of a function that is 0 at `centre`, and whose slope is that polygamma."""
-    at = np.array([centre])
-    return [_of_positive(at, order + k).item() / math.factorial(k + 1) for k in range(terms)]
+def _taylor(centre: float, order: int) -> Array:
+    slopes = [_of_positive(np.array([centre]), order + k).item() for k in range(_TERMS)]
+    return np.array([x / math.factorial(k) for k, x in enumerate(slopes, 1)][::-1])
 
 
 def _polygamma(x: Array, order: int) -> Array:
@@ -88,21 +94,22 @@ def _polygamma(x: Array, order: int) -> Array:
         result[negative] = np.where(_is_pole(x[negative]), np.nan, reflected)
     if order == 0 and (near := abs(x - _ROOT) < 0.5).any():
         step = x[near] - _ROOT - _ROOT_REST
-        result[near] = step * _polynomial(_taylor(_ROOT, 1, 36), step)
+        result[near] = _from_zero(_ROOT, 1, step)
     return result
 
 
 def _of_positive(x: Array, order: int) -> Array:
     """The sum of order! / (x + k) ** (order + 1): its first terms, and Euler-Maclaurin's rest."""
     terms = 10 + 2 * order
-    first = sum(np.reciprocal(x + k) ** (order + 1) for k in reversed(range(terms)))
+    first = (np.reciprocal(np.arange(terms)[::-1, None] + x) ** (order + 1)).sum(0)
     r = np.reciprocal(x + terms)
+    last = r ** (order + 1)
     weights = [
         b * math.perm(2 * k + order - 1, order) / (2 * k) for k, b in enumerate(_BERNOULLI, 1)
     ]
-    rest = r ** (order + 2) * _polynomial(weights, r * r)
+    rest = last * r * _polynomial(weights, r * r)
     integral = float(math.factorial(order - 1)) * r**order if order else np.log(r)
-    whole: Array = float(math.factorial(order)) * (first + r ** (order + 1) / 2) + rest + integral
+    whole: Array = float(math.factorial(order)) * (first + last / 2) + rest + integral
     return whole if order % 2 else -whole
 
 

@@ -12,6 +12,7 @@ from .optimizers import (
     RMSPropOptimizer,
 )
 from .schedules import (
+    create_global_step,
     exponential_decay,
     get_global_step,
     get_or_create_global_step,
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 __all__ = [
     "AdagradOptimizer", "AdamOptimizer", "ExponentialMovingAverage", "GradientDescentOptimizer",
     "MomentumOptimizer", "Optimizer", "RMSPropOptimizer", "Saver", "ScipyOptimizerInterface",
-    "checkpoint_exists", "exponential_decay", "get_checkpoint_state", "get_global_step",
-    "get_or_create_global_step", "latest_checkpoint", "piecewise_constant",
+    "checkpoint_exists", "create_global_step", "exponential_decay", "get_checkpoint_state",
+    "get_global_step", "get_or_create_global_step", "latest_checkpoint", "piecewise_constant",
 ]  # fmt: skip
 
 

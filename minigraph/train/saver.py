@@ -27,7 +27,7 @@ VERSION = 1
 _MAX_HEADER_BYTES = 2**28
 
 # Names given by order of building. If the file has more of them, the rest may have shifted.
-_UNNAMED = re.compile(r"(^|/)(Variable|dense)(_\d+)?($|/)")
+_UNNAMED = re.compile(r"(^|/)(Variable|dense|fully_connected)(_\d+)?($|/)")
 
 
 class Saver:
@@ -167,13 +167,14 @@ class Saver:
                 "it was when saved (after reset_default_graph(), if it was built once already), "
                 "or give the Saver a var_list."
             )
-        # An optimizer's state is named after its variable, and a model may be used without it.
+        # Averages and optimizers' state are named after their variables, which can do without them.
         surplus = [
             name
             for name in saved
             if self._whole_graph
             and name not in self._variables
             and _UNNAMED.search(name)
+            and "/ExponentialMovingAverage" not in name
             and name.rpartition("/")[0] not in saved
         ]
         if surplus:

@@ -23,9 +23,15 @@ def get_global_step(graph: Graph | None = None) -> Variable | None:
 
 def get_or_create_global_step(graph: Graph | None = None) -> Variable:
     """The graph's int64 step counter, to pass to `minimize`."""
+    step = get_global_step(graph)
+    return create_global_step(graph) if step is None else step
+
+
+def create_global_step(graph: Graph | None = None) -> Variable:
+    """A new step counter. A graph may have only one."""
     graph = graph or get_default_graph()
     if (step := get_global_step(graph)) is not None:
-        return step
+        raise InvalidArgumentError(f"The graph has a global step already.{step.built_at}")
     keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
     with graph.as_default(), graph.name_scope(None):
         return Variable(0, False, keys, name="global_step", dtype=dtypes.int64)

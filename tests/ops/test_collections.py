@@ -194,3 +194,16 @@ def test_set_shape_is_known_at_once_and_checked_by_the_run(path):
         y.set_shape([None, 3])
     x.set_shape([1, 2])
     assert session.run(x + 1, {x: [[1, 2]]}).tolist() == [[2, 3]]
+
+
+def test_dropout_only_in_training(path):
+    x, training, session = tf.ones([1000]), tf.placeholder(tf.bool, []), tf.Session(**path)
+    y = tf.layers.dropout(x, 0.75, seed=1, training=training)
+    assert set(session.run(y, {training: False})) == set(session.run(tf.layers.dropout(x))) == {1}
+    for dropped in session.run([y, tf.layers.dropout(x, 0.75, None, 1, True)], {training: True}):
+        assert set(dropped) == {0, 4} and dropped.mean() == pytest.approx(1, abs=0.2)
+
+
+def test_check_numerics(path):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="my loss"):
+        tf.Session(**path).run(tf.check_numerics(tf.log([1.0, 0.0]), "my loss"))

@@ -267,8 +267,8 @@ def test_areas_left_out_say_so():
 
 
 def test_a_missing_name_suggests_what_to_use():
-    with raises(AttributeError, "flatten", "reshape"):
-        mg.layers.flatten(".")
+    with raises(AttributeError, "Dense", "layers.dense"):
+        mg.layers.Dense(".")
 
 
 def test_a_placeholder_that_a_notebook_built_twice():

@@ -70,3 +70,28 @@ def test_many_files_and_workers_though_tensorflow_is_installed(tmp_path):
 def test_no_script(tmp_path, words):
     status, _, errors = outcome([*MINIGRAPH, "run", *words], tmp_path)
     assert status == 2 and "Traceback" not in errors
+
+
+def test_flags(tmp_path):
+    (tmp_path / "main.py").write_text(
+        """if True:
+        import tensorflow as tf
+        flags = tf.app.flags
+        flags.DEFINE_float("rate", 1, "a step of 100%")
+        early = flags.FLAGS.rate
+        flags.DEFINE_integer("steps", 5, "")
+        flags.DEFINE_string("name", "a", "")
+        flags.DEFINE_list("sizes", "1,2", "")
+        for name in ("on", "off", "spelt"):
+            flags.DEFINE_boolean(name, name != "on", "")
+        def main(rest):
+            flags.FLAGS.name += "!"
+            print(early, *flags.FLAGS.flag_values_dict().values(), rest[1:])
+            return 3
+        tf.app.run()
+        """
+    )
+    words = ["--rate", "0.5", "--on", "file", "--nooff", "--spelt=False", "--steps=7"]
+    status, printed, errors = outcome([*MINIGRAPH, "run", "main.py", *words], tmp_path)
+    assert (status, printed) == (3, "0.5 0.5 7 a! ['1', '2'] True False False ['file']\n"), errors
+    assert "a step of 100%" in outcome([*MINIGRAPH, "run", "main.py", "--help"], tmp_path)[1]

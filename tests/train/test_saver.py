@@ -75,8 +75,10 @@ def test_a_mismatch_changes_nothing(tmp_path, built, match):
     assert_refused(tmp_path / "model", built, match)
 
 
-def test_a_model_restores_without_its_optimizer(tmp_path):
-    mg.train.AdamOptimizer().minimize(mg.Variable(4.0))
+def test_a_model_restores_without_its_optimizer_or_averages(tmp_path):
+    loss = mg.Variable(4.0)
+    with mg.variable_scope("train"):
+        mg.train.AdamOptimizer().minimize(loss), mg.train.ExponentialMovingAverage(0.9).apply()
     saved(tmp_path / "model")
     w, session = mg.Variable(0.0), mg.Session()
     mg.train.Saver().restore(session, tmp_path / "model")

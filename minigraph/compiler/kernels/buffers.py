@@ -1,7 +1,7 @@
 """Gives each scratch buffer a place, reusing those whose values are no longer needed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from ..sizes import Extent, Name, Size, formula
@@ -79,24 +79,28 @@ def _lifetimes(statements: Sequence[Statement]) -> dict[Buffer, list[int]]:
     """The first and last moment of each scratch buffer. One that is used both inside a loop and
     outside lives as long as the loop."""
     spans: dict[Buffer, list[int]] = {}
-    clock = count()
-
-    def visit(body: Sequence[Statement], depth: int) -> set[Buffer]:
-        used: set[Buffer] = set()
-        for statement in body:
-            start = next(clock)
-            own = [x.buffer for x in views_of(statement)]
-            for buffer in own:
-                if buffer.argument is None and buffer.array is None:
-                    spans.setdefault(buffer, [start, start])[1] = start
-            inside = set(own).union(*(visit(x, depth + 1) for x in bodies_of(statement)))
-            if bodies_of(statement):
-                end = next(clock)
-                for buffer in inside:
-                    if buffer in spans and buffer.depth <= depth:
-                        spans[buffer] = [min(start, spans[buffer][0]), end]
-            used |= inside
-        return used
-
-    visit(statements, 0)
+    _note_uses(statements, 0, count(), spans)
     return spans
+
+
+# As a closure this would refer to itself, and hold the variables until a garbage collection.
+def _note_uses(
+    body: Sequence[Statement], depth: int, clock: Iterator[int], spans: dict[Buffer, list[int]]
+) -> set[Buffer]:
+    used: set[Buffer] = set()
+    for statement in body:
+        start = next(clock)
+        own = [x.buffer for x in views_of(statement)]
+        for buffer in own:
+            if buffer.argument is None and buffer.array is None:
+                spans.setdefault(buffer, [start, start])[1] = start
+        inside = set(own).union(
+            *(_note_uses(x, depth + 1, clock, spans) for x in bodies_of(statement))
+        )
+        if bodies_of(statement):
+            end = next(clock)
+            for buffer in inside:
+                if buffer in spans and buffer.depth <= depth:
+                    spans[buffer] = [min(start, spans[buffer][0]), end]
+        used |= inside
+    return used
