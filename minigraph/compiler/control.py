@@ -16,6 +16,7 @@ from .sizes import Extent, example
 
 # An unbounded loop keeps this many rounds for its gradient, until a run takes more.
 FIRST_ROOM = 64
+_MOST_ROUNDS_UNROLLED, _MOST_NODES_UNROLLED = 12, 3000
 
 
 def loop(
@@ -32,9 +33,11 @@ def loop(
 ) -> list[Node]:
     """The items of the loop's value. `run` is the `Specialiser`."""
     builder, updated = run.builder, body.updated
+    if not carries and _worth_unrolling(body, inputs[: 1 + sequences], length):
+        return _unrolled(run, tensor, inputs, items_read, body, sequences)
     starts = [*inputs[1 : 1 + carries], *map(run.latest, updated)]
     scanned, captured = inputs[1 + carries :][:sequences], inputs[1 + carries + sequences :]
-    places = body.places({at for at in range(len(body.results)) if (tensor, at) in items_read})
+    places = _places(tensor, items_read, body)
 
     counter = builder.source(p.PLACEHOLDER, (), int64)
     state = [builder.source(p.PLACEHOLDER, x.shape, x.dtype) for x in starts]
@@ -84,6 +87,33 @@ def loop(
     return items
 
 
+def _worth_unrolling(body: p.Function, given: Sequence[Node], length: Any) -> bool:
+    """A short map over constants is, as in a Jacobian by a few parameters. Written out, its rounds
+    fold those constants and can go by tiles, which makes them several times as fast."""
+    if any(x.primitive is not p.CONSTANT for x in given) or given[0].value.item() != length:
+        return False
+    few = 0 < length <= _MOST_ROUNDS_UNROLLED and length * len(body.nodes) <= _MOST_NODES_UNROLLED
+    return few and not any(map(p.functions_of, body.nodes))
+
+
+def _unrolled(
+    run: Any,
+    tensor: Tensor,
+    inputs: Sequence[Node],
+    items_read: Container[Any],
+    body: p.Function,
+    sequences: int,
+) -> list[Node]:
+    places, rounds = _places(tensor, items_read, body), []
+    for number in range(inputs[0].value):
+        rows = [x.apply(p.INDEX, key=(number,)) for x in inputs[1 : 1 + sequences]]
+        arguments = [run.builder.size(number, int64), *rows, *inputs[1 + sequences :]]
+        rounds.append([x.reshaped((1, *x.shape)) for x in _called(run, body, places, arguments)])
+    if len({tuple(x.shape for x in each) for each in rounds}) > 1:
+        raise CannotPlan
+    return [*(rows[0].apply(p.CONCAT, *rows[1:], axis=0) for rows in zip(*rounds)), inputs[0]]
+
+
 def branch(
     run: Any,
     tensor: Tensor,
@@ -92,8 +122,7 @@ def branch(
     branches: Sequence[p.Function],
 ) -> list[Node]:
     """The items of the branch's value. `run` is the `Specialiser`."""
-    count = len(branches[0].results)
-    places = branches[0].places({at for at in range(count) if (tensor, at) in items_read})
+    places = _places(tensor, items_read, branches[0])
     spare = [at for at in places if at >= branches[0].first_spare]
     if inputs[0].primitive is p.CONSTANT and not spare:
         return _called(run, branches[0 if inputs[0].value else 1], places, inputs[1:])
@@ -113,6 +142,12 @@ def branch(
     kinds = [(x.shape, x.dtype) for x in sides[0].results]
     block = Branch(first_id, inputs[0], sides)
     return _items(run, p.COND, block, kinds, updated, any(side.checks for side in sides))
+
+
+def _places(tensor: Tensor, items_read: Container[Any], function: p.Function) -> list[int]:
+    return function.places(
+        {at for at in range(len(function.results)) if (tensor, at) in items_read}
+    )
 
 
 def _called(

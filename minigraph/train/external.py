@@ -175,9 +175,8 @@ class _Problem:
         ]
 
     def _spread(self, x: Array) -> None:
-        with np.errstate(over="ignore"):
-            for copy in self._copies.values():
-                copy[:] = x
+        for copy in self._copies.values():
+            copy[:] = x
 
     def function(self, fetches: Any) -> Callable[[Array], Any]:
         step = self._session.make_callable(fetches, [*self._variables, *self._fed])

@@ -288,6 +288,15 @@ def test_a_jacobian_of_unknown_sizes(count, path):
     assert np.array_equal(got, np.column_stack([ts, ts * 0 + 2 * W[1]]))
 
 
+@pytest.mark.parametrize("size", [3, 40])
+def test_a_hessian_and_its_gradient(size, path):
+    x, values = mg.placeholder(mg.float64, [size]), np.linspace(1, 2, size)
+    (hessian,) = mg.hessians(mg.reduce_sum(x) ** 2 + mg.reduce_sum(x**4), x)
+    got = mg.Session(**path).run([hessian, *mg.gradients(hessian, x)], {x: values})
+    np.testing.assert_allclose(got[0], 2 + np.diag(12 * values**2))
+    np.testing.assert_allclose(got[1], 24 * values)
+
+
 def test_a_hessian_goes_through_stable_forms(path):
     x = mg.constant([1000.0, 0.0])
     for y in (mg.log(1 + mg.exp(x)), mg.map_fn(lambda r: mg.log(1 + mg.exp(r)), x)):
