@@ -87,7 +87,7 @@ WEIGH = Primitive("weigh", weigh, [lambda g, y, a, b: g * b, lambda g, y, a, b: 
 SOFTSIGN = Primitive("Softsign", softsign,
                      [lambda g, y, x: g / (1 + abs(x)) / (1 + abs(x))], takes="f")
 # The square in a slope that flattens out. At infinity its gradient arrives as 0, and stays 0.
-FAR_SQUARE = Primitive("Square", np.square, [lambda g, y, x: g.apply(WEIGH, x) * 2], takes="f")
+FAR_SQUARE: Primitive = Primitive("Square", np.square, [lambda g, y, x: g.apply(WEIGH, x) * 2])
 
 ABS = Primitive("Abs", np.absolute, [lambda g, y, x: g * x.apply(SIGN)])
 SIGN: Primitive = Primitive("Sign", np.sign, [_zero])

@@ -20,7 +20,7 @@ def _by_lapack(function: Callable[[Array], Any], a: Array, axes: int) -> Any:
     """
     if not np.isnan(a).any():
         return function(widened(a)).astype(a.dtype, copy=False)
-    spoilt = np.isnan(a).any((-2, -1))
+    spoilt = np.asarray(np.isnan(a).any((-2, -1)))
     result = function(widened(_identity_where(spoilt, a))).astype(a.dtype)
     return np.where(spoilt[(..., *[None] * axes)], np.nan, result)
 
