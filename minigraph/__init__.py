@@ -68,8 +68,8 @@ if _typing.TYPE_CHECKING:
 
 _MODULES = [
     *("support.errors", "ops.layers", "ops.losses", "ops.nn", "tf1.compat", "tf1.contrib"),
-    *("tf1.initializers", "tf1.linalg", "tf1.logging", "tf1.math", "tf1.random"),
-    *("tf1.app", "tf1.flags"),
+    *("tf1.app", "tf1.flags", "tf1.initializers", "tf1.linalg", "tf1.logging"),
+    *("tf1.math", "tf1.random"),
 ]
 __getattr__ = _lazy.loader(
     __name__,

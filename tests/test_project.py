@@ -8,6 +8,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,14 @@ def test_the_manuals_minigraph_commands_run(tmp_path):
 )
 def test_tf1_style_example(example, holds):
     assert holds(runpy.run_path(str(ROOT / "examples" / f"{example}.py")))
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
+    folders = {
+        ".".join([package, *file.parent.relative_to(ROOT / folder).parts])
+        for package, folder in listed["package-dir"].items()
+        for file in (ROOT / folder).rglob("__init__.py")
+    }
+    # The stand-in for tensorflow goes along as data.
+    assert set(listed["packages"]) == folders - {"minigraph.tf1.site.tensorflow"}

@@ -64,13 +64,19 @@ class _TensorMethods:
         with building("set_shape"):
             dims = merge(self.dims, as_shape(shape))
         if dims != self.dims:
-            self._node = self.apply(p.ENSURE_SHAPE, shape=dims)
+            with self.graph.building.setting(ordering=None):
+                self._checked = self.apply(p.ENSURE_SHAPE, shape=dims)
             self.dims = dims
 
     @property
     def node(self: Any) -> Any:
-        """The node that stands for this: itself, x for `x.op`, or the check of `set_shape`."""
-        return vars(self).get("_node", self)
+        """The graph's own node: this tensor, or for `x.op`, x."""
+        return self
+
+    @property
+    def operand(self: Any) -> Any:
+        """What an op on this tensor takes as its input: the node, or the check of `set_shape`."""
+        return getattr(self, "_checked", self.node)
 
     @property
     def op(self: Any) -> "Operation":
@@ -188,6 +194,10 @@ class Operation(Tensor):
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.label
+
+    @property
+    def node(self) -> Any:  # type: ignore[override]
+        return vars(self).get("_node", self)
 
     @property
     def type(self) -> str:

@@ -12,8 +12,8 @@ from ..support import dtypes
 from ..support.dtypes import as_dtype, float32
 from ..support.errors import DTypeError, InvalidArgumentError
 from . import arrays
-from .math import add, cast, floor, log
-from .reductions import argmax
+from .math import add, cast, floor, is_finite, log
+from .reductions import argmax, reduce_max
 from .sizes import all_sizes
 from .tensors import convert_to_tensor, name_scope
 
@@ -132,6 +132,8 @@ def categorical(
     """For each row of a matrix, classes drawn with the probabilities softmax(logits)."""
     with name_scope(name, "categorical", [logits, num_samples]) as scope:
         x = cast(logits, dtypes.float64).apply(p.ENSURE_SHAPE, shape=(None, None))
+        problem = "Each row of logits needs a finite one, and may have no NaN or +inf."
+        x = x.apply(p.REQUIRE, is_finite(reduce_max(x, 1)), problem=problem)
         sizes = [x.size_along(0), num_samples, x.size_along(1)]
         # The largest logit after Gumbel noise is a draw from their softmax.
         noisy = x[:, None] - log(-log(_draw("uniform", sizes, dtypes.float64, seed)))

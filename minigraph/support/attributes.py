@@ -18,6 +18,7 @@ class Deferred:
         shape: shapes.TensorShape
         op: Any
         node: Self
+        operand: Self
         has_value: bool
         derivative: Any
 

@@ -52,7 +52,7 @@ def typed_inputs(graph: Any, takes: str, operands: Sequence[Any]) -> tuple[tuple
                 f"The inputs must have one dtype, but {x.name!r} is {x.dtype} and another is "
                 f"{shared}. Convert one with cast(x, {shared})."
             )
-        inputs.append(x.node)
+        inputs.append(x.operand)
     return tuple(inputs), shared
 
 

@@ -187,9 +187,9 @@ def test_set_shape_is_known_at_once_and_checked_by_the_run(path):
     value, *gradients = session.run([y, *tf.gradients(z, [x, y])], {x: [[1, 2]]})
     np.testing.assert_array_equal([value, *gradients], [[[2, 4]], [[8, 16]], [[4, 8]]])
     assert session.run(z, {y: [[3, 4]]}) == 25
-    for fetch in (y, z):
-        with pytest.raises(tf.errors.ShapeError):
-            session.run(fetch, {x: [1, 2]})
+    assert tf.check_gradients(z, [x, y], {x: [[1, 2]]})
+    with pytest.raises(tf.errors.ShapeError):
+        session.run(z, {x: [1, 2]})
     with pytest.raises(tf.errors.ShapeError):
         y.set_shape([None, 3])
     x.set_shape([1, 2])
@@ -207,3 +207,12 @@ def test_dropout_only_in_training(path):
 def test_check_numerics(path):
     with pytest.raises(tf.errors.InvalidArgumentError, match="my loss"):
         tf.Session(**path).run(tf.check_numerics(tf.log([1.0, 0.0]), "my loss"))
+
+
+def test_set_shape_takes_on_no_control_dependency():
+    count, x = tf.Variable(0), tf.placeholder(tf.float32)
+    with tf.control_dependencies([count.assign_add(1)]):
+        x.set_shape([1])
+    session = started()
+    session.run(x + 1, {x: [1]})
+    assert session.run(count) == 0

@@ -58,11 +58,12 @@ def test_a_wrong_equation(equation):
         lambda x: mg.diag_part(x),
         lambda x: mg.reverse(x, [1, -1]),
         lambda x: mg.random_crop(x, [3, 3]),
+        lambda x: mg.multinomial(x * [1, np.nan, 1], 1),
         lambda x: mg.matrix_triangular_solve(x[:, :2] * 0, x),
         lambda x: mg.nn.softmax_cross_entropy_with_logits_v2(mg.stack([x, x]), x),
     ],
 )
-def test_sizes_that_turn_out_not_to_fit(mistake, path):
+def test_inputs_that_turn_out_not_to_fit(mistake, path):
     x, feed = fed(np.ones((2, 3)))
     with pytest.raises(InvalidArgumentError):
         mg.Session(**path).run(mistake(x), feed)
