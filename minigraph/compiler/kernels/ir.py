@@ -54,6 +54,10 @@ class View(NamedTuple):
     def T(self) -> View:
         return self.transposed(range(len(self.shape))[::-1])
 
+    @property
+    def squeezed(self) -> View:
+        return self.transposed([axis for axis, size in enumerate(self.shape) if size != 1])
+
     def at(self, axis: int, index: Extent) -> View:
         """One slice along `axis`, without that axis."""
         rest = self.transposed([a for a in range(len(self.shape)) if a != axis])
@@ -164,7 +168,7 @@ class Store(NamedTuple):
 
 @dataclass(eq=False)
 class Map:
-    """For each element of `shape`: compute every value, then store them, and fail unless `holds`.
+    """For each element of `shape`: compute every value, fail unless all `holds`, and then store.
 
     Each view in it has that shape. `order` is the axes from the slowest to the one that vectors run
     along.

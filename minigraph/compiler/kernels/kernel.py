@@ -20,7 +20,7 @@ from ..numpy_source import NumPyCode
 from ..program import Node, Program
 from ..sizes import Name, formula
 from .buffers import LINE
-from .ir import Extents, Map, every_statement
+from .ir import Extents, Map, dense, every_statement
 from .llvm import jit
 from .llvm.drivers import builtin, drivers
 from .llvm.step import Module
@@ -33,8 +33,8 @@ _LONG_STEP = 20
 
 
 class Kernel:
-    """`layouts` has the strides of feeds that are not contiguous, and `further` the names in those.
-    A kernel that is not `trusting` checks its feeds' shapes and dtypes."""
+    """A tile has `layouts`: the strides of any feeds that are not contiguous, whose names are
+    `further`. A kernel that is not `trusting` checks its feeds' shapes and dtypes."""
 
     kind = "kernel"
 
@@ -46,7 +46,7 @@ class Kernel:
         further: Sequence[Name] = (),
     ) -> None:
         self.program, self._trusting, self._machine = program, trusting, jit.host()
-        self._names, self._is_tile = [*program.names, *further], layouts is not None
+        self._names, self._layouts = [*program.names, *further], layouts
         self._check_sizes = size_check(every_node(program.nodes), program.names)
         self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
         self._shapes = formula([x.shape for x in (*program.feeds, *program.results)], program.names)
@@ -66,13 +66,13 @@ class Kernel:
 
     def module(self, few_rows: bool, machine: jit.Machine) -> Module:
         statements, arguments = self._lowered
-        streamed = [x for x in arguments[: len(self.program.feeds)] if self._streams(x.node)]
-        return Module(
-            statements, self._names, machine, _FEW_ROWS if few_rows else math.inf, streamed
-        )
-
-    def _streams(self, feed: Node) -> bool:
-        return False
+        pitches = {}
+        if self._layouts is not None:
+            rows = self.program.names[-1].size
+            for node, buffer in zip(self.program.feeds, arguments):
+                strides = dict(zip(node.shape, self._layouts.get(node, dense(node.shape))))
+                pitches[buffer] = rows * strides.get(rows, 0)
+        return Module(statements, self._names, machine, _FEW_ROWS if few_rows else math.inf, pitches)
 
     def _code(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled, int]:
         few_rows = max(sizes[: len(self.program.names)], default=0) <= _FEW_ROWS

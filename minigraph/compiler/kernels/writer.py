@@ -4,6 +4,7 @@ import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ... import primitives as p
@@ -85,10 +86,18 @@ class Writer:
 
     def assign_together(self, pairs: Sequence[tuple[View, View]]) -> None:
         """Copies each source to its target, as if all were read before any is written."""
-        pairs = [(target, source) for target, source in pairs if target != source]
+        pairs = [(x.squeezed, y.squeezed) for x, y in pairs if x.squeezed != y.squeezed]
         written = {target.buffer for target, _ in pairs}
         pairs = [(x, self.copied(y) if y.buffer in written else y) for x, y in pairs]
         scalars = [Store(target, load(source)) for target, source in pairs if not target.shape]
+        last = self.bodies[-1][-1] if self.bodies[-1] else None
+        if scalars and isinstance(last, Map) and not last.shape:
+            # Taking the values from registers shortens the chain from one step to the next.
+            held = {store.view: store.value for store in last.stores}
+            others = {store.view.buffer for store in last.stores}
+            if all(x.value.data in held or x.value.data.buffer not in others for x in scalars):
+                more = [Store(x.view, held.get(x.value.data, x.value)) for x in scalars]
+                self.bodies[-1][-1], scalars = replace(last, stores=[*last.stores, *more]), []
         for first in range(0, len(scalars), 32):
             self.add(Map((), scalars[first : first + 32]))
         for target, source in (pair for pair in pairs if pair[0].shape):

@@ -44,7 +44,8 @@ class _MapWriter:
         self.summed = [axis for axis in axes if axis.reduced]
         self.reductions = [store for store in loop.stores if store.combine is not None]
         self.steps = [around.index(stride) for stride in self.along.strides]
-        self.streaming = [at for at, x in enumerate(self.views) if around.streams(x)]
+        ahead = ((at, around.next_tile(x)) for at, x in enumerate(self.views) if self.steps[at] == 1)
+        self.streaming = {at: around.index(distance) for at, distance in ahead if distance != 0}
 
         floats = [x.dtype.itemsize for x in loop.values if x.dtype.kind == "f"]
         widest = max(floats or [4, *(x.dtype.itemsize for x in loop.values)])
@@ -123,7 +124,7 @@ class _MapWriter:
                     1 if last else self.around.most(self.along.size) / s.step,
                     totals,
                     lambda i, x: self._round(s.widths, self._advanced(at, self.along, i), x),
-                    SHORT_SUM // 2,
+                    SHORT_SUM,
                 )
                 return self._joined(totals, so_far, found)
 
@@ -198,8 +199,7 @@ class _MapWriter:
     ) -> list[str]:
         """One vector of each width. Returns the totals with their terms taken in."""
         code, earlier, found = self.code, iter(so_far or ()), []
-        for number in self.streaming:
-            ahead = self.around.index(self.views[number].buffer.count)
+        for number, ahead in self.streaming.items() if sum(widths) > 1 else ():
             size = self.views[number].dtype.itemsize
             for lane in range(0, sum(widths), 64 // size):
                 code.prefetch(
@@ -224,10 +224,10 @@ class _MapWriter:
                 else:
                     found.append(elements.value(total.combine(before, term.astype(before.dtype))))
             holds = [elements.value(x) for x in self.loop.holds]
-            for store, value in plain:
-                self._store(store.view, Vector(store.value.dtype, lanes), value, at)
             if holds:
                 self._require(Vector(bool_, lanes), holds)
+            for store, value in plain:
+                self._store(store.view, Vector(store.value.dtype, lanes), value, at)
         return found
 
     def _leaf(self, expr: Expr, kind: Vector, at: Sequence[Index]) -> str:

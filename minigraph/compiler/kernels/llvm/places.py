@@ -19,8 +19,8 @@ class Surroundings(Protocol):
     def most(self, size: Extent) -> float:
         """A number that `size` is never above."""
 
-    def streams(self, view: View) -> bool:
-        """Whether the memory just after `view` is wanted soon, and should be fetched now."""
+    def next_tile(self, view: View) -> Extent:
+        """How many elements further on is memory that should be fetched now, or 0 for none."""
 
 
 class Stretch(NamedTuple):

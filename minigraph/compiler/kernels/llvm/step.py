@@ -6,7 +6,7 @@ called from every place that has its like, so thirty equal layers cost little mo
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ....support.dtypes import int64
@@ -49,7 +49,7 @@ class Module:
         names: Sequence[Name],
         machine: Machine,
         most_rows: float,
-        streamed: Sequence[Buffer] = (),
+        tile_pitches: Mapping[Buffer, Extent],
     ) -> None:
         self.machine, self.names, self.most_rows = machine, names, most_rows
         every = list(every_statement(statements))
@@ -59,8 +59,9 @@ class Module:
         self.scratch = Scratch(statements, names, SCALAR * (len(local) + 1))
         self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
         # Memory is idle during the last pass over a tile of a feed, so that fetches the next tile.
-        last = {view.buffer: x for x in every for view in views_of(x) if view.buffer in streamed}
-        self.streamed = {(id(statement), buffer) for buffer, statement in last.items()}
+        loops = (x for x in every if isinstance(x, Map))
+        last = {view.buffer: x for x in loops for view in views_of(x) if view.buffer in tile_pitches}
+        self.streamed = {(id(x), buffer): tile_pitches[buffer] for buffer, x in last.items()}
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
         self._functions: dict[str, str] = {}
@@ -97,8 +98,8 @@ class _Function:
         rows = self.module.most_rows
         return float(sum(k * rows ** len(names) for names, k in size.terms.items() if k > 0))
 
-    def streams(self, view: View) -> bool:
-        return (id(self.statement), view.buffer) in self.module.streamed
+    def next_tile(self, view: View) -> Extent:
+        return self.module.streamed.get((id(self.statement), view.buffer), 0)
 
 
 class _Callee(_Function):
