@@ -48,7 +48,11 @@ def random_step(seed, dtype, across_rows=True):
                 )
             case 6:
                 reduce = pick([mg.reduce_mean, mg.reduce_logsumexp, mg.reduce_max])
-                return h - reduce(h, pick([0, 1, None]) if across_rows else 1, keepdims=True) * variable()
+                return (
+                    h
+                    - reduce(h, pick([0, 1, None]) if across_rows else 1, keepdims=True)
+                    * variable()
+                )
             case 7:
                 return mg.concat([h[:, ::-2], h[::-1, : width // 2 + 1]], 1)
             case 8:

@@ -14,7 +14,9 @@ from .traits import traits
 _SCALAR_OP, _ARRAY_OP, _PER_BYTE, _PER_MULTIPLY = 0.06, 0.6, 4e-5, 2e-5
 # In a kernel: reading a byte from memory, and working on one in a fused loop or on its own.
 _PER_BYTE_READ, _PER_BYTE_FUSED, _PER_BYTE_APART = 2e-5, 3e-6, 3e-5
-_STARTING_LLVM, _COMPILING_A_NODE = 60_000, 400
+# Past its first few hundred nodes, a program mostly repeats loops that it has had already.
+_STARTING_LLVM, _A_NEW_NODE, _ANY_NODE, _FEW_NODES = 60_000, 400, 300, 300
+_LONGEST_INSTALMENT = 500_000
 # A loop whose rounds only the run can tell may have any number, and cannot switch half way.
 _UNKNOWN_ROUNDS = 100_000
 
@@ -37,8 +39,10 @@ class Costs:
         self._add(program, 1)
         parts = (self._overhead, self._products, self._kernel)
         self._at = formula((sum(size * k for size, k in x.items()) for x in parts), program.names)
-        self.price = _STARTING_LLVM + _COMPILING_A_NODE * len(every_node(program.nodes))
+        count = len(every_node(program.nodes))
+        self.price = _STARTING_LLVM + _A_NEW_NODE * min(count, _FEW_NODES) + _ANY_NODE * count
         """What compiling the kernels would cost."""
+        self.instalment = min(self.price, _LONGEST_INSTALMENT)
 
     def at(self, *sizes: int) -> Cost:
         overhead, products, kernel = self._at(*sizes)

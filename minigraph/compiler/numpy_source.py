@@ -50,6 +50,10 @@ class NumPyCode:
     def source(self) -> str:
         return "\n\n".join([self._own_source, *(part.source for part in self.parts)])
 
+    def instalments(self, *sizes: int) -> Iterator[None]:
+        for part in self.parts:
+            yield from part.instalments(*sizes)
+
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         self._check_sizes(*sizes)
         step, context = self._step, IEEE_ARITHMETIC

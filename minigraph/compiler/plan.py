@@ -1,5 +1,6 @@
 """Chooses how to run a program: whole or by tiles, and as NumPy code or as kernels."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from .costs import Costs
@@ -21,29 +22,39 @@ class Plan:
         self.compiled = compiled
         """Whether it has moved to kernels."""
         self.forgone = 0.0
-        """Until then, the microseconds that they would have saved."""
+        """Until then, the microseconds that they would have saved, less those spent compiling."""
         conditions = {x for name in program.names for x in name.conditions or ()}
         self._margins = formula(conditions, program.names)
-        self._runners: dict[tuple[bool, bool], Any] = {}
+        self._whole: dict[bool, Runner] = {}
+        self._tiled: dict[bool, tuple[Runner, list[Any]] | None] = {}
+        self._instalments: Iterator[None] | None = None
 
     def serves(self, *sizes: int) -> bool:
         return min(self._margins(*sizes), default=0) >= 0
 
     def runner(self, *sizes: int) -> Runner:
+        return self._runner(sizes, self.compiled)
+
+    def compile_some(self, *sizes: int) -> None:
+        """Does one instalment of the compiling, and after the last, moves to kernels."""
+        if self._instalments is None:
+            self._instalments = self._runner(sizes, compiled=True).instalments(*sizes)
+        if next(self._instalments, True):
+            self.compiled = True
+
+    def _runner(self, sizes: tuple[int, ...], compiled: bool) -> Runner:
         cost = self.costs.at(*sizes)
-        if (cost.kernel if self.compiled else cost.numpy) > _WORTH_TILING:
-            tiled = self._made(tiled=True)
+        if (cost.kernel if compiled else cost.numpy) > _WORTH_TILING:
+            if compiled not in self._tiled:
+                self._tiled[compiled] = self._by_tiles(compiled)
+            tiled = self._tiled[compiled]
             if tiled is not None and all(part.repays(*sizes) for part in tiled[1]):
-                return tiled[0]  # type: ignore[no-any-return]
-        return self._made(tiled=False)  # type: ignore[no-any-return]
+                return tiled[0]
+        if compiled not in self._whole:
+            self._whole[compiled] = whole(self.program, compiled)
+        return self._whole[compiled]
 
-    def _made(self, tiled: bool) -> Any:
-        key = (self.compiled, tiled)
-        if key not in self._runners:
-            self._runners[key] = self._by_tiles() if tiled else whole(self.program, self.compiled)
-        return self._runners[key]
-
-    def _by_tiles(self) -> Any:
+    def _by_tiles(self, compiled: bool) -> tuple[Runner, list[Any]] | None:
         # These modules load on demand, so that a short script starts quickly.
         from .tile_pass import TilePass
         from .tiles import in_passes, longest_side
@@ -56,9 +67,9 @@ class Plan:
         passes = []
         for at, step in enumerate(steps):
             if isinstance(step, Program):
-                steps[at] = TilePass(step, rows, self.compiled, whole, self.threads)
+                steps[at] = TilePass(step, rows, compiled, whole, self.threads)
                 passes.append(steps[at])
-        if self.compiled:
+        if compiled:
             from .kernels import among
 
             steps = among(self.program, steps)

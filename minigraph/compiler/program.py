@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple, Protocol
@@ -193,6 +193,9 @@ class Runner(Protocol):
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         """The function from feeds to results, given a number for each of the program's names."""
+
+    def instalments(self, *sizes: int) -> Iterator[None]:
+        """Does the compiling that `bind` would, with a pause after about each second of it."""
 
 
 def bytes_at_hand(node: Node) -> int:

@@ -6,7 +6,7 @@ the shapes, so the result has the same bits however many threads there are.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -58,6 +58,14 @@ class TilePass:
 
     def repays(self, *sizes: int) -> bool:
         return bool(self._rows_at(*sizes)[0] >= _FEWEST_TILES * self._tiling.size)
+
+    def instalments(self, *sizes: int) -> Iterator[None]:
+        yield
+        runner = self.runner
+        yield
+        yield from getattr(runner, "for_contiguous_tiles", runner).instalments(
+            *sizes, self._tiling.size
+        )
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         return partial(self._run, sizes, *self._rows_at(*sizes), self._shapes_at(*sizes))

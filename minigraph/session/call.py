@@ -91,7 +91,8 @@ class Call:
         if not ready:
             self._planner.forget()
         if choice.plan is not None and context.may_switch:
-            context.switches(choice.plan, runs * choice.plan.costs.at(*choice.sizes).saving)
+            coming = runs * choice.plan.costs.at(*choice.sizes).saving
+            context.consider_compiling(choice.plan, choice.sizes, coming)
         return choice
 
     def _entry(self, plan: Plan, sizes: Sequence[int], values: Sequence[Any]) -> Any:
@@ -102,8 +103,8 @@ class Call:
             self, plan, saving, plan.runner(*sizes).bind(*sizes), *[x.shape for x in values]
         )
 
-    def reconsider(self, plan: Plan) -> None:
-        self.context.switches(plan)
+    def reconsider(self) -> None:
+        """Sends the next run the long way, on which it may compile."""
         self.context.entries.clear()
         self.entry = None
 

@@ -35,7 +35,7 @@ def entry_maker(
         f"        results = run({arguments})",
         "    except FAILURES as error:",
         f"        return call.failed(error, [{arguments}])",
-        *["    plan.forgone += saving", "    if plan.forgone > price: call.reconsider(plan)"]
+        *["    plan.forgone += saving", "    if plan.forgone > price: call.reconsider()"]
         * counting,
         f"return {returned}",
     ]
@@ -43,7 +43,7 @@ def entry_maker(
     source = "\n".join(
         [
             f"def make(call, plan, saving, run{shapes}):",
-            "    lock, price = call.context.store.lock, plan.costs.price",
+            "    lock, price = call.context.store.lock, plan.costs.instalment",
             f"    def entry({arguments}):",
             "        while True:",
             *(" " * 12 + line for line in lines),

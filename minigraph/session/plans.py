@@ -2,7 +2,7 @@
 
 A plan starts as NumPy code, and moves to kernels once the time that they would have saved has
 reached their price. Like renting skis until the rent equals their price, that is at worst about
-twice as slow as the better choice.
+twice as slow as the better choice. A large plan pays in instalments, so that no run stalls.
 """
 
 from collections.abc import Sequence
@@ -50,19 +50,20 @@ class Context:
                 "block, or make a new Session and initialise or restore the variables."
             )
 
-    def switches(self, plan: Plan, saving_to_come: float = 0) -> bool:
-        """Moves `plan` to kernels if by now they repay their price."""
-        if (
-            plan.compiled
-            or not self.may_switch
-            or plan.forgone + saving_to_come <= plan.costs.price
-        ):
-            return False
+    def consider_compiling(self, plan: Plan, sizes: Sequence[int], coming: float = 0) -> None:
+        """Compiles as much of `plan` as what it has forgone and the `coming` saving repay."""
+        price, due = plan.costs.price, plan.costs.instalment
+        if plan.compiled or not self.may_switch or plan.forgone + coming <= due:
+            return
         from ..compiler.kernels import works
 
-        self.may_switch = plan.compiled = works()
         self.entries.clear()
-        return True
+        self.may_switch = works()
+        if self.may_switch:
+            plan.compile_some(*sizes)
+            while not plan.compiled and plan.forgone + coming > price:
+                plan.compile_some(*sizes)
+            plan.forgone = 0
 
 
 class _Planned(NamedTuple):

@@ -109,7 +109,8 @@ def test_a_short_script_loads_no_extra():
             for _ in range(5000):
                 session.run(train, {x: 1.0})
             session.run_epochs(train, {x: [1.0] * 50}, epochs=20, batch_size=1)
-        print(sorted({"llvmlite", "graphviz", "scipy", "pandas", "tqdm", "dask"} & set(sys.modules)))
+        extras = {"llvmlite", "graphviz", "scipy", "pandas", "tqdm", "dask"}
+        print(sorted(extras & set(sys.modules)))
     """)
     assert loaded == "[]"
 
@@ -142,3 +143,19 @@ def test_the_interpreter_generates_no_code():
     session.run(train, {x: 1})
     assert session.run(w) == 0.5
     assert not any(name.startswith("<minigraph") for name in linecache.cache.keys() - before)
+
+
+@needs_llvm
+def test_a_large_plan_compiles_over_several_runs_and_trains_alike_throughout():
+    x = h = mg.placeholder(mg.float64, [None, 8])
+    mg.set_random_seed(0)
+    for _ in range(40):
+        h = mg.layers.dense(h, 8, mg.tanh)
+    loss, feed = mg.reduce_mean((h - 0.5) ** 2), {x: np.ones((3, 8))}
+    train, session = mg.train.AdamOptimizer(1e-5).minimize(loss), started()
+    losses = []
+    while session.plan([train, loss], feed).kind != "kernel":
+        losses += [session.run([train, loss], feed)[1] for _ in range(100)]
+    losses.append(session.run([train, loss], feed)[1])
+    expected = started(kernels="always").run_epochs([train, loss], feed, epochs=len(losses))[1]
+    assert_allclose(losses, expected, rtol=1e-6, atol=1e-12)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import Any
 
 from ..sizes import Extent, Name, Size, formula
 from .ir import Buffer, Statement, bodies_of, views_of
@@ -32,9 +33,7 @@ class Scratch:
         events = [(at, ends, x) for x, span in spans.items() for ends, at in enumerate(span)]
         for _, ends, buffer in sorted(events, key=lambda event: event[:2]):
             nbytes = buffer.count * buffer.dtype.itemsize
-            places: dict[Buffer, object] = (
-                self.shelved if isinstance(nbytes, Size) else self.offsets
-            )  # type: ignore[assignment]
+            places: Any = self.shelved if isinstance(nbytes, Size) else self.offsets
             if buffer.count == 1:
                 continue
             if ends:
@@ -56,7 +55,7 @@ class Scratch:
 
     def layout(self, *sizes: int) -> tuple[int, list[int]]:
         """The bytes in all, and each shelf's start and pitch."""
-        total, shelves = self._fixed_bytes, []
+        total, shelves = self._fixed_bytes, list[int]()
         for nbytes, blocks in zip(self._block_bytes(*sizes), self._counts):
             shelves += total, _padded(nbytes)
             total += blocks * shelves[-1]

@@ -130,7 +130,8 @@ def _extreme(a: Any, b: Any, beats: Any) -> Any:
 
 
 def isfinite(x: Any) -> Any:
-    return np.abs(x) < np.inf if x.dtype.kind == "f" else x == x
+    zero = x - x
+    return zero == zero
 
 
 def square(x: Any) -> Any:

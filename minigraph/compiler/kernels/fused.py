@@ -32,7 +32,8 @@ def lower_group(writer: Writer, group: Group) -> None:
             case "reduce":
                 reductions[node] = operands[0]
             case "check" if node.primitive is STAYS_FINITE:
-                holds.append(np.isfinite(operands[0]) | ~np.isfinite(operands[1]))
+                # NumPy code takes over a step that fails this, and allows what was not finite.
+                holds.append(np.isfinite(operands[0]))
             case "check":
                 holds.append(operands[0])
             case _:

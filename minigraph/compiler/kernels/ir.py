@@ -103,8 +103,8 @@ class Expr(NDArrayOperatorsMixin):
     """The value of each element of a loop. NumPy's ufuncs and `where` build these instead of
     computing, so a primitive's own value function says what its kernel does.
 
-    `op` is a ufunc's name, or one of: load and place (of the view in `data`), constant, size, where,
-    cast, bits, and fma, which may round once or twice.
+    `op` is a ufunc's name, or one of: load and place (of the view in `data`), constant, size,
+    where, cast, bits, and fma, which may round once or twice.
     """
 
     size = 1
@@ -114,7 +114,7 @@ class Expr(NDArrayOperatorsMixin):
     def __init__(self, op: str, dtype: Any, *operands: Expr, data: Any = None) -> None:
         self.op, self.dtype, self.operands, self.data = op, np.dtype(dtype), operands, data
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> Expr:  # type: ignore[override]
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> Expr:
         operands = alike(*inputs)
         name = ufunc.__name__
         return Expr(name, bool_ if name in _GIVE_BOOL else operands[0].dtype, *operands)
@@ -136,7 +136,7 @@ def constant(value: Any, dtype: Any) -> Expr:
     return Expr("constant", dtype, data=np.dtype(dtype).type(value))
 
 
-def load(view: View) -> Expr:
+def load(view: View) -> Any:
     return Expr("load", view.dtype, data=view)
 
 
@@ -196,6 +196,8 @@ class Product(NamedTuple):
     a: View
     b: View
     by_dots: bool
+    widths: tuple[int, ...] = ()
+    """The vectors across a tile, once those are chosen."""
 
 
 class Call(NamedTuple):

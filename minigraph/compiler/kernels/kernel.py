@@ -5,7 +5,7 @@ Neither way keeps anything between calls, so any number of threads may use a ker
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -50,7 +50,7 @@ class Kernel:
         self._check_sizes = size_check(every_node(program.nodes), program.names)
         self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
         self._shapes = formula([x.shape for x in (*program.feeds, *program.results)], program.names)
-        self._codes: dict[bool, tuple[Module, jit.Compiled, int]] = {}
+        self._codes: dict[bool, tuple[Module, jit.Compiled]] = {}
 
     @property
     def source(self) -> str:
@@ -72,16 +72,28 @@ class Kernel:
             for node, buffer in zip(self.program.feeds, arguments):
                 strides = dict(zip(node.shape, self._layouts.get(node, dense(node.shape))))
                 pitches[buffer] = rows * strides.get(rows, 0)
-        return Module(statements, self._names, machine, _FEW_ROWS if few_rows else math.inf, pitches)
+        return Module(
+            statements, self._names, machine, _FEW_ROWS if few_rows else math.inf, pitches
+        )
 
-    def _code(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled, int]:
+    def _written(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled]:
         few_rows = max(sizes[: len(self.program.names)], default=0) <= _FEW_ROWS
         if few_rows not in self._codes:
             module = self.module(few_rows, self._machine)
-            text = jit.module_text(module.declarations, module.functions())
-            code = jit.compiled(text, self._machine)
-            self._codes[few_rows] = module, code, code.address(module.step)
+            texts = jit.module_texts(module.declarations, module.functions())
+            self._codes[few_rows] = module, jit.compiled(texts, self._machine)
         return self._codes[few_rows]
+
+    def _code(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled, int]:
+        module, code = self._written(sizes)
+        return module, code, code.address(module.step)
+
+    def instalments(self, *sizes: int) -> Iterator[None]:
+        yield
+        code = self._written(sizes)[1]
+        yield
+        while code.compile_some():
+            yield
 
     @cached_property
     def _costs(self) -> Costs:
@@ -120,6 +132,10 @@ class Kernel:
             return run
         kinds = list(zip([x.dtype for x in self.program.feeds], shapes))
         return lambda *feeds: run(*[np.asarray(x, t).reshape(s) for x, (t, s) in zip(feeds, kinds)])
+
+    @property
+    def for_contiguous_tiles(self) -> "Kernel":
+        return self._for_pattern((None,) * len(self.program.feeds))
 
     def for_arrays(self, feeds: Sequence[Array]) -> tuple["Kernel", list[int]] | None:
         """The kernel that sweeps over tiles of these arrays in place, and the strides that follow
@@ -169,15 +185,16 @@ class Kernel:
         block = np.empty(nbytes + LINE, np.uint8)
         scratch = block[-block.ctypes.data % LINE :][:nbytes]
         scratch[:LINE] = 0
-        places = [scratch.ctypes.data, 0, 0]
+        places = [scratch.ctypes.data, 0, 0, 0]
         for x, axis in zip(feeds, row_axes, strict=True):
-            places += x.ctypes.data, 0 if axis is None else x.strides[axis], 0
+            stride = 0 if axis is None else x.strides[axis]
+            places += x.ctypes.data, stride, 0, stride * rows
         for x, pitch in zip(results, pitches, strict=True):
-            places += x.ctypes.data, 0, pitch
+            places += x.ctypes.data, 0, pitch, pitch
         function = builtin(
             drivers().sweep, [address, 0, 0, 0, *fixed], module, code, feeds, results
         )
-        job = np.array([0, 0, 0, 0, 0, rows, len(places) // 3, *places], np.int64)
+        job = np.array([0, 0, 0, 0, 0, rows, len(places) // 4, *places], np.int64)
         return Sweep(function, job, scratch, module)
 
 

@@ -55,7 +55,8 @@ class _Listing:
 
     def _whole(self, view: View) -> str:
         turned = len(view.shape) == 2 and view.strides[0] == 1 and view.strides[1] not in (0, 1)
-        return self._name(view.buffer) + f"[{view.offset}:]" * (view.offset != 0) + ".T" * turned
+        start = f"[{view.offset}:]" if view.offset != 0 else ""
+        return self._name(view.buffer) + start + (".T" if turned else "")
 
     def _block(self, statements: Sequence[Statement]) -> list[str]:
         lines = [line for statement in statements for line in self._lines(statement)]
@@ -66,7 +67,8 @@ class _Listing:
             case Map():
                 yield from self._map(statement)
             case Product(out, a, b):
-                yield f"{self._whole(out)} = {self._whole(a)} @ {self._whole(b)}  # {show(out.shape)}"
+                product = f"{self._whole(a)} @ {self._whole(b)}"
+                yield f"{self._whole(out)} = {product}  # {show(out.shape)}"
             case Call(ufunc, views):
                 inputs = ", ".join(map(self._whole, views[:-1]))
                 yield f"{self._whole(views[-1])} = np.{ufunc.__name__}({inputs})"

@@ -127,8 +127,8 @@ def _loop(writer: Writer, node: Node) -> None:
             writer.assign(writer.views[loop.counter], movement.number(counter))
         writer.destinations = {row: items[at].at(0, counter) for at, row in loop.stacks.items()}
         _write(writer, loop.body)
-        pairs = [(items[at], writer.view(carry.next)) for at, carry in loop.carries.items()]
-        pairs += [(items[at].at(0, counter), writer.view(row)) for at, row in loop.stacks.items()]
+        pairs = [(items[at].at(0, counter), writer.view(row)) for at, row in loop.stacks.items()]
+        pairs += [(items[at], writer.view(carry.next)) for at, carry in loop.carries.items()]
         writer.assign_together(pairs)
         if loop.rounds_taken in items:
             writer.assign(items[loop.rounds_taken], load(items[loop.rounds_taken]) + 1)

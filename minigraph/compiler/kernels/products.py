@@ -64,7 +64,8 @@ def _suits_dots(writer: Writer, a: View, b: View) -> bool:
 
 def _better_transposed(writer: Writer, a: View, b: View) -> bool:
     """Whether the result's columns, and not its rows, should be contiguous."""
-    if goes_to_blas(*a.shape, b.shape[1]) or 1 in (a.shape[0], b.shape[1]):
+    (m, k), n = a.shape, b.shape[1]
+    if goes_to_blas(m, k, n) or 1 in (m, n):
         return False
 
     def cost(a: View, b: View) -> float:

@@ -77,7 +77,9 @@ def scheduled(program: Program) -> list[Group | Node]:
         beside = nearest.get(space) if form == "reduce" else None
         if not space:
             latest = bisect_right(scalars, -first, key=lambda each: -each.place)
-            beside = next((x for x in (*scalars[latest : latest + 2], *scalars[-1:]) if x.has_room), None)
+            beside = next(
+                (x for x in (*scalars[latest : latest + 2], *scalars[-1:]) if x.has_room), None
+            )
         if form == "check" and space:
             # It can go wherever the value that it checks is used.
             beside = min(uses[renamed(node.inputs[0])], key=lambda x: x[0], default=(0, None))[1]

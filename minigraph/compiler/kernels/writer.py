@@ -52,7 +52,7 @@ class Writer:
         buffer = Buffer(node.dtype, node.size, node, array=node.value)
         return self.views.setdefault(node, View(buffer, node.shape, dense(node.shape)))
 
-    def operand(self, node: Node, shape: Extents) -> Expr:
+    def operand(self, node: Node, shape: Extents) -> Any:
         """The elements of `node`, stretched to `shape`."""
         if node.primitive is p.CONSTANT and node.size == 1:
             return constant(node.value.item(), node.dtype)
@@ -87,9 +87,16 @@ class Writer:
     def assign_together(self, pairs: Sequence[tuple[View, View]]) -> None:
         """Copies each source to its target, as if all were read before any is written."""
         pairs = [(x.squeezed, y.squeezed) for x, y in pairs if x.squeezed != y.squeezed]
-        written = {target.buffer for target, _ in pairs}
-        pairs = [(x, self.copied(y) if y.buffer in written else y) for x, y in pairs]
-        scalars = [Store(target, load(source)) for target, source in pairs if not target.shape]
+        # Arrays go first, one by one. Then come the scalars, which are read all at once.
+        pairs.sort(key=lambda pair: not pair[0].shape)
+        written: set[Buffer] = set()
+        for at, (target, source) in enumerate(pairs):
+            written |= {target.buffer} if target.shape else set()
+            pairs[at] = target, self.copied(source) if source.buffer in written else source
+        arrays = [pair for pair in pairs if pair[0].shape]
+        scalars = [Store(target, load(source)) for target, source in pairs[len(arrays) :]]
+        for target, source in arrays:
+            self.assign(target, source)
         last = self.bodies[-1][-1] if self.bodies[-1] else None
         if scalars and isinstance(last, Map) and not last.shape:
             # Taking the values from registers shortens the chain from one step to the next.
@@ -98,10 +105,8 @@ class Writer:
             if all(x.value.data in held or x.value.data.buffer not in others for x in scalars):
                 more = [Store(x.view, held.get(x.value.data, x.value)) for x in scalars]
                 self.bodies[-1][-1], scalars = replace(last, stores=[*last.stores, *more]), []
-        for first in range(0, len(scalars), 32):
-            self.add(Map((), scalars[first : first + 32]))
-        for target, source in (pair for pair in pairs if pair[0].shape):
-            self.assign(target, source)
+        if scalars:
+            self.add(Map((), scalars))
 
     def copied(self, view: View) -> View:
         copy = self.scratch(view.dtype, view.shape, node=view.buffer.node)
@@ -112,7 +117,7 @@ class Writer:
         return view.reshaped(shape) or self.reshaped(self.copied(view), shape)
 
     def packed(self, view: View) -> View:
-        """`view` with contiguous rows. Any copy is made once, outside loops that do not change it."""
+        """`view` with contiguous rows. A copy is made outside any loops that leave it alone."""
         if view.strides[-1] == 1:
             return view
         if view not in self._packed:

@@ -86,8 +86,8 @@ def test_code_for_other_machines_compiles(triple, cpu, vector_bytes, register):
     for seed in range(3):
         fetches, feeds = random_step(seed, np.float32)
         module = mg.Session(kernels="always").plan(fetches, feeds(5)).module(False, machine)
-        parsed = llvm.parse_assembly(jit.module_text(module.declarations, module.functions()))
-        assembly += jit.target_machine(machine).emit_assembly(parsed)
+        for text in jit.module_texts(module.declarations, module.functions()):
+            assembly += jit.target_machine(machine).emit_assembly(llvm.parse_assembly(text))
     assert register in assembly
 
 
@@ -100,7 +100,8 @@ def test_training_goes_on_where_llvm_cannot_load(error, tmp_path):
         sys.path.insert(0, {str(tmp_path)!r})
         x = mg.placeholder(mg.float64)
         with warnings.catch_warnings(record=True) as said:
-            print(mg.Session().run_epochs(mg.reduce_sum(x * x), {{x: np.ones(10**5)}}, epochs=3000)[-1])
+            total = mg.reduce_sum(x * x)
+            print(mg.Session().run_epochs(total, {{x: np.ones(10**5)}}, epochs=3000)[-1])
         print(*(each.message for each in said))
     """
     assert python(script) == "100000.0\nminigraph goes on without kernels, because of: it is broken"
@@ -112,7 +113,8 @@ def test_kernels_and_tiles_work_after_the_main_thread_has_ended():
         def work():
             threading.main_thread().join()
             x = mg.placeholder(mg.float64)
-            print(mg.Session().run_epochs(mg.reduce_sum(x * x), {x: np.ones(4 * 10**6)}, epochs=40)[-1])
+            total = mg.reduce_sum(x * x)
+            print(mg.Session().run_epochs(total, {x: np.ones(4 * 10**6)}, epochs=40)[-1])
         threading.Thread(target=work).start()
     """
     assert python(script) == "4000000.0"

@@ -1,4 +1,4 @@
-"""Writes the text of one LLVM function. Values and types are the strings that LLVM knows them by."""
+"""Writes the text of one LLVM function. A value is the string that LLVM knows it by."""
 
 import struct
 from collections.abc import Callable, Sequence
@@ -137,8 +137,8 @@ class Code:
         carried: Sequence[tuple[Any, str]] = (),
         unroll: int = 1,
     ) -> list[str]:
-        """Calls `body(counter, values)` for the text of a round. It gives the next `carried` values,
-        and this returns the last. A loop of no more than `unroll` rounds is written out."""
+        """Calls `body(counter, values)` for the text of a round. It gives the next `carried`
+        values, and this returns the last. A loop of up to `unroll` rounds is written out."""
         values = [value for _, value in carried]
         known = isinstance(start, int) and isinstance(stop, int)
         if isinstance(start, int) and isinstance(stop, int) and stop - start <= step * unroll:
@@ -177,9 +177,8 @@ class Code:
 
     def shuffle(self, kind: Vector, a: str, b: str, lanes: Sequence[int]) -> str:
         if len(lanes) == 1:
-            return self.let(
-                f"extractelement {kind} {b if lanes[0] >= kind.lanes else a}, i32 {lanes[0] % kind.lanes}"
-            )
+            which, lane = divmod(lanes[0], kind.lanes)
+            return self.let(f"extractelement {kind} {(a, b)[which]}, i32 {lane}")
         chosen = ", ".join(f"i32 {lane}" for lane in lanes)
         return self.let(f"shufflevector {kind} {a}, {kind} {b}, <{len(lanes)} x i32> <{chosen}>")
 

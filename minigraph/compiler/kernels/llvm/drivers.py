@@ -107,7 +107,8 @@ raised:
 
 ; Its one argument is an int64 array: the first row, the batches in a pass, the batch to begin at,
 ; the steps, the first result, the rows in a batch, the number of arguments, and then for each its
-; address and the bytes that it moves on for each row and for each step. Returns the steps taken.
+; address and the bytes that it moves on for each row, for each result, and so for each batch.
+; Returns the steps taken.
 define ptr @sweep(ptr %self, ptr %objects, i64 %count) nounwind {
 entry:
   %table = call ptr @data(ptr %self)
@@ -126,20 +127,20 @@ entry:
   %step = load ptr, ptr %table
   %fixed = getelementptr i64, ptr %table, i64 4
   %thread = call ptr &PyEval_SaveThread()
-  br label %next
-next:
-  %done = phi i64 [0, %entry], [%done.next, %onward]
-  %batch = phi i64 [%first.batch, %entry], [%batch.next, %onward]
-  %skipped = mul i64 %batch, %rows
+  %any = icmp sgt i64 %steps, 0
+  br i1 %any, label %pass, label %end
+pass:
+  %before = phi i64 [0, %entry], [%done.next, %wrap]
+  %from = phi i64 [%first.batch, %entry], [0, %wrap]
+  %skipped = mul i64 %from, %rows
   %row = add i64 %first.row, %skipped
-  %result = add i64 %first.result, %done
-  %more = icmp slt i64 %done, %steps
-  br i1 %more, label %aim, label %end
+  %result = add i64 %first.result, %before
+  br label %aim
 aim:
-  %at = phi i64 [0, %next], [%following, %aim]
-  %start.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 0
-  %row.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 1
-  %step.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 2
+  %at = phi i64 [0, %pass], [%following, %aim]
+  %start.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 0
+  %row.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 1
+  %step.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 2
   %start = load i64, ptr %start.at
   %row.bytes = load i64, ptr %row.at
   %step.bytes = load i64, ptr %step.at
@@ -153,22 +154,38 @@ aim:
   %others = icmp slt i64 %following, %slots
   br i1 %others, label %aim, label %run
 run:
+  %done = phi i64 [%before, %aim], [%done.next, %move]
+  %batch = phi i64 [%from, %aim], [%batch.next, %move]
   %outcome = call i32 %step(ptr %fixed, ptr %arguments)
   %passed = icmp eq i32 %outcome, 0
   br i1 %passed, label %onward, label %end
 onward:
   %done.next = add i64 %done, 1
-  %after = add i64 %batch, 1
-  %wraps = icmp eq i64 %after, %period
-  %batch.next = select i1 %wraps, i64 0, i64 %after
-  br label %next
+  %more = icmp slt i64 %done.next, %steps
+  br i1 %more, label %wrap, label %end
+wrap:
+  %batch.next = add i64 %batch, 1
+  %wraps = icmp eq i64 %batch.next, %period
+  br i1 %wraps, label %pass, label %move
+move:
+  %left = phi i64 [%slots, %wrap], [%which, %move]
+  %which = sub i64 %left, 1
+  %pitch.at = getelementptr [4 x i64], ptr %places, i64 %which, i64 3
+  %pitch = load i64, ptr %pitch.at
+  %old.at = getelementptr i64, ptr %arguments, i64 %which
+  %old = load i64, ptr %old.at
+  %new = add i64 %old, %pitch
+  store i64 %new, ptr %old.at
+  %rest = icmp sgt i64 %which, 1
+  br i1 %rest, label %move, label %run
 end:
-  %last = phi i32 [0, %next], [%outcome, %run]
+  %last = phi i32 [0, %entry], [%outcome, %run], [0, %onward]
+  %count.done = phi i64 [0, %entry], [%done, %run], [%done.next, %onward]
   call void &PyEval_RestoreThread(ptr %thread)
   %is.raised = icmp eq i32 %last, 2
   br i1 %is.raised, label %raised, label %report
 report:
-  %taken = call ptr &PyLong_FromLongLong(i64 %done)
+  %taken = call ptr &PyLong_FromLongLong(i64 %count.done)
   ret ptr %taken
 raised:
   ret ptr null
@@ -226,7 +243,7 @@ def drivers() -> Drivers:
         "$NDARRAY": id(np.ndarray),
     }.items():
         text = text.replace(word, str(number))
-    code = Compiled(text, host())
+    code = Compiled([text], host())
     once, sweep = (_Method(b"kernel", code.address(x), _METH_FASTCALL) for x in ("once", "sweep"))
     made = Drivers(code, once, sweep, code.address("poll"))
     # Builtins that were made from these may outlive this module, as the process ends.

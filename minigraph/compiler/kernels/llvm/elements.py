@@ -59,9 +59,8 @@ class Elements:
             return code.intrinsic(name, kind, *((kind, value) for value in values))
         match op:
             case "where":
-                return code.let(
-                    f"select {Vector(bool_, self.lanes)} {x}, {kind} {values[1]}, {kind} {values[2]}"
-                )
+                condition = f"{Vector(bool_, self.lanes)} {x}"
+                return code.let(f"select {condition}, {kind} {values[1]}, {kind} {values[2]}")
             case "negative":
                 return code.let(
                     f"fneg {both}" if letter == "f" else f"sub {kind} {kind.literal(0)}, {x}"

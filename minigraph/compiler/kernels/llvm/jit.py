@@ -1,4 +1,4 @@
-"""The one module that imports llvmlite. It knows the machine, and turns text into code that runs."""
+"""The one module that imports llvmlite. It knows the machine, and turns text into machine code."""
 
 import os
 import platform
@@ -15,6 +15,7 @@ from ....support.recent import Recent
 # llvmlite does not guard LLVM's shared state against a fork, or against two threads that compile.
 lock = threading.RLock()
 _compiled: Recent["Compiled"] = Recent(32)
+_MOST_LINES = 10_000
 
 
 class Machine(NamedTuple):
@@ -71,40 +72,65 @@ def target_machine(machine: Machine) -> Any:
     )
 
 
-def module_text(declarations: Collection[str], functions: Sequence[tuple[str, str]]) -> str:
-    """The last function is the one that can be called from outside."""
-    defined = [f"define internal i32 {name}{text}" for name, text in functions[:-1]]
-    return "\n".join([*sorted(declarations), *defined, "define i32 {}{}".format(*functions[-1])])
+def module_texts(declarations: Collection[str], functions: Sequence[tuple[str, str]]) -> list[str]:
+    """The functions in modules that each compile in about half a second. Callees come first."""
+    batches: list[list[str]] = []
+    lines, earlier = _MOST_LINES, list[str]()
+    for name, text in functions:
+        if lines >= _MOST_LINES:
+            batches.append([*sorted(declarations), *earlier])
+            lines = 0
+        batches[-1].append(f"define i32 {name}{text}")
+        earlier.append(f"declare i32 {name}{text.partition(' {')[0]}")
+        lines += text.count("\n")
+    return ["\n".join(batch) for batch in batches]
 
 
 class Compiled:
-    """Machine code, which is freed with this."""
+    """Machine code, which is freed with this. It is made one module at a time."""
 
-    def __init__(self, text: str, machine: Machine) -> None:
-        llvm = _llvm()
+    def __init__(self, texts: Sequence[str], machine: Machine) -> None:
+        self._waiting, self._machine = list(texts), machine
+        self._engine: Any = None
+        self._addresses: dict[str, int] = {}
         # The parts must be freed last first, and the garbage collector would take any order.
-        parts = ExitStack()
-        weakref.finalize(self, parts.close).atexit = False
+        self._parts = ExitStack()
+        weakref.finalize(self, self._parts.close).atexit = False
+        # A context of its own lets the modules' constants and names be freed too.
+        self._context = self._parts.enter_context(_llvm().create_context())
+
+    def compile_some(self) -> bool:
+        """Whether there is more to do. A Ctrl-C loses nothing, since LLVM's calls are whole."""
+        llvm = _llvm()
         with lock:
-            # A context of its own lets the module's constants and names be freed too.
-            context = parts.enter_context(llvm.create_context())
-            module = parts.enter_context(llvm.parse_assembly(text, context))
-            module.triple = machine.triple
-            module.verify()
-            engine = llvm.create_mcjit_compiler(module, target_machine(machine))
-            self._engine = parts.enter_context(engine)
-            engine.finalize_object()
+            if self._waiting:
+                module = self._parts.enter_context(
+                    llvm.parse_assembly(self._waiting[0], self._context)
+                )
+                module.triple = self._machine.triple
+                module.verify()
+                if self._engine is None:
+                    engine = llvm.create_mcjit_compiler(module, target_machine(self._machine))
+                    self._engine = self._parts.enter_context(engine)
+                else:
+                    self._engine.add_module(module)
+                del self._waiting[0]
+            self._engine.finalize_object()
+            return bool(self._waiting)
 
     def address(self, function: str) -> int:
-        return int(self._engine.get_function_address(function.removeprefix("@")))
+        if function not in self._addresses:
+            while self.compile_some():
+                pass
+            self._addresses[function] = self._engine.get_function_address(function.lstrip("@"))
+        return self._addresses[function]
 
 
-def compiled(text: str, machine: Machine) -> Compiled:
+def compiled(texts: Sequence[str], machine: Machine) -> Compiled:
     """Another Session of the same graph, or a graph built again, finds its code here."""
+    key = (machine, *texts)
     with lock:
-        return _compiled.recall((text, machine)) or _compiled.keep(
-            (text, machine), Compiled(text, machine)
-        )
+        return _compiled.recall(key) or _compiled.keep(key, Compiled(texts, machine))
 
 
 if hasattr(os, "register_at_fork"):

@@ -3,7 +3,7 @@
 Vectors run along one axis, which may be of either kind.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate as running_sums
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from ....support.dtypes import bool_, int64
 from ....support.numerics import SHORT_SUM
 from ...sizes import example
-from ..ir import Expr, Map
+from ..ir import Expr, Map, View
 from ..loop_order import Axis, merged_axes, work
 from .code import Index, Vector
 from .elements import Elements, cast
@@ -44,30 +44,33 @@ class _MapWriter:
         self.summed = [axis for axis in axes if axis.reduced]
         self.reductions = [store for store in loop.stores if store.combine is not None]
         self.steps = [around.index(stride) for stride in self.along.strides]
-        ahead = ((at, around.next_tile(x)) for at, x in enumerate(self.views) if self.steps[at] == 1)
+        ahead = (
+            (at, around.next_tile(x)) for at, x in enumerate(self.views) if self.steps[at] == 1
+        )
         self.streaming = {at: around.index(distance) for at, distance in ahead if distance != 0}
 
-        floats = [x.dtype.itemsize for x in loop.values if x.dtype.kind == "f"]
-        widest = max(floats or [4, *(x.dtype.itemsize for x in loop.values)])
-        lanes, each = around.vector_bytes // widest, work(loop.values) + len(loop.stores)
-        each += lanes * sum(step not in (0, 1) for step in self.steps)
-        # Sums wait on each other, so several at a time pay. Elsewhere it only saves counting.
-        most = 1 + 3 * (bool(self.reductions) or (isinstance(self.along.size, int) and each < 8))
-        few = isinstance(self.along.size, int) or example(self.along.size) >= 8 * lanes
-        together = max(1, min(most, _SMALL_ROUND // each)) if few else 1
-        if (
-            self.summed
-            and isinstance(self.along.size, int)
-            and each * self.along.size <= 64 * lanes
-        ):
-            together = max(together, min(-(-self.along.size // lanes), around.registers // 2))
-        self.stretches = stretches(around, self.along.size, lanes, together)
-        # Loading a scalar once is not only quicker: in a long loop it could not be hoisted later.
+        self.stretches = stretches(around, self.along.size, *self._lanes_and_vectors())
+        # LLVM could not hoist these loads, since for all it knows a store changes them.
         self.uniform = {
             self.number[x.data]: self.code.load(Vector(x.dtype), self.pointers[self.number[x.data]])
             for x in leaves
             if x.op == "load" and not any(x.data.strides[a] != 0 for a in range(len(loop.shape)))
         }
+
+    def _lanes_and_vectors(self) -> tuple[int, int]:
+        """How wide a vector is, and how many a round takes."""
+        values, size = self.loop.values, self.along.size
+        floats = [x.dtype.itemsize for x in values if x.dtype.kind == "f"]
+        lanes = self.around.vector_bytes // max(floats or [4, *(x.dtype.itemsize for x in values)])
+        each = work(values) + len(self.loop.stores)
+        each += lanes * sum(step not in (0, 1) for step in self.steps)
+        if isinstance(size, int) and self.summed and each * size <= 64 * lanes:
+            # A whole row's sums fit in the registers, so the rows are read once and in order.
+            return lanes, min(-(-size // lanes), self.around.registers // 2)
+        # Sums wait on each other, so several at a time pay. Elsewhere it only saves counting.
+        pays = self.reductions or (isinstance(size, int) and each < 8)
+        enough = isinstance(size, int) or example(size) >= 8 * lanes
+        return lanes, max(1, min(4, _SMALL_ROUND // each)) if pays and enough else 1
 
     def write(self) -> None:
         self._over_kept(self.kept, [0] * len(self.views))
@@ -93,7 +96,9 @@ class _MapWriter:
             for stretch in self.stretches:
                 code.loop(stretch.start, stretch.stop, stretch.step, self._keep_along(stretch, at))
 
-    def _keep_along(self, stretch: Stretch, outer: Sequence[Index]):  # type: ignore[no-untyped-def]
+    def _keep_along(
+        self, stretch: Stretch, outer: Sequence[Index]
+    ) -> Callable[[Index, list[str]], None]:
         def one_round(counter: Index, _: list[str]) -> None:
             at, totals = self._advanced(outer, self.along, counter), self._totals(stretch.widths)
             found = self._over_summed(
@@ -148,7 +153,14 @@ class _MapWriter:
                 value = scalar.combined(code, value, part)
             self._store(store.view, scalar.kind, value, outer)
 
-    def _over_summed(self, axes, at, totals, inner, so_far=None):  # type: ignore[no-untyped-def]
+    def _over_summed(
+        self,
+        axes: Sequence[Axis],
+        at: Sequence[Index],
+        totals: Sequence[Total],
+        inner: Callable[[Sequence[Index], list[str] | None], list[str]],
+        so_far: list[str] | None = None,
+    ) -> list[str]:
         """The totals over `axes`, joined to those `so_far`. `inner` does what is inside them."""
         if not axes:
             return inner(at, so_far)
@@ -188,7 +200,7 @@ class _MapWriter:
     def _address(self, number: int, at: Sequence[Index]) -> str:
         return self.code.moved(self.pointers[number], at[number], self.views[number].dtype.itemsize)
 
-    def _store(self, view, kind: Vector, value: str, at: Sequence[Index]) -> None:  # type: ignore[no-untyped-def]
+    def _store(self, view: View, kind: Vector, value: str, at: Sequence[Index]) -> None:
         number, stored = self.number[view], kind._replace(dtype=view.dtype)
         if view.dtype == bool_ != kind.dtype:
             value = self.code.let(f"icmp sgt {kind} {value}, {kind.literal(0)}")

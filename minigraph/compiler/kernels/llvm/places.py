@@ -6,6 +6,9 @@ from ...sizes import Extent
 from ..ir import View
 from .code import Code, Index
 
+# From this length on, a loop gains little by knowing it.
+LONG_AXIS = 256
+
 
 class Surroundings(Protocol):
     code: Code
@@ -15,6 +18,9 @@ class Surroundings(Protocol):
     def pointer(self, view: View) -> str: ...
 
     def index(self, size: Extent) -> Index: ...
+
+    def any_index(self, size: Extent) -> Index:
+        """`size` as a parameter even if it is known, so that more loops share one function."""
 
     def most(self, size: Extent) -> float:
         """A number that `size` is never above."""
@@ -35,21 +41,26 @@ class Stretch(NamedTuple):
         return sum(self.widths)
 
 
+def fixed_stretches(size: int, lanes: int, together: int) -> list[Stretch]:
+    """Covers an axis with `together` vectors a round, and what is left with one narrower round."""
+    whole = size - size % (lanes * together)
+    vectors, odd = divmod(size - whole, lanes)
+    rest = Stretch(whole, size, (lanes,) * vectors + (odd,) * bool(odd))
+    return [x for x in (Stretch(0, whole, (lanes,) * together), rest) if x.start != x.stop]
+
+
 def stretches(around: Surroundings, size: Extent, lanes: int, together: int) -> list[Stretch]:
-    """Covers an axis exactly, with `together` vectors a round as far as that goes. What is left of
-    a fixed size takes one round of narrower vectors, and of a named one, a loop of scalars."""
-    if isinstance(size, int):
-        whole = size - size % (lanes * together)
-        vectors, odd = divmod(size - whole, lanes)
-        parts = [
-            (0, whole, (lanes,) * together),
-            (whole, size, (lanes,) * vectors + (odd,) * bool(odd)),
-        ]
-        return [Stretch(*part) for part in parts if part[0] != part[1]]
+    """Covers an axis of any size, which may end in a loop of scalars."""
+    if isinstance(size, int) and size < LONG_AXIS:
+        return fixed_stretches(size, lanes, together)
     result: list[Stretch] = []
+    factors, length = (
+        [size] if isinstance(size, int) else size.terms.values(),
+        around.any_index(size),
+    )
     for widths in dict.fromkeys([(lanes,) * (1 << together.bit_length() - 1), (lanes,), (1,)]):
-        stop = around.code.rounded_down(around.index(size), sum(widths))
+        stop = around.code.rounded_down(length, sum(widths))
         result.append(Stretch(result[-1].stop if result else 0, stop, widths))
-        if all(factor % sum(widths) == 0 for factor in size.terms.values()):
+        if all(factor % sum(widths) == 0 for factor in factors):
             break
     return result

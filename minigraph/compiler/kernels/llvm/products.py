@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate as running_sums
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +11,14 @@ from ....support.numerics import LONG_PRODUCT
 from ...sizes import Extent
 from ..ir import Product, View
 from .code import Code, Index, Vector
-from .places import Stretch, Surroundings, stretches
+from .places import Stretch, Surroundings, fixed_stretches, stretches
 from .sums import Total, accumulate
 
 
 class _Matrix:
     def __init__(self, around: Surroundings, view: View) -> None:
         self.code, self.itemsize = around.code, view.dtype.itemsize
-        self.start, self.strides = around.pointer(view), [around.index(x) for x in view.strides]
+        self.start, self.strides = around.pointer(view), [*map(around.any_index, view.strides)]
 
     def down(self, rows: Index, pointer: str = "") -> str:
         step = self.code.times(rows, self.strides[0])
@@ -32,6 +33,18 @@ def _add_product(code: Code, kind: Vector, a: str, b: str, total: str) -> str:
     return code.intrinsic(f"fmuladd.{kind.suffix}", kind, (kind, a), (kind, b), (kind, total))
 
 
+def panels(product: Product, vector_bytes: int, registers: int) -> list[Product]:
+    """The product as ranges of columns that each have one shape of tile. There are few such shapes,
+    so products of any sizes share their functions."""
+    out, a, b, by_dots, _ = product
+    n, lanes = b.shape[1], vector_bytes // out.dtype.itemsize
+    if by_dots or not isinstance(n, int):
+        return [product]
+    parts: Any = fixed_stretches(n, lanes, _vectors_wide(n, lanes, registers))
+    cuts = [(1, start, stop - start) for start, stop, _ in parts]
+    return [Product(out.cut(*x), a, b.cut(*x), False, y.widths) for x, y in zip(cuts, parts)]
+
+
 def write_product(around: Surroundings, product: Product) -> None:
     (_by_dots if product.by_dots else _by_rows)(around, product)
 
@@ -41,7 +54,8 @@ def _by_rows(around: Surroundings, product: Product) -> None:
     code, dtype = around.code, product.out.dtype
     out, a, b = (_Matrix(around, view) for view in product[:3])
     (m, k), n = product.a.shape, product.b.shape[1]
-    lanes, rows = around.vector_bytes // dtype.itemsize, around.index(m)
+    lanes, rows = around.vector_bytes // dtype.itemsize, around.any_index(m)
+    depth = around.any_index(k)
 
     def tile(stretch: Stretch, height: int, i: Index, j: Index) -> None:
         # Past the last row, the tile does the last row again.
@@ -66,14 +80,18 @@ def _by_rows(around: Surroundings, product: Product) -> None:
             return found
 
         totals = [Total(kind, np.add) for kind in kinds] * height
-        span = (0, around.index(k), 1)
-        found = iter(accumulate(code, span, around.most(k), totals, term, LONG_PRODUCT + 1, 2))
+        span = (0, depth, 1)
+        found = iter(accumulate(code, span, around.most(k), totals, term, LONG_PRODUCT + 1))
         for row in each:
             start = out.right(j, out.down(row))
             for kind, first in zip(kinds, firsts):
                 code.store(kind, next(found), out.right(first, start))
 
-    for stretch in stretches(around, n, lanes, _vectors_wide(n, lanes, around.registers)):
+    if not product.widths:
+        parts = stretches(around, n, lanes, 2)
+    else:
+        parts = [Stretch(0, n if n == sum(product.widths) else around.any_index(n), product.widths)]
+    for stretch in parts:
         height = _rows_high(m, len(stretch.widths), around.registers)
 
         def column(
@@ -84,10 +102,8 @@ def _by_rows(around: Surroundings, product: Product) -> None:
         code.loop(stretch.start, stretch.stop, stretch.step, column)
 
 
-def _vectors_wide(n: Extent, lanes: int, registers: int) -> int:
+def _vectors_wide(n: int, lanes: int, registers: int) -> int:
     most = 3 if registers < 32 else 4
-    if not isinstance(n, int):
-        return 2
     vectors = math.ceil(n / lanes)
     return vectors if vectors <= most else 2 if vectors % most == 1 or vectors % 2 == 0 else most
 
@@ -114,7 +130,7 @@ def _by_dots(around: Surroundings, product: Product) -> None:
         top, of_b = a.down(i), b.right(j)
         of_a = [a.down(row, top) for row in range(height)]
         totals = [zero] * height
-        for stretch in stretches(around, k, lanes, 1):
+        for stretch in fixed_stretches(k, lanes, 1):
             part = Vector(dtype, stretch.step)
 
             def term(at: Index, totals: list[str], part: Vector = part) -> list[str]:

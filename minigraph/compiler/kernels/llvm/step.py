@@ -5,6 +5,7 @@ to a table of int64: see `Module.table`. Each distinct loop is a function that i
 called from every place that has its like, so thirty equal layers cost little more than one.
 """
 
+import ctypes
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -22,6 +23,7 @@ from ..ir import (
     Repeat,
     Statement,
     View,
+    dense,
     every_statement,
     views_of,
 )
@@ -32,12 +34,14 @@ from .drivers import drivers
 from .elements import cast
 from .jit import Machine
 from .maps import write_map
-from .products import write_product
+from .places import LONG_AXIS
+from .products import panels, write_product
 
 # LLVM's time grows faster than a function does, so longer ones are cut.
 _MOST_LINES = 600
 # Loops look for a Ctrl-C after about this many instructions.
 _BETWEEN_POLLS = 30_000_000
+_MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
 
 
 class Module:
@@ -60,7 +64,9 @@ class Module:
         self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
         # Memory is idle during the last pass over a tile of a feed, so that fetches the next tile.
         loops = (x for x in every if isinstance(x, Map))
-        last = {view.buffer: x for x in loops for view in views_of(x) if view.buffer in tile_pitches}
+        last = {
+            view.buffer: x for x in loops for view in views_of(x) if view.buffer in tile_pitches
+        }
         self.streamed = {(id(x), buffer): tile_pitches[buffer] for buffer, x in last.items()}
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
@@ -69,8 +75,8 @@ class Module:
         self._addresses = [array.ctypes.data for _, array in self.arrays.values()]
 
     def table(self, *sizes: int) -> tuple[int, list[int]]:
-        """The scratch bytes, and `fixed`: the sizes, each shelf's start and pitch, and the address of
-        each constant and variable."""
+        """The scratch bytes, and `fixed`: the sizes, each shelf's start and pitch, and the address
+        of each constant and variable."""
         nbytes, shelves = self.scratch.layout(*sizes)
         return nbytes, [*sizes, *shelves, *self._addresses]
 
@@ -108,17 +114,26 @@ class _Callee(_Function):
     def __init__(self, module: Module, statement: Statement) -> None:
         super().__init__(module)
         self.statement = statement
-        self.parameters: dict[View | Size, str] = {}
+        self.passed: list[View | Extent] = []
+        self._names: dict[View | Size, str] = {}
+
+    def _parameter(self, thing: View | Extent) -> str:
+        self.passed.append(thing)
+        return f"%p{len(self.passed) - 1}"
+
+    def _named(self, thing: View | Size) -> str:
+        if thing not in self._names:
+            self._names[thing] = self._parameter(thing)
+        return self._names[thing]
 
     def pointer(self, view: View) -> str:
-        return self.parameters.setdefault(view, f"%p{len(self.parameters)}")
+        return self._named(view)
 
     def index(self, size: Extent) -> Index:
-        if not isinstance(size, Size):
-            return int(size)
-        if size not in self.parameters:
-            self.parameters[size] = f"%p{len(self.parameters)}"
-        return self.parameters[size]
+        return self._named(size) if isinstance(size, Size) else int(size)
+
+    def any_index(self, size: Extent) -> Index:
+        return self.index(size) if size in (0, 1) else self._parameter(size)
 
 
 class _Caller(_Function):
@@ -166,6 +181,8 @@ class _Caller(_Function):
             total = self.code.plus(total, factor)
         return total
 
+    any_index = index
+
     def pointer(self, view: View) -> str:
         module, code, buffer = self.module, self.code, view.buffer
         scratch, sizes = module.scratch, len(module.names)
@@ -204,34 +221,37 @@ class _Caller(_Function):
     def _map(self, loop: Map) -> None:
         if _is_small(loop) or (self._inside_a_loop and work(loop.values) < 10):
             write_map(self, loop)
+        elif _is_long_copy(loop):
+            (target, value, _), nbytes = loop.stores[0], loop.stores[0].view.dtype.itemsize
+            places = ", ".join(f"ptr {self.pointer(x)}" for x in (target, value.data))
+            count = self.index(math.prod(loop.shape) * nbytes)
+            self.code.let(f"call ptr inttoptr (i64 {_MEMMOVE} to ptr)({places}, i64 {count})")
         else:
             self._outlined(loop, write_map, can_fail=bool(loop.holds))
 
     def _product(self, product: Product) -> None:
-        self._outlined(product, write_product, can_fail=False)
+        for part in panels(product, self.vector_bytes, self.registers):
+            self._outlined(part, write_product, can_fail=False)
 
     def _outlined(self, statement: Statement, write: Any, can_fail: bool) -> None:
         callee = _Callee(self.module, statement)
         write(callee, statement)
-        kinds = ["ptr" if isinstance(x, View) else "i64" for x in callee.parameters]
-        values = [
-            self.pointer(x) if isinstance(x, View) else self.index(x) for x in callee.parameters
-        ]
-        text = callee.code.text(
-            [f"{kind} {x}" for kind, x in zip(kinds, callee.parameters.values())]
-        )
+        kinds = ["ptr" if isinstance(x, View) else "i64" for x in callee.passed]
+        values = [self.pointer(x) if isinstance(x, View) else self.index(x) for x in callee.passed]
+        text = callee.code.text([f"{kind} %p{at}" for at, kind in enumerate(kinds)])
         arguments = [f"{kind} {value}" for kind, value in zip(kinds, values)]
         self.code.call(self.module.defined(text), arguments, can_fail)
 
     def _call(self, call: Call) -> None:
         """NumPy's `void loop(char **arrays, npy_intp *sizes, npy_intp *strides, void *data)`."""
         code, lists = self.code, []
-        function, data = inner_loop(call.ufunc, [x.dtype for x in call.views]) or ()
-        for role, kind, values in [
+        function, data = inner_loop(call.ufunc, [x.dtype for x in call.views]) or (0, 0)
+        arrays: list[tuple[str, str, Sequence[Index]]] = [
             ("arrays", "ptr", list(map(self.pointer, call.views))),
             ("sizes", "i64", list(map(self.index, call.sizes))),
             ("strides", "i64", list(map(self.index, call.strides))),
-        ]:
+        ]
+        for role, kind, values in arrays:
             lists.append(self._once(role, lambda: code.let("alloca [9 x i64]")))
             for at, value in enumerate(values):
                 code.do(f"store {kind} {value}, ptr {code.moved(lists[-1], at, 8)}")
@@ -276,9 +296,8 @@ class _Caller(_Function):
         code.do(f"store i64 {spent}, ptr {cell}")
         polling, onward = code.fresh("b"), code.fresh("b")
         due = code.let(f"icmp ugt i64 {spent}, {_BETWEEN_POLLS}")
-        code.do(
-            f'br i1 {due}, label %{polling}, label %{onward}, !prof !{{!"branch_weights", i32 1, i32 9999}}'
-        )
+        rarely = '!prof !{!"branch_weights", i32 1, i32 9999}'
+        code.do(f"br i1 {due}, label %{polling}, label %{onward}, {rarely}")
         code.enter(polling)
         code.do(f"store i64 0, ptr {cell}")
         raised = code.let(f"call i32 inttoptr (i64 {drivers().poll} to ptr)()")
@@ -304,6 +323,15 @@ def _is_small(loop: Map) -> bool:
     """Whether a call would cost more than the work."""
     size = math.prod(loop.shape)
     return size == 1 or (isinstance(size, int) and size <= 8 and work(loop.values) < 12)
+
+
+def _is_long_copy(loop: Map) -> bool:
+    """Whether it is one that C's own function does as fast, with nothing to compile."""
+    if len(loop.values) != 1 or len(loop.stores) != 1 or loop.holds or loop.reduced:
+        return False
+    target, value, _ = loop.stores[0]
+    plain = value.op == "load" and value.data.strides == target.strides == dense(loop.shape)
+    return plain and example(math.prod(loop.shape)) >= LONG_AXIS
 
 
 def _lines(statement: Statement) -> int:
