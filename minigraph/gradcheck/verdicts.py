@@ -17,7 +17,7 @@ from ..core.graph import Tensor, ancestors
 from ..ops.gradients import gradients
 from ..session.interpreted import is_finite
 from ..support.dtypes import Array, float64, to_array
-from .blame import Search, Suspect, Suspects, described, non_finite_origin
+from .blame import Search, Suspect, Suspects, condition_on_its_edge, described, non_finite_origin
 from .differences import EPSILON, TOLERANCE
 from .probes import Probe, Prober, random_weights, with_either_sign
 from .replica import Replica
@@ -90,7 +90,7 @@ class Check:
             if other.outcome == "differs" and worst.outcome != "differs":
                 worst, formula = other, None
                 self.notes.append(f"The numbers for {x.label!r} have random weights on the result.")
-            verdict = self._explain(x, worst, other, found) if x in doubted else "ok"
+            verdict = self._explain(first, worst, other, found) if x in doubted else "ok"
             compared = formula is not None and verdict != "wrong gradient"
             if compared and (mistake := self._formula_mistake(first, formula)):
                 worst, verdict = mistake, "wrong formula"
@@ -105,7 +105,8 @@ class Check:
     def _gradients(self, y: Tensor, weights: Array) -> list[Tensor]:
         return gradients(y, self.xs, [weights], unconnected_gradients="zero")
 
-    def _explain(self, x: Tensor, worst: Probe, other: Probe, found: Suspects) -> Verdict:
+    def _explain(self, prober: Prober, worst: Probe, other: Probe, found: Suspects) -> Verdict:
+        x = prober.x
         name, differs = x.label, worst.outcome == "differs"
         kinked = _first_after(x, found.kinked)
         if (wrong := _first_after(x, found.wrong)) is not None:
@@ -125,10 +126,16 @@ class Check:
             if kinked is not None:
                 self.notes.append(f"There is a kink in {described(kinked.op)}")
             return "kink"
+        elif differs and (edge := condition_on_its_edge(prober, worst)) is not None:
+            self.notes.append(
+                f"No rule is wrong, but this {name!r} is on the edge of a condition. Autodiff "
+                "follows the branch that is taken here, and right beside it the other one is. "
+                f"The condition is {described(edge)}"
+            )
         elif differs:
             self.notes.append(
-                f"Each op's rule is right, but not the gradient for {name!r}. Is this point on the "
-                "edge of a where(), or does a custom_gradient read a tensor that is no argument?"
+                f"Each op's rule is right, but not the gradient for {name!r}. Does a "
+                "custom_gradient read a tensor that is no argument?"
             )
         else:
             if not math.isclose(worst.claimed, worst.slope.value, rel_tol=1e-4, abs_tol=1e-9):

@@ -297,6 +297,17 @@ def test_a_kink_excuses_no_error():
     assert verdicts(check(mg.nn.relu, 0, expected=2.0)) == ["wrong formula"]
 
 
+@pytest.mark.parametrize("choose", [mg.where, lambda c, a, b: mg.cond(c, lambda: a, lambda: b)])
+def test_a_branch_that_is_taken_only_at_this_point_is_named(choose):
+    # Each is smooth: x and x**4. At 0 autodiff sees only the other branch.
+    report = check(lambda x: choose(mg.equal(x, 0, "lone"), 0 * x, x), 0)
+    assert verdicts(report) == ["wrong gradient"]
+    assert "The condition is 'lone'" in report.notes[0]
+    report = check(lambda x: choose(mg.greater(x * x, 0, "touching"), x**4, x * x), 0, order=2)
+    assert verdicts(report) == ["ok", "wrong gradient"]
+    assert "The condition is 'touching'" in report.notes[0]
+
+
 def test_stop_gradient_is_named_and_can_be_held_fixed():
     x, feed = fed(3.0)
     held = mg.stop_gradient(x, name="held")
