@@ -23,8 +23,8 @@ _TEXT = """
 define ptr @once(ptr %self, ptr %objects, i64 %count) nounwind {
 entry:
   %small = alloca [4096 x i8], align 64
-  %slots = add i64 %count, 1
-  %arguments = alloca ptr, i64 %slots
+  %pairs = add i64 %count, 1
+  %arguments = alloca [2 x i64], i64 %pairs
   %table = call ptr @data(ptr %self)
   br label %next
 next:
@@ -49,8 +49,10 @@ array:
 put:
   %address = phi ptr [%inside, %look], [%elements, %array]
   %following = add i64 %at, 1
-  %slot = getelementptr ptr, ptr %arguments, i64 %following
+  %slot = getelementptr [2 x i64], ptr %arguments, i64 %following
   store ptr %address, ptr %slot
+  %pitch.slot = getelementptr i64, ptr %slot, i64 1
+  store i64 0, ptr %pitch.slot
   br label %next
 room:
   %bytes.at = getelementptr i64, ptr %table, i64 1
@@ -71,6 +73,8 @@ run:
   %owned = phi ptr [null, %room], [%block, %allocate]
   store i64 0, ptr %scratch
   store ptr %scratch, ptr %arguments
+  %steps.at = getelementptr i64, ptr %arguments, i64 1
+  store i64 1, ptr %steps.at
   %step = load ptr, ptr %table
   %fixed = getelementptr i64, ptr %table, i64 4
   %long.at = getelementptr i64, ptr %table, i64 2
@@ -106,9 +110,9 @@ raised:
 }
 
 ; Its one argument is an int64 array: the first row, the batches in a pass, the batch to begin at,
-; the steps, the first result, the rows in a batch, the number of arguments, and then for each its
-; address and the bytes that it moves on for each row, for each result, and so for each batch.
-; Returns the steps taken.
+; the steps, the first result, the rows in a batch and the number of arguments. Then for each of
+; them, scratch memory first: its address, and the bytes that it moves on for each row, for each
+; result, and so for each step. Returns the steps taken.
 define ptr @sweep(ptr %self, ptr %objects, i64 %count) nounwind {
 entry:
   %table = call ptr @data(ptr %self)
@@ -123,15 +127,16 @@ entry:
   %rows = extractelement <7 x i64> %head, i32 5
   %slots = extractelement <7 x i64> %head, i32 6
   %places = getelementptr i64, ptr %job, i64 7
-  %arguments = alloca i64, i64 %slots
+  %arguments = alloca [2 x i64], i64 %slots
+  %count.at = getelementptr i64, ptr %arguments, i64 1
   %step = load ptr, ptr %table
   %fixed = getelementptr i64, ptr %table, i64 4
   %thread = call ptr &PyEval_SaveThread()
   %any = icmp sgt i64 %steps, 0
   br i1 %any, label %pass, label %end
 pass:
-  %before = phi i64 [0, %entry], [%done.next, %wrap]
-  %from = phi i64 [%first.batch, %entry], [0, %wrap]
+  %before = phi i64 [0, %entry], [%after, %onward]
+  %from = phi i64 [%first.batch, %entry], [0, %onward]
   %skipped = mul i64 %from, %rows
   %row = add i64 %first.row, %skipped
   %result = add i64 %first.result, %before
@@ -148,39 +153,37 @@ aim:
   %by.step = mul i64 %result, %step.bytes
   %moved = add i64 %by.row, %by.step
   %address = add i64 %start, %moved
-  %slot = getelementptr i64, ptr %arguments, i64 %at
+  %slot = getelementptr [2 x i64], ptr %arguments, i64 %at
   store i64 %address, ptr %slot
+  %pitch.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 3
+  %pitch = load i64, ptr %pitch.at
+  %pitch.slot = getelementptr i64, ptr %slot, i64 1
+  store i64 %pitch, ptr %pitch.slot
   %following = add i64 %at, 1
   %others = icmp slt i64 %following, %slots
   br i1 %others, label %aim, label %run
 run:
-  %done = phi i64 [%before, %aim], [%done.next, %move]
-  %batch = phi i64 [%from, %aim], [%batch.next, %move]
+  %in.pass = sub i64 %period, %from
+  %left = sub i64 %steps, %before
+  %fewer = icmp slt i64 %left, %in.pass
+  %now = select i1 %fewer, i64 %left, i64 %in.pass
+  store i64 %now, ptr %count.at
   %outcome = call i32 %step(ptr %fixed, ptr %arguments)
   %passed = icmp eq i32 %outcome, 0
-  br i1 %passed, label %onward, label %end
+  br i1 %passed, label %onward, label %stopped
 onward:
-  %done.next = add i64 %done, 1
-  %more = icmp slt i64 %done.next, %steps
-  br i1 %more, label %wrap, label %end
-wrap:
-  %batch.next = add i64 %batch, 1
-  %wraps = icmp eq i64 %batch.next, %period
-  br i1 %wraps, label %pass, label %move
-move:
-  %left = phi i64 [%slots, %wrap], [%which, %move]
-  %which = sub i64 %left, 1
-  %pitch.at = getelementptr [4 x i64], ptr %places, i64 %which, i64 3
-  %pitch = load i64, ptr %pitch.at
-  %old.at = getelementptr i64, ptr %arguments, i64 %which
-  %old = load i64, ptr %old.at
-  %new = add i64 %old, %pitch
-  store i64 %new, ptr %old.at
-  %rest = icmp sgt i64 %which, 1
-  br i1 %rest, label %move, label %run
+  %after = add i64 %before, %now
+  %more = icmp slt i64 %after, %steps
+  br i1 %more, label %pass, label %end
+stopped:
+  %scratch = load ptr, ptr %arguments
+  %number.at = getelementptr i64, ptr %scratch, i64 1
+  %number = load i64, ptr %number.at
+  %reached = add i64 %before, %number
+  br label %end
 end:
-  %last = phi i32 [0, %entry], [%outcome, %run], [0, %onward]
-  %count.done = phi i64 [0, %entry], [%done, %run], [%done.next, %onward]
+  %last = phi i32 [0, %entry], [%outcome, %stopped], [0, %onward]
+  %count.done = phi i64 [0, %entry], [%reached, %stopped], [%after, %onward]
   call void &PyEval_RestoreThread(ptr %thread)
   %is.raised = icmp eq i32 %last, 2
   br i1 %is.raised, label %raised, label %report

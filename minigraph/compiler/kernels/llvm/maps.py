@@ -52,9 +52,11 @@ class _MapWriter:
         self.stretches = stretches(around, self.along.size, *self._lanes_and_vectors())
         # LLVM could not hoist these loads, since for all it knows a store changes them.
         self.uniform = {
-            self.number[x.data]: self.code.load(Vector(x.dtype), self.pointers[self.number[x.data]])
+            self.number[x.data]: around.held.get(x.data.buffer)
+            or self.code.load(Vector(x.dtype), self.pointers[self.number[x.data]])
             for x in leaves
-            if x.op == "load" and not any(x.data.strides[a] != 0 for a in range(len(loop.shape)))
+            if x.op == "load"
+            and all(n == 1 or step == 0 for n, step in zip(loop.shape, x.data.strides))
         }
 
     def _lanes_and_vectors(self) -> tuple[int, int]:
@@ -204,6 +206,8 @@ class _MapWriter:
         number, stored = self.number[view], kind._replace(dtype=view.dtype)
         if view.dtype == bool_ != kind.dtype:
             value = self.code.let(f"icmp sgt {kind} {value}, {kind.literal(0)}")
+        if view.buffer in self.around.held:
+            self.around.held[view.buffer] = value
         self.code.store(stored, value, self._address(number, at), self.steps[number])
 
     def _round(

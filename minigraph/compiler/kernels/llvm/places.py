@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from ...sizes import Extent
-from ..ir import View
+from ..ir import Buffer, View
 from .code import Code, Index
 
 # From this length on, a loop gains little by knowing it.
@@ -14,6 +14,8 @@ class Surroundings(Protocol):
     code: Code
     vector_bytes: int
     registers: int
+    held: dict[Buffer, str]
+    """The scalars whose values are in registers as well as in memory."""
 
     def pointer(self, view: View) -> str: ...
 

@@ -1,8 +1,11 @@
-"""The text of a kernel's `step(fixed, arguments)`, which runs its statements in order.
+"""The text of a kernel's `step(fixed, arguments)`, which runs its statements some times.
 
-`arguments` points to the addresses of the scratch memory, the feeds and the results. `fixed` points
-to a table of int64: see `Module.table`. Each distinct loop is a function that is compiled once and
-called from every place that has its like, so thirty equal layers cost little more than one.
+`arguments` points to the address of the scratch memory, the number of steps to take, and for each
+feed and result its address and the bytes that it moves on after a step. `fixed` points to a table
+of int64: see `Module.table`.
+
+Each distinct loop is a function that is compiled once and called from every place that has its
+like, so thirty equal layers cost little more than one.
 """
 
 import ctypes
@@ -39,6 +42,7 @@ from .products import panels, write_product
 
 # LLVM's time grows faster than a function does, so longer ones are cut.
 _MOST_LINES = 600
+_MOST_CARRIED = 12
 # Loops look for a Ctrl-C after about this many instructions.
 _BETWEEN_POLLS = 30_000_000
 _MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
@@ -56,9 +60,12 @@ class Module:
         tile_pitches: Mapping[Buffer, Extent],
     ) -> None:
         self.machine, self.names, self.most_rows = machine, names, most_rows
-        every = list(every_statement(statements))
+        self.count, self.steps_taken = Name("steps", 1), Name("step", 0)
+        steps = Repeat(self.steps_taken, self.count.size, list(statements))
+        every = list(every_statement([steps]))
         local = [x[0] for x in every if isinstance(x, Let | Repeat)]
-        # The first cell of the scratch memory counts down to the next poll.
+        # The first cell of the scratch memory counts the work since the last poll, and the second
+        # is the number of the step.
         self.cells = {name: SCALAR * (at + 1) for at, name in enumerate(local)}
         self.scratch = Scratch(statements, names, SCALAR * (len(local) + 1))
         self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
@@ -71,7 +78,7 @@ class Module:
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
         self._functions: dict[str, str] = {}
-        self.step = _Caller(self).function(statements)
+        self.step = _Caller(self).function([steps])
         self._addresses = [array.ctypes.data for _, array in self.arrays.values()]
 
     def table(self, *sizes: int) -> tuple[int, list[int]]:
@@ -95,6 +102,7 @@ class _Function:
         self.module, self.code = module, Code(module.declarations)
         self.vector_bytes, self.registers = module.machine.vector_bytes, module.machine.registers
         self.statement: Any = None
+        self.held: dict[Buffer, str] = {}
 
     def most(self, size: Extent) -> float:
         if not isinstance(size, Size):
@@ -167,6 +175,8 @@ class _Caller(_Function):
     def _value_of(self, name: Name) -> Any:
         if name in self._local:
             return self._local[name]
+        if name is self.module.count:
+            return self._entry("%arguments", 1, "i64")
         if name in self.module.cells:
             return self.code.let(f"load i64, ptr {self._cell(self.module.cells[name])}")
         return self._entry("%fixed", self.module.names.index(name), "i64")
@@ -187,7 +197,9 @@ class _Caller(_Function):
         module, code, buffer = self.module, self.code, view.buffer
         scratch, sizes = module.scratch, len(module.names)
         if buffer.argument is not None:
-            start = self._entry("%arguments", buffer.argument + 1, "ptr")
+            first = self._entry("%arguments", 2 * buffer.argument + 2, "ptr")
+            pitch = self._entry("%arguments", 2 * buffer.argument + 3, "i64")
+            start = code.moved(first, code.times(self._value_of(module.steps_taken), pitch), 1)
         elif buffer.array is not None:
             at = module.arrays.setdefault(id(buffer.array), (len(module.arrays), buffer.array))[0]
             slot = code.moved("%fixed", sizes + 2 * scratch.shelves + at, 8)
@@ -272,9 +284,14 @@ class _Caller(_Function):
 
     def _repeat(self, repeat: Repeat) -> None:
         code, count, done = self.code, self.index(repeat.count), self.code.fresh("b")
-        outer, self._inside_a_loop = self._inside_a_loop, not repeat.interruptible
+        outer = self._inside_a_loop, self.held
+        self._inside_a_loop = (
+            not repeat.interruptible and repeat.counter is not self.module.steps_taken
+        )
+        scalars = _carried_scalars(repeat)
 
-        def one_round(at: Index, _: list[str]) -> None:
+        def one_round(at: Index, values: list[str]) -> list[str]:
+            self.held = dict(zip(scalars, values))
             if repeat.only_while is not None:
                 going, onward = self._test(repeat.only_while), code.fresh("b")
                 code.do(f"br i1 {going}, label %{onward}, label %{done}")
@@ -284,11 +301,14 @@ class _Caller(_Function):
             self._write(repeat.body)
             if repeat.interruptible:
                 self._poll(sum(map(_instructions, repeat.body)))
+            return list(self.held.values())
 
-        code.loop(0, count, 1, one_round)
+        kinds = [Vector(buffer.dtype) for buffer in scalars]
+        starts = [code.load(x, self.pointer(View(y, (), ()))) for x, y in zip(kinds, scalars)]
+        code.loop(0, count, 1, one_round, list(zip(kinds, starts)))
         code.do(f"br label %{done}")
         code.enter(done)
-        self._inside_a_loop = outer
+        self._inside_a_loop, self.held = outer
 
     def _poll(self, instructions: int) -> None:
         code, cell = self.code, self._cell(0)
@@ -323,6 +343,26 @@ def _is_small(loop: Map) -> bool:
     """Whether a call would cost more than the work."""
     size = math.prod(loop.shape)
     return size == 1 or (isinstance(size, int) and size <= 8 and work(loop.values) < 12)
+
+
+def _carried_scalars(repeat: Repeat) -> list[Buffer]:
+    """The scalars that one round of a loop leaves for the next, and that can stay in registers.
+    They are stored too, but waiting for them to come back from memory would slow each round."""
+    if sum(map(_lines, repeat.body)) > _MOST_LINES and len(repeat.body) > 1:
+        return []
+    plain = [x for x in repeat.body if isinstance(x, Map) and math.prod(x.shape) == 1]
+    others = [x for x in every_statement(repeat.body) if not any(x is y for y in plain)]
+    written = [store.view for x in others if isinstance(x, Map) for store in x.stores]
+    written += [view for x in others if isinstance(x, Product | Call) for view in views_of(x)]
+    elsewhere = {view.buffer for view in written}
+    read: set[Buffer] = set()
+    carried: dict[Buffer, bool] = {}
+    for loop in plain:
+        read |= {x.data.buffer for x in loop.values if x.op == "load"}
+        for store in loop.stores:
+            carried.setdefault(store.view.buffer, store.view.buffer in read)
+    fit = (x for x, read_first in carried.items() if read_first and x not in elsewhere)
+    return [x for x in fit if x.count == 1 and x.argument is None][:_MOST_CARRIED]
 
 
 def _is_long_copy(loop: Map) -> bool:
