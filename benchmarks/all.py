@@ -7,6 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-for name in ("steps", "overheads", "fits"):
+for name in ("steps", "scripts", "overheads", "fits"):
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -4,13 +4,12 @@ python benchmarks/overheads.py
 """
 
 import importlib.util
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
+from processes import process_output
 
 import minigraph as mg
 
@@ -31,8 +30,8 @@ print([v.get_value() for v in w])
 """
 
 TRAINING_SCRIPT = """
-import sys, numpy as np, minigraph as mg
-from cases import CASES
+import sys
+from steps import CASES
 from runners import graph_runner
 case = CASES[sys.argv[1]]
 step, _ = graph_runner(case, *case.arrays(), kernels=sys.argv[2])
@@ -41,16 +40,8 @@ for _ in range(int(sys.argv[3])):
 """
 
 
-def process_seconds(*arguments, repeats=1, **environment):
-    def once():
-        start = time.perf_counter()
-        command = [sys.executable, *map(str, arguments)]
-        # NumPy comes with its bytecode, so minigraph may keep its own too.
-        variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
-        subprocess.run(command, env=variables, cwd=HERE, check=True, capture_output=True)
-        return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(repeats))
+def process_seconds(*arguments, repeats=1):
+    return statistics.median(process_output(*arguments)[0] for _ in range(repeats))
 
 
 def start_up():
@@ -83,26 +74,68 @@ def graph_size():
         print(f"| {nodes:,} | {spans} |", flush=True)
 
 
+def network(widths):
+    x = h = mg.placeholder(mg.float32, [None, 8])
+    for width in widths:
+        h = mg.layers.dense(h, width, mg.tanh)
+    return mg.train.AdamOptimizer().minimize(mg.reduce_mean((h - 0.5) ** 2)), {
+        x: np.ones((32, 8), "f")
+    }
+
+
+def chain(length):
+    x = y = mg.placeholder(mg.float32, [None])
+    w, functions = mg.Variable(0.5), [mg.tanh, mg.sigmoid, mg.nn.softplus]
+    for at, which in enumerate(np.random.default_rng(0).integers(3, size=length)):
+        y = functions[which](y * w + at / length)
+    return mg.gradients(y, w), {x: np.ones(100, "f")}
+
+
+def compiling():
+    print(
+        "\n| Graph | Nodes | Planning and compiling, s | ms a node | Longest run on default settings, s |"
+    )
+    print("| --- | --- | --- | --- | --- |")
+    for name, build in {
+        "6 equal layers, Adam": lambda: network([20] * 6),
+        "60 equal layers, Adam": lambda: network([20] * 60),
+        "60 layers, each of another width": lambda: network(range(5, 65)),
+        "a chain of 460 assorted functions": lambda: chain(460),
+    }.items():
+        mg.reset_default_graph()
+        (fetch, feed), session, runs = build(), mg.Session(), []
+        session.run(mg.global_variables_initializer())
+        while not runs or len(runs) % 50 or session.plan(fetch, feed).kind != "kernel":
+            start = time.perf_counter()
+            session.run(fetch, feed)
+            runs.append(time.perf_counter() - start)
+        nodes, pauses = len(session.graph.nodes), sum(x for x in runs if x > 0.02)
+        cells = f"{nodes:,} | {pauses:.2f} | {1e3 * pauses / nodes:.2f} | {max(runs):.2f}"
+        print(f"| {name} | {cells} |", flush=True)
+
+
 def choosing_to_compile():
-    print("\n| Script, empty cache | Steps | never, s | always, s | auto, s | auto / best |")
+    print("\n| Script | Steps | never, s | always, s | auto, s | auto / best |")
     print("| --- | --- | --- | --- | --- | --- |")
     for case, lengths in {
-        "cubic, one sample": (10_000, 600_000, 2_000_000),
-        "tanh network 13-32-1, 64 rows": (1000, 80_000, 300_000),
-        "cubic, 4e6 rows": (10, 200, 600),
+        "cubic, one sample": (5000, 50_000, 1_000_000),
+        "tanh network 13-32-1, 64 rows": (300, 4000, 50_000),
+        "30 layers of 16, 16 rows": (50, 900, 5000),
+        "physics-informed, 6 x 20, 5,000 points": (3, 30, 150),
+        "cubic, 4e6 rows": (2, 10, 100),
     }.items():
         for steps in lengths:
-            times = []
-            for kernels in ("never", "always", "auto"):
-                with tempfile.TemporaryDirectory() as cache:
-                    arguments = ["-c", TRAINING_SCRIPT, case, kernels, steps]
-                    times.append(process_seconds(*arguments, MINIGRAPH_CACHE_DIR=cache))
+            times = [
+                process_seconds("-c", TRAINING_SCRIPT, case, kernels, steps)
+                for kernels in ("never", "always", "auto")
+            ]
             cells = " | ".join(f"{x:.2f}" for x in (*times, times[2] / min(times[:2])))
             print(f"| {case} | {steps:,} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
     start_up()
-    graph_size()
-    if importlib.util.find_spec("numba"):
+    if importlib.util.find_spec("llvmlite"):
+        compiling()
         choosing_to_compile()
+    graph_size()

@@ -18,7 +18,7 @@ def lower_group(writer: Writer, group: Group) -> None:
     space, holds = group.space, list[Expr]()
     values: dict[Node, Expr] = {}
 
-    def operand(x: Node, shape: Extents) -> Expr:
+    def operand(x: Node, shape: Extents) -> Any:
         source = x.inputs[0] if x.inputs and only_renames(x) else x
         if source in values:
             return values[source]
