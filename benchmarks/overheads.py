@@ -92,9 +92,7 @@ def chain(length):
 
 
 def compiling():
-    print(
-        "\n| Graph | Nodes | Planning and compiling, s | ms a node | Longest run on default settings, s |"
-    )
+    print("\n| Graph | Nodes | Planning and compiling, s | ms a node | Longest pause, s |")
     print("| --- | --- | --- | --- | --- |")
     for name, build in {
         "6 equal layers, Adam": lambda: network([20] * 6),

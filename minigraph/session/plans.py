@@ -20,7 +20,7 @@ from ..support.recent import Recent
 from . import feeds
 from .store import Store
 
-MAX_PLANS = 128
+MAX_PLANS, _MOST_ENTRIES = 128, 2048
 # After so many batch sizes that needed a plan of their own, no more are tried by name.
 _MOST_TRIES_BY_NAME = 6
 _LETTERS = "nmk"
@@ -35,7 +35,8 @@ class Context:
     compile: bool
     store: Store = field(default_factory=Store)
     plans: Recent[list["_Planned"]] = field(default_factory=lambda: Recent(MAX_PLANS))
-    entries: Recent[Any] = field(default_factory=lambda: Recent(MAX_PLANS))
+    entries: Recent[Any] = field(default_factory=lambda: Recent(_MOST_ENTRIES))
+    """For each call and each shape that it has been fed, the way into its plan."""
     closed: bool = False
     threads: int = 0
     """How many share a large batch, or 0 for the default."""
@@ -159,6 +160,8 @@ class Planner:
 
     def _plan(self, kinds: Sequence[Fed], sizes: dict[Tensor, Any], names: list[Name]) -> _Planned:
         context = self.context
+        if len(context.plans) == MAX_PLANS:
+            context.entries.clear()  # They would keep alive the plan that has to make room.
         specialiser = self.specialiser(
             context.store, context.check_numerics, sizes, names, self.lessons
         )

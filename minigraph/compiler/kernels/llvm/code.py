@@ -201,10 +201,23 @@ class Code:
             return self.let(f"load {kind}, ptr {pointer}, align {size}")
         if stride == 0:
             return self.spread(kind, self.load(Vector(kind.dtype), pointer))
+        if isinstance(stride, int) and 1 < stride <= 4 <= kind.lanes:
+            return self._picked(kind, pointer, stride)
         value = "poison"
         for lane in range(kind.lanes):
             one = self.load(Vector(kind.dtype), self.moved(pointer, self.times(stride, lane), size))
             value = self.let(f"insertelement {kind} {value}, {kind.element} {one}, i32 {lane}")
+        return value
+
+    def _picked(self, kind: Vector, pointer: str, stride: int) -> str:
+        """Elements that lie close together, out of whole vectors that end at the last of them."""
+        lanes, value = kind.lanes, "poison"
+        span = (lanes - 1) * stride + 1
+        for first in (min(at, span - lanes) for at in range(0, span, lanes)):
+            whole = self.load(kind, self.moved(pointer, first, kind.dtype.itemsize))
+            places = [lane * stride - first for lane in range(lanes)]
+            chosen = [lanes + at if 0 <= at < lanes else lane for lane, at in enumerate(places)]
+            value = self.shuffle(kind, value, whole, chosen)
         return value
 
     def store(self, kind: Vector, value: str, pointer: str, stride: Index = 1) -> None:

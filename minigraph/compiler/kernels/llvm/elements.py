@@ -25,7 +25,9 @@ class Elements:
 
     def given(self, dtype: object, value: str) -> Expr:
         """An expression that stands for a value that exists already."""
-        expr = Expr("given", dtype)
+        return self.known(Expr("given", dtype), value)
+
+    def known(self, expr: Expr, value: str) -> Expr:
         self._values[id(expr)] = expr, value
         return expr
 

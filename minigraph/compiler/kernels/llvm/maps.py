@@ -58,6 +58,18 @@ class _MapWriter:
             if x.op == "load"
             and all(n == 1 or step == 0 for n, step in zip(loop.shape, x.data.strides))
         }
+        self.hoisted = self._hoist()
+
+    def _hoist(self) -> list[tuple[Expr, str]]:
+        """Computes, once and as scalars, what is the same for every element, such as a random key."""
+        varying: dict[int, Expr] = {}
+        for x in self.loop.values:
+            moves = x.op in ("load", "place") and self.number[x.data] not in self.uniform
+            if moves or any(id(operand) in varying for operand in x.operands):
+                varying[id(x)] = x
+        steady = {id(x): x for y in varying.values() for x in y.operands if id(x) not in varying}
+        scalars = Elements(self.code, 1, lambda x, kind: self._leaf(x, kind, ()))
+        return [(x, scalars.value(x)) for x in steady.values() if x.operands]
 
     def _lanes_and_vectors(self) -> tuple[int, int]:
         """How wide a vector is, and how many a round takes."""
@@ -232,6 +244,8 @@ class _MapWriter:
                 return loaded[expr.data]
 
             elements = Elements(code, lanes, leaf)
+            for expr, scalar in self.hoisted:
+                elements.known(expr, code.spread(Vector(expr.dtype, lanes), scalar))
             plain = [(x, elements.value(x.value)) for x in self.loop.stores if x.combine is None]
             for store, total in zip(self.reductions, self._totals([lanes])):
                 before, term = elements.given(total.kind.dtype, next(earlier)), store.value
