@@ -5,7 +5,6 @@ cases that the whole graph cannot, such as a small slope lost in the rounding of
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,12 +12,12 @@ import numpy as np
 
 from .. import primitives as p
 from ..core.graph import Tensor, ancestors
-from ..core.interpreter import Run, Values
+from ..core.interpreter import Values
 from ..ops.gradients import gradients
 from ..session.interpreted import BodyCall, first_non_finite, replay
 from ..support.dtypes import Array, bool_
-from ..support.errors import InvalidArgumentError, Location, line_of
-from .probes import Outcome, Probe, Prober, random_weights, with_either_sign
+from ..support.errors import Location, line_of
+from .probes import Outcome, Prober, random_weights, with_either_sign
 from .replica import Replica, depending_on
 
 _EACH_ELEMENT_UP_TO, _ROUNDS_SEARCHED = 16, 12
@@ -135,35 +134,6 @@ class Search:
                 if y.dtype.kind == "f" and not found.wrong:
                     found.add_all(self.suspects(y, xs, feed), item)
         return found
-
-
-def condition_on_its_edge(prober: Prober, probe: Probe) -> Tensor | None:
-    """A comparison that comes out otherwise within the step of `probe`.
-
-    Checking ops alone cannot find one, because a `where` is then given its condition as it stands.
-    """
-
-    def conditions(x: Array) -> list[tuple[Tensor, bytes]]:
-        found = []
-
-        class Noting(Run):
-            def compute(self, node: Tensor, values: Values) -> Any:
-                value = super().compute(node, values)
-                if node.dtype == bool_ and node.gradient_of is None:
-                    found.append((node, value.tobytes()))
-                return value
-
-        with suppress(InvalidArgumentError):  # Moved out of what some op accepts.
-            Noting(prober.replica.stored).evaluate([prober.y], prober.feed | {prober.x: x})
-        return found
-
-    here, move = conditions(prober.start), np.zeros(prober.start.shape)
-    move.flat[slice(None) if probe.element is None else probe.element] = probe.slope.step
-    for x in (prober.start + move, prober.start - move):
-        for before, after in zip(here, conditions(np.asarray(x))):
-            if before != after:
-                return before[0]
-    return None
 
 
 def _rule_line(node: Tensor, x: Tensor) -> Location | None:

@@ -17,7 +17,8 @@ from ..core.graph import Tensor, ancestors
 from ..ops.gradients import gradients
 from ..session.interpreted import is_finite
 from ..support.dtypes import Array, float64, to_array
-from .blame import Search, Suspect, Suspects, condition_on_its_edge, described, non_finite_origin
+from .blame import Search, Suspect, Suspects, described, non_finite_origin
+from .choices import changed_within_step, on_its_edge
 from .differences import EPSILON, TOLERANCE
 from .probes import Probe, Prober, random_weights, with_either_sign
 from .replica import Replica
@@ -126,12 +127,15 @@ class Check:
             if kinked is not None:
                 self.notes.append(f"There is a kink in {described(kinked.op)}")
             return "kink"
-        elif differs and (edge := condition_on_its_edge(prober, worst)) is not None:
+        elif differs and (edge := on_its_edge(prober, worst)) is not None:
             self.notes.append(
                 f"No rule is wrong, but this {name!r} is on the edge of a condition. Autodiff "
                 "follows the branch that is taken here, and right beside it the other one is. "
                 f"The condition is {described(edge)}"
             )
+        elif differs and (choice := changed_within_step(prober, worst)) is not None:
+            self.notes.append(f"Right beside this {name!r} there is a kink in {described(choice)}")
+            return "kink"
         elif differs:
             self.notes.append(
                 f"Each op's rule is right, but not the gradient for {name!r}. Does a "

@@ -380,6 +380,23 @@ def test_a_thicket_of_kinks_beside_the_point_raises_no_alarm():
         assert mg.check_gradients(y, x, feed).ok
 
 
+@pytest.mark.parametrize("hinge", [mg.nn.relu, lambda z: mg.where(z > 0, z, 0)])
+def test_kinks_too_slight_to_measure_beside_an_exact_zero_raise_no_alarm(hinge):
+    """As at a bias of 0, late in a deep network whose activations have dwindled."""
+    random = np.random.default_rng(7)
+    corners, slopes = random.normal(size=200) * 3e-9, random.normal(size=200) * 3e-5
+    report = check(lambda x: 1 + 0.03 * x + mg.reduce_sum(slopes * hinge(x - corners)), 0.0)
+    assert verdicts(report) == ["kink"]
+
+
+def test_a_custom_gradient_that_reads_another_tensor_fails_even_after_a_relu():
+    def function(x):
+        hidden = mg.nn.relu(x)
+        return mg.custom_gradient(lambda z: (z * hidden, lambda g: g * hidden))(x)
+
+    assert verdicts(check(function, [1.0, -1.0])) == ["wrong gradient"]
+
+
 def test_any_tensor_can_be_an_input_and_the_default_session_gives_the_values():
     w, unused = mg.Variable(0.0, name="w"), mg.Variable(1.0, name="unused")
     twice = 2 * w

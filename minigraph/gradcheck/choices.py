@@ -1,0 +1,68 @@
+"""Whether a move of the input changes a choice that the graph makes, such as which side of a relu.
+
+Checking ops alone cannot tell. A `where` is then given its condition as it stands, and a kink that
+is far from an op's own small input can still lie within a step of the whole graph's.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .. import primitives as p
+from ..core.graph import Tensor
+from ..core.interpreter import Run, Values
+from ..support.dtypes import Array, bool_
+from ..support.errors import InvalidArgumentError
+from .probes import Probe, Prober, random_weights
+
+# A move so short that only a point on the very edge of a condition is carried over it.
+_LEAST_RELATIVE_MOVE, _LEAST_MOVE = 2.0**-50, 2.0**-200
+
+
+class _NotingChoices(Run):
+    """The choices of relu, abs and their kin show in the backward pass, as masks and signs."""
+
+    def __init__(self, stored: Values) -> None:
+        super().__init__(stored)
+        self.choices: list[tuple[Tensor, bytes]] = []
+
+    def compute(self, node: Tensor, values: Values) -> Any:
+        value = super().compute(node, values)
+        if node.dtype == bool_ or node.primitive is p.SIGN:
+            self.choices.append((node, value.tobytes()))
+        return value
+
+
+def changed_within_step(prober: Prober, probe: Probe) -> Tensor | None:
+    """A choice that changes between the points at which `probe` measured the slope."""
+    return _changed(prober, probe, 2 * probe.slope.step)
+
+
+def on_its_edge(prober: Prober, probe: Probe) -> Tensor | None:
+    """A condition of the user's that the least move changes."""
+    node = _changed(prober, probe, None)
+    return node if node is not None and node.gradient_of is None else None
+
+
+def _changed(prober: Prober, probe: Probe, step: float | None) -> Tensor | None:
+    def choices(x: Array) -> list[tuple[Tensor, bytes]]:
+        run = _NotingChoices(prober.replica.stored)
+        with suppress(InvalidArgumentError):  # Moved out of what some op accepts.
+            run.evaluate([prober.y, prober.gradient], prober.feed | {prober.x: np.asarray(x)})
+        return run.choices
+
+    start = prober.start
+    if probe.element is None:
+        move = random_weights(np.random.default_rng(0), start.shape) * start
+    else:
+        move = np.zeros(start.shape)
+        move.flat[probe.element] = 1
+    if step is None:
+        move = np.sign(move) * (_LEAST_RELATIVE_MOVE * abs(start) + _LEAST_MOVE)
+    here = choices(start)
+    for x in (start + move * (step or 1), start - move * (step or 1)):
+        for before, after in zip(here, choices(x)):
+            if before != after:
+                return before[0]
+    return None
