@@ -275,4 +275,4 @@ def _cell(cell: Any) -> tuple[str | None, float]:
 def _level(cell: Any) -> str:
     """A category's name. One missing value makes floats of a column of whole numbers."""
     whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
-    return str(int(cell)) if whole else str(cell).strip()
+    return str(int(cell)) if whole else " ".join(str(cell).split())

@@ -5,6 +5,8 @@ A feature is a column or an expression in columns. A column of text has levels, 
 """
 
 import re
+import unicodedata
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +17,7 @@ import numpy as np
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 from . import formula
-from .checks import Array, listed
+from .checks import Array, FitWarning, listed
 from .columns import DATE, NUMBER, TEXT, Column, Source
 
 MAX_LEVELS = 1_000
@@ -202,10 +204,25 @@ def _levels(name: str, column: Column, rows: Any) -> list[str]:
             f"A category needs from 2 to {MAX_LEVELS:,} levels, but column {name!r} has "
             f"{len(levels):,}: {listed(levels, most=3)}. Leave it out of the features."
         )
+    _check_spellings(name, levels)
     try:
         return sorted(levels, key=float)
     except ValueError:
         return levels
+
+
+def _check_spellings(name: str, levels: list[str]) -> None:
+    """Male and male are one level typed twice, but genotypes such as AaBb and aabb are two."""
+    first_of: dict[str, str] = {}
+    for level in levels:
+        key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+        if (first := first_of.setdefault(key, level)) != level:
+            problem = f"Column {name!r} has both {listed([first])} and {listed([level])}"
+            if len(set(key)) > 2:
+                raise InvalidArgumentError(
+                    f"{problem}. Spell them alike or, if they are two levels, rename one."
+                )
+            warnings.warn(f"{problem}, which count as two levels.", FitWarning, stacklevel=6)
 
 
 def default_features(source: Source, names: list[str], whole: bool) -> tuple[list[str], list[str]]:

@@ -15,7 +15,7 @@ import minigraph as mg
 from minigraph.support.errors import InvalidArgumentError
 
 from . import formula, inputs, saving
-from .checks import Array, FitWarning, listed, one_of, sklearn_type
+from .checks import Array, FitWarning, one_of, sklearn_type
 from .columns import DATE, Source, is_lazy
 from .conventions import Conventions
 from .data import Data, Rows, tiles
@@ -101,7 +101,7 @@ class Estimator(Conventions, ABC):
         self.design_, self.ranges_ = design, np.array([rows.survey.low, rows.survey.high])
         name = y if isinstance(y, str) else getattr(y, "name", None)
         self.target_name_ = name if isinstance(name, str) and name and not _is_array(y) else "y"
-        for message in _lookalikes(design) + quality.warnings:
+        for message in quality.warnings:
             warnings.warn(message, FitWarning, stacklevel=2)
         return self
 
@@ -256,13 +256,3 @@ class Estimator(Conventions, ABC):
 def _is_array(y: Any) -> bool:
     """A Dask array's `name` is its key, and no name for a target."""
     return hasattr(type(y), "chunks") and is_lazy(y)
-
-
-def _lookalikes(design: Design) -> list[str]:
-    messages = []
-    for name, levels in design.categories.items():
-        spelling = {level.casefold(): level for level in levels}
-        if others := [level for level in levels if spelling[level.casefold()] != level]:
-            pair = listed([others[0], spelling[others[0].casefold()]])
-            messages.append(f"In column {name!r}, {pair} are fitted as two different levels.")
-    return messages

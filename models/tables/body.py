@@ -34,9 +34,15 @@ def parse_regular(
     except ValueError:
         return None
     lines = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1
-    # pandas pads a short row, so it ends as if its last value were missing.
-    if frame.shape != (lines, width) or frame[width - 1].isna().any():
+    if frame.shape != (lines, width):
         return None
+    # pandas pads a short row, so it ends as if its last value were missing. A blank row or a
+    # closing remark may have all its separators, but nothing after the first.
+    if (ends_empty := frame[width - 1].isna()).any():
+        countable = separator != " " and b'"' not in content
+        full = countable and content.count(separator.encode()) == lines * (width - 1)
+        if not full or frame[ends_empty].iloc[:, 1:].isna().all(axis=1).any():
+            return None
     return Body(frame, np.arange(first, first + lines), [])
 
 

@@ -143,7 +143,9 @@ class Cells:
         return bool(of_texts or 2 * self.counts[agreeing].sum() >= self.counts[self.present].sum())
 
     def _levels(self) -> Any:
-        levels = np.array([None if text in EMPTY else text for text in self.texts], object)
+        levels = np.array(
+            [None if text in EMPTY else " ".join(text.split()) for text in self.texts], object
+        )
         codes, distinct = self.pandas.factorize(levels)
         return self.pandas.Categorical.from_codes(codes[self.codes], distinct)
 

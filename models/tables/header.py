@@ -14,7 +14,8 @@ from ..fitting.checks import listed
 from .cells import is_marker, looks_numeric
 from .text import Row, TableError
 
-_ROWS_SEARCHED, _COMMENTS_SEARCHED = 200, 2_000
+_ROWS_SEARCHED, _COMMENTS_SEARCHED, _NAMES_JUDGED = 200, 2_000, 100
+_ONLY_NUMBERS = re.compile(r"[-+\d.,;|\s]+")
 _NAME_AND_UNIT = re.compile(r"\S+(?: [(\[][^)\]]*[)\]])?")
 
 
@@ -66,18 +67,23 @@ def first_rows(rows: Iterable[Row]) -> list[Row]:
 def best_row(top: Sequence[Row], wanted: Sequence[str], spaced: bool) -> tuple[Rank, int]:
     """The rank and the place of the row that is most like the header."""
     keys = set(map(name_key, wanted)) - {""}
+    has_digits_for_a_name = any(map(_ONLY_NUMBERS.fullmatch, keys))
     ranked, below = [], list[Row]()
     for at, row in reversed(list(enumerate(top))):
+        if at and not has_digits_for_a_name and _ONLY_NUMBERS.fullmatch(row.line):
+            below = [row, *below[:2]]
+            continue
         names = _names(row, below, spaced)
         keyed = enumerate(map(name_key, names if keys else ()))
         found = {key: place for place, key in keyed if key in keys}
-        places = found.values() if keys else range(len(names))
+        judged = names[:_NAMES_JUDGED]
+        places = found.values() if keys else range(len(judged))
         rank = Rank(
             len(found),
             any(looks_numeric(x.cells[k]) for x in below for k in places if k < len(x.cells)),
-            not any(map(looks_numeric, names)),
+            not any(map(looks_numeric, judged)),
             any(len(x.cells) == len(names) for x in below),
-            sum(any(map(str.isalpha, name)) for name in names),
+            sum(any(map(str.isalpha, name)) for name in judged),
         )
         # Of rows that are equally good, the first wins. Of comments, the one nearest the data does.
         ranked.append((rank, not row.is_comment, at if row.is_comment else -at, at))
@@ -100,7 +106,7 @@ def _names(row: Row, below: Sequence[Row], spaced: bool) -> list[str]:
         # Names may hold single spaces, if wider gaps part them into as many as there are columns.
         names = re.split(r"\s{2,}|\t", line)
         if not any(len(x.cells) == len(names) for x in below):
-            names = _NAME_AND_UNIT.findall(line)
+            names = [name.rstrip(",") for name in _NAME_AND_UNIT.findall(line)]
     return [" ".join(name.split()) for name in names]
 
 

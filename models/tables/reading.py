@@ -203,7 +203,11 @@ class TableFile:
             rows = (row for row in self._rows() if row.number >= first)
             return body.parse_rows(rows, self.header, False, others, mark, texts)
         start = sum(map(len, islice(lines_of(self.text), first - 1)))
-        text, width = self.text[start:].rstrip("\n"), len(self.header.names)
+        stop = len(self.text)
+        # A long text is copied once, where rstrip would copy it again.
+        while self.text[stop - 1] == "\n":
+            stop -= 1
+        text, width = self.text[start:stop], len(self.header.names)
         return body.parse_regular(
             text.encode(), first, self.separator, width, mark, texts
         ) or body.parse_rows(

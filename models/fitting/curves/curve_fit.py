@@ -95,8 +95,6 @@ class CurveFit(Estimator):
             raise InvalidArgumentError(
                 f"{count} parameters need more than {problem.rows} sample(s)."
             )
-        if not (given.guessed or problem.large):
-            _refuse_undefined(problem, problem.start)
 
         search = Search(whole_number("max_evaluations", self.max_evaluations, 1))
         end = search.run(problem) if count else judge(problem, problem.start, True)
@@ -182,10 +180,9 @@ def _refuse_undefined(problem: Problem, point: Array) -> None:
     if problem.length(point) < math.inf:
         return
     row = int(np.argmax(np.nan_to_num(abs(problem.residuals(point)), nan=math.inf)))
-    tried = "At every start that was tried" if problem.parameters.guessed else "At p0"
     raise InvalidArgumentError(
-        f"{tried}, the formula is NaN, infinite or far too large {problem.data.place(row)}, where "
-        f"x is {problem.x[row]}. Start from a guess at which it is defined."
+        "The formula is NaN, infinite or far too large at every start. At the first, that is "
+        f"{problem.data.place(row)}, where x is {problem.x[row]}. Give a start where it is defined."
     )
 
 

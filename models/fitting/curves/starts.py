@@ -69,8 +69,8 @@ def _linear_parameters(problem: Problem, points: Array) -> Array:
 
 def _solved(problem: Problem, point: Array, linear: Array) -> Array:
     point = np.where(linear, 0, point)
-    if problem.length(point) < np.inf:
-        slopes = problem.slopes(point)[linear].T
+    slopes = problem.slopes(point)[linear].T
+    if problem.length(point) < np.inf and np.isfinite(slopes).all():
         sizes = abs(slopes).max(axis=0) + 1e-100
         point[linear] = -np.linalg.lstsq(slopes / sizes, problem.residuals(point))[0] / sizes
     return np.clip(point, problem.low, problem.high)

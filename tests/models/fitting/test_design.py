@@ -78,9 +78,16 @@ def test_names_and_ids_are_left_out():
     assert model.terms_ == ["tree_id"]
 
 
-def test_levels_that_differ_only_in_capitals_are_pointed_out():
-    with pytest.warns(FitWarning, match="'Oak', 'oak'"):
-        LinearRegression().fit({"kind": ["oak", "Oak", "oak", "ash"]}, [1, 2, 3, 4])
+@pytest.mark.parametrize("other", ["OAK", "oak.", "ｏａｋ"])
+def test_two_spellings_of_a_level_are_refused(other):
+    with pytest.raises(ValueError, match="Spell them alike"):
+        LinearRegression().fit({"kind": ["oak", other, " oak", "ash"]}, [1, 2, 3, 4])
+
+
+def test_genotypes_are_not_two_spellings():
+    with pytest.warns(FitWarning, match="'AaBb' and 'aabb'"):
+        model = LinearRegression().fit({"genes": ["AaBb", "aabb"] * 2}, [1, 3, 1, 3])
+    assert model.coef_ == pytest.approx([2])
 
 
 def test_missing_values_are_dropped_on_request():

@@ -45,7 +45,7 @@ def test_random_tables_come_back_whole(tmp_path):
         content, columns = dressed(random.Random(seed))
         (tmp_path / "a.csv").write_bytes(content)
         table = read_table(tmp_path / "a.csv", ["x", "y"], others=True)
-        assert set(table.columns["label"]) <= set(LABELS), seed
+        assert set(table.columns["label"]) <= {" ".join(x.split()) for x in LABELS}, seed
         for name in "xy":
             np.testing.assert_array_equal(table.columns[name], columns[name], str(seed))
 

@@ -34,6 +34,7 @@ def read(tmp_path, content, names=tuple(CLEAN), **options):
         " Floor  Area , PRICE \n1 , 1200.5\n2.5, -3\n30, 0.25 \n",
         "Price\nFlats, by area; a draft\n\n,floor area,price\n,1,1200.5\n,2.5,-3\n,30,0.25\n",
         "# floor_area price\n1 1200.5\n2.5 -3\n30 0.25\n",
+        "# floor_area, price\n1 1200.5\n2.5 -3\n30 0.25\n",
         "# price against floor_area\n#floor_area\tprice\n#-----\n1\t1200.5\n2.5\t-3\n30\t0.25\n",
         'floor area,price\n1,1200.5\n# a 5" gap\n#2,4\n2.5,-3\n30,0.25\nSource: our own\n',
         "floor area    price\n1   1200.5\n2.5 \t -3\n30   0.25  \n",
@@ -212,6 +213,17 @@ def test_names_for_a_file_with_no_header(tmp_path, text):
     (tmp_path / "a").write_text(text)
     columns = read_table(tmp_path / "a", names=["x", "y"]).columns
     assert (columns["x"].tolist(), columns["y"].tolist()) == ([1, 3], [2, 4])
+
+
+@pytest.mark.parametrize("extra", ["", ",,\n", "Source: our own,,\n"])
+def test_a_last_cell_that_is_empty(tmp_path, extra):
+    assert read(tmp_path, "x,y,z\n1,2,3\n4,5,\n" + extra, ["x", "y"]) == {"x": [1, 4], "y": [2, 5]}
+    with pytest.raises(ValueError, match="row 4 has 2 cell"):
+        read(tmp_path, "x,y,z\n1,2,3\n4,5,\n6,7\n" + extra, ["x", "y"])
+
+
+def test_years_as_names(tmp_path):
+    assert read(tmp_path, "Sales\n2023,2024\n1,2\n", ["2024"]) == {"2024": [2]}
 
 
 def test_labels_that_begin_like_comments(tmp_path):

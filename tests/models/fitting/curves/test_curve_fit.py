@@ -129,6 +129,7 @@ def test_a_start_that_leads_across_a_pole():
         ("a * exp(-(x - c)^2 / (2 * w^2))", None, [12, 520, 15]),
         ("a / (1 + exp(-k * (x - c)))", [1, 1, 1], [800, 0.05, 600]),
         ("a * exp(-k * x)", [1, 10], [50, 0.01]),
+        ("a * exp(k * x)", [1, 10], [50, 0.01]),
         ("a * sin(w * x) + c", [1, 0.01, 0], [3, 0.07, 5]),
         ("a * log(x - c)", {"a": 1}, [2, 390]),
     ],
@@ -140,6 +141,12 @@ def test_poor_starts_end_at_the_truth_every_time(formula, start, truth):
     first, again = (CurveFit(formula, start).fit(x, y) for _ in range(2))
     assert first.converged_ and first.params_ == pytest.approx(truth, rel=1e-7)
     assert first.params_.tolist() == again.params_.tolist()
+
+
+def test_a_start_that_overflows():
+    years = np.linspace(1990, 1995, 30)
+    model = CurveFit("a * exp(k * x)", [1, 1]).fit(years, np.exp(0.03 * (years - 1990)))
+    assert model.params_[1] == pytest.approx(0.03)
 
 
 def test_a_good_start_keeps_its_own_peak():
