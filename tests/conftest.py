@@ -13,6 +13,12 @@ from minigraph.support.extras import installed
 needs_llvm = pytest.mark.skipif(not installed("llvmlite"), reason="needs the `fast` extra")
 
 
+def pytest_configure(config):
+    # xdist's workers inherit this. They fill the cores, so BLAS's threads would only spin.
+    if config.getoption("numprocesses", None):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def started(**options):
     session = mg.Session(**options)
     session.run(mg.global_variables_initializer())
@@ -81,6 +87,7 @@ def client(cluster):
 def reference_data():
     """The folder of data sets that are for checking only, and are not part of the project."""
     folder = os.environ.get("MINIGRAPH_REFERENCE_DATA")
-    if not folder or not Path(folder).is_dir():
+    if not folder:
         pytest.skip("set MINIGRAPH_REFERENCE_DATA to the folder of reference data sets")
-    return Path(folder)
+    assert Path(folder).is_dir(), f"MINIGRAPH_REFERENCE_DATA is {folder}, which is not a folder"
+    return Path(folder).resolve()
