@@ -6,14 +6,16 @@ the shapes, so the result has the same bits however many threads there are.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
 from ..support.dtypes import Array, float64
+from ..support.numerics import long_side_contiguous
 from . import workers
 from .program import Program, Runner
 from .rows import Rows
@@ -68,9 +70,21 @@ class TilePass:
         )
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
-        return partial(self._run, sizes, *self._rows_at(*sizes), self._shapes_at(*sizes))
+        shapes, columns = self._shapes_at(*sizes), dict[int, slice]()
+        for group in self._sums.values():
+            ends = list(accumulate((math.prod(shapes[at]) for at in group), initial=0))
+            columns.update(zip(group, map(slice, ends, ends[1:])))
+        return partial(self._run, sizes, *self._rows_at(*sizes), shapes, columns)
 
-    def _run(self, sizes: tuple[int, ...], rows: int, shapes: Any, *values: Any) -> list[Any]:
+    def _run(
+        self,
+        sizes: tuple[int, ...],
+        rows: int,
+        shapes: Any,
+        columns: dict[int, slice],
+        *values: Any,
+    ) -> list[Any]:
+        """`columns` says where each sum is in its group's table, which has a row for each tile."""
         nodes, tiling = self.program.results, self._tiling
         feeds = [np.asarray(x, node.dtype) for x, node in zip(values, self.program.feeds)]
         by_columns = any(
@@ -78,29 +92,26 @@ class TilePass:
             for x, axis in zip(feeds, self._axes)
         )
         size = tiling.size_by_columns if by_columns else tiling.size
-        summed = {at for group in self._sums.values() for at in group}
         results: list[Any] = [
-            None if at in summed else np.empty(shapes[at], x.dtype) for at, x in enumerate(nodes)
+            None if at in columns else np.empty(shapes[at], x.dtype) for at, x in enumerate(nodes)
         ]
         totals: dict[Any, Array] = {}
         for start, tiles, last in _rounds(rows, size, tiling):
             outputs: list[Any] = [x if x is None else x[start:] for x in results]
-            tables = {}
-            for (combine, dtype), group in self._sums.items():
-                ends = np.cumsum([0, *(math.prod(shapes[at]) for at in group)]).tolist()
-                table = tables[combine, dtype] = np.empty((tiles + bool(last), ends[-1]), dtype)
-                for at, first, end in zip(group, ends, ends[1:]):
-                    outputs[at] = table[:, first:end]
-            self._round(sizes, feeds, outputs, summed, start, tiles, size, last)
-            for (combine, dtype), table in tables.items():
-                assert combine is not None
-                total = combine.reduce(table, 0, float64 if dtype.kind == "f" else dtype)
-                totals[combine, dtype] = combine(totals[combine, dtype], total) if start else total
+            tables: dict[Any, Array] = {}
+            for key, group in self._sums.items():
+                tables[key] = np.empty((tiles + bool(last), columns[group[-1]].stop), key[1])
+                for at in group:
+                    outputs[at] = tables[key][:, columns[at]]
+            self._round(sizes, feeds, outputs, columns, start, tiles, size, last)
+            for key, table in tables.items():
+                combine, wide = key[0], float64 if table.dtype.kind == "f" else table.dtype
+                total = combine.reduce(long_side_contiguous(table), 0, wide)
+                totals[key] = combine(totals[key], total) if start else total
         for key, group in self._sums.items():
-            flat, first = totals[key].astype(key[1]), 0
+            flat = totals[key].astype(key[1])
             for at in group:
-                end = first + math.prod(shapes[at])
-                results[at], first = flat[first:end].reshape(shapes[at])[()], end
+                results[at] = flat[columns[at]].reshape(shapes[at])[()]
         return results
 
     def _round(
@@ -108,19 +119,20 @@ class TilePass:
         sizes: tuple[int, ...],
         feeds: Sequence[Array],
         outputs: Sequence[Array],
-        summed: set[int],
+        summed: Container[int],
         start: int,
         tiles: int,
         size: int,
         last: int,
     ) -> None:
-        """Each thread takes a stretch of whole tiles. This one also takes the odd last tile."""
+        """Each thread takes a stretch of whole tiles, and this one the odd last tile too. All is
+        made ready here first, so that the others need the GIL only to start and to stop."""
         threads = max(1, min(tiles, self._threads or workers.count(), self._tiling.most_threads))
         in_place = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
 
-        def stretch(first: int, count: int, length: int) -> None:
+        def stretch(first: int, count: int, length: int) -> Callable[[], None]:
             parts = [x[first if at in summed else first * size :] for at, x in enumerate(outputs)]
-            row, done = start + first * size, 0
+            row, sweep = start + first * size, None
             if in_place is not None:
                 kernel, strides = in_place
                 pitches = [
@@ -129,27 +141,31 @@ class TilePass:
                 sweep = kernel.sweep(
                     (*sizes, length, *strides), feeds, self._axes, length, parts, pitches
                 )
-                done = sweep(row, count, 0, count, 0)
-            # A kernel stops at a tile that fails a check, which is then run here for its error.
-            for tile in range(done, count):
-                rows = slice(row + tile * length, row + (tile + 1) * length)
-                pieces = [
-                    x if a is None else x[p.along(a, rows)] for x, a in zip(feeds, self._axes)
-                ]
-                run = self.runner.bind(*sizes, length)
-                for at, value in enumerate(run(*pieces)):
-                    if at in summed:
-                        parts[at][tile] = np.ravel(value)
-                    else:
-                        parts[at][tile * length : (tile + 1) * length] = value
 
-        def work(worker: int) -> None:
-            first, end = tiles * worker // threads, tiles * (worker + 1) // threads
-            stretch(first, end - first, size)
-            if last and not worker:
-                stretch(tiles, 1, last)
+            def work() -> None:
+                # A kernel stops at a tile that fails a check, which is then run here for its error.
+                for tile in range(sweep(row, count, 0, count, 0) if sweep else 0, count):
+                    rows = slice(row + tile * length, row + (tile + 1) * length)
+                    pieces = [
+                        x if a is None else x[p.along(a, rows)] for x, a in zip(feeds, self._axes)
+                    ]
+                    for at, value in enumerate(self.runner.bind(*sizes, length)(*pieces)):
+                        if at in summed:
+                            parts[at][tile] = np.ravel(value)
+                        else:
+                            parts[at][tile * length : (tile + 1) * length] = value
 
-        workers.run_all([partial(work, worker) for worker in range(threads)])
+            return work
+
+        ends = [tiles * worker // threads for worker in range(threads + 1)]
+        works = [stretch(first, end - first, size) for first, end in zip(ends, ends[1:])]
+
+        def own_work(main: Callable[[], None] = works[0]) -> None:
+            if last:
+                stretch(tiles, 1, last)()
+            main()
+
+        workers.run_all([own_work, *works[1:]])
 
 
 def _rounds(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:

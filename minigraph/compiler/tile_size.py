@@ -51,7 +51,8 @@ def tiling_for(tile: Program, compiled: bool) -> Tiling:
     if any(goes_to_blas(*sizes) for sizes in products):
         size, threads = _BLAS_TILE_BYTES // widest, 1
     elif compiled and _fits_one_kernel(tile):
-        size, threads = min(_KERNEL_TILE_BYTES // widest, _LONG_RUN), 2**16
+        # Without products nearly all is one fused loop, which keeps little between its rows.
+        size, threads = min(_KERNEL_TILE_BYTES // widest, _LONG_RUN * (1 if products else 4)), 2**16
     else:
         made = max(row_bytes([x for x in tile.nodes if traits(x).form != "view"]))
         size = min(_NUMPY_TILE_BYTES // made, _BLAS_TILE_BYTES // widest)

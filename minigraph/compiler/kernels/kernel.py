@@ -7,20 +7,22 @@ Neither way keeps anything between calls, so any number of threads may use a ker
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from ...support.dtypes import Array
+from ...support.recent import Recent
 from ..blocks import every_node
 from ..costs import Costs
 from ..generated import define
 from ..limits import size_check
 from ..numpy_source import NumPyCode
 from ..program import Node, Program
-from ..sizes import Name, formula
+from ..sizes import Name, Size, formula
 from .buffers import LINE
-from .ir import Extents, Map, dense, every_statement
+from .ir import Extents, Map, every_statement
 from .llvm import jit
 from .llvm.drivers import builtin, drivers
 from .llvm.step import Module
@@ -33,8 +35,8 @@ _LONG_STEP = 20
 
 
 class Kernel:
-    """A tile has `layouts`: the strides of any feeds that are not contiguous, whose names are
-    `further`. A kernel that is not `trusting` checks its feeds' shapes and dtypes."""
+    """`layouts` has the strides of any feeds that are not contiguous, whose names are `further`.
+    A kernel that is not `trusting` checks its feeds' shapes and dtypes."""
 
     kind = "kernel"
 
@@ -46,8 +48,12 @@ class Kernel:
         further: Sequence[Name] = (),
     ) -> None:
         self.program, self._trusting, self._machine = program, trusting, jit.host()
-        self._names, self._layouts = [*program.names, *further], layouts
-        self._check_sizes = size_check(every_node(program.nodes), program.names)
+        self._names, nodes = [*program.names, *further], every_node(program.nodes)
+        named = (x.size.names for x in (*program.feeds, *nodes) if isinstance(x.size, Size))
+        in_shapes = set().union(*named)
+        self._in_shapes = [name in in_shapes for name in program.names]
+        self._sweepers: Recent[tuple[Callable[..., int], Module, int]] = Recent(4)
+        self._check_sizes = size_check(nodes, program.names)
         self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
         self._shapes = formula([x.shape for x in (*program.feeds, *program.results)], program.names)
         self._codes: dict[bool, tuple[Module, jit.Compiled]] = {}
@@ -65,19 +71,11 @@ class Kernel:
         return [x.nodes for x in every if isinstance(x, Map) and x.shape and len(x.nodes) > 1]
 
     def module(self, few_rows: bool, machine: jit.Machine) -> Module:
-        statements, arguments = self._lowered
-        pitches = {}
-        if self._layouts is not None:
-            rows = self.program.names[-1].size
-            for node, buffer in zip(self.program.feeds, arguments):
-                strides = dict(zip(node.shape, self._layouts.get(node, dense(node.shape))))
-                pitches[buffer] = rows * strides.get(rows, 0)
-        return Module(
-            statements, self._names, machine, _FEW_ROWS if few_rows else math.inf, pitches
-        )
+        most_rows = _FEW_ROWS if few_rows else math.inf
+        return Module(self._lowered.statements, self._names, machine, most_rows)
 
     def _written(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled]:
-        few_rows = max(sizes[: len(self.program.names)], default=0) <= _FEW_ROWS
+        few_rows = max(compress(sizes, self._in_shapes), default=0) <= _FEW_ROWS
         if few_rows not in self._codes:
             module = self.module(few_rows, self._machine)
             texts = jit.module_texts(module.declarations, module.functions())
@@ -179,32 +177,38 @@ class Kernel:
     ) -> "Sweep":
         """Each step takes `rows` rows of the feeds that have a row axis, and writes its results
         `pitches` bytes after the last step's."""
-        self._check_sizes(*sizes[: len(self.program.names)])
-        module, code, address = self._code(sizes)
-        nbytes, fixed = module.table(*sizes)
-        block = np.empty(nbytes + LINE, np.uint8)
-        scratch = block[-block.ctypes.data % LINE :][:nbytes]
-        scratch[:LINE] = 0
-        places = [scratch.ctypes.data, 0, 0, 0]
+        sweeper = self._sweepers.get(tuple(sizes))
+        if sweeper is None:
+            self._check_sizes(*sizes[: len(self.program.names)])
+            module, code, address = self._code(sizes)
+            nbytes, fixed = module.table(*sizes)
+            function = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
+            with jit.lock:
+                sweeper = self._sweepers.keep(tuple(sizes), (function, module, nbytes))
+        job = [0, 0, 0, 0, 0, rows, 0, 0, 0]
         for x, axis in zip(feeds, row_axes, strict=True):
             stride = 0 if axis is None else x.strides[axis]
-            places += x.ctypes.data, stride, 0, stride * rows
-        for x, pitch in zip(results, pitches, strict=True):
-            places += x.ctypes.data, 0, pitch, pitch
-        function = builtin(
-            drivers().sweep, [address, 0, 0, 0, *fixed], module, code, feeds, results
-        )
-        job = np.array([0, 0, 0, 0, 0, rows, len(places) // 4, *places], np.int64)
-        return Sweep(function, job, scratch, module)
+            job += stride, 0, stride * rows
+        for _, pitch in zip(results, pitches, strict=True):
+            job += 0, pitch, pitch
+        return Sweep(*sweeper, np.array(job, np.int64), [*feeds, *results])
 
 
 class Sweep:
     """One thread at a time may call it."""
 
     def __init__(
-        self, function: Callable[[Array], int], job: Array, scratch: Array, module: Module
+        self,
+        function: Callable[..., int],
+        module: Module,
+        nbytes: int,
+        job: Array,
+        arrays: list[Array],
     ) -> None:
-        self._function, self._job, self.scratch, self.module = function, job, scratch, module
+        block = np.empty(nbytes + LINE, np.uint8)
+        self.scratch, self.module = block[-block.ctypes.data % LINE :][:nbytes], module
+        self.scratch[:LINE] = 0
+        self._function, self._job, self._arrays = function, job, arrays
 
     def __call__(
         self, first_row: int, period: int, batch: int, steps: int, first_result: int
@@ -212,7 +216,7 @@ class Sweep:
         """Takes steps round and round the `period` batches that start at `first_row`, beginning
         with number `batch`. Returns how many it took, which is fewer if one fails a check."""
         self._job[:5] = first_row, period, batch, steps, first_result
-        return self._function(self._job)
+        return self._function(self._job, self.scratch, *self._arrays)
 
 
 @lru_cache(256)

@@ -233,7 +233,3 @@ class Code:
                 self.store(
                     Vector(kind.dtype), one, self.moved(pointer, self.times(stride, lane), size)
                 )
-
-    def prefetch(self, pointer: str) -> None:
-        """Starts a line on its way to the second-level cache. It can never fault."""
-        self.intrinsic("prefetch.p0", "void", ("ptr", pointer), ("i32", 0), ("i32", 2), ("i32", 1))

@@ -109,24 +109,24 @@ raised:
   ret ptr null
 }
 
-; Its one argument is an int64 array: the first row, the batches in a pass, the batch to begin at,
-; the steps, the first result, the rows in a batch and the number of arguments. Then for each of
-; them, scratch memory first: its address, and the bytes that it moves on for each row, for each
-; result, and so for each step. Returns the steps taken.
+; Its arguments are all arrays: the job, the scratch memory, the feeds and the results. The job is
+; int64: the first row, the batches in a pass, the batch to begin at, the steps, the first result,
+; the rows in a batch, and then for each other argument the bytes that it moves on for each row, for
+; each result, and so for each step. Returns the steps taken.
 define ptr @sweep(ptr %self, ptr %objects, i64 %count) nounwind {
 entry:
   %table = call ptr @data(ptr %self)
   %object = load ptr, ptr %objects
   %job = call ptr @data(ptr %object)
-  %head = load <7 x i64>, ptr %job, align 8
-  %first.row = extractelement <7 x i64> %head, i32 0
-  %period = extractelement <7 x i64> %head, i32 1
-  %first.batch = extractelement <7 x i64> %head, i32 2
-  %steps = extractelement <7 x i64> %head, i32 3
-  %first.result = extractelement <7 x i64> %head, i32 4
-  %rows = extractelement <7 x i64> %head, i32 5
-  %slots = extractelement <7 x i64> %head, i32 6
-  %places = getelementptr i64, ptr %job, i64 7
+  %head = load <6 x i64>, ptr %job, align 8
+  %first.row = extractelement <6 x i64> %head, i32 0
+  %period = extractelement <6 x i64> %head, i32 1
+  %first.batch = extractelement <6 x i64> %head, i32 2
+  %steps = extractelement <6 x i64> %head, i32 3
+  %first.result = extractelement <6 x i64> %head, i32 4
+  %rows = extractelement <6 x i64> %head, i32 5
+  %slots = sub i64 %count, 1
+  %places = getelementptr i64, ptr %job, i64 6
   %arguments = alloca [2 x i64], i64 %slots
   %count.at = getelementptr i64, ptr %arguments, i64 1
   %step = load ptr, ptr %table
@@ -143,10 +143,13 @@ pass:
   br label %aim
 aim:
   %at = phi i64 [0, %pass], [%following, %aim]
-  %start.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 0
-  %row.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 1
-  %step.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 2
-  %start = load i64, ptr %start.at
+  %following = add i64 %at, 1
+  %array.at = getelementptr ptr, ptr %objects, i64 %following
+  %array = load ptr, ptr %array.at
+  %elements = call ptr @data(ptr %array)
+  %row.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 0
+  %step.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 1
+  %start = ptrtoint ptr %elements to i64
   %row.bytes = load i64, ptr %row.at
   %step.bytes = load i64, ptr %step.at
   %by.row = mul i64 %row, %row.bytes
@@ -155,11 +158,10 @@ aim:
   %address = add i64 %start, %moved
   %slot = getelementptr [2 x i64], ptr %arguments, i64 %at
   store i64 %address, ptr %slot
-  %pitch.at = getelementptr [4 x i64], ptr %places, i64 %at, i64 3
+  %pitch.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 2
   %pitch = load i64, ptr %pitch.at
   %pitch.slot = getelementptr i64, ptr %slot, i64 1
   store i64 %pitch, ptr %pitch.slot
-  %following = add i64 %at, 1
   %others = icmp slt i64 %following, %slots
   br i1 %others, label %aim, label %run
 run:

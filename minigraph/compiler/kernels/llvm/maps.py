@@ -44,11 +44,6 @@ class _MapWriter:
         self.summed = [axis for axis in axes if axis.reduced]
         self.reductions = [store for store in loop.stores if store.combine is not None]
         self.steps = [around.index(stride) for stride in self.along.strides]
-        ahead = (
-            (at, around.next_tile(x)) for at, x in enumerate(self.views) if self.steps[at] == 1
-        )
-        self.streaming = {at: around.index(distance) for at, distance in ahead if distance != 0}
-
         self.stretches = stretches(around, self.along.size, *self._lanes_and_vectors())
         # LLVM could not hoist these loads, since for all it knows a store changes them.
         self.uniform = {
@@ -60,8 +55,8 @@ class _MapWriter:
         }
         self.hoisted = self._hoist()
 
-    def _hoist(self) -> list[tuple[Expr, str]]:
-        """Computes, once and as scalars, what is the same for every element, such as a random key."""
+    def _hoist(self) -> dict[int, list[tuple[Expr, str]]]:
+        """Computes just once what is the same for every element, and spreads it to each width."""
         varying: dict[int, Expr] = {}
         for x in self.loop.values:
             moves = x.op in ("load", "place") and self.number[x.data] not in self.uniform
@@ -69,7 +64,11 @@ class _MapWriter:
                 varying[id(x)] = x
         steady = {id(x): x for y in varying.values() for x in y.operands if id(x) not in varying}
         scalars = Elements(self.code, 1, lambda x, kind: self._leaf(x, kind, ()))
-        return [(x, scalars.value(x)) for x in steady.values() if x.operands]
+        values = [(x, scalars.value(x)) for x in steady.values() if x.op != "constant"]
+        return {
+            lanes: [(x, self.code.spread(Vector(x.dtype, lanes), value)) for x, value in values]
+            for lanes in dict.fromkeys(x for stretch in self.stretches for x in stretch.widths)
+        }
 
     def _lanes_and_vectors(self) -> tuple[int, int]:
         """How wide a vector is, and how many a round takes."""
@@ -227,12 +226,6 @@ class _MapWriter:
     ) -> list[str]:
         """One vector of each width. Returns the totals with their terms taken in."""
         code, earlier, found = self.code, iter(so_far or ()), []
-        for number, ahead in self.streaming.items() if sum(widths) > 1 else ():
-            size = self.views[number].dtype.itemsize
-            for lane in range(0, sum(widths), 64 // size):
-                code.prefetch(
-                    code.moved(self._address(number, outer), code.plus(ahead, lane), size)
-                )
         for lanes, at in zip(widths, self._each_vector(widths, outer)):
             loaded: dict[object, str] = {}
 
@@ -244,8 +237,8 @@ class _MapWriter:
                 return loaded[expr.data]
 
             elements = Elements(code, lanes, leaf)
-            for expr, scalar in self.hoisted:
-                elements.known(expr, code.spread(Vector(expr.dtype, lanes), scalar))
+            for expr, value in self.hoisted[lanes]:
+                elements.known(expr, value)
             plain = [(x, elements.value(x.value)) for x in self.loop.stores if x.combine is None]
             for store, total in zip(self.reductions, self._totals([lanes])):
                 before, term = elements.given(total.kind.dtype, next(earlier)), store.value

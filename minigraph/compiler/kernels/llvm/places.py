@@ -27,9 +27,6 @@ class Surroundings(Protocol):
     def most(self, size: Extent) -> float:
         """A number that `size` is never above."""
 
-    def next_tile(self, view: View) -> Extent:
-        """How many elements further on is memory that should be fetched now, or 0 for none."""
-
 
 class Stretch(NamedTuple):
     """Part of an axis. Each round of its loop takes one vector of each of these `widths`."""

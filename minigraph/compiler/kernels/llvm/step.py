@@ -10,7 +10,7 @@ like, so thirty equal layers cost little more than one.
 
 import ctypes
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ....support.dtypes import int64
@@ -57,7 +57,6 @@ class Module:
         names: Sequence[Name],
         machine: Machine,
         most_rows: float,
-        tile_pitches: Mapping[Buffer, Extent],
     ) -> None:
         self.machine, self.names, self.most_rows = machine, names, most_rows
         self.count, self.steps_taken = Name("steps", 1), Name("step", 0)
@@ -69,12 +68,6 @@ class Module:
         self.cells = {name: SCALAR * (at + 1) for at, name in enumerate(local)}
         self.scratch = Scratch(statements, names, SCALAR * (len(local) + 1))
         self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
-        # Memory is idle during the last pass over a tile of a feed, so that fetches the next tile.
-        loops = (x for x in every if isinstance(x, Map))
-        last = {
-            view.buffer: x for x in loops for view in views_of(x) if view.buffer in tile_pitches
-        }
-        self.streamed = {(id(x), buffer): tile_pitches[buffer] for buffer, x in last.items()}
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
         self._functions: dict[str, str] = {}
@@ -101,7 +94,6 @@ class _Function:
     def __init__(self, module: Module) -> None:
         self.module, self.code = module, Code(module.declarations)
         self.vector_bytes, self.registers = module.machine.vector_bytes, module.machine.registers
-        self.statement: Any = None
         self.held: dict[Buffer, str] = {}
 
     def most(self, size: Extent) -> float:
@@ -112,16 +104,12 @@ class _Function:
         rows = self.module.most_rows
         return float(sum(k * rows ** len(names) for names, k in size.terms.items() if k > 0))
 
-    def next_tile(self, view: View) -> Extent:
-        return self.module.streamed.get((id(self.statement), view.buffer), 0)
-
 
 class _Callee(_Function):
     """A loop's own function. Whatever differs between its like becomes a parameter."""
 
-    def __init__(self, module: Module, statement: Statement) -> None:
+    def __init__(self, module: Module) -> None:
         super().__init__(module)
-        self.statement = statement
         self.passed: list[View | Extent] = []
         self._names: dict[View | Size, str] = {}
 
@@ -215,7 +203,6 @@ class _Caller(_Function):
     def _write(self, statements: Sequence[Statement]) -> None:
         if sum(map(_lines, statements)) <= _MOST_LINES or len(statements) == 1:
             for statement in statements:
-                self.statement = statement
                 getattr(self, f"_{type(statement).__name__.lower()}")(statement)
             return
         parts: list[list[Statement]] = [[]]
@@ -246,7 +233,7 @@ class _Caller(_Function):
             self._outlined(part, write_product, can_fail=False)
 
     def _outlined(self, statement: Statement, write: Any, can_fail: bool) -> None:
-        callee = _Callee(self.module, statement)
+        callee = _Callee(self.module)
         write(callee, statement)
         kinds = ["ptr" if isinstance(x, View) else "i64" for x in callee.passed]
         values = [self.pointer(x) if isinstance(x, View) else self.index(x) for x in callee.passed]
