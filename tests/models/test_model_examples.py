@@ -45,7 +45,7 @@ def test_a_session_and_a_fit_import_nothing_heavy():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numba", "scipy", "pandas", "matplotlib", "sklearn", "graphviz"} & set(loaded)
+    assert not {"llvmlite", "scipy", "pandas", "matplotlib", "sklearn", "graphviz"} & set(loaded)
 
 
 def test_choosing_a_degree(run):

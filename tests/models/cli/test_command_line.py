@@ -17,7 +17,7 @@ FIRES = [datasets.FIRE_THEFT_CSV, "--target", "theft"]
 # Marks every extra as missing, which is how Python sees a package that is not installed.
 WITHOUT_EXTRAS = """
 import sys
-for name in "numba scipy pandas matplotlib pygraphviz openpyxl sklearn tqdm".split():
+for name in "llvmlite scipy pandas matplotlib pygraphviz openpyxl sklearn tqdm".split():
     sys.modules[name] = None
 from minigraph.models.cli import main
 sys.exit(main())
