@@ -73,7 +73,10 @@ class Builder:
 
     def check(self, primitive: p.Primitive, *inputs: Node, **attrs: Any) -> None:
         if inputs[0].primitive is not p.CONSTANT or inputs[1:] or not inputs[0].value.all():
-            self.checks.append(self.apply(primitive, *inputs, **attrs))
+            count = len(self._made)
+            node = self.apply(primitive, *inputs, **attrs)
+            # A body must not take up a check from outside, as if that had a value to pass in.
+            self.checks += [node] * (len(self._made) > count)
 
     def apply(self, primitive: p.Primitive, *operands: Any, **attrs: Any) -> Node:
         letters = letters_for(primitive.takes, operands)
@@ -88,7 +91,7 @@ class Builder:
             dtype = attrs.get("dtype", shared) if primitive.gives is None else primitive.gives
             shape: Any = primitive.shape(*[x.shape for x in inputs], **attrs)
             node = Node(self, primitive, inputs, attrs, shape, _dtype(dtype))
-            if isinstance(node.size, Size) and not all(n >= 2 for n in shape if type(n) is Size):
+            if not all(n >= 2 for n in shape if type(n) is Size):
                 raise NumberNeeded
             self._made[key] = simplified(node) or self._folded(node) or self._sized(node) or node
         return self._made[key]
@@ -114,16 +117,22 @@ class Builder:
         if not all(x.known is not None or x.primitive is p.CONSTANT for x in node.inputs):
             return None
         values = [x.value.astype(object) if x.known is None else x.known for x in node.inputs]
-        if node.primitive is p.CAST and not node.shape:
-            return self.size(values[0].item(), node.dtype) if node.dtype.kind in "if" else None
+        if node.primitive is p.CAST and node.dtype.kind == "f" and not node.shape:
+            return self.size(values[0].item(), node.dtype)
+        if node.dtype.kind != "i" or node.primitive not in (p.CAST, *_ON_SIZES, *_ON_SIZES_TOO):
+            return None
         try:
-            if node.primitive is p.CAST and node.dtype.kind == "i":
-                node.known = values[0]
-            elif node.primitive in (*_ON_SIZES, *_ON_SIZES_TOO):
-                node.known = np.array(node.primitive.value(*values, **node.attrs), object)
+            cast = node.primitive is p.CAST
+            known = np.array(
+                values[0] if cast else node.primitive.value(*values, **node.attrs), "O"
+            )
         except (NumberNeeded, ZeroDivisionError):
             return None
-        return None if node.known is None or node.shape else self.size(node.known[()], node.dtype)
+        limits = np.iinfo(node.dtype)
+        if not all(limits.min <= size <= limits.max for size in known.flat):
+            return None  # Integers wrap round, and a formula does not.
+        node.known = known
+        return None if node.shape else self.size(known[()], node.dtype)
 
 
 def _has_names(item: Any) -> bool:

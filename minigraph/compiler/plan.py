@@ -37,10 +37,13 @@ class Plan:
 
     def compile_some(self, *sizes: int) -> None:
         """Does one instalment of the compiling, and after the last, moves to kernels."""
-        if self._instalments is None:
-            self._instalments = self._runner(sizes, compiled=True).instalments(*sizes)
-        if next(self._instalments, True):
+        # After a Ctrl-C or a fork the generator is of no use. A new one finds what was done.
+        rest, self._instalments = self._instalments, None
+        rest = rest or self._runner(sizes, compiled=True).instalments(*sizes)
+        if next(rest, True):
             self.compiled = True
+        else:
+            self._instalments = rest
 
     def _runner(self, sizes: tuple[int, ...], compiled: bool) -> Runner:
         cost = self.costs.at(*sizes)

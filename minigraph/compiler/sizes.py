@@ -74,7 +74,7 @@ class Size:
     def __floordiv__(self, other: Extent) -> Extent:
         """Only where every term divides exactly."""
         if other == self:
-            return 1
+            return 1 if self else 0
         (divisor, by), *more = _terms(other).items()
         terms: Terms = {}
         for product, factor in self.terms.items():

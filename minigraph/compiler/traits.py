@@ -78,6 +78,8 @@ _UFUNC, _UNKNOWN = Traits("ufunc"), Traits(can_fail=True)
 
 def traits(node: Node) -> Traits:
     primitive = node.primitive
+    if primitive is p.POWER and node.dtype.kind != "f":
+        return _UNKNOWN  # NumPy raises an error for a negative exponent, from inside its loop.
     if primitive in TRAITS:
         return TRAITS[primitive]
     return _UFUNC if isinstance(primitive.value, np.ufunc) else _UNKNOWN

@@ -70,6 +70,8 @@ def _base_and_offset(node: Node) -> tuple[Node, Extent]:
     while True:
         parts = [_formula(x) for x in node.inputs]
         unknown = [x for x in parts if isinstance(x, Node)]
+        if node.dtype.itemsize < 4:  # A sum might wrap round, and still be inside the tensor.
+            return node, offset
         if node.primitive is p.CAST and node.inputs[0].dtype.kind in "iu" and node.dtype == int64:
             node = node.inputs[0]
         elif node.primitive is p.ADD and len(unknown) == 1:

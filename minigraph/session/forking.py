@@ -5,6 +5,8 @@ import threading
 import weakref
 from typing import Any
 
+from ..compiler import compiling
+
 # A fork waits for the runs in other threads to end, so that the child inherits no half of an
 # update. It does not wait for ever, since a run may need a lock that the fork has taken already.
 _FORK_WAITS_SECONDS = 5
@@ -22,9 +24,11 @@ def _before_fork() -> None:
     _registry_lock.acquire()
     locks = [store.lock for store in _stores]
     _held_for_fork.extend(lock for lock in locks if lock.acquire(timeout=_FORK_WAITS_SECONDS))
+    compiling.lock.acquire()  # Last, since a run that compiles cannot end without it.
 
 
 def _after_fork() -> None:
+    compiling.lock.release()
     while _held_for_fork:
         _held_for_fork.pop().release()
     _registry_lock.release()

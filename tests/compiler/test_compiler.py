@@ -44,3 +44,32 @@ def test_a_users_name_stays_text(text, kernels):
     session.run(mg.global_variables_initializer())
     assert session.run(y, {x: np.array([1.0, 3.0])}) == 6
     assert "\nimport" not in session.explain(y, {x: np.array([1.0, 3.0])})
+
+
+def test_values_that_are_only_waited_for(path):
+    x, session = mg.placeholder(mg.float64, [None]), mg.Session(**path)
+    with mg.control_dependencies([x * 2, mg.reduce_sum(x)]):
+        y = x[::-1]
+    assert session.run(y, {x: [1, 2]}).tolist() == [2, 1]
+    assert session.run(mg.group(x + 1), {x: [1, 2]}) is None
+
+
+def test_a_check_that_is_sure_to_fail(path):
+    x = mg.placeholder(mg.float64, [None, 3])
+    padded = mg.pad(x, [[1, 2], [2, 1]], "REFLECT")
+    with pytest.raises(mg.errors.InvalidArgumentError, match="cannot mirror"):
+        mg.Session(**path).run([padded, *mg.gradients(padded**2, x)], {x: np.ones((1, 3))})
+
+
+def test_the_same_check_outside_a_branch_and_inside(path):
+    n, session = mg.placeholder(mg.int32, []), mg.Session(**path)
+    y = 7 % n + mg.cond(n > 1, lambda: 9 // n, lambda: n)
+    assert session.run(y, {n: 4}) == 3 + 2
+    with pytest.raises(mg.errors.InvalidArgumentError, match="Division by 0"):
+        session.run(y, {n: 0})
+
+
+def test_a_loop_that_takes_no_round_raises_no_error(path):
+    n, session = mg.placeholder(mg.int32, []), mg.Session(**path)
+    _, y = mg.while_loop(lambda i, a: i < n, lambda i, a: (i + 1, a + mg.pow(2, n)), [0, 0])
+    assert [session.run(y, {n: each}) for each in (3, -1)] == [24, 0]

@@ -61,6 +61,29 @@ def test_shapes_that_follow_the_batch_size(name, kernels):
         assert len(plans_for(session, y, [{x: np.ones((n, 3))} for n in SIZES])) == 1
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda n: n * n,
+        lambda n: mg.cast(n * n, mg.float64),
+        lambda n: mg.cast(n, mg.int8),
+        lambda n: mg.cast(mg.stack([n, n]), mg.int8)[0],
+        lambda n: mg.shape(mg.squeeze(mg.zeros([n - 1, 0]))),
+    ],
+)
+def test_sizes_that_wrap_round_or_shrink_to_one(build, kernels):
+    x, session = mg.placeholder(mg.float32, [None]), mg.Session(kernels=kernels)
+    y = build(rows(x))
+    for feed in ({x: np.zeros(n, "f")} for n in (3, 70_000, 200, 2)):
+        assert_allclose(session.run(y, feed), mg.Session(compile=False).run(y, feed), strict=True)
+
+
+def test_a_slices_end_may_wrap_round(path):
+    start = mg.placeholder(mg.uint8, [])
+    window, session = mg.range(300)[start : start + 3], mg.Session(**path)
+    assert [session.run(window, {start: at}).tolist() for at in (1, 254)] == [[1, 2, 3], []]
+
+
 def test_two_batches_of_their_own_sizes_and_one_that_must_match_a_constant(kernels):
     a, b, session = (
         mg.placeholder(mg.float64, [None]),

@@ -33,9 +33,7 @@ def can_lower(node: Node) -> bool:
         has_rows = form == "branch" or block.length != 0
         return has_rows and all(map(can_lower, inside)) and all(map(can_store, ends))
     if form == "ufunc":
-        # NumPy's integer power raises a Python error from inside its loop.
-        raises = node.primitive is p.POWER and node.dtype.kind != "f"
-        return not raises and bool(inner_loop(ufunc_of(node), dtypes))
+        return bool(inner_loop(ufunc_of(node), dtypes))
     return form != "product" or (node.dtype.kind == "f" and bool(inner_loop(np.matmul, dtypes)))
 
 

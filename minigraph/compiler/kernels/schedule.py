@@ -62,7 +62,8 @@ def scheduled(program: Program) -> list[Group | Node]:
     scalars: list[Group] = []
     for place, node in reversed(list(enumerate(program.nodes))):
         form = traits(node).form
-        if only_renames(node):
+        # What is run only for its errors, as in `group(x + 1)`, may have none to give.
+        if only_renames(node) or (form in ("map", "reduce") and not uses[node]):
             continue
         if form not in ("map", "reduce", "check"):
             steps.append(node)

@@ -15,14 +15,14 @@ pytest.importorskip("llvmlite")
 NAMES = ["exp", "expm1", "log", "log1p", "tanh"]
 
 
-def worst_ulps(name, values, step):
+def worst_ulps(name, values, got):
     """The reference is NumPy in the next wider type."""
     dtype = values.dtype.type
     with np.errstate(all="ignore"):
         exact = getattr(np, name)(
             values.astype(np.float64 if dtype is np.float32 else np.longdouble)
         )
-        got, rounded = step(values), exact.astype(dtype)
+        rounded = exact.astype(dtype)
         special = ~np.isfinite(rounded) | (exact == 0) & (values == 0)
         np.testing.assert_array_equal(got[special], rounded[special])
         assert (np.signbit(got) == np.signbit(rounded))[~np.isnan(rounded)].all()
@@ -50,14 +50,23 @@ def test_samples_and_edges(name, dtype, bits, monkeypatch):
     any_bits = np.frombuffer(random.bytes(40_000 * limits.bits // 8), dtype)
     ordinary = [random.uniform(0, top, 20_000).astype(dtype) for top in (1, 3, 30, 750)]
     values = np.concatenate([*near, any_bits, *ordinary])
-    assert worst_ulps(name, np.concatenate([values, -values]), compiled(name, dtype)) <= 3
+    values = np.concatenate([values, -values])
+    assert worst_ulps(name, values, compiled(name, dtype)(values)) <= 3
 
 
 @pytest.mark.skipif(not os.environ.get("MINIGRAPH_EVERY_FLOAT32"), reason="takes minutes")
 @pytest.mark.parametrize("name", NAMES)
 def test_every_float32(name):
     step, block = compiled(name, np.float32), np.arange(2**16, dtype=np.uint32)
-    worst = max(worst_ulps(name, (block + at).view("f"), step) for at in range(0, 2**32, 2**16))
+    worst = 0.5
+    for at in range(0, 2**32, 2**16):
+        values = (block + at).view("f")
+        with np.errstate(all="ignore"):
+            got, rounded = step(values), getattr(np, name)(values, dtype="d").astype("f")
+        # Most are rounded correctly, and need no closer look.
+        off = (got.view("I") != rounded.view("I")) & ~(np.isnan(got) & np.isnan(rounded))
+        if off.any():
+            worst = max(worst, worst_ulps(name, values[off], got[off]))
     print(f"{name}: {worst:.2f} ulp")
     assert worst <= 3
 

@@ -140,6 +140,54 @@ def test_ctrl_c_while_compiling_is_raised_and_the_session_goes_on():
 
 
 @posix
+def test_ctrl_c_stops_a_loop_on_far_more_rows_than_it_was_compiled_for():
+    script = """
+        import signal, numpy as np, minigraph as mg
+
+        x, end = mg.placeholder(mg.float64, [None]), mg.placeholder(mg.int32, [])
+        _, y = mg.while_loop(
+            lambda i, a: mg.not_equal(i, end), lambda i, a: (i + 2, a * 0.5 + 1), [0, x]
+        )
+        session = mg.Session(kernels="always")
+        session.run(y, {x: [1, 2], end: 2})
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            session.run(y, {x: np.ones(10**6), end: 1})
+        except KeyboardInterrupt:
+            print(session.run(y, {x: [1, 2], end: 2}).tolist())
+    """
+    assert python(script) == "[1.5, 2.0]"
+
+
+@posix
+def test_a_child_forked_during_a_compile_can_use_the_session():
+    script = """
+        import os, threading, numpy as np, minigraph as mg
+        from minigraph.compiler.kernels.llvm.jit import Compiled
+
+        x, rounds = mg.placeholder(mg.float64, []), mg.placeholder(mg.int32, [])
+        _, y = mg.while_loop(lambda i, a: i < rounds, lambda i, a: (i + 1, a + x), [0, x])
+        session, compiling, forking = mg.Session(), threading.Event(), threading.Event()
+        mg.Session(kernels="always").run(x + 1, {x: 1})
+        plain = Compiled.compile_some
+        Compiled.compile_some = lambda code: (compiling.set(), forking.wait(), plain(code))[-1]
+        os.register_at_fork(before=forking.set)
+
+        def run():
+            return {float(session.run(y, {x: 2, rounds: 3})) for _ in range(50)}
+
+        threading.Thread(target=run).start()
+        compiling.wait()
+        if not os.fork():
+            print(run(), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert python(script) == "{8.0}"
+
+
+@posix
 def test_forked_and_spawned_workers_after_kernels_have_run(tmp_path):
     (tmp_path / "work.py").write_text(
         textwrap.dedent("""

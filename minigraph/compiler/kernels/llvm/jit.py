@@ -2,7 +2,6 @@
 
 import os
 import platform
-import threading
 import weakref
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
@@ -11,9 +10,8 @@ from typing import Any, NamedTuple
 
 from ....support.errors import InvalidArgumentError
 from ....support.recent import Recent
+from ...compiling import lock
 
-# llvmlite does not guard LLVM's shared state against a fork, or against two threads that compile.
-lock = threading.RLock()
 _compiled: Recent["Compiled"] = Recent(32)
 _MOST_LINES = 10_000
 
@@ -131,9 +129,3 @@ def compiled(texts: Sequence[str], machine: Machine) -> Compiled:
     key = (machine, *texts)
     with lock:
         return _compiled.recall(key) or _compiled.keep(key, Compiled(texts, machine))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )

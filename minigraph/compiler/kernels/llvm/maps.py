@@ -75,7 +75,7 @@ class _MapWriter:
         values, size = self.loop.values, self.along.size
         floats = [x.dtype.itemsize for x in values if x.dtype.kind == "f"]
         lanes = self.around.vector_bytes // max(floats or [4, *(x.dtype.itemsize for x in values)])
-        each = work(values) + len(self.loop.stores)
+        each = max(1, work(values) + len(self.loop.stores))
         each += lanes * sum(step not in (0, 1) for step in self.steps)
         if isinstance(size, int) and self.summed and each * size <= 64 * lanes:
             # A whole row's sums fit in the registers, so the rows are read once and in order.

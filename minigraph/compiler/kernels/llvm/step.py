@@ -43,8 +43,8 @@ from .products import panels, write_product
 # LLVM's time grows faster than a function does, so longer ones are cut.
 _MOST_LINES = 600
 _MOST_CARRIED = 12
-# Loops look for a Ctrl-C after about this many instructions.
-_BETWEEN_POLLS = 30_000_000
+# Loops look for a Ctrl-C after about this many operations on elements.
+_BETWEEN_POLLS = 120_000_000
 _MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
 
 
@@ -287,7 +287,7 @@ class _Caller(_Function):
             self._define(repeat.counter, counter)
             self._write(repeat.body)
             if repeat.interruptible:
-                self._poll(sum(map(_instructions, repeat.body)))
+                self._poll(sum(map(_operations, repeat.body)))
             return list(self.held.values())
 
         kinds = [Vector(buffer.dtype) for buffer in scalars]
@@ -297,9 +297,9 @@ class _Caller(_Function):
         code.enter(done)
         self._inside_a_loop, self.held = outer
 
-    def _poll(self, instructions: int) -> None:
+    def _poll(self, operations: Extent) -> None:
         code, cell = self.code, self._cell(0)
-        spent = code.let(f"add i64 {code.let(f'load i64, ptr {cell}')}, {instructions + 4}")
+        spent = code.plus(code.let(f"load i64, ptr {cell}"), self.index(operations + 16))
         code.do(f"store i64 {spent}, ptr {cell}")
         polling, onward = code.fresh("b"), code.fresh("b")
         due = code.let(f"icmp ugt i64 {spent}, {_BETWEEN_POLLS}")
@@ -367,17 +367,17 @@ def _lines(statement: Statement) -> int:
     return sum(3 * work(x.values) if isinstance(x, Map) and _is_small(x) else 15 for x in every)
 
 
-def _instructions(statement: Statement) -> int:
-    """About how many it runs, apart from those in loops that poll by themselves."""
+def _operations(statement: Statement) -> Extent:
+    """About how many it does, apart from those in loops that poll by themselves."""
     match statement:
         case Map():
-            return int(example(math.prod(statement.shape)) / 4 + 1) * work(statement.values)
+            return (math.prod(statement.shape) + 3) * (work(statement.values) + 1)
         case Product():
-            return int(example(math.prod(statement.a.shape) * statement.b.shape[1]) / 4)
+            return math.prod(statement.a.shape) * statement.b.shape[1]
         case Call():
-            return int(example(math.prod(statement.sizes)))
+            return 4 * math.prod(statement.sizes)
         case Repeat() if not statement.interruptible:
-            return int(example(statement.count)) * sum(map(_instructions, statement.body))
+            return statement.count * sum(map(_operations, statement.body))
         case Choose():
-            return sum(_instructions(x) for body in statement.bodies for x in body)
+            return sum(_operations(x) for body in statement.bodies for x in body)
     return 1
