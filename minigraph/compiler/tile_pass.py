@@ -23,7 +23,7 @@ from .sizes import Name, formula
 from .tile_size import Tiling, tiling_for
 from .traits import traits
 
-_FEWEST_TILES = 3
+_FEWEST_TILES, _MANY_TILES = 3, 16
 
 
 class TilePass:
@@ -59,7 +59,9 @@ class TilePass:
         return f"# For each tile of {self._tiling.size} rows:\n{self.runner.source}"
 
     def repays(self, *sizes: int) -> bool:
-        return bool(self._rows_at(*sizes)[0] >= _FEWEST_TILES * self._tiling.size)
+        # Kernels gain by a second thread, so for them two tiles of half the size will do.
+        fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
+        return bool(self._rows_at(*sizes)[0] >= max(fewest * self._tiling.size, 32))
 
     def instalments(self, *sizes: int) -> Iterator[None]:
         yield
@@ -92,6 +94,8 @@ class TilePass:
             for x, axis in zip(feeds, self._axes)
         )
         size = tiling.size_by_columns if by_columns else tiling.size
+        if rows < _MANY_TILES * size:  # An even number of equal tiles shares out best.
+            size = math.ceil(rows / (2 * math.ceil(rows / (2 * size))))
         results: list[Any] = [
             None if at in columns else np.empty(shapes[at], x.dtype) for at, x in enumerate(nodes)
         ]

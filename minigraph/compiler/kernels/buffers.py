@@ -91,7 +91,7 @@ def _note_uses(
         start = next(clock)
         own = [x.buffer for x in views_of(statement)]
         for buffer in own:
-            if buffer.argument is None and buffer.array is None:
+            if buffer.is_scratch:
                 spans.setdefault(buffer, [start, start])[1] = start
         inside = set(own).union(
             *(_note_uses(x, depth + 1, clock, spans) for x in bodies_of(statement))

@@ -33,6 +33,10 @@ class Buffer:
     depth: int = 0
     """How many loops or branches deep it is written."""
 
+    @property
+    def is_scratch(self) -> bool:
+        return self.argument is None and self.array is None
+
 
 class View(NamedTuple):
     """Elements of a buffer. `strides` and `offset` count elements."""

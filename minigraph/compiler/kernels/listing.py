@@ -9,7 +9,7 @@ from ..names import Names
 from ..program import Program
 from ..sizes import Extent, Name
 from ..traits import traits
-from .ir import Buffer, Call, Choose, Expr, Let, Map, Product, Repeat, Statement, View
+from .ir import Buffer, Call, Choose, Expr, Let, Map, Product, Repeat, Statement, View, walk
 from .lowering import Lowered
 
 _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "=="}
@@ -106,6 +106,14 @@ class _Listing:
                 lines.append(f"{name} = {_bare(text)}")
                 text = name
             spelt[id(expr)] = text
+        lines += [f"check({_bare(spelt[id(x)])})" for x in loop.holds]
+        # All values are computed before any is stored, which shows where a store would change one.
+        stored: set[View] = set()
+        for view, value, _ in loop.stores:
+            if any(x.op == "load" and x.data in stored for x in walk([value])):
+                lines.append(f"v{(number := next(self._temporaries))} = {_bare(spelt[id(value)])}")
+                spelt[id(value)] = f"v{number}"
+            stored.add(view)
         for view, value, combine in loop.stores:
             text = _bare(spelt[id(value)])
             if combine is not None:
@@ -114,7 +122,6 @@ class _Listing:
                     f"({over}))", f"{over})", len(loop.reduced) == 1
                 )
             lines.append(f"{self._element(view, counters)} = {text}")
-        lines += [f"check({_bare(spelt[id(x)])})" for x in loop.holds]
         if loop.shape:
             axes = [
                 ", ".join(map(str, (each[a] for a in loop.order))) for each in (letters, loop.shape)

@@ -12,7 +12,18 @@ from ..program import Node, Program
 from ..traits import traits, ufunc_of
 from . import movement, products
 from .fused import lower_group
-from .ir import Buffer, Choose, Extents, Statement, View, dense, load
+from .ir import (
+    Buffer,
+    Choose,
+    Extents,
+    Map,
+    Statement,
+    View,
+    dense,
+    every_statement,
+    load,
+    views_of,
+)
 from .numpy_loops import inner_loop
 from .schedule import Group, only_renames, scheduled
 from .writer import Writer
@@ -62,7 +73,20 @@ def lowered(program: Program, layouts: Mapping[Node, Extents], vector_bytes: int
         if writer.view(node).buffer is not view.buffer:
             writer.assign(view, writer.view(node))
     _store_updates(writer, program)
+    _drop_unread(writer.bodies[0])
     return Lowered(writer.bodies[0], arguments)
+
+
+def _drop_unread(statements: list[Statement]) -> None:
+    """A value that went straight from registers to its last place needs no scratch memory."""
+    every = list(every_statement(statements))
+    loops = [x for x in every if isinstance(x, Map)]
+    read = {view.buffer for x in every if not isinstance(x, Map) for view in views_of(x)}
+    read |= {x.data.buffer for loop in loops for x in loop.values if x.op == "load"}
+    for loop in (x for x in loops if not x.shape):
+        loop.stores = [
+            x for x in loop.stores if x.view.buffer in read or not x.view.buffer.is_scratch
+        ]
 
 
 def _write(writer: Writer, program: Program) -> None:
