@@ -1,8 +1,10 @@
 import logging
 import os
+import signal
 import subprocess
 import sys
 import textwrap
+import threading
 from pathlib import Path
 
 import pytest
@@ -64,6 +66,24 @@ def eager_tiles(monkeypatch):
     monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", 0)
     monkeypatch.setattr("minigraph.compiler.tile_size._NUMPY_TILE_BYTES", 2**13)
     monkeypatch.setattr("minigraph.compiler.tile_size._ROUND_WORK_BYTES", 2**20)
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """`ctrl_c(seconds)` presses it after that long."""
+
+    def press(seconds):
+        threading.Timer(seconds, signal.raise_signal, [signal.SIGINT]).start()
+
+    # Python drops an interrupt that lands in a finalizer, such as one of an earlier test's objects.
+    def unraisable(event, report=sys.unraisablehook):
+        return press(0.01) if event.exc_type is KeyboardInterrupt else report(event)
+
+    monkeypatch.setattr(sys, "unraisablehook", unraisable)
+    # A process that was started in the background ignores the signal.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield press
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,6 @@
 """Loops and branches: their values, derivatives, effects and errors, on every path."""
 
 import pickle
-import signal
-import threading
 import tracemalloc
 
 import numpy as np
@@ -197,12 +195,12 @@ def test_a_stack_too_large_to_hold_is_refused_at_once(path):
         mg.Session(**path).run(y)
 
 
-def test_ctrl_c_stops_an_endless_loop_and_changes_nothing(path):
+def test_ctrl_c_stops_an_endless_loop_and_changes_nothing(path, ctrl_c):
     v, end = mg.Variable(0.0), mg.placeholder(mg.float32, [])
     y = mg.while_loop(lambda x: mg.not_equal(x, end), lambda x: v.assign(mg.cos(x)), [0.0])
     session = started(**path)
     assert session.run(y, {end: 1}) == 1
-    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    ctrl_c(0.05)
     with pytest.raises(KeyboardInterrupt):
         session.run(y, {end: 2})
     assert session.run(v) == 1

@@ -1,9 +1,5 @@
 """`run_epochs` means one `run` for each batch."""
 
-import os
-import signal
-import threading
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -135,18 +131,15 @@ def test_a_progress_bar_only_on_a_terminal_or_on_request(capsys):
     assert "100%" in capsys.readouterr().err
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
-def test_ctrl_c_leaves_the_variables_of_a_whole_step(path):
+def test_ctrl_c_leaves_the_variables_of_a_whole_step(path, ctrl_c):
     x, counters = mg.placeholder(mg.int64), [mg.Variable(np.int64([0] * n)) for n in (1, 3, 500)]
     step, session = mg.group([v.assign(v + x) for v in counters]), started(path)
     session.run_epochs(step, {x: [1]})
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     for _ in range(5):
         with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.03, os.kill, [os.getpid(), signal.SIGINT]).start()
+            ctrl_c(0.03)
             session.run_epochs(step, {x: [1]}, epochs=10**12)
         assert len(set(np.concatenate(session.run(counters)))) == 1
-    signal.signal(signal.SIGINT, previous)
 
 
 def test_a_single_batch_is_shuffled_where_order_shows():

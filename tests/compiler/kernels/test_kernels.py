@@ -1,9 +1,7 @@
 """What becomes a kernel, on which machines, and what happens where none can be made."""
 
 import os
-import signal
 import textwrap
-import threading
 
 import numpy as np
 import pytest
@@ -14,7 +12,7 @@ import minigraph as mg
 
 llvm = pytest.importorskip("llvmlite.binding")
 
-posix = pytest.mark.skipif(os.name != "posix", reason="sends SIGINT, or forks")
+posix = pytest.mark.skipif(os.name != "posix", reason="forks")
 
 
 def deep_step(depth):
@@ -120,19 +118,15 @@ def test_kernels_and_tiles_work_after_the_main_thread_has_ended():
     assert python(script) == "4000000.0"
 
 
-@posix
-def test_ctrl_c_while_compiling_is_raised_and_the_session_goes_on():
+def test_ctrl_c_while_compiling_is_raised_and_the_session_goes_on(ctrl_c):
     train, feed = deep_step(60)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     session, expected = started(kernels="always"), started(kernels="never")
     expected.load(dict(zip(mg.global_variables(), session.run(mg.global_variables()))))
     for delay in (0.01, 0.15, 0.3):
-        timer = threading.Timer(delay, os.kill, [os.getpid(), signal.SIGINT])
         with pytest.raises(KeyboardInterrupt):
-            timer.start()
+            ctrl_c(delay)
             for _ in range(10**6):
                 session.plan(train, feed).bind(4)
-    signal.signal(signal.SIGINT, previous)
     for each in (session, expected):
         each.run(train, feed)
     kernel = mg.trainable_variables()[-2]
