@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import signal
@@ -19,6 +20,12 @@ def pytest_configure(config):
     # xdist's workers inherit this. They fill the cores, so BLAS's threads would only spin.
     if config.getoption("numprocesses", None):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    # Every full collection would otherwise walk the tests and the libraries that they import.
+    gc.collect()
+    gc.freeze()
 
 
 def started(**options):
