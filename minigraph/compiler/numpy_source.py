@@ -14,6 +14,7 @@ import numpy as np
 from .. import primitives as p
 from ..support.dtypes import IEEE_ARITHMETIC
 from ..support.numerics import LONG_PRODUCT
+from ..support.operands import as_declared
 from ..support.shapes import show
 from .blocks import Branch, Loop, every_node
 from .generated import define
@@ -153,7 +154,10 @@ class _Writer:
             arguments = [*operands, *(f"{key}={value}" for key, value in attrs.items())]
             value = f"{function}({', '.join(arguments)})"
         # The interpreter converts every result. Only those that the compiler knows can do without.
-        if node.dtype.kind == "O" or known.form in (None, "first_places"):
+        if known.form is None:
+            checked = self._global(as_declared, "as_declared")
+            return f"{checked}({value}, {node.shape}, {self._attribute(node.dtype)})"
+        if node.dtype.kind == "O" or known.form == "first_places":
             return f"np.asarray({value}, {self._attribute(node.dtype)})"
         return value
 

@@ -9,7 +9,8 @@
     shares        the fine print of the chain rule: broadcasting, and branches not taken
 
 On a first reading, pass over `steps`, `route` and `detours`. They give a few formulas that would
-overflow a stable form, and do nothing for any other.
+overflow a stable form, and do nothing for any other. Nor need you open `support/`: it has names,
+dtypes, shapes, error messages and pickling, and `numerics.total` is only a careful `np.sum`.
 
 Then `models/linear.py` and `models/cubic.py` put them to work. A function such as `mg.square(x)`
 is only `apply(SQUARE, x)` under TensorFlow's name, and `mg.Session(compile=False).run` is `Run`.

@@ -47,7 +47,8 @@ def backward(
             shares[y].append(seed if isinstance(seed, Share) else Share(seed))
     for node in reversed(nodes):
         if node in shares:
-            with node.graph.building.gradient(node):
+            with node.graph.building.gradient(node):  # New nodes note whose gradient they are.
+                # With no detours, the total is just `add_up(shares[node])`.
                 total = detours.joined(node, add_up(shares[node]), shares[node])
                 totals[node] = total.gradient
                 for x, share in pass_back(node, total, () if node in stops else affected):

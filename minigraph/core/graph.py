@@ -3,6 +3,10 @@
 A `Tensor` is one node: a primitive, its input tensors and its attributes. Building one only checks
 dtypes and shapes. A node's inputs must exist before it does, so the order of creation is already
 an order of evaluation, and nothing here needs recursion.
+
+`a * b`, `apply(MULTIPLY, a, b)` and `a.apply(MULTIPLY, b)` all mean the same, and end in
+`Graph.add`. Read that and `ancestors` first. The base classes only add names, pickling, and TF1's
+`with` blocks, whose state is `graph.building`.
 """
 
 from __future__ import annotations
@@ -137,11 +141,13 @@ class Graph(Namespace, PickledAsTable):
         """Fill in a blank node, check that its inputs fit together, and append it."""
         node.graph, node.primitive, node.attrs = self, primitive, attrs
         node.defined_at, node.gradient_of = user_line(), self.building.gradient_of
+        # Outside `control_dependencies`, `after` is empty and the operands are as they were.
         node.after, operands = self.building.ordered(primitive, operands)
         with building(name or primitive.name):
             node.inputs, shared = typed_inputs(self, primitive.takes, operands)
             node.dtype = attrs.get("dtype", shared) if primitive.gives is None else primitive.gives
             node.size_inputs = tuple(map(self.own, tensors_in(list(attrs.values()))))
+            # The attributes as far as they are known now: a size that is a tensor becomes None.
             known = map_attrs(attrs, lambda size: None, lambda sized: sized.dims)
             node.dims = primitive.shape(*[x.dims for x in node.inputs], **known)
             if primitive.compares:
@@ -149,7 +155,7 @@ class Graph(Namespace, PickledAsTable):
         with self.lock:
             node.label, node.id = self.register(node, name or primitive.name), len(self.nodes)
             self.nodes.append(node)
-        self.stabilise(node)
+        self.stabilise(node)  # Sets `steps`, if this node ends a formula that has a stable form.
         return node
 
     def convert(
@@ -165,7 +171,7 @@ class Graph(Namespace, PickledAsTable):
     stack: Callable[[Any, str | None], Tensor]
     stabilise: Callable[[Tensor], None]
     detours: Callable[..., Any]
-    """`ops/methods.py` supplies these, with TF1's other methods of graphs and tensors."""
+    """`ops/methods.py` supplies these, and TF1's `name`, `shape`, `op`, `<` and indexing."""
 
 
 defaults.use_globally(Graph())

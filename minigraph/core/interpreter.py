@@ -14,7 +14,7 @@ import numpy as np
 from ..support.attributes import map_attrs
 from ..support.dtypes import Array
 from ..support.errors import FAILURES, NotInitialisedError, located
-from ..support.operands import check_pairing, check_size
+from ..support.operands import as_declared, check_pairing, check_size
 from .graph import Tensor, ancestors
 
 Values: TypeAlias = dict[Tensor, Any]
@@ -52,10 +52,11 @@ class Run:
             return primitive.value(self, node, *inputs, **attrs)
         # The same checks as when the node was built, now that every size is known.
         input_shapes = [initialised(x, values[x]).shape for x in node.inputs]
-        check_size(primitive.shape(*input_shapes, **attrs), node.dtype, node)
+        shape = primitive.shape(*input_shapes, **attrs)
+        check_size(shape, node.dtype, node)
         if primitive.compares:
             check_pairing(node, *input_shapes)
-        return np.asarray(primitive.value(*inputs, **attrs), node.dtype)
+        return as_declared(primitive.value(*inputs, **attrs), shape, node.dtype)
 
     def latest(self, variable: Tensor) -> Any:
         """A variable's value after this run's updates so far. It is None until it has one."""

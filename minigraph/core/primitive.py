@@ -30,7 +30,8 @@ class Primitive(PickledByName):
     """The result, from the inputs' values and the attributes."""
 
     gradient: Sequence[Rule | None] | Rule = ()
-    """One rule for each input, or for any number of inputs a single rule that returns a list."""
+    """A list with a rule for each input, or None for one that has no gradient. An op with any
+    number of inputs gives a single rule instead, which returns a list."""
 
     shape: Callable[..., shapes.Shape] = shapes.broadcast
     """The result's shape, from the inputs' shapes and the attributes."""
@@ -38,11 +39,13 @@ class Primitive(PickledByName):
     kind: Literal["elementwise", "reduction", "movement", "source", "update", "other"] = (
         "elementwise"
     )
-    """Elementwise inputs broadcast. A movement only copies or adds up elements."""
+    """Elementwise inputs broadcast, and the op may be run on a few rows at a time. A movement only
+    copies or adds up elements. A reduction takes `axes` and `keepdims`. If in doubt, "other"."""
 
     takes: str = "n"
     """A letter for each input, the last repeating. Inputs marked f (float), n (number) or a (any)
-    share one dtype. Apart from those stand b (bool), i (integer) and * (unchecked)."""
+    share one dtype. Apart from those stand b (bool), i (integer) and * (unchecked). So "ba" is a
+    condition, and then any number of inputs of one dtype."""
 
     gives: DType | None = None
     """The result's dtype, if it is neither the shared one nor the attribute `dtype`."""

@@ -4,6 +4,8 @@
 - Branches not taken. `where(x > 0, sqrt(x), 0)` sends sqrt a gradient of 0 at x = -1, but sqrt's
   rule makes that 0 * NaN. So a share carries a mask of the elements that were really used, and
   the mask is applied again after every rule. Graphs that select nothing have no masks.
+
+Without masks, `add_up` is a sum, and `pass_back` is `_apply_rules` followed by SUM_TO.
 """
 
 from collections.abc import Container, Iterator, Sequence
@@ -12,6 +14,7 @@ from operator import add, or_
 from typing import NamedTuple
 
 from ..support import shapes
+from ..support.errors import DTypeError
 from .graph import Tensor
 from .primitive import Primitive, Rule
 from .rules import BROADCAST, ENSURE_SHAPE, MATMUL, SUM_TO, WHERE, spread
@@ -81,6 +84,11 @@ def _apply_rules(
     rules, arguments = node.primitive.gradient, (g, node, *inputs)
     if callable(rules):
         results = rules(*arguments, **node.attrs) if wanted else []
+        if isinstance(results, Tensor):
+            raise DTypeError(
+                f"The gradient of {node.primitive} is a list with a rule for each input, even if "
+                f"there is only one. Write [rule].{node.built_at}"
+            )
         return {at: results[at] for at in wanted if results[at] is not None}
     applicable = [(at, rules[at]) for at in wanted if at < len(rules)]
     return {at: rule(*arguments, **node.attrs) for at, rule in applicable if rule}

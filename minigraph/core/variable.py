@@ -30,6 +30,7 @@ def _update(name: str, combine: Callable[[Array, Array], Any] | None, takes: str
     """
 
     def update(run: Run, node: Tensor, _: Any, value: Any, rows: Any = None, **attrs: bool) -> Any:
+        # In short: pending[variable] = combine(its latest value, value). The rest is checks.
         variable, new = node.inputs[0], initialised(node.inputs[1], value)
         shapes.assigned(variable.dims, new.shape, *([] if rows is None else [rows.shape]))
         if combine or attrs.get("guarded") or rows is not None:

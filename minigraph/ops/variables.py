@@ -1,5 +1,6 @@
 """`Variable` with TF1's arguments and methods. What a variable is, is in `core/variable.py`."""
 
+from bisect import insort
 from typing import Any
 
 from .. import primitives as p
@@ -74,8 +75,24 @@ class Variable(variable.Variable):
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
         if GraphKeys.GLOBAL_VARIABLES not in keys:
             self.graph.variables.remove(self)
-        keys += [GraphKeys.TRAINABLE_VARIABLES] * self.trainable
-        self.graph.add_to_collections(set(keys) - {GraphKeys.GLOBAL_VARIABLES}, self)
+        if GraphKeys.TRAINABLE_VARIABLES in keys:
+            self.trainable = True
+        listed = {GraphKeys.GLOBAL_VARIABLES, GraphKeys.TRAINABLE_VARIABLES}
+        self.graph.add_to_collections(set(keys) - listed, self)
+
+    @property
+    def trainable(self) -> bool:
+        """Whether optimizers change it by default. Setting it affects steps built afterwards."""
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, wanted: bool) -> None:
+        listed = self.graph.get_collection_ref(GraphKeys.TRAINABLE_VARIABLES)
+        if hasattr(self, "_trainable") and self in listed:
+            listed.remove(self)
+        if wanted:
+            insort(listed, self, key=lambda variable: variable.id)
+        self._trainable = bool(wanted)
 
     def initialized_value(self) -> Tensor:
         """This variable's value once initialised, even in the run that initialises it."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import dtypes, shapes
 from .attributes import Deferred, tensors_in
 from .dtypes import DType, to_array
@@ -81,3 +83,14 @@ def check_size(shape: shapes.Shape, dtype: DType, tensor: Any) -> None:
             f"and the limit is {MAX_TENSOR_BYTES // 2**30} GiB. Check for a wrong size or an "
             f"unintended broadcast.{tensor.built_at}"
         )
+
+
+def as_declared(value: Any, shape: shapes.Shape, dtype: DType) -> Any:
+    """What a primitive's `value` returned, as an array of the shape that its record promised."""
+    array = np.asarray(value, dtype)
+    if array.shape != shape and not shapes.compatible(array.shape, shape):
+        raise ShapeError(
+            f"The op's value has the shape {array.shape}, but its record says {shapes.show(shape)}."
+            ' A Primitive that is not elementwise needs a `shape` rule, and kind="other".'
+        )
+    return array

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.graph import Tensor
 from ..ops.arrays import concat, reshape
+from ..ops.collecting import GraphKeys
 from ..ops.derivatives import jacobian
 from ..ops.gradients import gradients
 from ..ops.math import cast
@@ -194,7 +195,8 @@ class _Problem:
 
 def _variables(loss: Tensor, var_list: Any) -> list[Variable]:
     if var_list is None:
-        var_list = [v for v in loss.graph.variables if v.trainable and v.dtype.kind == "f"]
+        trainable = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+        var_list = [v for v in trainable if v.dtype.kind == "f"]
     variables: list[Any] = [var_list] if isinstance(var_list, Tensor) else list(var_list)
     for v in variables:
         if not isinstance(v, Variable) or v.dtype.kind != "f":

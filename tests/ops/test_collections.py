@@ -216,3 +216,15 @@ def test_set_shape_takes_on_no_control_dependency():
     session = started()
     session.run(x + 1, {x: [1]})
     assert session.run(count) == 0
+
+
+def test_a_variable_can_be_frozen_and_thawed_after_it_is_made():
+    a, b = mg.Variable(1.0), mg.Variable(1.0)
+    a.trainable = False
+    step = mg.train.GradientDescentOptimizer(0.5).minimize(a * b)
+    session = mg.Session()
+    session.run(mg.global_variables_initializer())
+    session.run(step)
+    assert session.run([a, b]) == [1, 0.5]
+    a.trainable = b.trainable = True
+    assert mg.trainable_variables() == [a, b]
