@@ -56,6 +56,7 @@ if _typing.TYPE_CHECKING:
     from .ops.selection import *
     from .ops.special import *
     from .session.config import *
+    from .summary.by_hand import Summary as Summary
     from .tf1 import app as app
     from .tf1 import compat as compat
     from .tf1 import contrib as contrib
@@ -82,6 +83,7 @@ __getattr__ = _lazy.loader(
         "ops.loops": "foldl foldr map_fn scan while_loop",
         "ops.ordering": "Assert control_dependencies",
         "summary": "summary",
+        "summary.by_hand": "Summary",
         "train": "train",
         **{path: path.rpartition(".")[2] for path in _MODULES},
     },

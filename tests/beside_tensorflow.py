@@ -207,7 +207,7 @@ def test_signature(name):
     ours = find(mg, name)
     made_for_users = name not in ("Tensor", "Operation", "train.Optimizer") and "Error" not in name
     # TensorFlow's settings are protocol buffers, which have no signature, and contrib is gone.
-    made_for_users &= not name.endswith(("Options", "Proto", "ScipyOptimizerInterface"))
+    made_for_users &= not name.endswith(("Options", "Proto", "Summary", "ScipyOptimizerInterface"))
     if not callable(ours) or name in NOT_IN_TENSORFLOW or not made_for_users:
         pytest.skip("not a function that users call in TensorFlow")
     theirs = find(tf, "Variable.__init__" if name == "Variable" else name)
@@ -248,3 +248,20 @@ def test_collections_regularizers_and_averages():
     assert (our_kinds, list(ours)) == (their_kinds, list(theirs))
     for name in ours:
         np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("trainable", [True, False])
+def test_batch_normalization_layer(trainable):
+    def program(m):
+        x, training = m.constant([[1.0, 2], [3, -4], [0, 1]]), m.placeholder(m.bool, [])
+        with m.variable_scope("net", regularizer=m.nn.l2_loss):
+            y = m.layers.batch_normalization(x, -1, 0.5, training=training, trainable=trainable)
+        updates, session = m.get_collection(m.GraphKeys.UPDATE_OPS), m.Session()
+        session.run(m.global_variables_initializer())
+        ys = [session.run([y, updates], {training: flag})[0] for flag in (True, True, False)]
+        penalties = m.losses.get_regularization_losses()
+        return [len(penalties), *(v.name for v in m.global_variables())], ys
+
+    (our_names, ours), (their_names, theirs) = program(mg), program(tf)
+    assert our_names == their_names
+    np.testing.assert_allclose(ours, theirs, 1e-5)

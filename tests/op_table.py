@@ -247,6 +247,15 @@ row("upper triangle, transposed", lambda tf, a, b: tf.matrix_triangular_solve(a,
     lambda a, b: np.linalg.solve(np.triu(a).T, b), definite(), real(3, 1))
 named("cholesky_solve", lambda a, b: np.linalg.solve(np.tril(a) @ np.tril(a).T, b), definite(), real(3, 1))
 named("self_adjoint_eigvals", np.linalg.eigvalsh, real(2, 3, 3))
+row("singular values", lambda tf, a: tf.svd(a, compute_uv=False), np.linalg.svdvals, real(2, 3, 2))
+for sizes in (4, 2), (3, 3), (2, 3):
+    row(f"svd {sizes}", lambda tf, a: tf.matmul(*tf.svd(a)[1:], transpose_b=True),
+        lambda a: np.matmul(*np.linalg.svd(a, full_matrices=False)[::2]), real(*sizes))
+named("nn.selu", lambda x: 1.0507009873554805 * np.where(x > 0, x, 1.6732632423543772 * np.expm1(x)), real(5))
+row("count_nonzero", lambda tf, x: tf.count_nonzero(x, 1), lambda x: np.count_nonzero(x, 1), [[0, 0.5, -2], [0, 0, 1]])
+row("sequence_mask", lambda tf, n: tf.sequence_mask(n, 3), lambda n: np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1]], bool), ints(1, 0, 5))
+row("in_top_k", lambda tf, x, t: tf.nn.in_top_k(tf.cast(x, tf.float32), t, 2), lambda x, t: np.array([True, False, True, False]),
+    [[1.0, 2, 3], [1, 2, 3], [1, 1, 1], [1, 2, 3]], ints(1, 0, 2, 3))
 # The sign of an eigenvector is arbitrary, so a product of two of its elements is compared.
 row("self_adjoint_eig", lambda tf, a: (v := tf.self_adjoint_eig(a)[1]) * v[:1], lambda a: (v := np.linalg.eigh(a)[1]) * v[:1], real(3, 3))
 

@@ -6,14 +6,17 @@ from typing import Any, TypeAlias
 
 from ..core.graph import Tensor
 from ..support.dtypes import float32
-from ..support.errors import InvalidArgumentError
+from ..support.errors import InvalidArgumentError, ShapeError
+from .arrays import reshape
+from .linalg import matmul, svd
 from .random import random_normal, random_uniform, truncated_normal
 from .sources import constant
 
 __all__ = [
     "constant_initializer", "glorot_normal_initializer", "glorot_uniform_initializer",
-    "ones_initializer", "random_normal_initializer", "random_uniform_initializer",
-    "truncated_normal_initializer", "variance_scaling_initializer", "zeros_initializer",
+    "ones_initializer", "orthogonal_initializer", "random_normal_initializer",
+    "random_uniform_initializer", "truncated_normal_initializer", "variance_scaling_initializer",
+    "zeros_initializer",
 ]  # fmt: skip
 
 Initializer: TypeAlias = Callable[..., Tensor]
@@ -103,3 +106,21 @@ def glorot_uniform_initializer(seed: int | None = None, dtype: Any = float32) ->
 def glorot_normal_initializer(seed: int | None = None, dtype: Any = float32) -> Initializer:
     """Truncated normal values of the same variance."""
     return variance_scaling_initializer(1.0, "fan_avg", "truncated_normal", seed, dtype)
+
+
+def orthogonal_initializer(
+    gain: float = 1.0, seed: int | None = None, dtype: Any = float32
+) -> Initializer:
+    """`gain` times a random matrix whose rows or columns, whichever are fewer, are orthonormal.
+
+    All axes but the last count as rows.
+    """
+
+    def build(shape: Any, dtype: Any) -> Tensor:
+        sizes = list(shape)
+        if len(sizes) < 2:
+            raise ShapeError(f"An orthogonal matrix needs at least two axes, not {sizes}.")
+        _, u, v = svd(random_normal([math.prod(sizes[:-1]), sizes[-1]], dtype=dtype, seed=seed))
+        return reshape(gain * matmul(u, v, transpose_b=True), sizes)
+
+    return _initializer(build, dtype)

@@ -1,20 +1,23 @@
-"""Layers of a network. A dense one makes its own variables."""
+"""Layers of a network. Those that need variables make their own."""
 
 from collections.abc import Callable
 from typing import Any
 
 from ..core.graph import Tensor, TensorLike
-from ..support import left_out, shapes
+from ..support import dtypes, left_out, shapes
 from ..support.errors import ShapeError, refuse
 from . import nn
 from .arrays import identity, reshape, shape
-from .initializers import zeros_initializer
+from .branches import cond
+from .collecting import GraphKeys
+from .initializers import ones_initializer, zeros_initializer
 from .math import cast
 from .reductions import reduce_prod
 from .scopes import get_variable, regularize, variable_scope
+from .sizes import fixed_axes, known_rank
 from .tensors import convert_to_tensor
 
-__all__ = ["dense", "dropout", "flatten"]
+__all__ = ["batch_normalization", "dense", "dropout", "flatten"]
 __getattr__ = left_out.explainer("layers")
 
 
@@ -88,3 +91,77 @@ def dropout(
     elif not training:
         return identity(x, name)
     return nn.dropout(x, None, noise_shape, seed, name, rate)
+
+
+def batch_normalization(
+    inputs: TensorLike,
+    axis: Any = -1,
+    momentum: TensorLike = 0.99,
+    epsilon: float = 1e-3,
+    center: bool = True,
+    scale: bool = True,
+    beta_initializer: Any = zeros_initializer,
+    gamma_initializer: Any = ones_initializer,
+    moving_mean_initializer: Any = zeros_initializer,
+    moving_variance_initializer: Any = ones_initializer,
+    beta_regularizer: Any = None,
+    gamma_regularizer: Any = None,
+    beta_constraint: None = None,
+    gamma_constraint: None = None,
+    training: TensorLike = False,
+    trainable: bool = True,
+    name: str | None = None,
+    reuse: Any = None,
+    renorm: bool = False,
+    renorm_clipping: None = None,
+    renorm_momentum: float = 0.99,
+    fused: bool | None = None,
+    virtual_batch_size: None = None,
+    adjustment: None = None,
+) -> Tensor:
+    """Each feature along `axis` standardised, then scaled by `gamma` and shifted by `beta`.
+
+    While `training`, which may be a tensor, it uses the batch's mean and variance, and otherwise
+    their moving averages. As in TF1, those move only when the collection UPDATE_OPS is run.
+    """
+    default = "batch_normalization"
+    refuse(default, beta_constraint=beta_constraint, gamma_constraint=gamma_constraint)
+    refuse(default, renorm=renorm, virtual_batch_size=virtual_batch_size, adjustment=adjustment)
+    with variable_scope(default if reuse and not name else name, default, [inputs], reuse=reuse):
+        given = convert_to_tensor(inputs)
+        x, rank = cast(given, dtypes.working(given.dtype)), known_rank(given, default)
+        kept = [shapes.axis_of(at, rank) for at in fixed_axes(axis) or ()]
+        spread = [size if at in kept else 1 for at, size in enumerate(x.dims or ())]
+        if None in spread:
+            raise ShapeError(f"{default}() needs to know the size of axis {axis} of {given}.")
+        sizes = [spread[kept[0]]] if len(kept) == 1 else spread
+
+        def variable(name: str, start: Any, penalty: Any = None, trained: bool = False) -> Any:
+            return get_variable(name, sizes, x.dtype, start, penalty, trained)
+
+        gamma = (
+            variable("gamma", gamma_initializer, gamma_regularizer, trainable) if scale else None
+        )
+        beta = variable("beta", beta_initializer, beta_regularizer, trainable) if center else None
+        averages = [
+            variable("moving_mean", moving_mean_initializer),
+            variable("moving_variance", moving_variance_initializer),
+        ]
+
+        def of_batch() -> list[Tensor]:
+            others = [at for at in range(rank) if at not in kept]
+            return [reshape(moment, sizes) for moment in nn.moments(x, others)]
+
+        if isinstance(training, Tensor):
+            moments = cond(training, of_batch, lambda: averages)
+        else:
+            moments = of_batch() if training else averages
+        if trainable and moments is not averages:
+            # When `training` is fed false, the moments are the averages, which then stay put.
+            for average, moment in zip(averages, moments):
+                update = average.assign_sub((average - moment) * cast(1 - momentum, x.dtype))
+                x.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
+        mean, variance, offset, factor = (
+            None if part is None else reshape(part, spread) for part in (*moments, beta, gamma)
+        )
+        return cast(nn.batch_normalization(x, mean, variance, offset, factor, epsilon), given.dtype)

@@ -19,7 +19,7 @@ __all__ = [
     "cholesky", "cholesky_solve", "cross", "diag_part", "matmul", "matrix_band_part",
     "matrix_determinant", "matrix_diag", "matrix_diag_part", "matrix_inverse", "matrix_solve",
     "matrix_transpose", "matrix_triangular_solve", "self_adjoint_eig", "self_adjoint_eigvals",
-    "trace",
+    "svd", "trace",
 ]  # fmt: skip
 
 
@@ -113,6 +113,23 @@ def self_adjoint_eig(tensor: TensorLike, name: str | None = None) -> tuple[Tenso
     """`self_adjoint_eigvals`, and a matrix whose columns are their eigenvectors."""
     a = convert_to_tensor(tensor)
     return self_adjoint_eigvals(a, name), a.apply(p.EIGENVECTORS)
+
+
+def svd(
+    tensor: TensorLike,
+    full_matrices: bool = False,
+    compute_uv: bool = True,
+    name: str | None = None,
+) -> Any:
+    """The singular values s, falling, and with `compute_uv` (s, u, v): tensor = u diag(s) v'."""
+    with name_scope(name, "Svd", [tensor]) as scope:
+        a = convert_to_tensor(tensor)
+        values = a.apply(p.SINGULAR_VALUES, name=scope)
+        if not compute_uv:
+            return values
+        square = a.dims is not None and a.dims[-1] is not None and a.dims[-1] == a.dims[-2]
+        refuse("svd", full_matrices=full_matrices and not square)
+        return values, *(a.apply(p.SINGULAR_VECTORS, left=left) for left in (True, False))
 
 
 def matrix_transpose(

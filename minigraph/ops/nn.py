@@ -13,8 +13,8 @@ from .selection import top_k
 from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
-    "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "l2_loss",
-    "l2_normalize", "leaky_relu", "log_softmax", "moments", "relu", "relu6", "sigmoid",
+    "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "in_top_k", "l2_loss",
+    "l2_normalize", "leaky_relu", "log_softmax", "moments", "relu", "relu6", "selu", "sigmoid",
     "sigmoid_cross_entropy_with_logits", "softmax", "softmax_cross_entropy_with_logits",
     "softmax_cross_entropy_with_logits_v2", "softplus", "softsign",
     "sparse_softmax_cross_entropy_with_logits", "tanh", "top_k",
@@ -48,6 +48,14 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
     with name_scope(name, "Elu", [features]) as scope:
         x = convert_to_tensor(features)
         return (x > 0).apply(p.WHERE, x, math.expm1(x), name=scope)
+
+
+def selu(features: TensorLike, name: str | None = None) -> Tensor:
+    """`elu`, scaled on each side so that a layer keeps a mean of 0 and a variance of 1."""
+    with name_scope(name, "Selu", [features]) as scope:
+        x = convert_to_tensor(features)
+        below = 1.7580993408473768 * math.expm1(x)
+        return (x < 0).apply(p.WHERE, below, 1.0507009873554805 * x, name=scope)
 
 
 def softplus(features: TensorLike, name: str | None = None) -> Tensor:
@@ -319,3 +327,19 @@ def embedding_lookup(
     refuse("embedding_lookup", partition_strategy=partition_strategy not in ("mod", "div"))
     table = params[0] if tables else params
     return arrays.gather(table, ids, validate_indices, name or "embedding_lookup")
+
+
+def in_top_k(
+    predictions: TensorLike, targets: TensorLike, k: TensorLike, name: str | None = None
+) -> Tensor:
+    """For each row, whether it is all finite and fewer than `k` classes beat its target."""
+    with name_scope(name, "in_top_k", [predictions, targets, k]) as scope:
+        x, target = convert_to_tensor(predictions), math.cast(targets, dtypes.int64)
+        x = x.apply(p.ENSURE_SHAPE, shape=(None, None))
+        target = target.apply(p.ENSURE_SHAPE, shape=(x.size_along(0),))
+        classes = x.graph.apply(p.RANGE, size=x.size_along(1), dtype=dtypes.int64)
+        chosen = math.equal(classes, target[:, None])
+        score = reductions.reduce_sum(chosen.apply(p.WHERE, x, 0), 1, True)
+        better = reductions.count_nonzero(x > score, 1)
+        valid = reductions.reduce_any(chosen, 1) & reductions.reduce_all(math.is_finite(x), 1)
+        return valid.apply(p.AND, better < math.cast(k, dtypes.int64), name=scope)

@@ -15,8 +15,8 @@ from .sizes import fixed_axes, fixed_axis
 from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
-    "argmax", "argmin", "cumprod", "cumsum", "norm", "reduce_all", "reduce_any", "reduce_logsumexp",
-    "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
+    "argmax", "argmin", "count_nonzero", "cumprod", "cumsum", "norm", "reduce_all", "reduce_any",
+    "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum",
 ]  # fmt: skip
 
 
@@ -243,3 +243,20 @@ def cumprod(
             return cast(cumprod(widened(x), axis, exclusive, reverse), x.dtype, scope)
         before = x.apply(p.RECURRENCE, x.filled(0), start=1, **options)
         return apply(p.IDENTITY, before if exclusive else before * x, name=scope)
+
+
+def count_nonzero(
+    input_tensor: TensorLike = None,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
+    reduction_indices: Any = None,
+    keep_dims: bool | None = None,
+    input: TensorLike = None,
+) -> Tensor:
+    """How many elements are not 0, or not false."""
+    x = renamed("input", input, "input_tensor", input_tensor)
+    with name_scope(name, "count_nonzero", [x]):
+        ones = cast(cast(x, dtypes.bool_), dtypes.int64)
+        return cast(reduce_sum(ones, axis, keepdims, None, reduction_indices, keep_dims), dtype)

@@ -16,7 +16,10 @@ from .sizes import fixed_axes, fixed_axis, known_rank, one_size
 from .sources import fill
 from .tensors import convert_to_tensor, name_scope
 
-__all__ = ["boolean_mask", "gather_nd", "pad", "reverse", "segment_max", "segment_sum", "unique"]
+__all__ = [
+    "boolean_mask", "gather_nd", "pad", "reverse", "segment_max", "segment_sum", "sequence_mask",
+    "unique",
+]  # fmt: skip
 
 
 class Unique(NamedTuple):
@@ -143,3 +146,14 @@ def top_k(input: TensorLike, k: Any = 1, sorted: bool = True, name: str | None =
 
 def _count(x: Tensor) -> Any:
     return x.count(None, int64) if shapes.size(x.dims) is None else math.prod(x.sizes)
+
+
+def sequence_mask(
+    lengths: TensorLike, maxlen: Any = None, dtype: Any = bool_, name: str | None = None
+) -> Tensor:
+    """For each length, a row of `maxlen` that starts with so many trues. The default fits all."""
+    with name_scope(name, "SequenceMask", [lengths, maxlen]) as scope:
+        ends = cast(lengths, int64)
+        size = one_size(maximum(reduce_max(ends), 0) if maxlen is None else maxlen)
+        places = ends.graph.apply(p.RANGE, size=size, dtype=int64)
+        return identity(cast(places < ends[..., None], dtype), scope)

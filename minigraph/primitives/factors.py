@@ -1,4 +1,4 @@
-"""Primitives on triangular and symmetric matrices."""
+"""Primitives on triangular matrices, and for eigenvalues and singular values."""
 
 from typing import Any
 
@@ -84,6 +84,47 @@ EIGENVECTORS: Primitive = Primitive(
     matrices.eigenvectors,
     [_by_eigenvectors],
     lambda a: shapes.matrix(a, square=True),
+    "other",
+    "f",
+)
+
+
+def _singular_shape(a: shapes.Shape, left: bool | None = None) -> shapes.Shape:
+    """That of the values, or of the left or right vectors."""
+    if shapes.matrix(a) is None or a is None:
+        return None
+    rows, columns = a[-2:]
+    count = None if rows is None or columns is None else min(rows, columns)
+    return (*a[:-2], count) if left is None else (*a[:-2], rows if left else columns, count)
+
+
+def _by_singular_values(g: Term, values: Term, a: Term) -> Term:
+    u, v = (a.apply(SINGULAR_VECTORS, left=left) for left in (True, False))
+    return u * g.apply(EXPAND_DIMS, axes=(-2,)) @ _t(v)
+
+
+def _by_singular_vectors(g: Term, u: Term, a: Term, left: bool) -> Term:
+    """The right vectors are the left ones of the transpose, so one formula serves both."""
+    v = a.apply(SINGULAR_VECTORS, left=not left)
+    s = a.apply(SINGULAR_VALUES).apply(EXPAND_DIMS, axes=(-2,))
+    within = _t(u) @ g
+    nearness = diagonals(within).apply(EQUAL, 0).apply(WHERE, 0, 1 / (s - _t(s)) / (s + _t(s)))
+    turns = (within - _t(within)).apply(WEIGH, nearness * s)
+    # In a tall matrix the vectors can also turn out of the space that they span.
+    tall = u.size_along(-2) > u.size_along(-1)
+    outward = u.graph.apply(WHERE, tall, g - u @ within, 0).apply(WEIGH, 1 / s)
+    whole = (u @ turns + outward) @ _t(v)
+    return whole if left else _t(whole)
+
+
+SINGULAR_VALUES = Primitive(
+    "SingularValues", matrices.singular_values, [_by_singular_values], _singular_shape, "other", "f"
+)
+SINGULAR_VECTORS: Primitive = Primitive(
+    "SingularVectors",
+    matrices.singular_vectors,
+    [_by_singular_vectors],
+    _singular_shape,
     "other",
     "f",
 )

@@ -52,8 +52,10 @@ class FileWriter:
         if self._file.closed:
             self._open()
 
-    def add_summary(self, summary: bytes, global_step: int | None = None) -> None:
-        """Record the fetched value of a summary at this step."""
+    def add_summary(self, summary: Any, global_step: int | None = None) -> None:
+        """Record the fetched value of a summary, or a `Summary` message, at this step."""
+        if hasattr(summary, "SerializeToString"):
+            summary = summary.SerializeToString()
         if not isinstance(summary, bytes):
             raise DTypeError(
                 f"add_summary() takes a summary's value, from Session.run(), not {summary!r}."

@@ -40,11 +40,9 @@ _AREAS = {
 _INSTEAD = {
     "Dense": "layers.dense",
     "Print": "a fetch, and Python's print",
-    "Summary": "summary.scalar of a placeholder",
-    "batch_normalization": "nn.batch_normalization, with nn.moments",
+    "batch_norm": "layers.batch_normalization",
     "flatten": "layers.flatten",
     "gfile": "Python's os and open",
-    "in_top_k": "nn.top_k",
     "py_func": "a placeholder, and feed it the function's result",
 }
 
@@ -62,6 +60,7 @@ def explainer(module: str) -> Callable[[str], Any]:
             if name in names.split() or module.partition(".")[0] == names:
                 raise LeftOutError(f"There is no {path}: minigraph leaves out {area}.")
         cure = f"Use {_INSTEAD[name]}" if name in _INSTEAD else "docs/api.md lists every name"
-        raise AttributeError(f"There is no {path}. {cure}.")
+        # No full stop, since Python may go on with ". Did you mean".
+        raise AttributeError(f"There is no {path}. {cure}")
 
     return explain

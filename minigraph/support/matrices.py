@@ -26,7 +26,7 @@ def _by_lapack(function: Callable[[Array], Any], a: Array, axes: int) -> Any:
 
 
 def _identity_where(replaced: Array, a: Array) -> Array:
-    return np.where(replaced[..., None, None], np.eye(a.shape[-1], dtype=a.dtype), a)
+    return np.where(replaced[..., None, None], np.eye(*a.shape[-2:], dtype=a.dtype), a)
 
 
 def solve(a: Array, b: Array) -> Any:
@@ -47,6 +47,23 @@ def log_abs_determinant(a: Array) -> Any:
 
 def determinant_sign(a: Array) -> Any:
     return _by_lapack(lambda matrix: np.linalg.slogdet(matrix).sign, a, axes=0)
+
+
+def singular_values(a: Array) -> Any:
+    return _by_lapack(np.linalg.svdvals, _nan_for_infinity(a), axes=1)
+
+
+def singular_vectors(a: Array, left: bool) -> Any:
+    def vectors(matrix: Array) -> Array:
+        u, _, vt = np.linalg.svd(matrix, full_matrices=False)
+        return u if left else vt.mT
+
+    return _by_lapack(vectors, _nan_for_infinity(a), axes=2)
+
+
+def _nan_for_infinity(a: Array) -> Array:
+    """LAPACK's SVD may never return from an infinity."""
+    return np.where(np.isinf(a), np.nan, a)
 
 
 # These three read the lower triangle alone.

@@ -6,14 +6,14 @@ from ..support import left_out
 
 __all__ = [
     "constant", "global_variables", "glorot_normal", "glorot_uniform", "he_normal", "he_uniform",
-    "local_variables", "ones", "random_normal", "random_uniform", "truncated_normal", "variables",
-    "variance_scaling", "zeros",
+    "local_variables", "ones", "orthogonal", "random_normal", "random_uniform", "truncated_normal",
+    "variables", "variance_scaling", "zeros",
 ]  # fmt: skip
 
 __getattr__ = left_out.explainer("initializers")
 
 zeros, ones = _long.zeros_initializer, _long.ones_initializer
-constant = _long.constant_initializer
+constant, orthogonal = _long.constant_initializer, _long.orthogonal_initializer
 random_normal, random_uniform = _long.random_normal_initializer, _long.random_uniform_initializer
 truncated_normal = _long.truncated_normal_initializer
 glorot_normal, glorot_uniform = _long.glorot_normal_initializer, _long.glorot_uniform_initializer

@@ -12,6 +12,7 @@ from ..ops.linalg import (
     matmul,
     matrix_transpose,
     slogdet,
+    svd,
     trace,
 )
 from ..ops.nn import l2_normalize
@@ -22,8 +23,8 @@ from ..support import left_out
 __all__ = [
     "band_part", "cholesky", "cholesky_solve", "cross", "det", "diag", "diag_part", "eigh",
     "eigvalsh", "einsum", "eye", "global_norm", "inv", "l2_normalize", "logdet", "matmul",
-    "matrix_transpose", "norm", "slogdet", "solve", "tensor_diag", "tensor_diag_part", "tensordot",
-    "trace", "transpose", "triangular_solve",
+    "matrix_transpose", "norm", "slogdet", "solve", "svd", "tensor_diag", "tensor_diag_part",
+    "tensordot", "trace", "transpose", "triangular_solve",
 ]  # fmt: skip
 
 __getattr__ = left_out.explainer("linalg")

@@ -16,7 +16,10 @@ from .schedules import (
     exponential_decay,
     get_global_step,
     get_or_create_global_step,
+    global_step,
+    inverse_time_decay,
     piecewise_constant,
+    polynomial_decay,
 )
 
 if TYPE_CHECKING:
@@ -29,7 +32,8 @@ __all__ = [
     "AdagradOptimizer", "AdamOptimizer", "ExponentialMovingAverage", "GradientDescentOptimizer",
     "MomentumOptimizer", "Optimizer", "RMSPropOptimizer", "Saver", "ScipyOptimizerInterface",
     "checkpoint_exists", "create_global_step", "exponential_decay", "get_checkpoint_state",
-    "get_global_step", "get_or_create_global_step", "latest_checkpoint", "piecewise_constant",
+    "get_global_step", "get_or_create_global_step", "global_step", "inverse_time_decay",
+    "latest_checkpoint", "piecewise_constant", "polynomial_decay",
 ]  # fmt: skip
 
 

@@ -1,12 +1,12 @@
 """Counting training steps, and learning rates that follow the count."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core.graph import Graph, Tensor, TensorLike, get_default_graph
-from ..ops.arrays import gather, stack
+from ..ops.arrays import gather, identity, stack
 from ..ops.collecting import GraphKeys
-from ..ops.math import cast, floor, multiply
+from ..ops.math import cast, ceil, floor, maximum, minimum
 from ..ops.reductions import reduce_sum
 from ..ops.tensors import convert_to_tensor, name_scope
 from ..ops.variables import Variable
@@ -37,6 +37,11 @@ def create_global_step(graph: Graph | None = None) -> Variable:
         return Variable(0, False, keys, name="global_step", dtype=dtypes.int64)
 
 
+def global_step(sess: Any, global_step_tensor: Tensor) -> int:
+    """A step counter's value in this Session."""
+    return int(sess.run(global_step_tensor))
+
+
 def exponential_decay(
     learning_rate: TensorLike,
     global_step: TensorLike,
@@ -46,14 +51,66 @@ def exponential_decay(
     name: str | None = None,
 ) -> Tensor:
     """learning_rate * decay_rate ** (global_step / decay_steps); `staircase` floors the power."""
-    if global_step is None:
-        raise InvalidArgumentError("exponential_decay() needs a global_step.")
-    with name_scope(name, "ExponentialDecay", [learning_rate, global_step]) as scope:
-        rate = convert_to_tensor(learning_rate)
+
+    def decayed(rate: Tensor, periods: Tensor) -> Tensor:
+        return rate * cast(decay_rate, rate.dtype) ** (floor(periods) if staircase else periods)
+
+    return _decay(decayed, learning_rate, global_step, decay_steps, name or "ExponentialDecay")
+
+
+def inverse_time_decay(
+    learning_rate: TensorLike,
+    global_step: TensorLike,
+    decay_steps: TensorLike,
+    decay_rate: TensorLike,
+    staircase: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """learning_rate / (1 + decay_rate * global_step / decay_steps); `staircase` floors the last."""
+
+    def decayed(rate: Tensor, periods: Tensor) -> Tensor:
+        elapsed = floor(periods) if staircase else periods
+        return rate / (1 + cast(decay_rate, rate.dtype) * elapsed)
+
+    return _decay(decayed, learning_rate, global_step, decay_steps, name or "InverseTimeDecay")
+
+
+def polynomial_decay(
+    learning_rate: TensorLike,
+    global_step: TensorLike,
+    decay_steps: TensorLike,
+    end_learning_rate: TensorLike = 0.0001,
+    power: TensorLike = 1.0,
+    cycle: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """A rate that falls to `end_learning_rate` in `decay_steps`, and stays there.
+
+    With `cycle` it falls again, toward the next multiple of `decay_steps`.
+    """
+
+    def decayed(rate: Tensor, periods: Tensor) -> Tensor:
+        done = periods / maximum(ceil(periods), 1) if cycle else minimum(periods, 1)
+        end = cast(end_learning_rate, rate.dtype)
+        return (rate - end) * (1 - done) ** cast(power, rate.dtype) + end
+
+    return _decay(decayed, learning_rate, global_step, decay_steps, name or "PolynomialDecay")
+
+
+def _decay(
+    formula: Callable[[Tensor, Tensor], Tensor],
+    start: TensorLike,
+    step: TensorLike,
+    period: TensorLike,
+    name: str,
+) -> Tensor:
+    """`formula` of the first rate, and of how many periods have passed."""
+    if step is None:
+        raise InvalidArgumentError("A decaying learning rate needs a global_step.")
+    with name_scope(name, values=[start, step]) as scope:
+        rate = convert_to_tensor(start)
         rate = rate if rate.dtype.kind == "f" else cast(rate, dtypes.float32)
-        periods = cast(global_step, rate.dtype) / cast(decay_steps, rate.dtype)
-        power = floor(periods) if staircase else periods
-        return multiply(rate, cast(decay_rate, rate.dtype) ** power, scope)
+        return identity(formula(rate, cast(step, rate.dtype) / cast(period, rate.dtype)), scope)
 
 
 def piecewise_constant(

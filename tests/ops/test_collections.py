@@ -219,12 +219,12 @@ def test_set_shape_takes_on_no_control_dependency():
 
 
 def test_a_variable_can_be_frozen_and_thawed_after_it_is_made():
-    a, b = mg.Variable(1.0), mg.Variable(1.0)
+    a, b = tf.Variable(1.0), tf.Variable(1.0)
     a.trainable = False
-    step = mg.train.GradientDescentOptimizer(0.5).minimize(a * b)
-    session = mg.Session()
-    session.run(mg.global_variables_initializer())
+    step = tf.train.GradientDescentOptimizer(0.5).minimize(a * b)
+    session = tf.Session()
+    session.run(tf.global_variables_initializer())
     session.run(step)
     assert session.run([a, b]) == [1, 0.5]
     a.trainable = b.trainable = True
-    assert mg.trainable_variables() == [a, b]
+    assert tf.trainable_variables() == [a, b]

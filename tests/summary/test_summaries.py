@@ -146,3 +146,9 @@ def test_an_unpickled_summary_and_an_unclosed_writer_work_in_a_new_process(tmp_p
 def test_mistakes_get_a_clear_error(tmp_path, call, message):
     with mg.Session(), pytest.raises(mg.MinigraphError, match=message):
         call(mg.placeholder(mg.float32), tmp_path)
+
+
+def test_a_summary_built_by_hand(tmp_path):
+    with mg.summary.FileWriter(tmp_path) as writer:
+        writer.add_summary(mg.Summary(value=[mg.Summary.Value(tag="r", simple_value=2.5)]), 7)
+    assert series(tmp_path, "r") == [(7, 2.5)]

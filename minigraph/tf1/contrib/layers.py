@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from ...core.graph import Tensor, TensorLike
-from ...ops import initializers
+from ...ops import initializers, layers
 from ...ops.collecting import GraphKeys, get_collection
 from ...ops.initializers import Initializer
 from ...ops.layers import affine
@@ -19,7 +19,7 @@ from ...support.dtypes import float32
 from ...support.errors import InvalidArgumentError, refuse
 
 __all__ = [
-    "apply_regularization", "fully_connected", "l1_l2_regularizer", "l1_regularizer",
+    "apply_regularization", "flatten", "fully_connected", "l1_l2_regularizer", "l1_regularizer",
     "l2_regularizer", "variance_scaling_initializer", "xavier_initializer",
 ]  # fmt: skip
 
@@ -135,3 +135,9 @@ def fully_connected(
     with variable_scope(scope, "fully_connected", [inputs], reuse=reuse):
         y = affine(inputs, num_outputs, kernel, bias, trainable)
         return y if activation_fn is None else activation_fn(y)
+
+
+def flatten(inputs: TensorLike, outputs_collections: Any = None, scope: Any = None) -> Tensor:
+    """A matrix with one row for each item of the batch."""
+    refuse("flatten", outputs_collections=outputs_collections)
+    return layers.flatten(inputs, scope)
