@@ -6,12 +6,12 @@ from typing import Any
 from .costs import Costs
 from .numpy_source import NumPyCode
 from .program import Program, Runner
-from .rows import Rows
+from .rows import Rows, longest_side
 from .sizes import formula
 
 # A pass over tiles has a fixed cost, for waking threads, that fewer microseconds do not repay.
 _WORTH_TILING = 220
-_FEWEST_ROWS = 256
+_FEWEST_ROWS = 64
 
 
 class Plan:
@@ -25,6 +25,8 @@ class Plan:
         """Until then, the microseconds that they would have saved, less those spent compiling."""
         conditions = {x for name in program.names for x in name.conditions or ()}
         self._margins = formula(conditions, program.names)
+        self._rows = longest_side(program)
+        self._rows_at = formula([self._rows], program.names)
         self._whole: dict[bool, Runner] = {}
         self._tiled: dict[bool, tuple[Runner, list[Any]] | None] = {}
         self._instalments: Iterator[None] | None = None
@@ -47,7 +49,8 @@ class Plan:
 
     def _runner(self, sizes: tuple[int, ...], compiled: bool) -> Runner:
         cost = self.costs.at(*sizes)
-        if (cost.kernel if compiled else cost.numpy) > _WORTH_TILING:
+        long = self._rows_at(*sizes)[0] >= _FEWEST_ROWS
+        if long and (cost.kernel if compiled else cost.numpy) > _WORTH_TILING:
             if compiled not in self._tiled:
                 self._tiled[compiled] = self._by_tiles(compiled)
             tiled = self._tiled[compiled]
@@ -60,11 +63,10 @@ class Plan:
     def _by_tiles(self, compiled: bool) -> tuple[Runner, list[Any]] | None:
         # These modules load on demand, so that a short script starts quickly.
         from .tile_pass import TilePass
-        from .tiles import in_passes, longest_side
+        from .tiles import in_passes
 
-        rows = Rows(longest_side(self.program))
-        few = isinstance(rows.count, int) and rows.count < _FEWEST_ROWS
-        steps: Any = None if few else in_passes(self.program, rows)
+        rows = Rows(self._rows)
+        steps: Any = in_passes(self.program, rows)
         if steps is None:
             return None
         passes = []

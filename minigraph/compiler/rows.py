@@ -10,8 +10,17 @@ from typing import Any
 from .. import primitives as p
 from .builder import Builder
 from .program import Node, Program
-from .sizes import Extent, Name, NumberNeeded, Size
+from .sizes import Extent, Name, NumberNeeded, Size, example
 from .traits import traits
+
+
+def longest_side(program: Program) -> Extent:
+    """The size that tiles would cut. It may be that of data in a constant, which has no name."""
+    sizes = {size for node in (*program.feeds, *program.stored) for size in node.shape}
+    # A fixed size is more often a layer's width, so it has to be much the longer.
+    fixed = max((size for size in sizes if isinstance(size, int) and size >= 1024), default=0)
+    named = max((x.size for x in program.names if x.size in sizes), key=example, default=0)
+    return fixed if fixed > 16 * example(named) else named
 
 
 class Rows:

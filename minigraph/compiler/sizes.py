@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 Extent: TypeAlias = Any
@@ -35,14 +36,19 @@ class Name:
 class Size:
     """A polynomial in names. Arithmetic that leaves no name in it gives a plain number."""
 
-    __slots__ = ("_hash", "terms")
-
     def __init__(self, terms: Terms) -> None:
         self.terms, self._hash = terms, hash(frozenset(terms.items()))
+        # A program has few sizes, and asks each the same questions for every node.
+        self._multiples: dict[int, Extent] = {}
+        self._at_least: dict[Extent, bool] = {}
 
-    @property
+    @cached_property
     def names(self) -> set[Name]:
         return {name for product in self.terms for name in product}
+
+    @cached_property
+    def example(self) -> Any:
+        return sum(k * math.prod(x.example for x in product) for product, k in self.terms.items())
 
     def __add__(self, other: Extent) -> Extent:
         terms = dict(self.terms)
@@ -51,8 +57,13 @@ class Size:
         return _simplest(terms)
 
     def __mul__(self, other: Extent) -> Extent:
-        if type(other) is int and other == 1:
-            return self
+        if type(other) is not int:
+            return self._times(other)
+        if other != 1 and other not in self._multiples:
+            self._multiples[other] = self._times(other)
+        return self._multiples.get(other, self)
+
+    def _times(self, other: Extent) -> Extent:
         terms: Terms = {}
         for left, a in self.terms.items():
             for right, b in _terms(other).items():
@@ -95,7 +106,7 @@ class Size:
         raise NumberNeeded
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Size) and self.terms == other.terms
+        return self is other or (isinstance(other, Size) and self.terms == other.terms)
 
     def __hash__(self) -> int:
         return self._hash
@@ -104,16 +115,18 @@ class Size:
         return Size, (self.terms,)  # A name has another hash in another process.
 
     def __ge__(self, other: Extent) -> bool:
-        return _assumed(self - other)
+        if other not in self._at_least:
+            self._at_least[other] = _assumed(self - other)
+        return self._at_least[other]
 
     def __gt__(self, other: Extent) -> bool:
-        return _assumed(self - other - 1)
+        return self >= other + 1
 
     def __le__(self, other: Extent) -> bool:
-        return _assumed(other - self)
+        return not self > other
 
     def __lt__(self, other: Extent) -> bool:
-        return _assumed(other - self - 1)
+        return not self >= other
 
     def __bool__(self) -> bool:
         return self > 0 or self < 0
@@ -148,9 +161,7 @@ def _assumed(margin: Extent) -> bool:
 
 def example(size: Extent) -> Any:
     """The number at hand. It is for choices that affect only speed."""
-    if not isinstance(size, Size):
-        return size
-    return sum(k * math.prod(x.example for x in product) for product, k in size.terms.items())
+    return size.example if isinstance(size, Size) else size
 
 
 def least(size: Extent) -> Any:

@@ -13,14 +13,7 @@ from collections import defaultdict
 
 from .program import Node, Program
 from .rows import Rows
-from .sizes import Extent, example
 from .traits import traits
-
-
-def longest_side(program: Program) -> Extent:
-    """The size that tiles would cut. It may be that of data in a constant, which has no name."""
-    sizes = [size for node in (*program.feeds, *program.stored) for size in node.shape]
-    return max(sizes, key=lambda size: (example(size), not isinstance(size, int)), default=0)
 
 
 def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
