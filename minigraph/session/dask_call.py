@@ -123,6 +123,7 @@ class _Planner(Planner):
 
     def __init__(self, context: Context, wanted: Sequence[Tensor], fed: Sequence[Tensor]) -> None:
         super().__init__(context, wanted, fed)
+        self._first_sizes = None  # A width that equals the number of rows must not share its name.
         self._passes: WeakKeyDictionary[Plan, dict[Any, Passes]] = WeakKeyDictionary()
 
     def run(self, plan: Plan, sizes: Sequence[int], values: Sequence[Any]) -> Sequence[Any]:

@@ -91,6 +91,9 @@ class Planner:
         self.context, self.wanted, self.fed = context, wanted, fed
         self.lessons, self._key, self._tries = Lessons(), object(), 0
         self._batch_axes = list(map(feeds.batch_axis, fed))
+        self._first_sizes: dict[tuple[int, int], int] | None = {}
+        """By feed and axis, or None if only batch sizes can go by name."""
+        self._varying: set[tuple[int, int]] = set()
 
     def forget(self) -> None:
         self._key = object()
@@ -117,12 +120,13 @@ class Planner:
             at = len(numbers)
             return numbers.setdefault(number, _LETTERS[at] if at < len(_LETTERS) else f"n{at}")
 
+        by_name = self._axes_by_name(values)
         named = [
             Fed(
-                (*x.shape[:axis], *map(name, x.shape[axis : axis + 1]), *x.shape[axis + 1 :]),
+                tuple(name(n) if (at, axis) in by_name else n for axis, n in enumerate(x.shape)),
                 x.dtype,
             )
-            for x, axis in zip(values, self._batch_axes)
+            for at, x in enumerate(values)
         ]
         family = (self._key, *named, *map(name, found.values()))
         for planned in self.context.plans.recall(family) or ():
@@ -153,10 +157,26 @@ class Planner:
                 self.context.plans.keep(family, [*others, planned])
                 self._tries += bool(others)
                 return planned, tuple(numbers)
+        if numbers and self._varying:  # Batch sizes alone may still go by name.
+            self._first_sizes, self._varying, self._tries = None, set(), 0
+            return self._planned(values, found)
         planned = self._plan(exact, found, [])
         self._tries += bool(numbers)
         self.context.plans.keep(alone, [planned])
         return planned, ()
+
+    def _axes_by_name(self, values: Sequence[Any]) -> set[tuple[int, int]]:
+        """Each batch axis, and any other that has changed, such as the length of a sequence.
+
+        The rest stay numbers, since kernels are quicker for a width that they know.
+        """
+        if self._first_sizes is not None:
+            for at, (tensor, x) in enumerate(zip(self.fed, values)):
+                for axis, (declared, size) in enumerate(zip(tensor.dims or (), x.shape)):
+                    later = declared is None and axis > self._batch_axes[at]
+                    if later and self._first_sizes.setdefault((at, axis), size) != size:
+                        self._varying.add((at, axis))
+        return self._varying.union(enumerate(self._batch_axes))
 
     def _plan(self, kinds: Sequence[Fed], sizes: dict[Tensor, Any], names: list[Name]) -> _Planned:
         context = self.context

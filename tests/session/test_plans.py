@@ -25,6 +25,26 @@ def test_batch_sizes_share_a_plan(kernels):
     assert len(plans_for(session, train, [{x: np.ones((n, 4)), y: np.ones(n)} for n in SIZES])) == 1
 
 
+def test_sequence_lengths_share_a_plan(kernels):
+    x = mg.placeholder(mg.float64, [None, None])
+    sums = mg.scan(lambda total, column: total + column, mg.transpose(x))
+    fetches, session = [sums, mg.gradients(sums, x)[0]], mg.Session(kernels=kernels)
+    feeds = [{x: np.random.default_rng(n).normal(size=(5, n))} for n in [20, 31, 17, 50, 5, 1]]
+    for feed in feeds:
+        found, slope = session.run(fetches, feed)
+        assert_allclose(found, feed[x].cumsum(1).T)
+        assert slope.tolist() == [list(range(len(found), 0, -1))] * 5
+    assert len(plans_for(session, fetches, feeds[:4])) == 1
+
+
+def test_batch_sizes_share_a_plan_though_the_widths_cannot():
+    x, session = mg.placeholder(mg.float64, [None, None]), mg.Session()
+    y = x[:, ::2] + 1
+    for width in range(20, 30):
+        assert session.run(y, {x: np.ones((5, width))}).shape == (5, (width + 1) // 2)
+    assert len(plans_for(session, y, [{x: np.ones((n, 31))} for n in SIZES])) == 1
+
+
 def rows(x):
     return mg.shape(x)[0]
 
