@@ -11,12 +11,12 @@ from .program import Node, Program
 from .sizes import Extent, formula
 from .traits import traits
 
-_SCALAR_OP, _ARRAY_OP, _PER_BYTE, _PER_MULTIPLY = 0.06, 0.6, 4e-5, 2e-5
+_SCALAR_OP, _ARRAY_OP, _PER_BYTE, _PER_MULTIPLY = 0.07, 0.75, 6e-5, 2e-5
 # In a kernel: reading a byte from memory, and working on one in a fused loop or on its own.
 _PER_BYTE_READ, _PER_BYTE_FUSED, _PER_BYTE_APART = 2e-5, 3e-6, 3e-5
 # Past its first few hundred nodes, a program mostly repeats loops that it has had already.
 _STARTING_LLVM, _A_NEW_NODE, _ANY_NODE, _FEW_NODES = 60_000, 400, 300, 300
-_LONGEST_INSTALMENT = 500_000
+_LONGEST_INSTALMENT = 300_000
 # A loop whose rounds only the run can tell may have any number, and cannot switch half way.
 _UNKNOWN_ROUNDS = 100_000
 
@@ -71,6 +71,8 @@ class Costs:
                 self._kernel[times * worked.size] += rate * width
                 self._kernel[times] += _SCALAR_OP / 10
                 if form == "product":
+                    # A kernel reads a tall factor once for all of its products.
+                    self._overhead[times * node.inputs[0].size] += _PER_BYTE_READ / 2 * width
                     self._products[times * node.size * node.inputs[0].shape[-1]] += _PER_MULTIPLY
 
 

@@ -11,7 +11,7 @@ from .. import primitives as p
 from .builder import Builder
 from .program import Node, Program
 from .sizes import Extent, Name, NumberNeeded, Size, example
-from .traits import traits
+from .traits import is_elementwise, traits
 
 
 def longest_side(program: Program) -> Extent:
@@ -59,7 +59,7 @@ class Rows:
             self.touches(x) and at is None for x, at in zip(node.inputs, axes)
         ):
             return False
-        if node.primitive.kind == "elementwise":
+        if is_elementwise(node):
             return True
         match traits(node).rows:
             case "product":

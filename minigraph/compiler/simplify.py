@@ -14,6 +14,7 @@ from .. import primitives as p
 from ..support import shapes
 from ..support.numerics import count, stretched_axes
 from .program import Node
+from .traits import is_elementwise
 
 # Beyond this, products would round more than `power` does.
 _HIGHEST_POWER_BY_PRODUCTS = 8
@@ -23,7 +24,7 @@ def simplified(node: Node) -> Node | None:
     """A cheaper node with the same value, if there is one."""
     rule = _RULES.get(node.primitive)
     cheaper = rule(node, *node.inputs) if rule else None
-    if cheaper is None and node.primitive.kind == "elementwise":
+    if cheaper is None and is_elementwise(node):
         cheaper = _broadcast_last(node)
     if cheaper is None or cheaper.shape == node.shape:
         return cheaper

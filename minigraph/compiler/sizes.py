@@ -120,7 +120,7 @@ class Size:
         return self._at_least[other]
 
     def __gt__(self, other: Extent) -> bool:
-        return self >= other + 1
+        return bool(self >= other + 1)
 
     def __le__(self, other: Extent) -> bool:
         return not self > other

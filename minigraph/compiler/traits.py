@@ -85,6 +85,13 @@ def traits(node: Node) -> Traits:
     return _UFUNC if isinstance(primitive.value, np.ufunc) else _UNKNOWN
 
 
+def is_elementwise(node: Node) -> bool:
+    """That is the default kind, which a user's primitive may have kept though it mixes elements."""
+    primitive = node.primitive
+    trusted = primitive.home.startswith("minigraph.") or isinstance(primitive.value, np.ufunc)
+    return primitive.kind == "elementwise" and trusted
+
+
 def ufunc_of(node: Node) -> np.ufunc:
     ufunc: Any = np.power if node.primitive is p.POWER else node.primitive.value
     return ufunc  # type: ignore[no-any-return]

@@ -16,16 +16,18 @@ class PickledByName:
     """A primitive's functions do not pickle, so it is found again in the module that made it."""
 
     name: str
+    home: str
+    """The name of that module."""
 
     def __post_init__(self) -> None:
         frame: Any = sys._getframe()
         while frame.f_code.co_name != "<module>" and frame.f_back:
             frame = frame.f_back
-        vars(self)["_key"] = key = (frame.f_globals.get("__name__", "__main__"), self.name)
-        _NAMED[key] = self
+        vars(self)["home"] = frame.f_globals.get("__name__", "__main__")
+        _NAMED[self.home, self.name] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named, vars(self)["_key"]
+        return _named, (self.home, self.name)
 
 
 def _named(module: str, name: str) -> Any:

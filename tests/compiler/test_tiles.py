@@ -137,3 +137,14 @@ def test_slices_and_lookups_take_memory_in_proportion():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * xs.nbytes
+
+
+def test_a_users_primitive_that_mixes_rows_is_not_cut(kernels):
+    from minigraph.core.primitive import Primitive
+
+    x = mg.placeholder(mg.float64, [None, 9])
+    centred = Primitive("Centred", lambda x: x - x.mean())
+    fetches = [mg.reduce_sum(mg.tanh(x).apply(centred) ** 2), mg.ones([3], x.dtype).apply(centred)]
+    total, flat = mg.Session(kernels=kernels).run(fetches, {x: XS})
+    assert_allclose(total, np.tanh(XS).var() * XS.size, rtol=1e-12)
+    assert flat.tolist() == [0, 0, 0]

@@ -15,6 +15,7 @@ import numpy as np
 from ...support.dtypes import Array
 from ...support.recent import Recent
 from ..blocks import every_node
+from ..compiling import lock
 from ..costs import Costs
 from ..generated import define
 from ..limits import size_check
@@ -183,7 +184,7 @@ class Kernel:
             module, code, address = self._code(sizes)
             nbytes, fixed = module.table(*sizes)
             function = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
-            with jit.lock:
+            with lock:
                 sweeper = self._sweepers.keep(tuple(sizes), (function, module, nbytes))
         job = [0, 0, 0, 0, 0, rows, 0, 0, 0]
         for x, axis in zip(feeds, row_axes, strict=True):
