@@ -47,7 +47,8 @@ def random_movements(seed):
             case 1 if numbers:
                 return pick([mg.abs, mg.sign, mg.negative, mg.nn.relu])(a)
             case 2 if numbers and not floats:
-                return pick([mg.multiply, mg.floordiv, mg.floormod])(a, b)
+                divisor = mg.where(mg.equal(b, 0), mg.ones_like(b), b)
+                return pick([mg.multiply, mg.floordiv, mg.floormod])(a, divisor)
             case 3:
                 return mg.where(mg.cast(a, mg.int32) > 0, a, b)
             case 4 if not floats:

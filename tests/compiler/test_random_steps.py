@@ -1,10 +1,12 @@
 """Random training steps do the same on the interpreter, as NumPy code and as kernels."""
 
 import os
+from itertools import combinations
 
 import numpy as np
 import pytest
 from conftest import needs_llvm
+from random_movements import random_movements
 from random_steps import assert_alike, outcome, random_step
 
 import minigraph as mg
@@ -39,3 +41,17 @@ def test_steps_by_tiles(seed, eager_tiles):
 def test_each_is_one_kernel(seed):
     fetches, feeds = random_step(seed, np.float32)
     assert mg.Session(kernels="always").plan(fetches, feeds(7)).kind == "kernel"
+
+
+@pytest.mark.parametrize("seed", range(33 * SCALE))
+def test_views_and_swaps_in_every_dtype(seed, monkeypatch):
+    monkeypatch.setenv("MINIGRAPH_VECTOR_BITS", ["128", "256", "512"][seed % 3])
+    fetches, feeds = random_movements(seed)
+    batches = [feeds(5, 2), feeds(2, 0), feeds(1, 1), feeds(19, 3)]
+    expected = outcome(mg.Session(compile=False), fetches, batches)
+    for kernels in PLANS:
+        found = outcome(mg.Session(kernels=kernels), fetches, batches)
+        for got, wanted in zip(found, expected, strict=True):
+            np.testing.assert_array_equal(got, wanted, strict=True)
+        fed = [x for feed in batches for x in feed.values()]
+        assert not any(np.shares_memory(*pair) for pair in combinations(found + fed, 2))

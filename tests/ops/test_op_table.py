@@ -26,6 +26,24 @@ TESTED_ELSEWHERE = {
     "test_control.py": {p.LOOP, p.COND, p.GET, p.ITEM_GRADIENTS, p.READ, p.ASSERT},
 }
 
+# These rows, or their gradients, run partly as NumPy code. Every other is one kernel.
+NOT_ONE_KERNEL = {
+    # Special functions
+    *("erf", "erfc", "lgamma", "digamma"),
+    # Running products, which the gradient of a product has too
+    *("cumprod", "cumprod backwards", "cumprod of integers", "gradient of a product"),
+    *("reduce_prod", "reduce_prod of an axis", "reduce_prod keeping axes"),
+    # LAPACK
+    *("slogdet", "linalg.logdet", "matrix_inverse", "matrix_determinant", "matrix_solve"),
+    *("cholesky", "cholesky_solve", "matrix_triangular_solve", "upper triangle, transposed"),
+    *("self_adjoint_eig", "self_adjoint_eigvals"),
+    # Searching and sorting
+    *("where alone", "boolean_mask", "index by a mask", "unique", "segment_max"),
+    *("top_k", "top_k of ties"),
+    # An empty part, or nothing at all left to compute
+    *("pad", "rank", "range", "range of floats"),
+}
+
 
 def built(row, declared="shape", floats=np.float64):
     feed = {}
@@ -93,14 +111,16 @@ def test_first_and_second_derivatives(row):
 
 @needs_llvm
 @each_row
-def test_kernels_agree_with_numpy_code(row):
-    # Both float types would double the time spent compiling, so the rows take turns.
+def test_kernels_agree_with_numpy_code(row, monkeypatch):
+    # Every float type at every width would be too much compiling, so the rows take turns.
+    monkeypatch.setenv("MINIGRAPH_VECTOR_BITS", ["128", "256", "512"][ROWS.index(row) % 3])
     floats, tolerance = [(np.float64, 1e-11), (np.float32, 1e-3)][ROWS.index(row) % 2]
     y, feed = built(row, "shape" if row.needs == "shape" else "rank", floats)
     _, orders = derivatives(y, row.reference(*row.inputs), feed)
     fetches = [y, *(g for _, gradients in orders[:1] for g in gradients)]
-    plain, fused = (mg.Session(kernels=k).run(fetches, feed) for k in ("never", "always"))
-    for got, expected in zip(fused, plain):
+    plain, fused = mg.Session(kernels="never"), mg.Session(kernels="always")
+    assert (fused.plan(fetches, feed).kind == "kernel") == (row.name not in NOT_ONE_KERNEL)
+    for got, expected in zip(fused.run(fetches, feed), plain.run(fetches, feed)):
         np.testing.assert_allclose(got, expected, tolerance, tolerance, strict=True)
 
 

@@ -8,6 +8,7 @@ import os
 
 import numpy as np
 import pytest
+from random_movements import random_movements
 from random_steps import assert_alike, outcome, random_step
 
 import minigraph as mg
@@ -42,6 +43,8 @@ class Fences:
 
 def fenced_step(session, fetches, feed, fences):
     kernel, rows = session.plan(fetches, feed), len(next(iter(feed.values())))
+    if kernel.kind != "kernel":
+        pytest.skip("an empty tensor splits this step between kernels and NumPy code")
     program, sizes = kernel.program, [rows] * len(kernel.program.names)
     shapes = formula([x.shape for x in program.results], program.names)(*sizes)
     results = [fences.array(np.zeros(shape, x.dtype)) for shape, x in zip(shapes, program.results)]
@@ -57,13 +60,9 @@ def fenced_step(session, fetches, feed, fences):
     return results
 
 
-@pytest.mark.parametrize("seed", range(5000, 5000 + 40 * SCALE))
-def test_no_step_reaches_outside_its_buffers(seed, monkeypatch):
+def fenced_outcome(seed, fetches, batches, monkeypatch):
     monkeypatch.setenv("MINIGRAPH_VECTOR_BITS", ["128", "256", "512"][seed % 3])
-    dtype, fences = [np.float64, np.float32][seed % 2], Fences(at_the_end=seed % 4 < 2)
-    fetches, feeds = random_step(seed, dtype)
-    batches = [feeds(rows) for rows in (1 if seed % 5 == 0 else 2, 13, 35)]
-    session, stored = mg.Session(kernels="always"), {}
+    session, stored, fences = mg.Session(kernels="always"), {}, Fences(at_the_end=seed % 4 < 2)
     plain = session.store.array
     monkeypatch.setattr(
         session.store,
@@ -72,9 +71,27 @@ def test_no_step_reaches_outside_its_buffers(seed, monkeypatch):
     )
     session.run(mg.global_variables_initializer())
     found = [x for feed in batches for x in fenced_step(session, fetches, feed, fences)]
-    expected = outcome(mg.Session(compile=False), fetches, batches)
-    assert_alike(found + session.run(mg.global_variables()), expected, dtype)
     assert all((gap == GUARD).all() for gap in fences.gaps)
+    return found + session.run(mg.global_variables())
+
+
+@pytest.mark.parametrize("seed", range(5000, 5000 + 40 * SCALE))
+def test_no_step_reaches_outside_its_buffers(seed, monkeypatch):
+    dtype = [np.float64, np.float32][seed % 2]
+    fetches, feeds = random_step(seed, dtype)
+    batches = [feeds(rows) for rows in (1 if seed % 5 == 0 else 2, 13, 35)]
+    expected = outcome(mg.Session(compile=False), fetches, batches)
+    assert_alike(fenced_outcome(seed, fetches, batches, monkeypatch), expected, dtype)
+
+
+@pytest.mark.parametrize("seed", range(7000, 7000 + 33 * SCALE))
+def test_no_loop_or_branch_reaches_outside_its_buffers(seed, monkeypatch):
+    fetches, feeds = random_movements(seed)
+    batches = [feeds(5, 2), feeds(3, 0), feeds(19, 3)]
+    expected = outcome(mg.Session(compile=False), fetches, batches)
+    found = fenced_outcome(seed, fetches, batches, monkeypatch)
+    for got, wanted in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(got, wanted, strict=True)
 
 
 @pytest.mark.parametrize("seed", range(6000, 6000 + 6 * SCALE))
