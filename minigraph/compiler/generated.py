@@ -2,6 +2,7 @@
 
 import linecache
 import weakref
+from functools import partial
 from itertools import count
 from traceback import walk_tb
 from typing import Any
@@ -11,13 +12,19 @@ from .program import Node
 _file_numbers = count()
 
 
+class _Lines(list[str]):
+    watcher: Any
+
+
 def define(source: str, name: str, namespace: dict[str, Any]) -> Any:
     """The function `name` from `source`. `namespace["__nodes__"]` may say what each line does."""
     file = f"<minigraph {name} {next(_file_numbers)}>"
     exec(compile(source, file, "exec"), namespace)
     function = namespace.pop(name)
-    linecache.cache[file] = (len(source), None, source.splitlines(True), file)
-    weakref.finalize(function, linecache.cache.pop, file, None).atexit = False
+    lines = _Lines(source.splitlines(True))
+    # A finalizer that ran Python code could swallow a Ctrl-C.
+    lines.watcher = weakref.ref(function, partial(linecache.cache.pop, file))
+    linecache.cache[file] = (len(source), None, lines, file)
     return function
 
 

@@ -1,6 +1,5 @@
 """The Session: it owns the variables' values, and runs parts of one graph."""
 
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, Self
@@ -12,6 +11,7 @@ from ..support.dask_values import on_dask
 from ..support.defaults import defaults, pushed
 from ..support.errors import DTypeError, InvalidArgumentError, UnsupportedError, refuse
 from ..support.extras import require
+from ..support.living import Living
 from ..support.recent import Recent
 from . import feeds
 from .call import Call
@@ -59,7 +59,7 @@ class Session:
         self.lock = self.store.lock
         """Hold it to make several calls one step that no other thread can come between."""
         self._calls: Recent[Call] = Recent(2 * MAX_PLANS)
-        self._every_call: weakref.WeakSet[Call] = weakref.WeakSet()
+        self._every_call: Living[Call] = Living()
         self._exits = ExitStack()
 
     def run(

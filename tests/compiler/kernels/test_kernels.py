@@ -134,6 +134,27 @@ def test_ctrl_c_while_compiling_is_raised_and_the_session_goes_on(ctrl_c):
 
 
 @posix
+def test_ctrl_c_inside_llvmlite_leaves_other_threads_able_to_compile():
+    script = """
+        import signal, threading, minigraph as mg
+        from llvmlite.binding import ffi
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        x, session = mg.placeholder(mg.float64, []), mg.Session(kernels="always")
+        session.run(x + 1, {x: 1})
+        presses = [signal.SIGINT]
+        ffi.register_lock_callback(lambda: presses and signal.raise_signal(presses.pop()), int)
+        try:
+            session.run(x + 3, {x: 1})
+        except KeyboardInterrupt:
+            other = threading.Thread(target=lambda: print(session.run(x + 3, {x: 1})), daemon=True)
+            other.start()
+            other.join(30)
+    """
+    assert python(script) == "4.0"
+
+
+@posix
 def test_ctrl_c_stops_a_loop_on_far_more_rows_than_it_was_compiled_for():
     script = """
         import signal, numpy as np, minigraph as mg

@@ -10,8 +10,12 @@ from typing import Any, NamedTuple
 
 from ....support.errors import InvalidArgumentError
 from ....support.recent import Recent
-from ...compiling import lock
+from ...compiling import lock, undisturbed
 
+# Code that has fallen out of use is freed by the next compile. In a finalizer, that could swallow
+# a Ctrl-C, and would not hold the lock.
+_parts_of: dict[weakref.ref["Compiled"], ExitStack] = {}
+_unused: list[weakref.ref["Compiled"]] = []
 _compiled: Recent["Compiled"] = Recent(32)
 _MOST_LINES = 10_000
 
@@ -34,7 +38,9 @@ def _host(bits: str) -> Machine:
     if bits not in ("", "128", "256", "512"):
         raise InvalidArgumentError(f"MINIGRAPH_VECTOR_BITS is 128, 256 or 512, not {bits!r}.")
     llvm = _llvm()
-    features = dict(llvm.get_host_cpu_features())
+    with undisturbed():
+        features = dict(llvm.get_host_cpu_features())
+        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
     too_wide = {"128": ("avx", "fma", "f16c", "vaes", "vpclmul"), "256": ("avx512", "avx10")}.get(
         bits, ()
     )
@@ -42,13 +48,7 @@ def _host(bits: str) -> Machine:
     widest = 512 if features.get("avx512f") else 256 if features.get("avx2") else 128
     registers = 16 if platform.machine().lower() in ("x86_64", "amd64") and widest < 512 else 32
     flags = ",".join("-+"[on] + name for name, on in sorted(features.items(), key=lambda x: -x[1]))
-    return Machine(
-        llvm.get_process_triple(),
-        llvm.get_host_cpu_name(),
-        flags,
-        int(bits or widest) // 8,
-        registers,
-    )
+    return Machine(triple, cpu, flags, int(bits or widest) // 8, registers)
 
 
 @cache
@@ -57,9 +57,10 @@ def _llvm() -> Any:
 
     if llvm.llvm_version_info < (20,):
         raise ImportError("kernels need llvmlite 0.45 or later")
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    llvm.check_jit_execution()
+    with undisturbed():
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        llvm.check_jit_execution()
     return llvm
 
 
@@ -85,7 +86,7 @@ def module_texts(declarations: Collection[str], functions: Sequence[tuple[str, s
 
 
 class Compiled:
-    """Machine code, which is freed with this. It is made one module at a time."""
+    """Machine code, which lasts as long as this. It is made one module at a time."""
 
     def __init__(self, texts: Sequence[str], machine: Machine) -> None:
         self._waiting, self._machine = list(texts), machine
@@ -93,14 +94,17 @@ class Compiled:
         self._addresses: dict[str, int] = {}
         # The parts must be freed last first, and the garbage collector would take any order.
         self._parts = ExitStack()
-        weakref.finalize(self, self._parts.close).atexit = False
+        _parts_of[weakref.ref(self, _unused.append)] = self._parts
         # A context of its own lets the modules' constants and names be freed too.
-        self._context = self._parts.enter_context(_llvm().create_context())
+        with undisturbed():
+            self._context = self._parts.enter_context(_llvm().create_context())
 
     def compile_some(self) -> bool:
-        """Whether there is more to do. A Ctrl-C loses nothing, since LLVM's calls are whole."""
+        """Whether there is more to do."""
         llvm = _llvm()
-        with lock:
+        with undisturbed():
+            while _unused:
+                _parts_of.pop(_unused.pop()).close()
             if self._waiting:
                 module = self._parts.enter_context(
                     llvm.parse_assembly(self._waiting[0], self._context)
@@ -120,7 +124,8 @@ class Compiled:
         if function not in self._addresses:
             while self.compile_some():
                 pass
-            self._addresses[function] = self._engine.get_function_address(function.lstrip("@"))
+            with undisturbed():
+                self._addresses[function] = self._engine.get_function_address(function.lstrip("@"))
         return self._addresses[function]
 
 
