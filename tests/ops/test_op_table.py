@@ -36,7 +36,8 @@ NOT_ONE_KERNEL = {
     # LAPACK
     *("slogdet", "linalg.logdet", "matrix_inverse", "matrix_determinant", "matrix_solve"),
     *("cholesky", "cholesky_solve", "matrix_triangular_solve", "upper triangle, transposed"),
-    *("self_adjoint_eig", "self_adjoint_eigvals"),
+    *("self_adjoint_eig", "self_adjoint_eigvals", "singular values"),
+    *("svd (4, 2)", "svd (3, 3)", "svd (2, 3)"),
     # Searching and sorting
     *("where alone", "boolean_mask", "index by a mask", "unique", "segment_max"),
     *("top_k", "top_k of ties"),
