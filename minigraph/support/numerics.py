@@ -13,6 +13,8 @@ from .shapes import Axes, axes_of
 SHORT_SUM = 128
 # A float32 product adds this many terms at most before its sums go on in float64.
 LONG_PRODUCT = 1024
+# Before 2.3, NumPy sums pairwise only within blocks of 8,192, and adds the blocks one by one.
+_LONGEST_PAIRWISE = math.inf if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else 2**16
 
 
 def cast(x: Any, dtype: Any) -> Any:
@@ -57,7 +59,7 @@ def total(x: Array, axes: Axes, keepdims: Any) -> Any:
         x = long_side_contiguous(x)
     trailing, leading = axes[:1] == (x.ndim - len(axes),), axes[-1:] == (len(axes) - 1,)
     pairwise = (trailing and x.flags.c_contiguous) or (leading and x.flags.f_contiguous)
-    if pairwise or math.prod(x.shape[a] for a in axes) <= SHORT_SUM:
+    if math.prod(x.shape[a] for a in axes) <= (_LONGEST_PAIRWISE if pairwise else SHORT_SUM):
         return np.add.reduce(x, axes, x.dtype, keepdims=keepdims)
     return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(x.dtype)
 
