@@ -29,7 +29,9 @@ class Call:
         cut = set(fed)
         needed = [x for x in ancestors([x.node for x in self.wanted], cut) if x not in cut]
         self._unfed = [x for x in needed if x.primitive is p.PLACEHOLDER]
-        self._variables = {x for x in needed if x.primitive is p.VARIABLE}
+        # An update starts from the stored value, even of a variable that is fed.
+        updated = [x for y in needed if y.primitive.stateful for x in y.inputs]
+        self._variables = {x for x in (*needed, *updated) if x.primitive is p.VARIABLE}
         self._planner = Planner(context, self.wanted, fed)
         self._returned = self._result_source()
         self.entry: Callable[..., Any] | None = None

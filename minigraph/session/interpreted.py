@@ -22,7 +22,7 @@ def interpret(fetches: Sequence[Tensor], feeds: Values, store: Store, guard: boo
     """The values of those `fetches` that have one. The updates are stored if all goes well."""
     wanted = [x.node for x in fetches]
     needed = [x for x in ancestors(wanted, stop_at=feeds) if x not in feeds]
-    run = Run(store.values(needed), guard)
+    run = Run(store.values([*needed, *feeds]), guard)
     try:
         values = run.evaluate(wanted, feeds)
         # A variable that is fetched directly gives its value after the run.

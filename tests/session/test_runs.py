@@ -211,3 +211,12 @@ def test_distributions():
     assert (even.min(), even.mean(), even.max()) == pytest.approx((-1, 1, 3), abs=0.02)
     assert np.bincount(dice) / n == pytest.approx([0] + [1 / 6] * 6, abs=0.01)
     assert set(dropped) == {0, 1.25} and dropped.mean() == pytest.approx(1, abs=0.01)
+
+
+def test_an_update_of_a_fed_variable_starts_from_its_stored_value(path):
+    v, session = mg.Variable(1.0), mg.Session(**path)
+    update = v.assign_add(v * 2)
+    with pytest.raises(mg.errors.FailedPreconditionError):
+        session.run(update, {v: 5})
+    session.run(v.initializer)
+    assert session.run(update, {v: 5}) == session.run(v) == 11
