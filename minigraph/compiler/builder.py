@@ -129,7 +129,8 @@ class Builder:
         except (NumberNeeded, ZeroDivisionError):
             return None
         limits = np.iinfo(node.dtype)
-        if not all(limits.min <= size <= limits.max for size in known.flat):
+        moved = node.primitive in (p.RESHAPE, p.INDEX, p.CONCAT)
+        if not moved and not all(limits.min <= size <= limits.max for size in known.flat):
             return None  # Integers wrap round, and a formula does not.
         node.known = known
         return None if node.shape else self.size(known[()], node.dtype)

@@ -22,8 +22,8 @@ class Location(NamedTuple):
 
 def user_line() -> Location:
     """The innermost caller that is not part of minigraph."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("minigraph."):
+    frame, ours = sys._getframe(1), ("minigraph.", "contextlib")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(ours):
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno)
 

@@ -409,7 +409,7 @@ def nested(depth, x):
         (lambda x: mg.scan(lambda h, r: h, (x, x[1:]), 0), ShapeError, "differ in length"),
         (lambda x: mg.map_fn(mg.Variable, x), InvalidArgumentError, "initialised once"),
         (lambda x: mg.while_loop(lambda *_: True, lambda a, b: a, [x, x]), ValueError, "structure"),
-        (lambda x: nested(1000, x), InvalidArgumentError, "deep at most"),
+        (lambda x: nested(1000, x), InvalidArgumentError, "(?s)deep at most.*test_control.py"),
     ],
 )
 def test_mistakes_found_while_building(build, kind, message):
