@@ -46,11 +46,11 @@ class Basis:
 
     @cached_property
     def degree(self) -> int:
-        return int(self.degrees.max())
+        return int(max(self.degrees.tolist()))
 
     @cached_property
     def size(self) -> int:
-        return self.intercept + int(self.degrees.sum())
+        return self.intercept + int(sum(self.degrees.tolist()))
 
     @cached_property
     def present(self) -> Array:
@@ -100,6 +100,12 @@ class Basis:
 
     def to_user_units(self, parameters: Array) -> Array:
         """The intercept (or zero) and then the coefficients, for each column of `parameters`."""
+        if self.degree == 1:
+            stacked = np.zeros((1 + len(self.scale), *parameters.shape[1:]))
+            stacked[1:] = (parameters[self.intercept :].T / self.scale).T
+            if self.intercept:
+                stacked[0] = parameters[0] - (self.centre / self.scale) @ parameters[1:]
+            return stacked
         columns = parameters if parameters.ndim == 2 else parameters[:, None]
         expanded = self.expansion @ by_feature(columns[self.intercept :], self.present)
         constant = columns[: self.intercept].sum(axis=0) + expanded[:, 0].sum(axis=0)

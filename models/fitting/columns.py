@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigraph.support.dask_values import on_dask
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 from .checks import Array, listed
@@ -160,12 +161,8 @@ class Source:
             raise InvalidArgumentError(f"{what} has infinity {place}. Correct it or drop the row.")
 
 
-def is_lazy(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
-
-
 def refuse_lazy(X: Any) -> None:
-    if is_lazy(X):
+    if on_dask(X):
         raise InvalidArgumentError(
             "This needs its rows in memory, so call .compute() first. Only the default solver of "
             "LinearRegression and PolynomialRegression fits on Dask."
@@ -174,7 +171,8 @@ def refuse_lazy(X: Any) -> None:
 
 def check_alignment(*tables: Any) -> None:
     """Rows are paired by position, which is a mistake if pandas' labels pair them otherwise."""
-    parts = [x for t in tables for x in (t.values() if isinstance(t, Mapping) else [t])]
+    given = [table for table in tables if not isinstance(table, np.ndarray | None)]
+    parts = [x for t in given for x in (t.values() if isinstance(t, Mapping) else [t])]
     indexes = [part.index for part in parts if hasattr(part, "iloc")]
     for other in indexes[1:]:
         if len(other) == len(indexes[0]) and not other.equals(indexes[0]):

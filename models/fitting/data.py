@@ -115,9 +115,12 @@ def tiles(rows: int, width: int) -> Iterator[slice]:
 
 def _extremes(X: Any) -> tuple[Array, Array]:
     width = X.shape[1]
-    low, high = np.full(width, math.inf), np.full(width, -math.inf)
     # NumPy reduces short rows slowly, so many are laid side by side.
     together = max(1, 1024 // width)
+    if len(X) <= 2 * together:
+        whole = X[:].astype(np.float64, copy=False)
+        return whole.min(axis=0), whole.max(axis=0)
+    low, high = np.full(width, math.inf), np.full(width, -math.inf)
     step = together * max(1, _NUMBERS_A_TILE // (together * width))
     for start in range(0, len(X), step):
         tile = X[start : start + step]

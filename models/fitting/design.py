@@ -72,6 +72,8 @@ class Design:
     @cached_property
     def parts(self) -> list[tuple[str, int | None]]:
         """For each column that `expand` gives, its feature and the level that it indicates."""
+        if not self.categories:
+            return [(name, None) for name in self.features]
         parts: list[tuple[str, int | None]] = []
         for name in self.features:
             levels = range(name != self.every_level, len(self.categories.get(name, ())))

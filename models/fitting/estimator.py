@@ -12,11 +12,12 @@ from typing import Any, Self
 import numpy as np
 
 import minigraph as mg
+from minigraph.support import dask_values
 from minigraph.support.errors import InvalidArgumentError
 
 from . import formula, inputs, saving
 from .checks import Array, FitWarning, one_of, sklearn_type
-from .columns import DATE, Source, is_lazy
+from .columns import DATE, Source
 from .conventions import Conventions
 from .data import Data, Rows, tiles
 from .design import Design
@@ -78,7 +79,7 @@ class Estimator(Conventions, ABC):
         rows: Rows
         # An overflow is found in the results, where it can be explained.
         with np.errstate(all="ignore"):
-            if is_lazy(X) and self._fits_by_chunks:
+            if dask_values.on_dask(X) and self._fits_by_chunks:
                 from . import on_dask
 
                 design, rows, notes = on_dask.prepare(self, X, given)
@@ -107,7 +108,7 @@ class Estimator(Conventions, ABC):
 
     def predict(self, X: Any) -> Array:
         """A prediction for each row. Named columns are matched by name, in any order."""
-        if is_lazy(X):
+        if dask_values.on_dask(X):
             return self._lazily(X, type(self).predict, np.empty(0))
         return self._for_each_row(X, lambda matrix, *_: self._predict(matrix))
 
@@ -122,7 +123,7 @@ class Estimator(Conventions, ABC):
         one_of("kind", kind, ("prediction", "confidence"))
         self._check_uncertainty()
         reach = self.quality_.reach(level)
-        if is_lazy(X):
+        if dask_values.on_dask(X):
             work = partial(type(self).predict_interval, level=level, kind=kind, sigma=sigma)
             return self._lazily(X, work, np.empty((0, 2)))
 
@@ -138,7 +139,7 @@ class Estimator(Conventions, ABC):
 
     def outside_range(self, X: Any) -> Array:
         """For each row, whether a feature lies beyond the values that the model was fitted to."""
-        if is_lazy(X):
+        if dask_values.on_dask(X):
             return self._lazily(X, type(self).outside_range, np.empty(0, bool))
 
         def outside(matrix: Any, *_: object) -> Array:
@@ -152,7 +153,7 @@ class Estimator(Conventions, ABC):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: 1 for a perfect fit, and 0 for one no better than the mean of y."""
         self._check_fitted()
-        if is_lazy(X):
+        if dask_values.on_dask(X):
             from . import on_dask
 
             rows: Rows = on_dask.Chunks(X, Given(y, sample_weight), self.design_, self.missing)
@@ -255,4 +256,4 @@ class Estimator(Conventions, ABC):
 
 def _is_array(y: Any) -> bool:
     """A Dask array's `name` is its key, and no name for a target."""
-    return hasattr(type(y), "chunks") and is_lazy(y)
+    return hasattr(type(y), "chunks") and dask_values.on_dask(y)

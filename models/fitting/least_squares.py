@@ -11,6 +11,7 @@ answer, with the gradient that the graph computes from the rows, it corrects tha
 Each pass over the rows is a function of one chunk, whose results add up, so Dask can run it too.
 """
 
+import math
 import operator
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -40,10 +41,14 @@ class LeastSquares:
         self.penalty = penalty_of(rows.survey, basis, l2)
         self.undetermined = np.zeros(basis.size - basis.intercept, bool)
         """For each coefficient, whether others could make up for a change in it."""
+        self.determined = True
 
         factors = self._by_cholesky() or self._by_qr()
         self.triangle, self.inverse, projected, self._condition = factors
         """R for the terms alone, and its (pseudo-)inverse, with a column for each unit of rank."""
+
+        self.sensitivity = np.hypot.reduce(basis.to_user_units(self.inverse), axis=1)
+        """The standard errors of the intercept and coefficients, for noise of size 1."""
 
         self.parameters = self.shortest(self.inverse @ projected)
         for passes_left in reversed(range(_MOST_PASSES)):
@@ -58,21 +63,23 @@ class LeastSquares:
     def degree_is_too_high(self) -> bool:
         """Whether rounding has made one feature's powers look dependent, which they never are."""
         lone_curve = self.basis.degree > 1 and len(self.basis.centre) == 1
-        return lone_curve and bool(self.undetermined.any())
+        return lone_curve and not self.determined
 
     def estimates(self) -> Array:
         """The intercept and coefficients in the user's units, with as many digits as there are."""
         basis, survey = self.basis, self.rows.survey
         estimates = basis.to_user_units(self.parameters)
         affordable = self.count * basis.size <= _FEW_NUMBERS or self._condition > _FOR_CHOLESKY
-        if not affordable or self.penalty is not None or self.undetermined.any():
+        if not affordable or self.penalty is not None or not self.determined:
             return estimates
         # Rounding acts like noise in y, and a residual magnifies it by the condition number.
-        noise = survey.y_largest * np.sqrt(self.count) + self._condition * np.sqrt(
-            self.mse * self.count
-        )
-        errors = EPSILON * noise * np.hypot.reduce(basis.to_user_units(self.inverse), axis=1)
-        if (errors <= 1e-13 * abs(estimates)).all():
+        scatter = math.sqrt(self.mse)
+        noise = (survey.y_largest + self._condition * scatter) * math.sqrt(self.count)
+        # In an easy problem, a coefficient loses digits only by chancing to lie near zero. It is
+        # enough that rounding is nothing beside its standard error.
+        if basis.degree == 1 and self._condition < 10 and EPSILON * noise <= 1e-12 * scatter:
+            return estimates
+        if (EPSILON * noise * self.sensitivity <= 1e-13 * abs(estimates)).all():
             return estimates
 
         pair, last = (self.parameters, np.zeros(basis.size)), np.inf
@@ -106,11 +113,11 @@ class LeastSquares:
         except np.linalg.LinAlgError:
             return None
         lengths = np.sqrt(gram.diagonal()[:-1])
-        amplified = np.linalg.norm(lengths[:, None] * inverse, axis=1)
+        amplified = math.sqrt(np.square(lengths[:, None] * inverse).sum(axis=1).max())
         rounding = self._rounding(lengths[self.basis.intercept :])
-        if not (amplified.max() < _FOR_CHOLESKY and rounding.max() < 1 / _FOR_CHOLESKY**2):
+        if not (amplified < _FOR_CHOLESKY and rounding.max() < 1 / _FOR_CHOLESKY**2):
             return None
-        return triangle, inverse, inverse.T @ gram[:-1, -1], amplified.max()
+        return triangle, inverse, inverse.T @ gram[:-1, -1], amplified
 
     def _by_qr(self) -> tuple[Array, Array, Array, float]:
         work = partial(_factor, basis=self.basis, unit=self.rows.survey.mean_weight)
@@ -129,6 +136,7 @@ class LeastSquares:
         kept = values > noise + 4 * EPSILON * np.sqrt(self.count + self.basis.size)
         left, values, right = left[:, kept], values[kept], right[kept]
         self.undetermined = undetermined(right)
+        self.determined = not self.undetermined.any()
         self._seen, self._lengths = right, lengths
 
         inverse = self._keeping_the_mean(triangle, (right / lengths).T / values)
@@ -146,8 +154,8 @@ class LeastSquares:
         # The powers of a lone feature are all made from the same rounded values.
         if basis.degree > 1 and len(basis.centre) == 1:
             return np.zeros(len(lengths))
-        offsets = np.repeat(abs(basis.centre) / basis.scale, basis.degrees)
-        return np.asarray(np.minimum(EPSILON * offsets * np.sqrt(self.count) / lengths, 1))
+        offsets = (abs(basis.centre) / basis.scale).repeat(basis.degrees)
+        return np.asarray(np.minimum(EPSILON * math.sqrt(self.count) * offsets / lengths, 1))
 
     def _keeping_the_mean(self, triangle: Array, changes: Array) -> Array:
         """These changes to the coefficients, below the intercept's change that offsets them."""
@@ -157,7 +165,7 @@ class LeastSquares:
 
     def shortest(self, parameters: Array) -> Array:
         """Of the parameters that predict the same, those of least norm in the user's units."""
-        if not self.undetermined.any():
+        if self.determined:
             return parameters
         basis, seen, lengths = self.basis, self._seen, self._lengths
         # The shortest has no part outside the directions that the data see. Features that take no
@@ -211,8 +219,9 @@ def _gram(data: Data, basis: Basis, unit: float) -> Array:
     gram = np.zeros((width, width))
     for rows in _weighted_tiles(data, basis, unit):
         step = 2**18 // width**2 if width <= 64 else len(rows)
-        blocks = (rows[start : start + step] for start in range(0, len(rows), step))
-        gram += sum(block.T @ block for block in blocks)
+        for start in range(0, len(rows), step):
+            block = rows[start : start + step]
+            gram += block.T @ block
     return gram
 
 
@@ -228,7 +237,9 @@ def _squares_and_slopes(data: Data, basis: Basis, unit: float, at: Array) -> Arr
     """The sum of squared errors, followed by its gradient."""
     sums = np.zeros(1 + basis.size)
     for rows in _weighted_tiles(data, basis, unit):
-        sums += len(rows) * np.append(*mse_and_gradient(rows[:, :-1], rows[:, -1], at))
+        mse, gradient = mse_and_gradient(rows[:, :-1], rows[:, -1], at)
+        sums[0] += len(rows) * mse
+        sums[1:] += len(rows) * gradient
     return sums
 
 

@@ -51,7 +51,7 @@ class Regression(Settings, Estimator):
                 f"{basis.degree} in float64. Use a lower degree, or spread them out with a log."
             )
         warnings = []
-        if best.undetermined.any():
+        if not best.determined:
             terms = np.array(design.term_names(basis.degrees.tolist()))[best.undetermined]
             warnings.append(
                 f"The data do not determine the coefficients of {listed(terms.tolist())}: each is "
@@ -73,11 +73,9 @@ class Regression(Settings, Estimator):
         rank = best.inverse.shape[1]
         quality = Quality.of(rows.survey, mse, rank, warnings, known=known, centred=centred)
         # A penalty biases the estimates, so intervals around them would mislead.
-        root = best.inverse * (np.nan if self.l2 else quality.noise)
-        stderrs = np.hypot.reduce(basis.to_user_units(root), axis=1)
+        noise = np.nan if self.l2 else quality.noise
+        root, stderrs = best.inverse * noise, best.sensitivity * noise
         stderrs[1:][best.undetermined] = np.nan
-        if self.l2:
-            stderrs[0] = np.nan
         self._adopt(basis, parameters, estimates, stderrs, root)
         self.history_, self.converged_ = history, converged
         self.n_iter_ = len(history.loss) - 1 if history else 1
@@ -103,9 +101,10 @@ class Regression(Settings, Estimator):
                     f"there are only {most + intercept} in {rows.survey.rows} sample(s). Use "
                     f"degree {max(most, 1)} or less."
                 )
+            degrees = np.maximum(degrees, 1)
         if self.standardize or self.solver == "exact":
-            return Basis.around(rows.survey, np.maximum(degrees, 1), bool(intercept))
-        return Basis.raw(np.maximum(degrees, 1), bool(intercept))
+            return Basis.around(rows.survey, degrees, bool(intercept))
+        return Basis.raw(degrees, bool(intercept))
 
     def _adopt(
         self, basis: Basis, parameters: Array, estimates: Array, stderrs: Array, root: Array | None

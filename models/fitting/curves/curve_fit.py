@@ -90,7 +90,8 @@ class CurveFit(Estimator):
         one_of("loss", self.loss, ("squared", *robust.LOSSES))
         f, names = self._function(design.labels)
         given = parameters.checked(names, self.p0, self.bounds, self.fixed)
-        problem = Problem(traced.trace(f, len(names), _row_shape(design)), rows, given)
+        shape = (len(rows.y), *_row_shape(design))
+        problem = Problem(traced.trace(f, len(names), shape), rows, given)
         if problem.rows < (count := len(problem.start)):
             raise InvalidArgumentError(
                 f"{count} parameters need more than {problem.rows} sample(s)."
@@ -129,9 +130,11 @@ class CurveFit(Estimator):
 
     def _spread(self, X: Any) -> Array:
         f, _ = self._function(self.design_.labels)
-        curve = traced.trace(f, len(self.params_), _row_shape(self.design_))
+        x = traced.as_fed(X)
         with np.errstate(all="ignore"):
-            slopes = curve(traced.as_fed(X), self.params_)[1:]
+            slopes = traced.curve_on(traced.trace(f, len(self.params_), x.shape), x)(self.params_)[
+                1:
+            ]
             return np.asarray(np.linalg.norm(self._root.T @ slopes, axis=0))
 
     def _estimates(self) -> tuple[list[str], Array, Array]:

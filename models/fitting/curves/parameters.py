@@ -34,7 +34,8 @@ def names_of(f: Callable[..., Any], p0: Any) -> list[str]:
         return [x.name for x in named]
     count = np.size(p0)
     try:
-        signature.bind(*range(1 + count))
+        if not count == len(named) == len(arguments):
+            signature.bind(*range(1 + count))
     except TypeError as error:
         raise InvalidArgumentError(
             f"p0 has {count} value(s), which do not suit f{signature}: {error}. The formula takes "
@@ -85,6 +86,8 @@ def _pair(bounds: Any) -> tuple[Any, Any]:
 
 def _for_each(names: list[str], given: Any, what: str, default: float) -> Array:
     """A number for each name, from one for all, a list or a dict. None stands for the default."""
+    if given is None:
+        return np.full(len(names), default)
     if isinstance(given, Mapping):
         for name in given:
             one_of(f"A name in {what}", name, names)

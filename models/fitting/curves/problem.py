@@ -8,15 +8,16 @@ import numpy as np
 from ..checks import EPSILON, Array
 from ..data import Data
 from .parameters import Parameters
-from .traced import Traced, as_fed
+from .traced import Traced, as_fed, curve_on
 
 SAMPLE_ROWS = 2_000
 
 
 class Problem:
-    def __init__(self, curve: Traced, data: Data, parameters: Parameters) -> None:
-        self.curve, self.data, self.parameters = curve, data, parameters
+    def __init__(self, traced: Traced, data: Data, parameters: Parameters) -> None:
+        self.traced, self.data, self.parameters = traced, data, parameters
         self.x, self.rows, survey = as_fed(data.X), len(data.y), data.survey
+        self._curve = curve_on(traced, self.x)
         self.free = parameters.low < parameters.high
         self.start, self.low, self.high = (x[self.free] for x in parameters[1:4])
         self.bounded = bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
@@ -46,7 +47,7 @@ class Problem:
     def _evaluated(self, point: Array) -> Array:
         # SciPy asks for the residuals and then for their slopes, at the same point.
         if (key := point.tobytes()) != self._at:
-            both = self.curve(self.x, self.whole(point))
+            both = self._curve(self.whole(point))
             both[0] -= self.data.y
             both *= self.factors
             self._both = both if len(point) == len(self.free) else both[np.append(True, self.free)]
@@ -83,7 +84,7 @@ class Problem:
         if not self.large:
             return self
         rows = np.sort(np.random.default_rng(0).choice(self.rows, SAMPLE_ROWS, replace=False))
-        sample = Problem(self.curve, self.data.take(rows), self.parameters)
+        sample = Problem(self.traced, self.data.take(rows), self.parameters)
         try:
             sample.residuals(self.start)
         except ValueError:

@@ -44,7 +44,7 @@ def _reweighted(search: Search, problem: Problem, point: Array, loss: str) -> En
     for _ in range(_MOST_ROUNDS):
         data = replace(problem.data, weights=given * _weights(problem, point, loss)[0])
         weighted, before = (
-            Problem(problem.curve, data, problem.parameters),
+            Problem(problem.traced, data, problem.parameters),
             problem.residuals(point),
         )
         end = search.descend(weighted, point, 100 * len(point))

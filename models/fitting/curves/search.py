@@ -160,8 +160,8 @@ def _tolerance(problem: Problem) -> float:
 
 
 def judge(problem: Problem, point: Array, finished: bool) -> End:
-    residuals, slopes = problem.short(point)[0], problem.short(point)[1:]
-    slopes = np.where(np.isfinite(slopes), slopes, 0)
+    both = problem.short(point)
+    residuals, slopes = both[0], np.where(np.isfinite(both[1:]), both[1:], 0)
     length, lengths = problem.length(point), _lengths(slopes)
     left, values, right = np.linalg.svd(slopes.T / lengths, full_matrices=False)
     kept = values > 16 * EPSILON * math.sqrt(problem.rows)

@@ -7,6 +7,7 @@ curve short of the answer.
 import math
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,15 @@ import minigraph as mg
 from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
+from .rowwise import NotRowWise, RowWise
 
 _MOST_KEPT, _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 32, 2_000, 2**14
+# Up to this many rows, a whole fit takes less time than a plan would save.
+_FEW_ROWS = 2_000
 
 Formula = Callable[..., Any]
+# From the parameters to a matrix of the formula's values, and below them their slopes by each.
+Curve = Callable[[Array], Array]
 
 
 def placeholder_for(row_shape: tuple[int, ...]) -> mg.Tensor:
@@ -58,8 +64,8 @@ def _one_for_each_row(values: Array, x: Array) -> Array:
     return values
 
 
-class Traced:
-    """Gives a matrix of the formula's values, and below them their slopes by each parameter."""
+class Planned:
+    """Any formula, on any number of rows, as a Session runs it."""
 
     def __init__(self, f: Formula, count: int, row_shape: tuple[int, ...], by_rows: bool) -> None:
         with mg.Graph().as_default() as graph:
@@ -79,18 +85,34 @@ class Traced:
         # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
         self._run = mg.Session(graph=graph, kernels="never").make_callable(both, [x, point])
 
-    def __call__(self, x: Array, point: Array) -> Array:
-        both: Array = self._run(x, point)
-        _one_for_each_row(both[0], x)
+    def on(self, x: Array) -> Curve:
+        def curve(point: Array) -> Array:
+            both: Array = self._run(x, point)
+            _one_for_each_row(both[0], x)
+            return both
+
+        return curve
+
+
+Traced = Planned | RowWise
+
+
+def curve_on(traced: Traced, x: Array) -> Curve:
+    run = traced.on(x)
+
+    def curve(point: Array) -> Array:
+        both = run(point)
         if math.isfinite(np.add.reduce(both, None)) or not np.isfinite(both[0]).any():
             return both
         # The chain rule makes 0 * inf of some slopes that exist, such as sqrt(a * x)'s at x = 0.
         for at in np.flatnonzero(~np.isfinite(both[1:]).all(axis=1)):
             step = 1e-8 * (abs(point[at]) or 1)
-            moved = self._run(x, point + step * (np.arange(len(point)) == at))[0]
+            moved = run(point + step * (np.arange(len(point)) == at))[0]
             slopes = np.nan_to_num((moved - both[0]) / step, posinf=0, neginf=0)
             np.copyto(both[1 + at], slopes, where=~np.isfinite(both[1 + at]))
         return both
+
+    return curve
 
 
 class _Tracer(threading.local):
@@ -105,7 +127,9 @@ class _Tracer(threading.local):
         self.graph = mg.Graph()
         self.inputs: dict[Any, list[mg.Tensor]] = {}
 
-    def trace(self, f: Formula, count: int, row_shape: tuple[int, ...]) -> Traced:
+    def trace(self, f: Formula, count: int, shape: tuple[int, ...]) -> Traced:
+        """For an x of this shape."""
+        row_shape, few = shape[1:], shape[0] <= _FEW_ROWS
         if len(self.graph.nodes) > _MOST_SCRATCH_NODES:
             self.graph, self.inputs = mg.Graph(), {}
         with self.graph.as_default():
@@ -116,15 +140,23 @@ class _Tracer(threading.local):
             y = apply(f, inputs[0], inputs[1:])
         nodes = self.graph.nodes[start:]
         spelt = _spelt_out(inputs, nodes, y)
+
+        def made() -> Traced:
+            by_rows = _goes_by_rows(inputs[1:], nodes)
+            if few and by_rows and y.dims == (None,):
+                with suppress(NotRowWise):
+                    return RowWise(inputs[0], inputs[1:], y)
+            return Planned(f, count, row_shape, by_rows)
+
         if spelt is None:
             # Its constants may be large, and the graph would hold on to them.
             self.graph, self.inputs = mg.Graph(), {}
-            return Traced(f, count, row_shape, _goes_by_rows(inputs[1:], nodes))
-        key = (count, row_shape, spelt)
+            return made()
+        key = (count, row_shape, few, spelt)
         if key not in self.kept:
             if len(self.kept) >= _MOST_KEPT:
                 del self.kept[next(iter(self.kept))]
-            self.kept[key] = Traced(f, count, row_shape, _goes_by_rows(inputs[1:], nodes))
+            self.kept[key] = made()
         return self.kept[key]
 
 

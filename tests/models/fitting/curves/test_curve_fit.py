@@ -281,3 +281,26 @@ def test_trouble_is_named():
 def test_mistakes_are_explained(model, message):
     with pytest.raises(mg.MinigraphError, match=message):
         model.fit(T, T)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda m, x, a, b: a * m.exp(-((x - b) ** 2) / (2 * b**2)),
+        lambda m, x, a, b: a / (1 + m.exp(-b * (x - a))),
+        lambda m, x, a, b: m.log(1 + m.exp(a * x)) - b,
+        lambda m, x, a, b: a * x**b + a**1 * b**0,
+        lambda m, x, a, b: m.where(x > 1, a * m.sqrt(b * (x - 1)), b * x),
+        lambda m, x, a, b: m.maximum(a * x, b) + m.abs(x - a) * m.tanh(b),
+        lambda m, x, a, b: -(a * b) * x + m.sin(b),
+    ],
+)
+@pytest.mark.parametrize("rows", [30, 3000])
+def test_the_covariance_is_that_of_central_differences(f, rows):
+    x, truth = np.linspace(0.05, 4, rows), np.array([1.5, 2.0])
+    with np.errstate(invalid="ignore"):
+        y = f(np, x, *truth)
+        slopes = [(f(np, x, *truth + h) - f(np, x, *truth - h)) / 2e-6 for h in 1e-6 * np.eye(2)]
+    model = CurveFit(lambda *given: f(mg, *given), truth * 1.01).fit(x, y, sigma=1)
+    np.testing.assert_allclose(model.params_, truth, rtol=1e-9)
+    np.testing.assert_allclose(model.covariance_, np.linalg.inv(np.inner(slopes, slopes)), 1e-6)
