@@ -11,6 +11,7 @@ _EXTRA_OF_PACKAGE = {
     "llvmlite": "fast",
     "matplotlib": "plot",
     "pygraphviz": "plot",
+    "bs4": "stats",
     "openpyxl": "stats",
     "pandas": "stats",
     "scipy": "stats",

@@ -1,7 +1,7 @@
 """The `minigraph` command. It only reads arguments and prints: the library does the work.
 
-Each subcommand is a module of this package with `add_arguments(parser)` and `run(options)`. Only
-the one that was asked for is imported.
+Each subcommand is a module of this package with `add_arguments(parser)` and `run(options)`, which
+may return an exit status. Only the one that was asked for is imported.
 """
 
 import argparse
@@ -30,8 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
-            options.run(options)
+            status: int = options.run(options) or 0
         sys.stdout.flush()
+        return status
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. This keeps Python's last flush quiet.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -20,9 +20,11 @@ from ..fitting.design import formula_problem
 from ..fitting.regression import LinearRegression, PolynomialRegression
 from ..fitting.selection import cross_validate_degrees, take_rows, train_test_split
 from ..fitting.settings import SOLVERS
+from ..tables.header import without_unit
 from ..tables.reading import TableFile
 from . import report, table_options
 
+_NOT_CONVERGED = 3
 _ONLY_FOR_FORMULAS = ("start", "fix", "bounds", "loss")
 _NOT_FOR_FORMULAS = ("features", "categories", "degree", "solver")
 
@@ -78,7 +80,7 @@ def _bounds(text: str) -> tuple[str, list[float | None]]:
         raise argparse.ArgumentTypeError(f"write it as K=0:10 or K=0:, not {text!r}") from None
 
 
-def run(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> int:
     _check_outputs(options.file, [x for x in (options.save, options.plot, options.graph) if x])
     for name in _NOT_FOR_FORMULAS if options.formula else _ONLY_FOR_FORMULAS:
         if getattr(options, name) is not None:
@@ -125,6 +127,7 @@ def run(options: argparse.Namespace) -> None:
         plots.report(model, train, target, options.plot)
     if options.graph:
         model.draw().save(options.graph)
+    return _NOT_CONVERGED if options.formula and not model.converged_ else 0
 
 
 def _of_known_levels(test: FileColumns, model: Any) -> Any:
@@ -187,7 +190,8 @@ def _read(options: argparse.Namespace, model: Any) -> FileColumns:
 def _columns_among(symbols: list[str], file: TableFile) -> list[str]:
     """Which of a formula's names are columns. In mathematics k is not K, so a letter must match."""
     near = [name for name in symbols if file.places_of(name)]
-    return [name for name in near if len(name) > 1 or name in file.header.names] or near
+    spelt = set(map(without_unit, file.header.names))
+    return [name for name in near if len(name) > 1 or name in spelt] or near
 
 
 def _check_outputs(source: str, outputs: Sequence[str]) -> None:

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from ..fitting.checks import rows_listed
+from ..fitting import formula
+from ..fitting.checks import Array, rows_listed
 from ..fitting.loading import load
 from ..fitting.saving import to_json
 from . import table_options
@@ -24,19 +25,28 @@ def run(options: argparse.Namespace) -> None:
     names = list(model.design_.columns)
     file = table_options.open_table(options, names)
     table = table_options.read(options, file, names, list(model.design_.categories))
-    predictions, ends = model.predict(table), {}
+    # Rows with no values keep their places too, so that the output lines up with the file.
+    rows = np.union1d(table.rows, np.array(file.empty_rows(table.rows), int))
+
+    def in_place(values: Array) -> Array:
+        every = np.full(len(rows), np.nan)
+        every[rows.searchsorted(table.rows)] = values
+        return every
+
+    predictions, ends = in_place(model.predict(table)), {}
     if options.interval:
         intervals = model.predict_interval(table, options.level, options.interval)
-        ends = dict(zip(("lower", "upper"), intervals.T))
+        ends = dict(zip(("lower", "upper"), map(in_place, intervals.T)))
 
-    for note, flags in {
-        "No prediction for {}, where a value is missing or the formula has none.": ~np.isfinite(
-            predictions
-        ),
-        "Outside the range that was fitted: {}.": model.outside_range(table),
+    lacking, outside = rows[~np.isfinite(predictions)], table.rows[model.outside_range(table)]
+    for note, numbers in {
+        "No prediction for {}, where a value is missing or the formula has none.": lacking,
+        "Outside the range that was fitted: {}.": outside,
     }.items():
-        if flags.any():
-            table_options.note(note.format(rows_listed(table.rows[flags])))
+        if numbers.size:
+            table_options.note(note.format(rows_listed(numbers)))
+    if formula.names_in(model.target_name_) not in ([], [model.target_name_]):
+        table_options.note(f"The predictions are of {model.target_name_}, as the target was.")
     if options.json:
         print(to_json({"target": model.target_name_, "predictions": predictions, **ends}))
         return

@@ -49,6 +49,7 @@ class Source:
         refuse_lazy(X)
         if hasattr(X, "toarray"):
             raise DTypeError("X is sparse, which is not supported. Pass X.toarray().")
+        X = _by_columns(X)
         if getattr(X, "ndim", 1) == 1 and isinstance(getattr(X, "name", None), str) and X.name:
             X = {X.name: X}
         self.given, keys = X, _keys(X)
@@ -123,15 +124,14 @@ class Source:
             codes, distinct = np.arange(self.rows), array.tolist()
         else:
             distinct = list(places)
+        if as_text:
+            return _text_column(distinct, codes)
         kinds, found = zip(*map(_cell, distinct))
         shares = {x: np.mean((np.array(kinds, object) == x)[codes]) for x in (NUMBER, DATE, TEXT)}
         # One marker for a missing value, such as "?", can fill most of the rows.
         shares[TEXT] *= kinds.count(TEXT) >= kinds.count(NUMBER) + kinds.count(DATE)
-        kind = TEXT if as_text else max(shares, key=lambda x: float(shares[x]))
-        if kind == TEXT:
-            texts = [x and _level(cell) for x, cell in zip(kinds, distinct)]
-            levels = {text: at for at, text in enumerate(dict.fromkeys(filter(None, texts)))}
-            return Column(TEXT, np.array([levels.get(x, np.nan) for x in texts])[codes], [*levels])
+        if (kind := max(shares, key=lambda x: float(shares[x]))) == TEXT:
+            return _text_column(distinct, codes)
         for at, other in enumerate(kinds):
             if other not in (kind, None):
                 raise DTypeError(
@@ -181,6 +181,17 @@ def check_alignment(*tables: Any) -> None:
                 f"another {listed(other[:3].tolist())}. Align them, as with y.loc[X.index], or "
                 "pass y.to_numpy() to pair the rows by position."
             )
+
+
+def _by_columns(X: Any) -> Any:
+    """A dict of columns for one row given as a dict, or for a list of such rows. Else X itself."""
+    if isinstance(X, dict) and X:
+        scalars = all(isinstance(x, str) or not hasattr(x, "__len__") for x in X.values())
+        return {key: [value] for key, value in X.items()} if scalars else X
+    if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
+        keys = dict.fromkeys(key for row in X for key in row)
+        return {key: [row.get(key) for row in X] for key in keys}
+    return X
 
 
 def _keys(X: Any) -> list[Any]:
@@ -270,7 +281,19 @@ def _cell(cell: Any) -> tuple[str | None, float]:
     return None if math.isnan(number) else NUMBER, number
 
 
+def _text_column(distinct: list[Any], codes: Array) -> Column:
+    texts = list(map(_level, distinct))
+    levels = {text: at for at, text in enumerate(dict.fromkeys(filter(None, texts)))}
+    return Column(TEXT, np.array([levels.get(x, np.nan) for x in texts])[codes], [*levels])
+
+
 def _level(cell: Any) -> str:
-    """A category's name. One missing value makes floats of a column of whole numbers."""
+    """A category's name, or no text if the cell is missing."""
+    if isinstance(cell, str):
+        text = " ".join(cell.split())
+        return "" if text.lower() in ("nan", "-nan", "+nan") else text
+    if _cell(cell)[0] is None:
+        return ""
+    # One missing value makes floats of a column of whole numbers.
     whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
     return str(int(cell)) if whole else " ".join(str(cell).split())

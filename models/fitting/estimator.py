@@ -213,6 +213,10 @@ class Estimator(Conventions, ABC):
 
     def _source(self, X: Any) -> Source:
         self._check_fitted()
+        # One row of a DataFrame is a Series, which has the columns' names for its index.
+        is_series = hasattr(X, "iloc") and X.ndim == 1
+        if is_series and self.design_.named and all(name in X for name in self.design_.columns):
+            X = X.to_dict()
         source = Source(X)
         self.design_.match(source, type(self).__name__)
         return source

@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -35,6 +36,7 @@ _LOCAL_DATE = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d){1,2}( \d.*)?")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WORDED_DATE = re.compile(rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )\d{{4}}", re.IGNORECASE)
 _TRUTH = {"true": "1", "false": "0"}
+_DRAWS = 200
 
 
 class Reading(NamedTuple):
@@ -119,25 +121,29 @@ class Cells:
         if as_text:
             return self._levels()
 
-        self.present = np.array([not is_marker(text) for text in self.texts])
-        if all(text.casefold() in _TRUTH for text in np.array(self.texts, object)[self.present]):
+        self.present = np.array([not (x in EMPTY or _MARKER.fullmatch(x)) for x in self.texts])
+        if all(text.casefold() in _TRUTH for text in compress(self.texts, self.present)):
             self.texts = [_TRUTH.get(text.casefold(), text) for text in self.texts]
         mark = self.reading.mark or "."
-        matches = [_number_match(text, mark) for text in self.texts]
-        other = "," if mark == "." else "."
-        if self._mostly([a or _number_match(text, other) for a, text in zip(matches, self.texts)]):
-            return self._numbers(matches, mark)
-        if self._mostly([_ISO_DATE.fullmatch(text) for text in self.texts]):
+        if self._mostly(lambda text: _number_match(text, ".") or _number_match(text, ",")):
+            return self._numbers([_number_match(text, mark) for text in self.texts], mark)
+        if self._mostly(_ISO_DATE.fullmatch):
             return self._dates(["ISO8601"])
-        if self._mostly([_WORDED_DATE.fullmatch(text) for text in self.texts]):
+        if self._mostly(_WORDED_DATE.fullmatch):
             return self._dates(["mixed"])
-        if self._mostly(local := [_LOCAL_DATE.fullmatch(text) for text in self.texts]):
-            between = next(filter(None, local))[1]
+        if self._mostly(_LOCAL_DATE.fullmatch):
+            between = next(filter(None, map(_LOCAL_DATE.fullmatch, self.texts)))[1]
             return self._dates([between.join(x) for x in (["%d", "%m", "%Y"], ["%m", "%d", "%Y"])])
         return self._levels()
 
-    def _mostly(self, flags: Sequence[Any]) -> bool:
-        agreeing = np.array(list(map(bool, flags))) & self.present
+    def _mostly(self, fits: Callable[[str], Any]) -> bool:
+        if (places := np.flatnonzero(self.present)).size > 10 * _DRAWS:
+            # Where the draws all agree, by text and by row, a count would not say otherwise.
+            draw, counts = np.random.default_rng(0).choice, self.counts[places]
+            drawn = [*draw(places, _DRAWS), *draw(places, _DRAWS, p=counts / counts.sum())]
+            if len(verdicts := {bool(fits(self.texts[at])) for at in drawn}) == 1:
+                return verdicts.pop()
+        agreeing = np.array([bool(fits(text)) for text in self.texts]) & self.present
         # One marker that nobody declared, such as ND, can fill most of the rows.
         of_texts = 2 * agreeing.sum() > self.present.sum()
         return bool(of_texts or 2 * self.counts[agreeing].sum() >= self.counts[self.present].sum())
@@ -197,7 +203,9 @@ class Cells:
 
     def _dates(self, formats: list[str]) -> Any:
         """Under the one format that fits every cell, since 01/02/2024 alone could be either."""
-        texts = [text if present else None for text, present in zip(self.texts, self.present)]
+        texts = [
+            text if present else None for text, present in zip(self.texts, self.present.tolist())
+        ]
         found = [
             self.pandas.to_datetime(texts, format=x, errors="coerce", utc=True) for x in formats
         ]

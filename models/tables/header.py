@@ -17,6 +17,7 @@ from .text import Row, TableError
 _ROWS_SEARCHED, _COMMENTS_SEARCHED, _NAMES_JUDGED = 200, 2_000, 100
 _ONLY_NUMBERS = re.compile(r"[-+\d.,;|\s]+")
 _NAME_AND_UNIT = re.compile(r"\S+(?: [(\[][^)\]]*[)\]])?")
+_UNIT = re.compile(r"(\([^()]*\)|\[[^][]*\]|%)$")
 
 
 class Rank(NamedTuple):
@@ -48,6 +49,10 @@ def name_key(name: str) -> str:
     )
 
 
+def without_unit(name: str) -> str:
+    return _UNIT.sub("", name).rstrip()
+
+
 def first_rows(rows: Iterable[Row]) -> list[Row]:
     top: list[Row] = []
     plain = 0
@@ -76,6 +81,9 @@ def best_row(top: Sequence[Row], wanted: Sequence[str], spaced: bool) -> tuple[R
         names = _names(row, below, spaced)
         keyed = enumerate(map(name_key, names if keys else ()))
         found = {key: place for place, key in keyed if key in keys}
+        if len(found) < len(keys) and any(map(_UNIT.search, names)):
+            bare = enumerate(map(name_key, map(without_unit, names)))
+            found = {key: place for place, key in bare if key in keys} | found
         judged = names[:_NAMES_JUDGED]
         places = found.values() if keys else range(len(judged))
         rank = Rank(

@@ -6,13 +6,15 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from minigraph.support.extras import require
 
-from ..fitting.checks import listed, one_of, rows_listed
+from ..fitting.checks import Array, listed, one_of, rows_listed
 from ..fitting.columns import FileColumns
 from . import body, header, totals
 from .cells import Cells, Reading, decimal_mark, looks_numeric
-from .header import name_key
+from .header import name_key, without_unit
 from .text import SEPARATORS, Row, TableError, lines_of, read_text, split_rows
 from .workbook import Workbook
 
@@ -124,15 +126,35 @@ class TableFile:
     def _rows(self) -> Iterator[Row]:
         return self.book.rows(self.sheet) if self.book else split_rows(self.text, self.separator)
 
-    def places_of(self, name: str) -> list[int]:
-        """The columns of exactly this name, or else those that are spelt nearly so."""
-        names, key = self.header.names, name_key(name)
-        exact = [at for at, other in enumerate(names) if other == name and other]
-        return exact or [at for at, other in enumerate(names) if other and name_key(other) == key]
+    def places_of(self, name: str, with_unit: bool = True) -> list[int]:
+        """The columns of exactly this name, or else spelt nearly so, or else with a unit added."""
+        named, key = [(at, x) for at, x in enumerate(self.header.names) if x], name_key(name)
+        return (
+            [at for at, other in named if other == name]
+            or [at for at, other in named if name_key(other) == key]
+            or [at for at, x in named if with_unit and key and name_key(without_unit(x)) == key]
+        )
+
+    def empty_rows(self, rows: Array) -> list[int]:
+        """The rows with cells but no values, which reading skips. `rows` are those it kept."""
+        top = max([self.header.row or rows[0], *self.header.units])
+        among = np.setdiff1d(np.arange(top + 1, rows[-1]), rows, assume_unique=True).tolist()
+        if self.book or not (among or self.text.rstrip('\n" ').endswith(self.separator)):
+            return list(among)
+        # In a table of one column, a missing value is a blank line.
+        gaps = set(among if len(self.header.names) == 1 else ())
+        return [
+            number
+            for number, cells, _ in split_rows(self.text, self.separator, blank=True)
+            if number > top and not "".join(cells).strip() and (len(cells) > 1 or number in gaps)
+        ]
 
     def _place(self, name: str) -> int:
         places, row = self.places_of(name), self.header.row
         if len(places) > 1:
+            if not self.places_of(name, with_unit=False):
+                rivals = listed([self.header.names[at] for at in places])
+                raise TableError(f"{name!r} could be any of {rivals}. Give the whole name.")
             raise TableError(
                 f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}. Rename one."
             )
@@ -172,6 +194,9 @@ class TableFile:
                 notes += [cells.note] * bool(cells.note)
             distinct = {places[name]: x for name, x in columns.items() if x.dtype.kind == "f"}
             totals.refuse_summaries(list(distinct.values()), rows, labelled)
+        for name in wanted:
+            if not self.places_of(name, with_unit=False):
+                notes.append(f"{name!r} is read from column {self.header.names[places[name]]!r}.")
         notes = self._notes(frame, rows, others) + notes
         return Table(FileColumns(columns, rows), self.header.above, notes)
 

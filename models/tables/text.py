@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from minigraph.support.errors import InvalidArgumentError, MissingExtraError
+from minigraph.support.errors import InvalidArgumentError
+from minigraph.support.extras import require
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 # A spreadsheet's errors, such as #N/A and #DIV/0!, begin with the sign too.
@@ -32,19 +33,14 @@ class Row(NamedTuple):
 
 def read_text(path: str) -> str:
     """The file's text, with one kind of line end."""
-    try:
-        from bs4.dammit import UnicodeDammit
-    except ImportError:
-        raise MissingExtraError(
-            "Reading a table needs beautifulsoup4, which comes with minigraph's `stats` extra."
-        ) from None
+    decoder = require("bs4.dammit", "Reading a table").UnicodeDammit
     with open(path, "rb") as file:
         content = file.read()
     if content.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11")):
         raise TableError("this is a workbook or an archive. Name it .xlsx, or save it as CSV.")
     # A byte-order mark decides, or else the first of these that fits. A guess from the statistics
     # of a few rows would often be wrong.
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    decoded = decoder(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     # Old programs pad cells with NUL, and pandas would end a cell there.
     text = str(decoded if content else "")
     text = text.replace("\0", "") if "\0" in text else text
@@ -59,8 +55,8 @@ def lines_of(text: str) -> Iterator[str]:
         start = end
 
 
-def split_rows(text: str, separator: str, first: int = 1) -> Iterator[Row]:
-    """The rows that are not blank, numbered from `first`. A space stands for any white space."""
+def split_rows(text: str, separator: str, first: int = 1, blank: bool = False) -> Iterator[Row]:
+    """The rows, numbered from `first`. A space stands for any white space."""
     lines, number = lines_of(text), first
     for line in lines:
         taken = 1
@@ -69,7 +65,7 @@ def split_rows(text: str, separator: str, first: int = 1) -> Iterator[Row]:
         else:
             cells, taken = _quoted(line, lines, separator, number)
         # A lone empty cell in quotes is how a table of one column has a missing value.
-        if "".join(cells).strip() or line.strip() == '""':
+        if blank or "".join(cells).strip() or line.strip() == '""':
             yield Row(number, cells, line)
         number += taken
 

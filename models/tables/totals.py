@@ -29,6 +29,7 @@ _STATISTICS: dict[str, list[Any]] = {
     r"count|n": [lambda x, axis: np.sum(~np.isnan(x), axis=axis)],
 }
 _ANY_STATISTIC = re.compile(rf"\b({'|'.join(_STATISTICS)})\b", re.IGNORECASE)
+_DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 _MOST_LABELS_CHECKED = 200
 _CURE = "Delete every such row, or change its label if it is data."
 
@@ -39,6 +40,10 @@ def labelled_rows(frame: Any, rows: Array) -> dict[int, str]:
     for place in (at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiub"):
         codes, distinct = frame[place].factorize()
         texts = distinct.tolist()
+        # Many dates or IDs differ only in their digits, and are ruled out together.
+        forms = set("\n".join(texts).translate(_DIGITS_AS_ZERO).split("\n"))
+        if not any(map(_ANY_STATISTIC.search, forms)):
+            continue
         suspects = [at for at, x in enumerate(texts) if len(x) < 60 and _ANY_STATISTIC.search(x)]
         counts = np.bincount(codes + 1)
         for row in np.flatnonzero(np.isin(codes, suspects)).tolist():

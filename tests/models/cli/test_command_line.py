@@ -200,3 +200,46 @@ def test_without_extras(tmp_path, arguments, status, expected):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == status and "Traceback" not in done.stderr
     assert all(text in done.stdout + done.stderr for text in expected)
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("x,z\n,\n1,0\n,\n\n2,0\n , \n", [None, 3, None, 5, None]),
+        ('x;z\n1;"a\n;\nb"\n"";""\n2;c\n', [3, None, 5]),
+        ("x\n\n1\n\n2\n\n", [None, 3, None, 5]),
+        ("x z\n1 0\n\n2 0\n", [3, 5]),
+    ],
+)
+def test_rows_with_no_values_keep_their_places(run, text, expected):
+    Path("a.csv").write_text("x,y\n0,1\n1,3\n2,5\n")
+    run("fit", "a.csv", "--target", "y", "--save", "model.json")
+    Path("new.csv").write_text(text)
+    result = json.loads(
+        run("predict", "model.json", "new.csv", "--json", "--interval", "confidence")[1]
+    )
+    assert result["predictions"] == pytest.approx(expected) == result["lower"]
+
+
+def test_a_formula_that_has_not_converged_has_a_status_of_its_own(run):
+    status, out, err = run("fit", *FIRES, "--formula", "a*b*fire + c", "--json", "--save", "m.json")
+    assert status == 3 and not json.loads(out)["converged"] and "do not determine" in err
+    assert Path("m.json").exists()
+
+
+def test_a_name_may_leave_off_its_unit(run):
+    Path("a.csv").write_text("Run 4\nt [s],K (mM),Yield %\n0,5,8\n1,3,4\n2,9,2\n3,1,1\n")
+    status, out, err = run("fit", "a.csv", "--target", "yield", "--formula", "a/k^t", "--json")
+    assert status == 0 and json.loads(out)["coefficients"] == pytest.approx({"a": 8, "k": 2})
+    assert "'t [s]'" in err and "'Yield %'" in err
+
+    Path("a.csv").write_text("T (C),T (F),y (m),y\n0,32,7,1\n5,41,2,3\n")
+    status, _, err = run("fit", "a.csv", "--target", "y", "--features", "T")
+    assert status == 1 and "'T (C)', 'T (F)'" in err
+    result = json.loads(run("fit", "a.csv", "--target", "y", "--features", "T (C)", "--json")[1])
+    assert result["intercept"] == pytest.approx(1)
+
+
+def test_predictions_of_an_expression_say_so(run):
+    run("fit", datasets.FIRE_THEFT_CSV, "--target", "log(theft)", "--save", "model.json")
+    assert "of log(theft)" in run("predict", "model.json", datasets.FIRE_THEFT_CSV)[2]

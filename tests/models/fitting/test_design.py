@@ -151,3 +151,12 @@ def test_many_levels_cost_no_matrix_of_indicators_and_too_many_are_refused():
     assert peak < 50_000 * 100 * 8 / 4 and model.coef_ == pytest.approx(range(1, 100))
     with pytest.raises(ValueError, match="1,000 levels"):
         LinearRegression().fit({"k": pd.Categorical(np.arange(50_000) // 9)}, codes)
+
+
+def test_rows_given_one_by_one():
+    pd = pytest.importorskip("pandas")
+    table = pd.DataFrame({"size": [1, 2, 3, 4], "soil": ["clay", "sand"] * 2, "y": [2, 14, 6, 18]})
+    model = LinearRegression(features=["size", "soil"]).fit(table.to_dict("records"), "y")
+    row = {"soil": "sand", "size": 5}
+    for X in (row, [row], pd.Series(row), pd.Series(row, name="plot 7")):
+        assert model.predict(X) == pytest.approx([20])

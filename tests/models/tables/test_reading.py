@@ -275,3 +275,16 @@ def test_summary_rows_anywhere(tmp_path, rows, message):
 )
 def test_rows_that_only_look_like_summaries_are_data(tmp_path, rows):
     assert len(read(tmp_path, "k,x,y\n" + rows, ["x", "y"])["x"]) == rows.count("\n")
+
+
+def test_long_columns_of_dates_and_names_miss_no_odd_cell(tmp_path):
+    days = np.datetime64("2000-01-01") + np.arange(3000)
+    lines = ["id,day,price", *(f"C-{at},{day},${at}" for at, day in enumerate(days))]
+    (path := tmp_path / "long.csv").write_text("\n".join(lines))
+    columns = read_table(path).columns
+    assert (columns["day"] == days).all() and (columns["price"] == np.arange(3000)).all()
+    assert columns["id"][2999] == "C-2999"
+    for odd in ("C-x,soon,$1", "C-x,2000-01-01,free", "Total,2000-01-01,$1"):
+        path.write_text("\n".join([*lines[:1500], odd, *lines[1500:]]))
+        with pytest.raises(ValueError, match="row 1501"):
+            read_table(path)
