@@ -84,7 +84,7 @@ def ctrl_c(monkeypatch):
 
     # Python drops an interrupt that lands in a finalizer, such as one of an earlier test's objects.
     def unraisable(event, report=sys.unraisablehook):
-        return press(0.01) if event.exc_type is KeyboardInterrupt else report(event)
+        return press(0.5) if event.exc_type is KeyboardInterrupt else report(event)
 
     monkeypatch.setattr(sys, "unraisablehook", unraisable)
     # A process that was started in the background ignores the signal.

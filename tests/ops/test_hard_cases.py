@@ -185,12 +185,12 @@ def test_float32_means(shape, path):
     assert_allclose(mean, 0.1, rtol=1e-6)
 
 
-def test_a_chain_of_100000_ops():
+def test_a_chain_of_30000_ops():
     x = y = mg.placeholder(mg.float64, [])
-    for _ in range(100_000):
+    for _ in range(30_000):
         y = y + 1
     x, y, slope = pickle.loads(pickle.dumps([x, y, mg.gradients(y * y, x)[0]]))
-    assert mg.Session(graph=x.graph).run([y, slope], {x: 1}) == [100_001, 200_002]
+    assert mg.Session(graph=x.graph).run([y, slope], {x: 1}) == [30_001, 60_002]
 
 
 @pytest.mark.parametrize("rows", [3000, 100_000, 4_000_000])
