@@ -233,7 +233,8 @@ def _scatter(axes: Any, x: Array, y: Array, x_name: str, y_name: str, label: str
     axes.plot(x, y, "o", ms=size, alpha=opacity, markeredgewidth=0, rasterized=many, label=label)
     if x.dtype.kind == "M":
         dates = require("matplotlib.dates", "A plot")
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     else:
         axes.locator_params("x", nbins=6)
     _label(axes, x_name, y_name)

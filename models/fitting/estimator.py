@@ -1,5 +1,6 @@
 """What the models share: fitting to a table, predicting with uncertainty, and saving."""
 
+import numbers
 import operator
 import os
 import warnings
@@ -217,7 +218,7 @@ class Estimator(Conventions, ABC):
         is_series = hasattr(X, "iloc") and X.ndim == 1
         if is_series and self.design_.named and all(name in X for name in self.design_.columns):
             X = X.to_dict()
-        source = Source(X)
+        source = Source([X] if isinstance(X, numbers.Real) else X)
         self.design_.match(source, type(self).__name__)
         return source
 

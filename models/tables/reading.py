@@ -136,17 +136,19 @@ class TableFile:
         )
 
     def empty_rows(self, rows: Array) -> list[int]:
-        """The rows with cells but no values, which reading skips. `rows` are those it kept."""
+        """The rows with cells but no values that reading skipped, above the last of `rows`."""
         top = max([self.header.row or rows[0], *self.header.units])
-        among = np.setdiff1d(np.arange(top + 1, rows[-1]), rows, assume_unique=True).tolist()
-        if self.book or not (among or self.text.rstrip('\n" ').endswith(self.separator)):
-            return list(among)
+        gaps = np.setdiff1d(np.arange(top + 1, rows[-1]), rows, assume_unique=True).tolist()
+        if self.book or not gaps:
+            return list(gaps)
         # In a table of one column, a missing value is a blank line.
-        gaps = set(among if len(self.header.names) == 1 else ())
+        fewest = min(len(self.header.names), 2)
         return [
             number
             for number, cells, _ in split_rows(self.text, self.separator, blank=True)
-            if number > top and not "".join(cells).strip() and (len(cells) > 1 or number in gaps)
+            if top < number < rows[-1]
+            and (len(cells) or 1) >= fewest
+            and not "".join(cells).strip()
         ]
 
     def _place(self, name: str) -> int:

@@ -11,16 +11,12 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.core import rules
-from minigraph.core.gradients import gradients
-from minigraph.core.graph import ancestors
-from minigraph.core.interpreter import Run
 from minigraph.support.errors import ShapeError
 
 from ..checks import Array
 
 # With these left out of the backward pass, each row keeps its own share.
-_RESIZING = (rules.SUM_TO, rules.BROADCAST, rules.ENSURE_SHAPE)
+_RESIZING = ("SumTo", "BroadcastTo", "EnsureShape")
 
 
 class NotRowWise(Exception):
@@ -30,21 +26,21 @@ class NotRowWise(Exception):
 class RowWise:
     """The graph as a list of NumPy calls, each of which adds a value to a list of them."""
 
-    def __init__(self, x: mg.Tensor, parameters: list[mg.Tensor], y: mg.Tensor) -> None:
+    def __init__(self, x: mg.Tensor, parameters: list[mg.Tensor], y: mg.Tensor, start: int) -> None:
+        """The formula's nodes begin at `start` in their graph."""
         self._x, first = x, len(x.graph.nodes)
-        zero = x.graph.convert(0, mg.float64)
-        results = [y, *(zero if slope is None else slope for slope in gradients(y, parameters))]
+        results = [y, *mg.gradients(y, parameters, unconnected_gradients="zero")]
 
         self._constants: dict[mg.Tensor, Array] = {}
         same: dict[mg.Tensor, mg.Tensor] = {}
         varying: dict[mg.Tensor, list[mg.Tensor]] = {parameter: [] for parameter in parameters}
-        for node in ancestors(results, sizes=False):
+        for node in x.graph.nodes[start:]:
             for step in node.route(()):
                 primitive, backward = step.primitive, step.id >= first
                 inputs = [same.get(source, source) for source in step.inputs]
-                if primitive is rules.CONSTANT:
+                if primitive.name == "Const":
                     self._constants[step] = step.attrs["value"]
-                elif backward and primitive in _RESIZING:
+                elif backward and primitive.name in _RESIZING:
                     same[step] = inputs[0]
                 elif primitive.stateful or not varying.keys().isdisjoint(step.size_inputs):
                     raise NotRowWise
@@ -56,7 +52,7 @@ class RowWise:
                     varying[step] = inputs
             same[node] = same.get(step, step)
 
-        results = [same[node] for node in results]
+        results = [same.get(node, node) for node in results]
         needed = dict.fromkeys(results)
         for node in reversed(varying):
             if node in needed:
@@ -75,18 +71,18 @@ class RowWise:
             value = self._constants.get(inputs[at])
             return value is not None and not value.ndim and value.item() == number
 
-        if node.primitive is rules.MULTIPLY and holds(0, 1):
+        name = node.primitive.name
+        if name == "mul" and holds(0, 1):
             return inputs[1]
-        if (node.primitive is rules.POWER and holds(1, 1)) or (
-            node.primitive is rules.AND and holds(0, False)
-        ):
+        if (name == "pow" and holds(1, 1)) or (name == "LogicalAnd" and holds(0, False)):
             return inputs[0]
-        return inputs[2] if node.primitive is rules.WHERE and holds(0, False) else None
+        return inputs[2] if name == "Select" and holds(0, False) else None
 
     def on(self, x: Array) -> Callable[[Array], Array]:
         known = self._constants | {self._x: x}
-        if not all(node in known for node in self._steady):
-            known = Run({}).evaluate(self._steady, known)
+        if others := [node for node in self._steady if node not in known]:
+            with mg.Session(graph=self._x.graph, compile=False) as session:
+                known |= zip(others, map(np.asarray, session.run(others, {self._x: x})))
         steady = [known[node] for node in self._steady]
         for value in steady:
             if value.shape not in ((), (1,), (len(x),)):

@@ -145,7 +145,7 @@ class _Tracer(threading.local):
             by_rows = _goes_by_rows(inputs[1:], nodes)
             if few and by_rows and y.dims == (None,):
                 with suppress(NotRowWise):
-                    return RowWise(inputs[0], inputs[1:], y)
+                    return RowWise(inputs[0], inputs[1:], y, start)
             return Planned(f, count, row_shape, by_rows)
 
         if spelt is None:

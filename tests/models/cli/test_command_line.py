@@ -205,7 +205,7 @@ def test_without_extras(tmp_path, arguments, status, expected):
 @pytest.mark.parametrize(
     "text, expected",
     [
-        ("x,z\n,\n1,0\n,\n\n2,0\n , \n", [None, 3, None, 5, None]),
+        ("x,z\n,\n1,0\n,\n\n2,0\n , \n", [None, 3, None, 5]),
         ('x;z\n1;"a\n;\nb"\n"";""\n2;c\n', [3, None, 5]),
         ("x\n\n1\n\n2\n\n", [None, 3, None, 5]),
         ("x z\n1 0\n\n2 0\n", [3, 5]),

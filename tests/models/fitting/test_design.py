@@ -160,3 +160,4 @@ def test_rows_given_one_by_one():
     row = {"soil": "sand", "size": 5}
     for X in (row, [row], pd.Series(row), pd.Series(row, name="plot 7")):
         assert model.predict(X) == pytest.approx([20])
+    assert LinearRegression().fit([1, 2], [3, 5]).predict(4) == pytest.approx([9])
