@@ -80,7 +80,11 @@ def random_graph(seed, dtype, rows=None):
             if all(x == y or 1 in (x, y) for x, y in zip(s[::-1], t[::-1]))
             else None
         )
-        return (a, s) if shape is None or shape.count(rows) > 1 else (pick(BINARY)(a, b), shape)
+        # Pairing a column with a vector of its length is an error by design.
+        column_and_vector = any(len(x) == 1 < x[0] and y == (*x, 1) for x, y in [(s, t), (t, s)])
+        if shape is None or shape.count(rows) > 1 or column_and_vector:
+            return a, s
+        return pick(BINARY)(a, b), shape
 
     for _ in range(random.integers(4, 14)):
         pool.append(grown())
