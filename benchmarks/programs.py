@@ -7,7 +7,7 @@ from cases import Case, network, scalars, squared, tanh_network
 
 # These peers take minutes to compile a step with a loop or a second derivative in it, or cannot.
 EAGER_AND_JAX = ("JAX", "PyTorch", "TensorFlow")
-MOST = (*EAGER_AND_JAX, "torch.compile", "PyTensor C")
+MOST = ("JAX", "PyTorch", "torch.compile", "PyTensor C")
 WIDTH = 48
 
 

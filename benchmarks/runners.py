@@ -53,8 +53,6 @@ def graph_runner(case, start, xs, ys, library="minigraph", interface="callable",
         softmax_loss=lambda z, y: tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits_v2(y, z)),
         huber=lambda z, y: tf.losses.huber_loss(y, z),
     )
-    if library != "minigraph" and case.peers is None and xs.ndim > ys.ndim:
-        start, ys = [start[0][:, None], *start[1:]], ys[:, None]
     x, y = (tf.placeholder(a.dtype, a.shape and (None, *a.shape[1:])) for a in (xs, ys))
     w = [tf.Variable(value) for value in start]
     fetch = case.model(ops, w, x)
@@ -312,5 +310,5 @@ def applies(runner, case):
     if case.job == "epochs":
         return runner in ("run", "JAX")
     if runner in PEERS:
-        return case.peers is None or runner in case.peers
+        return runner != "TensorFlow" if case.peers is None else runner in case.peers
     return runner != "NumPy by hand" or case.by_hand is not None

@@ -155,6 +155,14 @@ def _multiply(node: Node, a: Node, b: Node) -> Node | None:
     return None
 
 
+def _concat(node: Node, *parts: Node) -> Node | None:
+    filled = [x for x in parts if x.size != 0] or parts[:1]
+    if len(filled) == 1 and filled[0].shape == node.shape:
+        return filled[0]
+    fewer = node.size != 0 and len(filled) < len(parts)
+    return filled[0].apply(p.CONCAT, *filled[1:], **node.attrs) if fewer else None
+
+
 def _negative(node: Node, x: Node) -> Node | None:
     return x.inputs[0] if x.primitive is p.NEGATIVE else None
 
@@ -215,7 +223,7 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.NEGATIVE: _negative,
     p.DIVIDE: lambda node, a, b: a if _scalar(b) == 1 else None,
     p.CAST: lambda node, x: x if x.dtype == node.dtype else None,
-    p.CONCAT: lambda node, x, *more: None if more else x,
+    p.CONCAT: _concat,
     p.NOT: lambda node, x: x.inputs[0] if x.primitive is p.NOT else None,
     p.WHERE: _where,
     p.AND: _logical,

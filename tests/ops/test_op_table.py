@@ -41,8 +41,8 @@ NOT_ONE_KERNEL = {
     # Searching and sorting
     *("where alone", "boolean_mask", "index by a mask", "unique", "segment_max"),
     *("top_k", "top_k of ties"),
-    # An empty part, or nothing at all left to compute
-    *("pad", "rank", "range", "range of floats"),
+    # Nothing is left to compute
+    *("rank", "range", "range of floats"),
 }
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ....support.dtypes import int64
-from ...sizes import Extent, Name, Size, example
+from ...sizes import Extent, Name, Size
 from ..buffers import SCALAR, Scratch
 from ..ir import (
     Buffer,
@@ -26,9 +26,7 @@ from ..ir import (
     Repeat,
     Statement,
     View,
-    dense,
     every_statement,
-    views_of,
 )
 from ..loop_order import work
 from ..numpy_loops import inner_loop
@@ -37,12 +35,9 @@ from .drivers import drivers
 from .elements import cast
 from .jit import Machine
 from .maps import write_map
-from .places import LONG_AXIS
+from .measures import MOST_LINES, carried_scalars, is_long_copy, is_small, length, operations
 from .products import panels, write_product
 
-# LLVM's time grows faster than a function does, so longer ones are cut.
-_MOST_LINES = 600
-_MOST_CARRIED = 12
 # Loops look for a Ctrl-C after about this many operations on elements.
 _BETWEEN_POLLS = 120_000_000
 _MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
@@ -201,26 +196,26 @@ class _Caller(_Function):
         return code.moved(start, self.index(view.offset), buffer.dtype.itemsize)
 
     def _write(self, statements: Sequence[Statement]) -> None:
-        if sum(map(_lines, statements)) <= _MOST_LINES or len(statements) == 1:
+        if sum(map(length, statements)) <= MOST_LINES or len(statements) == 1:
             for statement in statements:
                 getattr(self, f"_{type(statement).__name__.lower()}")(statement)
             return
         parts: list[list[Statement]] = [[]]
         lines = 0
         for statement in statements:
-            if parts[-1] and lines + _lines(statement) > _MOST_LINES:
+            if parts[-1] and lines + length(statement) > MOST_LINES:
                 parts.append([])
                 lines = 0
             parts[-1].append(statement)
-            lines += _lines(statement)
+            lines += length(statement)
         for part in parts:
             function = _Caller(self.module).function(part)
             self.code.call(function, ["ptr %fixed", "ptr %arguments"], can_fail=True)
 
     def _map(self, loop: Map) -> None:
-        if _is_small(loop) or (self._inside_a_loop and work(loop.values) < 10):
+        if is_small(loop) or (self._inside_a_loop and work(loop.values) < 10):
             write_map(self, loop)
-        elif _is_long_copy(loop):
+        elif is_long_copy(loop):
             (target, value, _), nbytes = loop.stores[0], loop.stores[0].view.dtype.itemsize
             places = ", ".join(f"ptr {self.pointer(x)}" for x in (target, value.data))
             count = self.index(math.prod(loop.shape) * nbytes)
@@ -275,7 +270,7 @@ class _Caller(_Function):
         self._inside_a_loop = (
             not repeat.interruptible and repeat.counter is not self.module.steps_taken
         )
-        scalars = _carried_scalars(repeat)
+        scalars = carried_scalars(repeat)
 
         def one_round(at: Index, values: list[str]) -> list[str]:
             self.held = dict(zip(scalars, values))
@@ -287,7 +282,7 @@ class _Caller(_Function):
             self._define(repeat.counter, counter)
             self._write(repeat.body)
             if repeat.interruptible:
-                self._poll(sum(map(_operations, repeat.body)))
+                self._poll(sum(map(operations, repeat.body)))
             return list(self.held.values())
 
         kinds = [Vector(buffer.dtype) for buffer in scalars]
@@ -324,60 +319,3 @@ class _Caller(_Function):
             self._write(body)
             code.do(f"br label %{after}")
         code.enter(after)
-
-
-def _is_small(loop: Map) -> bool:
-    """Whether a call would cost more than the work."""
-    size = math.prod(loop.shape)
-    return size == 1 or (isinstance(size, int) and size <= 8 and work(loop.values) < 12)
-
-
-def _carried_scalars(repeat: Repeat) -> list[Buffer]:
-    """The scalars that one round of a loop leaves for the next, and that can stay in registers.
-    They are stored too, but waiting for them to come back from memory would slow each round."""
-    if sum(map(_lines, repeat.body)) > _MOST_LINES and len(repeat.body) > 1:
-        return []
-    plain = [x for x in repeat.body if isinstance(x, Map) and math.prod(x.shape) == 1]
-    others = [x for x in every_statement(repeat.body) if not any(x is y for y in plain)]
-    written = [store.view for x in others if isinstance(x, Map) for store in x.stores]
-    written += [view for x in others if isinstance(x, Product | Call) for view in views_of(x)]
-    elsewhere = {view.buffer for view in written}
-    read: set[Buffer] = set()
-    carried: dict[Buffer, bool] = {}
-    for loop in plain:
-        read |= {x.data.buffer for x in loop.values if x.op == "load"}
-        for store in loop.stores:
-            carried.setdefault(store.view.buffer, store.view.buffer in read)
-    fit = (x for x, read_first in carried.items() if read_first and x not in elsewhere)
-    return [x for x in fit if x.count == 1 and x.argument is None][:_MOST_CARRIED]
-
-
-def _is_long_copy(loop: Map) -> bool:
-    """Whether it is one that C's own function does as fast, with nothing to compile."""
-    if len(loop.values) != 1 or len(loop.stores) != 1 or loop.holds or loop.reduced:
-        return False
-    target, value, _ = loop.stores[0]
-    plain = value.op == "load" and value.data.strides == target.strides == dense(loop.shape)
-    return plain and example(math.prod(loop.shape)) >= LONG_AXIS
-
-
-def _lines(statement: Statement) -> int:
-    """About how much a statement adds to the function that it is in."""
-    every = every_statement([statement])
-    return sum(3 * work(x.values) if isinstance(x, Map) and _is_small(x) else 15 for x in every)
-
-
-def _operations(statement: Statement) -> Extent:
-    """About how many it does, apart from those in loops that poll by themselves."""
-    match statement:
-        case Map():
-            return (math.prod(statement.shape) + 3) * (work(statement.values) + 1)
-        case Product():
-            return math.prod(statement.a.shape) * statement.b.shape[1]
-        case Call():
-            return 4 * math.prod(statement.sizes)
-        case Repeat() if not statement.interruptible:
-            return statement.count * sum(map(_operations, statement.body))
-        case Choose():
-            return sum(_operations(x) for body in statement.bodies for x in body)
-    return 1

@@ -1,0 +1,80 @@
+"""What the writer of a step asks about a statement, to choose how to write it."""
+
+import math
+
+from ...sizes import Extent, example
+from ..ir import (
+    Buffer,
+    Call,
+    Choose,
+    Map,
+    Product,
+    Repeat,
+    Statement,
+    dense,
+    every_statement,
+    views_of,
+)
+from ..loop_order import work
+from .places import LONG_AXIS
+
+# LLVM's time grows faster than a function does, so longer ones are cut.
+MOST_LINES = 600
+_MOST_CARRIED = 12
+
+
+def is_small(loop: Map) -> bool:
+    """Whether a call would cost more than the work."""
+    size = math.prod(loop.shape)
+    return size == 1 or (isinstance(size, int) and size <= 8 and work(loop.values) < 12)
+
+
+def carried_scalars(repeat: Repeat) -> list[Buffer]:
+    """The scalars that one round of a loop leaves for the next, and that can stay in registers.
+    They are stored too, but waiting for them to come back from memory would slow each round."""
+    if sum(map(length, repeat.body)) > MOST_LINES and len(repeat.body) > 1:
+        return []
+    plain = [x for x in repeat.body if isinstance(x, Map) and math.prod(x.shape) == 1]
+    others = [x for x in every_statement(repeat.body) if not any(x is y for y in plain)]
+    written = [store.view for x in others if isinstance(x, Map) for store in x.stores]
+    written += [view for x in others if isinstance(x, Product | Call) for view in views_of(x)]
+    elsewhere = {view.buffer for view in written}
+    read: set[Buffer] = set()
+    carried: dict[Buffer, bool] = {}
+    for loop in plain:
+        read |= {x.data.buffer for x in loop.values if x.op == "load"}
+        for store in loop.stores:
+            carried.setdefault(store.view.buffer, store.view.buffer in read)
+    fit = (x for x, read_first in carried.items() if read_first and x not in elsewhere)
+    return [x for x in fit if x.count == 1 and x.argument is None][:_MOST_CARRIED]
+
+
+def is_long_copy(loop: Map) -> bool:
+    """Whether it is one that C's own function does as fast, with nothing to compile."""
+    if len(loop.values) != 1 or len(loop.stores) != 1 or loop.holds or loop.reduced:
+        return False
+    target, value, _ = loop.stores[0]
+    plain = value.op == "load" and value.data.strides == target.strides == dense(loop.shape)
+    return plain and example(math.prod(loop.shape)) >= LONG_AXIS
+
+
+def length(statement: Statement) -> int:
+    """About how much a statement adds to the function that it is in."""
+    every = every_statement([statement])
+    return sum(3 * work(x.values) if isinstance(x, Map) and is_small(x) else 15 for x in every)
+
+
+def operations(statement: Statement) -> Extent:
+    """About how many it does, apart from those in loops that poll by themselves."""
+    match statement:
+        case Map():
+            return (math.prod(statement.shape) + 3) * (work(statement.values) + 1)
+        case Product():
+            return math.prod(statement.a.shape) * statement.b.shape[1]
+        case Call():
+            return 4 * math.prod(statement.sizes)
+        case Repeat() if not statement.interruptible:
+            return statement.count * sum(map(operations, statement.body))
+        case Choose():
+            return sum(operations(x) for body in statement.bodies for x in body)
+    return 1
