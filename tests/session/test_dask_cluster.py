@@ -135,7 +135,11 @@ def test_ctrl_c_leaves_the_variables_and_the_draws_as_they_were(client, tmp_path
 
 
 def test_a_primitive_that_workers_cannot_import_travels_with_the_plan(client):
-    cube = Primitive("Cube", lambda x: x**3, [lambda g, y, x: g * 3 * x * x])
+    root = Primitive("CubeRoot", np.cbrt, [lambda g, y, x: g / (3 * y * y)])
     x = mg.placeholder(mg.float64, [None])
-    total = mg.Session().run(mg.reduce_sum(x.apply(cube)), {x: da.arange(101, chunks=30)})
-    assert total == 5050**2
+    total = mg.Session().run(mg.reduce_sum(x.apply(root)), {x: da.arange(101, chunks=30) ** 3})
+    assert total == pytest.approx(5050, rel=1e-14)
+    # Any other function might mix rows, whatever its record says.
+    centred = x.apply(Primitive("Centred", lambda x: x - x.mean()))
+    with pytest.raises(mg.errors.UnsupportedError, match="Centred"):
+        mg.Session().run(centred, {x: da.arange(101, chunks=30)})

@@ -2,8 +2,11 @@
 
 code      a function's text: values, blocks and loops
 elements  one vector of an `Expr`
+places    how an axis is cut into vectors
+sums      loops that accumulate
 maps      the loops of a `Map`
 products  the register tiles of a `Product`
+measures  how long a statement is, to write and to run
 step      the statements in order, each distinct loop being a function that is compiled once
 jit       the machine, and the compiling
 drivers   how Python calls a step
