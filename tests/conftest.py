@@ -8,6 +8,7 @@ import textwrap
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import minigraph as mg
@@ -70,7 +71,7 @@ def kernels(request):
 @pytest.fixture
 def eager_tiles(monkeypatch):
     """Cuts a few thousand rows into tiles, as would be done with millions."""
-    monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", 0)
+    monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", -np.inf)
     monkeypatch.setattr("minigraph.compiler.tile_size._NUMPY_TILE_BYTES", 2**13)
     monkeypatch.setattr("minigraph.compiler.tile_size._ROUND_WORK_BYTES", 2**20)
 

@@ -51,7 +51,7 @@ class NumPyCode:
     def source(self) -> str:
         return "\n\n".join([self._own_source, *(part.source for part in self.parts)])
 
-    def instalments(self, *sizes: int) -> Iterator[None]:
+    def instalments(self, *sizes: int) -> Iterator[float]:
         for part in self.parts:
             yield from part.instalments(*sizes)
 

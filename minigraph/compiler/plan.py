@@ -29,7 +29,7 @@ class Plan:
         self._rows_at = formula([self._rows], program.names)
         self._whole: dict[bool, Runner] = {}
         self._tiled: dict[bool, tuple[Runner, list[Any]] | None] = {}
-        self._instalments: Iterator[None] | None = None
+        self._instalments: Iterator[float] | None = None
 
     def serves(self, *sizes: int) -> bool:
         return min(self._margins(*sizes), default=0) >= 0
@@ -37,24 +37,27 @@ class Plan:
     def runner(self, *sizes: int) -> Runner:
         return self._runner(sizes, self.compiled)
 
-    def compile_some(self, *sizes: int) -> None:
-        """Does one instalment of the compiling, and after the last, moves to kernels."""
+    def compile_some(self, sizes: tuple[int, ...], budget: float) -> None:
+        """Compiles until that has cost `budget` microseconds. At the end it moves to kernels."""
         # After a Ctrl-C or a fork the generator is of no use. A new one finds what was done.
         rest, self._instalments = self._instalments, None
         rest = rest or self._runner(sizes, compiled=True).instalments(*sizes)
-        if next(rest, True):
-            self.compiled = True
-        else:
-            self._instalments = rest
+        for cost in rest:
+            self.forgone, budget = self.forgone - cost, budget - cost
+            if budget < 0:
+                self._instalments = rest
+                return
+        self.compiled = True
 
     def _runner(self, sizes: tuple[int, ...], compiled: bool) -> Runner:
         cost = self.costs.at(*sizes)
         long = self._rows_at(*sizes)[0] >= _FEWEST_ROWS
-        if long and (cost.kernel if compiled else cost.numpy) > _WORTH_TILING:
+        spare = (cost.kernel if compiled else cost.numpy) - _WORTH_TILING
+        if long and spare > 0:
             if compiled not in self._tiled:
                 self._tiled[compiled] = self._by_tiles(compiled)
             tiled = self._tiled[compiled]
-            if tiled is not None and all(part.repays(*sizes) for part in tiled[1]):
+            if tiled is not None and all(part.repays(spare, *sizes) for part in tiled[1]):
                 return tiled[0]
         if compiled not in self._whole:
             self._whole[compiled] = whole(self.program, compiled)

@@ -194,8 +194,8 @@ class Runner(Protocol):
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         """The function from feeds to results, given a number for each of the program's names."""
 
-    def instalments(self, *sizes: int) -> Iterator[None]:
-        """Does the compiling that `bind` would, with a pause after about each second of it."""
+    def instalments(self, *sizes: int) -> Iterator[float]:
+        """Does the compiling that `bind` would, in parts, and gives the cost of each."""
 
 
 def bytes_at_hand(node: Node) -> int:

@@ -1,7 +1,7 @@
 """Runs one pass over tiles: shares the tiles among threads, and adds up their sums.
 
-Each tile writes its own sums, and those are added in order in float64. The tiles depend only on
-the shapes, so the result has the same bits however many threads there are.
+Each tile writes its own sums, and those are added in order, in float64 if there are many.
+The tiles depend only on the shapes, so the result has the same bits however many threads there are.
 """
 
 import math
@@ -24,6 +24,7 @@ from .tile_size import Tiling, tiling_for
 from .traits import traits
 
 _FEWEST_TILES, _MANY_TILES = 3, 16
+_FOR_EACH_ARRAY = 10
 
 
 class TilePass:
@@ -58,15 +59,16 @@ class TilePass:
     def source(self) -> str:
         return f"# For each tile of {self._tiling.size} rows:\n{self.runner.source}"
 
-    def repays(self, *sizes: int) -> bool:
+    def repays(self, work: float, *sizes: int) -> bool:
+        """`work` is the microseconds that the step takes, beyond those for waking a thread."""
+        if work < _FOR_EACH_ARRAY * (len(self.program.feeds) + len(self.program.results)):
+            return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.
         fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
         return bool(self._rows_at(*sizes)[0] >= max(fewest * self._tiling.size, 32))
 
-    def instalments(self, *sizes: int) -> Iterator[None]:
-        yield
+    def instalments(self, *sizes: int) -> Iterator[float]:
         runner = self.runner
-        yield
         yield from getattr(runner, "for_contiguous_tiles", runner).instalments(
             *sizes, self._tiling.size
         )
@@ -109,11 +111,12 @@ class TilePass:
                     outputs[at] = tables[key][:, columns[at]]
             self._round(sizes, feeds, outputs, columns, start, tiles, size, last)
             for key, table in tables.items():
-                combine, wide = key[0], float64 if table.dtype.kind == "f" else table.dtype
+                long = rows > _MANY_TILES * size and table.dtype.kind == "f"
+                combine, wide = key[0], float64 if long else table.dtype
                 total = combine.reduce(long_side_contiguous(table), 0, wide)
                 totals[key] = combine(totals[key], total) if start else total
         for key, group in self._sums.items():
-            flat = totals[key].astype(key[1])
+            flat = totals[key].astype(key[1], copy=False)
             for at in group:
                 results[at] = flat[columns[at]].reshape(shapes[at])[()]
         return results
@@ -135,8 +138,10 @@ class TilePass:
         in_place = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
 
         def stretch(first: int, count: int, length: int) -> Callable[[], None]:
-            parts = [x[first if at in summed else first * size :] for at, x in enumerate(outputs)]
-            row, sweep = start + first * size, None
+            row, sweep, parts = start + first * size, None, outputs
+            if length != size:
+                parts = [x[first if at in summed else first * size :] for at, x in enumerate(parts)]
+                first = 0
             if in_place is not None:
                 kernel, strides = in_place
                 pitches = [
@@ -148,16 +153,16 @@ class TilePass:
 
             def work() -> None:
                 # A kernel stops at a tile that fails a check, which is then run here for its error.
-                for tile in range(sweep(row, count, 0, count, 0) if sweep else 0, count):
+                for tile in range(sweep(row, count, 0, count, first) if sweep else 0, count):
                     rows = slice(row + tile * length, row + (tile + 1) * length)
                     pieces = [
                         x if a is None else x[p.along(a, rows)] for x, a in zip(feeds, self._axes)
                     ]
                     for at, value in enumerate(self.runner.bind(*sizes, length)(*pieces)):
                         if at in summed:
-                            parts[at][tile] = np.ravel(value)
+                            parts[at][first + tile] = np.ravel(value)
                         else:
-                            parts[at][tile * length : (tile + 1) * length] = value
+                            parts[at][(first + tile) * length :][:length] = value
 
             return work
 

@@ -58,7 +58,7 @@ def tiling_for(tile: Program, compiled: bool) -> Tiling:
         size = min(_NUMPY_TILE_BYTES // made, _BLAS_TILE_BYTES // widest)
         largest = max((example(math.prod(x)) // name.example * size for x in products), default=0)
         threads = _MOST_PYTHON_THREADS if compiled or largest < _BLAS_THREADS_FROM else 1
-        _keep_freed_memory()
+    _keep_freed_memory()
 
     # Writing out a tile's sums must be little work beside finding them.
     sums_bytes = 1 + sum(bytes_at_hand(x) for x in tile.results if not rows.touches(x))
@@ -77,5 +77,5 @@ def _fits_one_kernel(program: Program) -> bool:
 @cache
 def _keep_freed_memory() -> None:
     """glibc hands freed blocks back to the system, to be faulted in again for each tile, until it
-    has seen a larger one freed (M_MMAP_THRESHOLD in mallopt(3)). That would triple NumPy's time."""
+    has seen a larger one freed (M_MMAP_THRESHOLD in mallopt(3)). That can triple a pass's time."""
     np.empty(2 * _BLAS_TILE_BYTES, np.uint8)

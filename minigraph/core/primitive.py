@@ -39,8 +39,8 @@ class Primitive(PickledByName):
     kind: Literal["elementwise", "reduction", "movement", "source", "update", "other"] = (
         "elementwise"
     )
-    """Elementwise inputs broadcast, and the op may be run on a few rows at a time. A movement only
-    copies or adds up elements. A reduction takes `axes` and `keepdims`. If in doubt, "other"."""
+    """Elementwise inputs broadcast. A movement only copies or adds up elements. A reduction takes
+    `axes` and `keepdims`. If in doubt, "other"."""
 
     takes: str = "n"
     """A letter for each input, the last repeating. Inputs marked f (float), n (number) or a (any)

@@ -5,6 +5,7 @@ reached their price. Like renting skis until the rent equals their price, that i
 twice as slow as the better choice. A large plan pays in instalments, so that no run stalls.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -61,10 +62,8 @@ class Context:
         self.entries.clear()
         self.may_switch = works()
         if self.may_switch:
-            plan.compile_some(*sizes)
-            while not plan.compiled and plan.forgone + coming > price:
-                plan.compile_some(*sizes)
-            plan.forgone = 0
+            repaid = plan.forgone + coming > price
+            plan.compile_some(tuple(sizes), math.inf if repaid else due)
 
 
 class _Planned(NamedTuple):

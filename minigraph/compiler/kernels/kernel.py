@@ -16,7 +16,7 @@ from ...support.dtypes import Array
 from ...support.recent import Recent
 from ..blocks import every_node
 from ..compiling import lock
-from ..costs import Costs
+from ..costs import COMPILING_A_LINE, LOWERING_A_NODE, WRITING_A_NODE, Costs
 from ..generated import define
 from ..limits import size_check
 from ..numpy_source import NumPyCode
@@ -87,12 +87,14 @@ class Kernel:
         module, code = self._written(sizes)
         return module, code, code.address(module.step)
 
-    def instalments(self, *sizes: int) -> Iterator[None]:
-        yield
+    def instalments(self, *sizes: int) -> Iterator[float]:
+        count = len(every_node(self.program.nodes))
+        yield LOWERING_A_NODE * count
         code = self._written(sizes)[1]
-        yield
-        while code.compile_some():
-            yield
+        yield WRITING_A_NODE * count
+        for lines in code.lines:
+            code.compile_some()
+            yield COMPILING_A_LINE * lines
 
     @cached_property
     def _costs(self) -> Costs:

@@ -90,6 +90,7 @@ class Compiled:
 
     def __init__(self, texts: Sequence[str], machine: Machine) -> None:
         self._waiting, self._machine = list(texts), machine
+        self.lines = [text.count("\n") for text in texts]
         self._engine: Any = None
         self._addresses: dict[str, int] = {}
         # The parts must be freed last first, and the garbage collector would take any order.
