@@ -40,8 +40,8 @@ def measure(case, runner):
         start = time.perf_counter()
         for _ in range(repeats):
             step()
-        if case.job != "prediction":
-            result()
+        if runner == "JAX" and case.job != "prediction":
+            result()  # Only JAX returns before its work is done.
         return time.perf_counter() - start
 
     seconds(1)
