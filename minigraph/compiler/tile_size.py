@@ -20,7 +20,7 @@ from .traits import goes_to_blas, traits
 _KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**19, 2**23
 _BY_COLUMNS_TILE_BYTES = 2**20
 # So many rows keep a loop and the hardware's prefetching busy. More would only spill the cache.
-_LONG_RUN = 1024
+_LONG_RUN, _SHORT_RUN = 1024, 128
 # From about this many multiplications BLAS uses threads of its own, which ours would fight with.
 _BLAS_THREADS_FROM = 400_000
 # Python code holds the GIL between its calls, so more threads would only queue for it.
@@ -53,6 +53,8 @@ def tiling_for(tile: Program, compiled: bool) -> Tiling:
     elif compiled and _fits_one_kernel(tile):
         # Without products nearly all is one fused loop, which keeps little between its rows.
         size, threads = min(_KERNEL_TILE_BYTES // widest, _LONG_RUN * (1 if products else 4)), 2**16
+        # Wide rows have long sums to write out, which a few rows would not repay.
+        size = max(size, min(4 * _KERNEL_TILE_BYTES // widest, _SHORT_RUN))
     else:
         made = max(row_bytes([x for x in tile.nodes if traits(x).form != "view"]))
         size = min(_NUMPY_TILE_BYTES // made, _BLAS_TILE_BYTES // widest)

@@ -118,7 +118,7 @@ def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -
     options = {
         "sep": separator,
         "header": None,
-        "skipinitialspace": True,
+        "skipinitialspace": b" " in content,  # Looking for spaces takes a third of the time.
         # Until the decimal mark is known, only whole numbers may be taken for numbers.
         "decimal": mark or "\x01",
         "na_values": sorted(EMPTY),

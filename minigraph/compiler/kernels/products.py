@@ -17,12 +17,15 @@ from .writer import Writer
 
 # Sums along a row that is longer than this need the care that `Map` takes over rounding.
 _LONGEST_DOT = 8192
+_SUMS_THAT_REPAY_A_COPY = 64
 
 
 def product(writer: Writer, node: Node) -> None:
     batch = node.shape[:-2]
     a, b = (writer.view(x).stretched((*batch, *x.shape[-2:])) for x in node.inputs)
-    if not batch and node not in writer.destinations and _better_transposed(writer, a, b):
+    # A result that is computed transposed has to be copied to its place, which long sums repay.
+    may_turn = node not in writer.destinations or example(a.shape[-1]) >= _SUMS_THAT_REPAY_A_COPY
+    if not batch and may_turn and _better_transposed(writer, a, b):
         out = writer.views[node] = writer.scratch(node.dtype, node.shape, (1, 0), node)
     else:
         out = writer.room_for(node)
