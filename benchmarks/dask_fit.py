@@ -54,7 +54,7 @@ def measure(fit, chunks):
     )
 
 
-def main(chunks=90):
+def main(chunks=72):
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 40}
     limits = {"n_workers": WORKERS, "threads_per_worker": 1, "memory_limit": int(MEMORY_LIMIT)}
     with LocalCluster(**settings, **limits) as cluster, Client(cluster):
