@@ -83,6 +83,6 @@ _CALLS |= dict.fromkeys((p.EXP, p.EXPM1, p.LOG, p.LOG1P, p.TANH, p.SIGMOID, p.SO
 
 
 def _rounds(node: Node) -> Extent:
-    known = node.value if node.primitive is p.CONSTANT else node.known
+    known = node.before_the_run
     rounds = _UNKNOWN_ROUNDS if known is None else known.item()
     return min(rounds, _UNKNOWN_ROUNDS) if isinstance(rounds, int) else rounds

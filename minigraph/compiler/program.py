@@ -88,6 +88,11 @@ class Node:
         return self.size * self.dtype.itemsize
 
     @property
+    def before_the_run(self) -> Any:
+        """Its value if planning knows that, as an array of numbers or formulas. Otherwise None."""
+        return self.value if self.primitive is p.CONSTANT else self.known
+
+    @property
     def gradient_of(self) -> Any:
         """For the interpreter, which folds constants. Their tensors have had its checks."""
         return self.origin
@@ -154,10 +159,6 @@ class Program:
     def outputs(self) -> list[Node]:
         updated = (x for update in self.updates for x in update[1:] if x is not None)
         return [*self.results, *updated]
-
-    @property
-    def examples(self) -> tuple[int, ...]:
-        return tuple(name.example for name in self.names)
 
 
 def needed(roots: Sequence[Node], followed: Callable[[Node], bool]) -> list[Node]:

@@ -203,7 +203,7 @@ class Specialiser:
             raise DTypeError(f"A size or a slice bound must be an integer, not {tensor}.")
         if len(node.shape) > 1:
             raise InvalidArgumentError(f"{tensor.name!r} is a matrix, so it cannot be a size.")
-        value = node.value if node.primitive is p.CONSTANT else node.known
+        value = node.before_the_run
         if value is not None:
             return value.tolist()
         if node.id >= self.first_inner_id:

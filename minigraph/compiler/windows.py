@@ -49,7 +49,7 @@ def moving_window(tensor: Tensor, nodes: Mapping[Tensor, Node]) -> Node | None:
 
 
 def _formula(node: Node) -> Any:
-    value = node.value if node.primitive is p.CONSTANT else node.known
+    value = node.before_the_run
     return node if value is None or node.shape or node.dtype.kind not in "iu" else value.item()
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import primitives as p
 from ...support.dtypes import int64
 from ..blocks import Branch, Loop
 from ..program import Node, Program
@@ -120,7 +119,7 @@ def _loop(writer: Writer, node: Node) -> None:
     items = {at: writer.copied(writer.view(carry.start)) for at, carry in loop.carries.items()}
     for at, row in loop.stacks.items():
         items[at] = writer.scratch(row.dtype, (loop.length, *row.shape), node=row)
-    known = loop.rounds.value if loop.rounds.primitive is p.CONSTANT else loop.rounds.known
+    known = loop.rounds.before_the_run
     lengths = [*(x.shape[0] for x in loop.rows.values()), *[loop.length] * bool(loop.stacks)]
     if known is not None and all(known.item() == length for length in lengths):
         rounds = known.item()
