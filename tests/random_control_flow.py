@@ -1,40 +1,11 @@
 """Seeded random programs of nested loops and branches.
 
-A program is a function of a module, so that minigraph, TensorFlow and `Eager` can each run it.
+A program is a function of a module, so that minigraph, TensorFlow and `eager` can each run it.
 """
 
 from types import SimpleNamespace
 
 import numpy as np
-
-
-class Eager:
-    """The same names on NumPy arrays, with Python's own loops and branches."""
-
-    sin, tanh, sqrt, reduce_sum, where, int32 = np.sin, np.tanh, np.sqrt, np.sum, np.where, np.int32
-
-    def cast(x, dtype):
-        return x.astype(dtype)
-
-    def cond(pred, true_fn, false_fn):
-        return true_fn() if pred else false_fn()
-
-    def while_loop(cond, body, state):
-        while cond(*state):
-            state = body(*state)
-        return state
-
-    def map_fn(fn, elems):
-        return np.array([fn(x) for x in elems])
-
-    def foldl(fn, elems, state):
-        for x in elems:
-            state = fn(state, x)
-        return state
-
-    def scan(fn, elems, state, reverse):
-        step = -1 if reverse else 1
-        return np.array([state := fn(state, x) for x in elems[::step]])[::step]
 
 
 def random_program(seed, effects=False):

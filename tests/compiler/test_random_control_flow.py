@@ -6,11 +6,12 @@ MINIGRAPH_RANDOM_GRAPHS=20 runs twenty times as many.
 import os
 from itertools import count
 
+import eager
 import numpy as np
 import pytest
 from conftest import needs_llvm
 from derivatives import assert_derivatives, derivatives
-from random_control_flow import Eager, random_program
+from random_control_flow import random_program
 
 import minigraph as mg
 
@@ -24,7 +25,7 @@ class Problem:
         program, inputs = random_program(seed, effects=seed % 3 == 0)
         ticks = count(1)
         with np.errstate(invalid="ignore"):
-            self.expected = program(Eager, *inputs, ticks.__next__)
+            self.expected = program(eager, *inputs, ticks.__next__)
         self.ticks, self.counter = next(ticks) - 1, mg.Variable(np.float64(0))
         shapes = [[None] * x.ndim if seed % 2 else x.shape for x in inputs]
         self.feed = {mg.placeholder(mg.float64, s): x for s, x in zip(shapes, inputs)}

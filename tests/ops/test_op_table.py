@@ -77,8 +77,9 @@ def test_value_dtype_and_inferred_shape(row):
     expected = np.asarray(row.reference(*row.inputs))
     for declared in declarations(row):
         y, feed = built(row, declared)
-        got = mg.Session(kernels="never").run(y, feed)
-        np.testing.assert_allclose(got, expected, rtol=1e-12, atol=1e-14, strict=True)
+        for path in ({"compile": False}, {"kernels": "never"}):
+            got = mg.Session(**path).run(y, feed)
+            np.testing.assert_allclose(got, expected, rtol=1e-12, atol=1e-14, strict=True)
         assert y.dtype == expected.dtype
         assert y.shape.is_compatible_with(expected.shape)
 
@@ -108,6 +109,16 @@ def test_float32_stays_float32(row):
 def test_first_and_second_derivatives(row):
     for declared in declarations(row):
         check_derivatives(row, declared)
+
+
+@each_row
+def test_the_interpreter_gives_the_same_derivatives(row):
+    y, feed = built(row, row.needs)
+    _, orders = derivatives(y, row.reference(*row.inputs), feed)
+    fetches = [g for _, gradients in orders for g in gradients]
+    interpreted = mg.Session(compile=False).run(fetches, feed)
+    for got, expected in zip(mg.Session(kernels="never").run(fetches, feed), interpreted):
+        np.testing.assert_allclose(got, expected, 1e-11, 1e-11, strict=True, equal_nan=False)
 
 
 @needs_llvm
