@@ -51,7 +51,7 @@ save("scan", mg.draw(mg.reduce_sum(states, name="sum"), {xs: [1, 2, 3]}, gradien
 mg.reset_default_graph()
 u = mg.placeholder(mg.float32, [], "u")
 fork = mg.draw(mg.add(mg.sin(u, "s"), mg.square(u, "t"), "y"), {u: 2}, gradients=True)
-save("shares", fork)
+save("contributions", fork)
 save("step", fork.steps()[4])
 
 # A second derivative.

@@ -1,99 +1,38 @@
 """minigraph: a tiny TF1-style computation graph with reverse-mode autodiff, on NumPy.
 
-To learn how it works, read `core/`. Its `__init__.py` gives the order.
+To learn how it works, read `core/`. Its `__init__.py` gives the order. `api.py` lists the public
+names, which load at first use so that the core can be imported alone.
 """
 
-import sys as _sys
-import typing as _typing
-
-from . import train as train
-from .core.graph import Graph as Graph
-from .core.graph import Tensor as Tensor
-from .core.graph import get_default_graph as get_default_graph
-from .ops.arrays import *
-from .ops.collecting import *
-from .ops.gradients import *
-from .ops.math import *
-from .ops.methods import Operation as Operation
-from .ops.reductions import *
-from .ops.sources import *
-from .ops.state import *
-from .ops.tensors import *
-from .ops.variables import Variable as Variable
-from .session import InteractiveSession as InteractiveSession
-from .session import Session as Session
-from .support import errors as errors
-from .support import lazy as _lazy
-from .support.defaults import get_default_session as get_default_session
-from .support.dtype_names import *
-from .support.errors import DivergenceError as DivergenceError
-from .support.errors import MinigraphError as MinigraphError
-from .support.shapes import TensorShape as TensorShape
+import importlib
+import sys
+from importlib.machinery import PathFinder
+from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 
-# The rest loads at first use. Type checkers read these lines, and Python the call below them.
-if _typing.TYPE_CHECKING:
-    from . import summary as summary
-    from .drawing import draw as draw
-    from .gradcheck import assert_gradients as assert_gradients
-    from .gradcheck import check_gradients as check_gradients
-    from .ops import layers as layers
-    from .ops import losses as losses
-    from .ops import nn as nn
-    from .ops.branches import *
-    from .ops.clipping import *
-    from .ops.contraction import *
-    from .ops.custom import custom_gradient as custom_gradient
-    from .ops.derivatives import hessians as hessians
-    from .ops.derivatives import jacobian as jacobian
-    from .ops.initializers import *
-    from .ops.linalg import *
-    from .ops.loops import *
-    from .ops.ordering import *
-    from .ops.random import *
-    from .ops.scopes import *
-    from .ops.selection import *
-    from .ops.special import *
-    from .session.config import *
-    from .summary.by_hand import Summary as Summary
-    from .tf1 import app as app
-    from .tf1 import compat as compat
-    from .tf1 import contrib as contrib
-    from .tf1 import flags as flags
-    from .tf1 import initializers as initializers
-    from .tf1 import linalg as linalg
-    from .tf1 import logging as logging
-    from .tf1 import math as math
-    from .tf1 import random as random
+if TYPE_CHECKING:
+    from .api import *
+else:
 
-_MODULES = [
-    *("support.errors", "ops.layers", "ops.losses", "ops.nn", "tf1.compat", "tf1.contrib"),
-    *("tf1.app", "tf1.flags", "tf1.initializers", "tf1.linalg", "tf1.logging"),
-    *("tf1.math", "tf1.random"),
-]
-__getattr__ = _lazy.loader(
-    __name__,
-    {
-        "drawing": "draw",
-        "gradcheck": "assert_gradients check_gradients",
-        "ops.branches": "case cond",
-        "ops.custom": "custom_gradient",
-        "ops.derivatives": "hessians jacobian",
-        "ops.loops": "foldl foldr map_fn scan while_loop",
-        "ops.ordering": "Assert control_dependencies",
-        "summary": "summary",
-        "summary.by_hand": "Summary",
-        "train": "train",
-        **{path: path.rpartition(".")[2] for path in _MODULES},
-    },
-    whole=[
-        *("ops.linalg", "ops.random", "ops.initializers", "ops.scopes", "ops.special"),
-        *("session.config", "ops.selection", "ops.clipping", "ops.contraction"),
-    ],
-)
-_lazy.importable(__name__, _MODULES)
+    def _is_submodule(name):
+        return name == "models" or PathFinder.find_spec(name, __path__) is not None
 
+    def __getattr__(name):
+        if _is_submodule(name):
+            return importlib.import_module("." + name, __name__)
+        globals()[name] = getattr(importlib.import_module(".api", __name__), name)
+        return globals()[name]
 
-def __dir__() -> list[str]:
-    return list(_sys.modules[__name__].__all__)
+    def __dir__():
+        return __getattr__("__all__")
+
+    class _Finder:
+        """`from minigraph.nn import relu` may come first, and `api` knows where to find that."""
+
+        @staticmethod
+        def find_spec(name, path=None, target=None):
+            if name.startswith("minigraph.") and not _is_submodule(name.split(".")[1]):
+                return __getattr__("ALIASES").find_spec(name)
+
+    sys.meta_path.insert(0, _Finder)

@@ -215,6 +215,9 @@ def test_signature(name):
         parameters(ours),
         [x for x in parameters(theirs) if x.name != ADDED_TO.get(name.removeprefix("linalg."))],
     )
+    # The rest are taken by name, and refused if they are set.
+    kinds = {x.kind.name for x in inspect.signature(find(mg, name)).parameters.values()}
+    theirs = theirs[: len(ours)] if "VAR_KEYWORD" in kinds else theirs
     assert [x.name for x in ours] == [x.name for x in theirs]
     for mine, other in zip(ours, theirs):
         if isinstance(other.default, int | float | str) and mine.default is not None:

@@ -73,7 +73,7 @@ def eager_tiles(monkeypatch):
     """Cuts a few thousand rows into tiles, as would be done with millions."""
     monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", -np.inf)
     monkeypatch.setattr("minigraph.compiler.tile_size._NUMPY_TILE_BYTES", 2**13)
-    monkeypatch.setattr("minigraph.compiler.tile_size._ROUND_WORK_BYTES", 2**20)
+    monkeypatch.setattr("minigraph.compiler.tile_size._WAVE_WORK_BYTES", 2**20)
 
 
 @pytest.fixture

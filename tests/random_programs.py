@@ -11,6 +11,7 @@ import eager
 import numpy as np
 
 import minigraph as mg
+from minigraph.core.primitive import Primitive
 
 SHAPES = {"w": (3, 3), "b": (3,), "table": (5, 3)}
 FEATURES = []
@@ -42,6 +43,22 @@ def stable_form(c, f, g, v, pick):
 
 
 @feature
+def masked_nan(c, f, g, v, pick):
+    """Some rows of `holed` have a NaN, which must reach neither a value nor a gradient."""
+    m, u = c.m, f(v)
+    whole = m.reduce_all(m.is_finite(c.holed), 1)
+    z = pick([lambda: c.holed * u + c.b, lambda: c.holed @ c.w * u])()
+    outer = pick([m.tanh, m.log])
+    ways = [
+        lambda: m.where(whole[:, None], outer(m.sigmoid(z)), g(v)),
+        lambda: m.reduce_sum(outer(m.boolean_mask(m.sigmoid(z), whole)), 0) / c.rows + g(v),
+        lambda: m.reduce_sum(outer(m.gather(m.sigmoid(z), c.whole_rows)), 0) / c.rows + g(v),
+        lambda: m.where(u > 0.1, m.sqrt(u), g(v)),
+    ]
+    return pick(ways)()
+
+
+@feature
 def lookup(c, f, g, v, pick):
     m = c.m
     ways = [
@@ -51,6 +68,15 @@ def lookup(c, f, g, v, pick):
         lambda: m.gather(c.w, c.start % 3, axis=1),
     ]
     return m.sin(f(v) + pick(ways)())
+
+
+@feature
+def slice_past_the_end(c, f, g, v, pick):
+    u, width = f(v), pick([1, 2, 4])
+    batch = u[c.start : c.start + width] * g(v)[c.start : c.start + width]
+    if pick([True, False]):
+        batch = c.m.boolean_mask(batch, batch[:, 0] > 0)
+    return u + c.m.tanh(c.m.reduce_sum(batch, 0))
 
 
 @feature
@@ -110,6 +136,45 @@ def custom_gradient(c, f, g, v, pick):
     return m.tanh(first - second * 0.3)
 
 
+WEIGHTED = Primitive(
+    "Weighted",
+    lambda x, block: np.sin(x) * block[1000],
+    [lambda g, y, x, block: g * mg.cos(x) * block[1000]],
+)
+RUNNING = Primitive(
+    "Running",
+    lambda x: np.cumsum(x, -1),
+    [lambda g, y, x: mg.cumsum(g, -1, reverse=True)],
+    kind="other",
+)
+DOT = Primitive(
+    "Dot",
+    np.vecdot,
+    [lambda g, y, a, b: g[..., None] * b, lambda g, y, a, b: g[..., None] * a],
+    shape=lambda a, b: a and a[:-1],
+    kind="other",
+)
+
+
+@feature
+def own_primitive(c, f, g, v, pick):
+    def apply(primitive, x, *others, **attrs):
+        if c.m is eager:
+            return (a_dot_b if primitive is DOT else primitive.value)(x, *others, **attrs)
+        return x.apply(primitive, *others, **attrs)
+
+    def a_dot_b(a, b):
+        return (a * b).sum(-1)
+
+    u, halves = f(v), np.where(np.arange(2000) == 1000, 0.5, 1)
+    ways = [
+        lambda: apply(WEIGHTED, u, block=np.ones(2000)) + apply(WEIGHTED, u, block=halves),
+        lambda: c.m.where(g(v) > 0, apply(RUNNING, u), u),
+        lambda: c.m.tanh(apply(DOT, u, g(v))[:, None] + u),
+    ]
+    return pick(ways)()
+
+
 def _expression(random, depth, features):
     """A function of the context and the matrices in scope."""
     seed = random.integers(2**32)
@@ -137,7 +202,7 @@ class Program:
         self._root = _expression(random, random.integers(1, 4), features)
         self.start = {name: random.uniform(-1, 1, shape) for name, shape in SHAPES.items()}
         self.direction = {name: random.uniform(-1, 1, shape) for name, shape in SHAPES.items()}
-        self.updates = random.choice(UPDATES, 1).tolist()
+        self.updates = random.choice(UPDATES, random.integers(1, 4)).tolist()
         self.declared = random.random() < 0.8
 
     def loss(self, m, values):

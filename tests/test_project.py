@@ -1,6 +1,7 @@
 """The project as a whole: its layers, its examples and its manual."""
 
 import ast
+import graphlib
 import importlib.util
 import os
 import re
@@ -17,9 +18,11 @@ import minigraph as mg
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    "support",
     "core",
+    "support",
     "primitives",
+    "autodiff",
+    "control",
     "ops",
     "compiler",
     "session",
@@ -30,7 +33,9 @@ LAYER_OF = {name: at for at, names in enumerate(LAYERS) for name in names.split(
 
 
 def imports(file, package):
-    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+    tree = ast.parse(file.read_text("utf-8"))
+    tree.body = [x for x in tree.body if not ast.unparse(x).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -40,7 +45,7 @@ def imports(file, package):
 
 def test_imports_point_only_up_the_layers():
     wrong = []
-    for file in set((ROOT / "minigraph").rglob("*.py")) - {ROOT / "minigraph" / "__init__.py"}:
+    for file in set((ROOT / "minigraph").rglob("*.py")) - set((ROOT / "minigraph").glob("*.py")):
         parts = file.relative_to(ROOT).with_suffix("").parts
         for name in imports(file, ".".join(parts[:-1])):
             top, _, rest = name.partition(".")
@@ -53,6 +58,20 @@ def test_imports_point_only_up_the_layers():
     assert wrong == []
 
 
+def test_no_modules_import_each_other():
+    """An import inside a function counts. One that only a type checker makes does not."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (ROOT / "minigraph").rglob("*.py")
+    }
+    needs = {}
+    for module, file in files.items():
+        names = imports(file, ".".join(file.parent.relative_to(ROOT).parts))
+        found = {name if name in files else name.rpartition(".")[0] for name in names}
+        needs[module] = found & files.keys() - {module}
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(files)
+
+
 def test_models_use_only_public_names_and_the_plumbing():
     used = {
         name
@@ -60,7 +79,7 @@ def test_models_use_only_public_names_and_the_plumbing():
         for name in imports(file, ".".join(["minigraph", *file.parent.relative_to(ROOT).parts]))
     }
     inside = {name.split(".")[1] for name in used if name.startswith("minigraph.")}
-    assert inside <= {"models", "support", *mg.__all__}
+    assert inside <= {"models", "support", "autodiff", *mg.__all__}
 
 
 def test_the_reference_has_every_public_name():

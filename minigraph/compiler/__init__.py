@@ -6,6 +6,6 @@
     kernels/      once a program has run enough, turns it into machine code
     numpy_source  writes what is left as straight-line NumPy code
 
-`plan` runs them in that order. `traits` is the one table of what they know about each primitive,
-and `sizes` keeps the batch size as a name, so that one plan serves them all.
+`plan` runs them in that order, and `cache` owns the plans. `sizes` keeps the batch size as a
+symbol, so that one plan serves them all.
 """

@@ -1,187 +1,237 @@
-"""Specialises a graph's loops and branches, giving the blocks of a program."""
+"""Specialises a graph's loops and branches. Their bodies become programs, with no effects."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from .. import primitives as p
-from ..core.graph import Tensor
-from ..support.dtypes import bool_, int64
-from ..support.errors import FAILURES
-from .blocks import Branch, Carry, Loop, Side
-from .program import ASSUMED, REQUIRED, CannotPlan, Node
-from .sizes import Extent, example
+from ..control import loops
+from ..control.bodies import Body, bodies_of
+from ..core import DType, Tensor
+from ..core.dtypes import bool_, int64
+from ..core.errors import FAILURES
+from .program import (
+    ASSUMED,
+    REQUIRED,
+    Branch,
+    CannotPlan,
+    Carry,
+    Extents,
+    Loop,
+    Node,
+    Program,
+    needed,
+)
+from .sizes import Extent, hint
 
-# An unbounded loop keeps this many rounds for its gradient, until a run takes more.
-FIRST_ROOM = 64
-_MOST_ROUNDS_UNROLLED, _MOST_NODES_UNROLLED = 12, 3000
+if TYPE_CHECKING:
+    from .specialise import Specialiser
+
+_MOST_ITERATIONS_UNROLLED, _MOST_NODES_UNROLLED = 12, 3000
 
 
 def loop(
-    run: Any,
-    tensor: Tensor,
-    inputs: Sequence[Node],
-    items_read: Container[Any],
-    body: p.Function,
-    carries: int,
-    sequences: int,
-    length: Extent | None,
-    reverse: bool,
-    conditional: bool,
-) -> list[Node]:
-    """The items of the loop's value. `run` is the `Specialiser`."""
-    builder, updated = run.builder, body.updated
-    if not carries and _worth_unrolling(body, inputs[: 1 + sequences], length):
-        return _unrolled(run, tensor, inputs, items_read, body, sequences)
-    starts = [*inputs[1 : 1 + carries], *map(run.latest, updated)]
-    scanned, captured = inputs[1 + carries :][:sequences], inputs[1 + carries + sequences :]
-    places = _places(tensor, items_read, body)
+    run: "Specialiser", tensor: Tensor, inputs: Sequence[Node], attrs: Any
+) -> list[Node | None]:
+    """The outputs of the loop. Those that the run does not need are None."""
+    builder, (body,), carries, length = (
+        run.builder,
+        attrs["bodies"],
+        attrs["carries"],
+        attrs["length"],
+    )
+    wanted, *others = inputs
+    scanned, captured = (
+        others[carries:][: attrs["sequences"]],
+        others[carries + attrs["sequences"] :],
+    )
+    places = body.places(tensor.outputs, run.needed)
+    if not carries and _worth_unrolling(body, [wanted, *scanned], length):
+        return _unrolled(run, body.caller(run, places), wanted, scanned, captured)
 
+    starts = [*others[:carries], *map(run.latest, tensor.writes)]
     counter = builder.source(p.PLACEHOLDER, (), int64)
     state = [builder.source(p.PLACEHOLDER, x.shape, x.dtype) for x in starts]
-    rows = [builder.source(p.PLACEHOLDER, x.shape[1:], x.dtype) for x in scanned]
-    arguments = [counter, *state[:carries], *rows, *captured]
+    rows = {builder.source(p.PLACEHOLDER, x.shape[1:], x.dtype): x for x in scanned}
     for node, parameter in zip([counter, *state[:carries], *rows], body.parameters):
         node.stands_for = parameter
-    with _inside(run, counter.id) as checks:
-        run.pending.update(zip(updated, state[carries:]))
-        results = _called(run, body, places, arguments)
-        new_values = list(map(run.latest, updated))
-    for before, after, result in zip(state[:carries], results, body.results):
-        p.check_carry(before.shape, after.shape, result)
+    with _inside(run, counter) as checks:
+        run.pending.update(zip(tensor.writes, state[carries:]))
+        results = body.caller(run, places)(counter, *state[:carries], *rows, *captured)
+        ends = [*(results[at] for at in range(carries)), *map(run.latest, tensor.writes)]
+    for before, after, result in zip(state[:carries], ends, body.results):
+        loops.check_carry(before.shape, after.shape, result)
 
-    wanted = rounds = inputs[0]
-    kept, most = [results[at] for at in places[carries:] if (tensor, at) in items_read], None
-    if length is None:
-        length = run.lessons.room.get(tensor, FIRST_ROOM)
-        if kept:
-            bytes_a_round = sum(x.nbytes for x in kept)
-            if length >= p.most_rounds_kept(example(bytes_a_round)):
-                length = most = p.most_rounds_kept(int(bytes_a_round))
-            rounds = wanted.apply(p.MINIMUM, length)
-
-    # The variables' new values come after the items that the graph knows of.
-    taken = len(results)
-    keys = [*range(carries), *range(taken + 1, taken + 1 + len(updated))]
-    every_carry = dict(zip(keys, map(Carry, starts, state, results[:carries] + new_values)))
-    stacks = dict(list(enumerate(results))[carries:])
-    block = Loop(
-        *(counter.id, rounds, counter, every_carry, dict(zip(rows, scanned)), stacks, checks),
-        *(length, reverse, conditional, taken),
+    # Each output is known by its tensor, or by the variable that it is the new value of.
+    stacks = {
+        y: results[at]
+        for at, y in enumerate(tensor.outputs[:-1])
+        if at >= carries and y in run.needed
+    }
+    every_carry = dict(
+        zip([*tensor.outputs[:carries], *tensor.writes], map(Carry, starts, state, ends))
     )
-    kinds = [(x.shape, x.dtype) for x in state]
-    kinds[carries:carries] = [
-        *(((length, *x.shape), x.dtype) for x in stacks.values()),
-        ((), int64),
+    live = {
+        *run.needed.intersection(every_carry),
+        *tensor.writes,
+        *tensor.outputs[: attrs["conditional"]],
+    }
+    while True:
+        kept = {y: carry for y, carry in every_carry.items() if y in live}
+        roots = [*(x.next for x in kept.values()), *stacks.values()]
+        reached = needed([*roots, *checks], lambda x: x.id >= counter.id)
+        used = set(reached)
+        if not (more := {y for y, carry in every_carry.items() if carry.parameter in used} - live):
+            break
+        live |= more
+    rows = {row: sequence for row, sequence in rows.items() if row in used}
+    parameters = [counter, *(x.parameter for x in kept.values()), *rows]
+    # What is the same in every iteration is computed once, outside, unless it could fail there.
+    inside = set(parameters)
+    for node in reached:
+        made_here = node.id >= counter.id and node.value is None
+        if made_here and (node.primitive.can_fail or not inside.isdisjoint(node.inputs)):
+            inside.add(node)
+    program = _body(parameters, roots, checks, inside)
+
+    limit, most = wanted, None
+    if length is None:
+        length = run.hints.room_for(tensor)
+        if stacks:
+            bytes_each = sum(x.nbytes for x in stacks.values())
+            if length >= loops.most_iterations_kept(hint(bytes_each)):
+                length = most = loops.most_iterations_kept(int(bytes_each))
+            limit = wanted.apply(p.MINIMUM, length)
+    kinds = {y: (x.start.shape, x.start.dtype) for y, x in kept.items()}
+    kinds |= {y: ((length, *x.shape), x.dtype) for y, x in stacks.items()}
+    counts = tensor.outputs[-1] in run.needed or limit is not wanted or not kinds
+    kinds |= {tensor.outputs[-1]: ((), int64)} if counts else {}
+    block = Loop(
+        *([program], limit, counter, [*kept.values()], rows, [*stacks.values()], counts),
+        *(length, attrs["reverse"], attrs["conditional"]),
+    )
+    given = [
+        limit,
+        *(x.start for x in kept.values()),
+        *rows.values(),
+        *program.feeds[len(parameters) :],
     ]
-    items = _items(run, p.LOOP, block, kinds, updated, bool(checks))
-    if rounds is not wanted:
-        finished = items[taken].apply(p.GREATER_EQUAL, wanted)
-        finished = finished.apply(p.OR, items[0].apply(p.NOT)) if conditional else finished
+    outputs = _outputs(run, tensor, block, given, kinds)
+    if limit is not wanted:
+        finished = outputs[tensor.outputs[-1]].apply(p.GREATER_EQUAL, wanted)
+        if attrs["conditional"]:
+            finished = finished.apply(p.OR, outputs[tensor.outputs[0]].apply(p.NOT))
         if most is None:
             builder.check(ASSUMED, finished)
         else:
-            builder.check(REQUIRED, finished, problem=p.too_many_rounds(most))
-    return items
+            builder.check(REQUIRED, finished, problem=loops.too_many_iterations(most))
+    return [*map(outputs.get, tensor.outputs)]
 
 
-def _worth_unrolling(body: p.Function, given: Sequence[Node], length: Any) -> bool:
-    """A short map over constants is, as in a Jacobian by a few parameters. Written out, its rounds
-    fold those constants and can go by tiles, which makes them several times as fast."""
-    if any(x.primitive is not p.CONSTANT for x in given) or given[0].value.item() != length:
+def _worth_unrolling(body: Body, given: Sequence[Node], length: Extent | None) -> bool:
+    """A short map over constants is, as in a Jacobian by a few parameters. Written out, it folds
+    those constants and can go by tiles, which makes it several times as fast."""
+    if (
+        any(x.primitive is not p.CONSTANT for x in given)
+        or (count := given[0].value.item()) != length
+    ):
         return False
-    few = 0 < length <= _MOST_ROUNDS_UNROLLED and length * len(body.nodes) <= _MOST_NODES_UNROLLED
-    return few and not any(map(p.functions_of, body.nodes))
+    few = 0 < count <= _MOST_ITERATIONS_UNROLLED and count * len(body.nodes) <= _MOST_NODES_UNROLLED
+    return few and not any(map(bodies_of, body.nodes))
 
 
 def _unrolled(
-    run: Any,
-    tensor: Tensor,
-    inputs: Sequence[Node],
-    items_read: Container[Any],
-    body: p.Function,
-    sequences: int,
-) -> list[Node]:
-    places, rounds = _places(tensor, items_read, body), []
-    for number in range(inputs[0].value):
-        rows = [x.apply(p.INDEX, key=(number,)) for x in inputs[1 : 1 + sequences]]
-        arguments = [run.builder.size(number, int64), *rows, *inputs[1 + sequences :]]
-        rounds.append([x.reshaped((1, *x.shape)) for x in _called(run, body, places, arguments)])
-    if len({tuple(x.shape for x in each) for each in rounds}) > 1:
+    run: "Specialiser",
+    call: Callable[..., dict[int, Node]],
+    count: Node,
+    scanned: Sequence[Node],
+    captured: Sequence[Node],
+) -> list[Node | None]:
+    stacks: dict[int, list[Node]] = defaultdict(list)
+    tensor = run.builder.origin
+    for number in range(count.value):
+        rows = [x.apply(p.INDEX, key=(number,)) for x in scanned]
+        for at, x in call(run.builder.size(number, int64), *rows, *captured).items():
+            stacks[at].append(x.reshaped((1, *x.shape)))
+    if any(len({x.shape for x in rows}) > 1 for rows in stacks.values()):
         raise CannotPlan
-    return [*(rows[0].apply(p.CONCAT, *rows[1:], axis=0) for rows in zip(*rounds)), inputs[0]]
+    joined = {at: rows[0].apply(p.CONCAT, *rows[1:], axis=0) for at, rows in stacks.items()}
+    return [*map(joined.get, range(len(tensor.outputs) - 1)), count]
 
 
-def branch(
-    run: Any,
-    tensor: Tensor,
-    inputs: Sequence[Node],
-    items_read: Container[Any],
-    branches: Sequence[p.Function],
-) -> list[Node]:
-    """The items of the branch's value. `run` is the `Specialiser`."""
-    places = _places(tensor, items_read, branches[0])
-    spare = [at for at in places if at >= branches[0].first_spare]
-    if inputs[0].primitive is p.CONSTANT and not spare:
-        return _called(run, branches[0 if inputs[0].value else 1], places, inputs[1:])
-    updated, sides = list(dict.fromkeys(p.updated_by(tensor))), []
-    first_id = run.builder.source(p.PLACEHOLDER, (), bool_).id
-    for side in branches:
-        with _inside(run, first_id) as checks:
-            results = _called(run, side, places, inputs[1:])
-            sides.append(Side([*results, *map(run.latest, updated)], checks))
-    for at in spare:
-        # One side keeps a value here for its gradient, and the other's is a blank scalar.
-        shape = sides[0].results[at].shape or sides[1].results[at].shape
-        for each in sides:
-            each.results[at] = each.results[at].apply(p.BROADCAST, shape=shape)
-    if any(a.shape != b.shape for a, b in zip(*(side.results for side in sides))):
-        raise CannotPlan
-    kinds = [(x.shape, x.dtype) for x in sides[0].results]
-    block = Branch(first_id, inputs[0], sides)
-    return _items(run, p.COND, block, kinds, updated, any(side.checks for side in sides))
+def branch(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node]) -> list[Node | None]:
+    """The outputs of the branch. Those that the run does not need are None."""
+    (condition, *arguments), bodies = inputs, bodies_of(tensor)
+    places, every = bodies[0].places(tensor.outputs, run.needed), range(len(tensor.outputs))
+    if condition.primitive is p.CONSTANT:
+        return [
+            *map(bodies[0 if condition.value else 1].caller(run, places)(*arguments).get, every)
+        ]
+    first, sides = run.builder.source(p.PLACEHOLDER, (), bool_), []
+    for body in bodies:
+        with _inside(run, first) as checks:
+            results = body.caller(run, places)(*arguments)
+            read = {y: results[at] for at, y in enumerate(tensor.outputs) if y in run.needed}
+            sides.append((read | {x: run.latest(x) for x in tensor.writes}, checks))
+    residuals = set(tensor.outputs[bodies[0].first_residual :])
+    for y, a in sides[0][0].items():
+        if a.shape != (b := sides[1][0][y]).shape:
+            if y not in residuals:
+                raise CannotPlan
+            # One side gives the value, and the other's blank is a scalar or has sizes of 0.
+            shape = tuple(n or m for m, n in zip(a.shape, b.shape)) or a.shape or b.shape
+            zeros = run.builder.size(0, a.dtype).apply(p.BROADCAST, shape=shape)
+            sides[0][0][y], sides[1][0][y] = (x if x.shape == shape else zeros for x in (a, b))
+    programs = []
+    for read, checks in sides:
+        reached = needed([*read.values(), *checks], lambda x: x.id >= first.id)
+        inside = {x for x in reached if x.id >= first.id and x.value is None}
+        programs.append(_body([], [*read.values()], checks, inside))
+    kinds = {y: (x.shape, x.dtype) for y, x in sides[0][0].items()}
+    given = [condition, *(x for program in programs for x in program.feeds)]
+    return [*map(_outputs(run, tensor, Branch(programs), given, kinds).get, tensor.outputs)]
 
 
-def _places(tensor: Tensor, items_read: Container[Any], function: p.Function) -> list[int]:
-    return function.places(
-        {at for at in range(len(function.results)) if (tensor, at) in items_read}
-    )
-
-
-def _called(
-    run: Any, function: p.Function, places: Sequence[int], arguments: Sequence[Node]
-) -> list[Node]:
-    """The function's results. Those that are not at `places` are never read, and left blank."""
-    wanted = {at: function.results[at] for at in places}
-    fed = dict(zip(function.parameters, arguments, strict=True))
-    nodes, blank = run.evaluate(list(wanted.values()), fed), run.builder.constant(np.array(False))
-    return [nodes[wanted[at]] if at in wanted else blank for at in range(len(function.results))]
+def _body(
+    parameters: Sequence[Node],
+    results: Sequence[Node],
+    checks: Sequence[Node],
+    inside: Container[Node],
+) -> Program:
+    captured = [x for x in needed([*results, *checks], inside.__contains__) if x not in inside]
+    return Program([*parameters, *captured], results, checks=checks)
 
 
 @contextmanager
-def _inside(run: Any, first_id: int) -> Iterator[list[Node]]:
+def _inside(run: "Specialiser", first: Node) -> Iterator[list[Node]]:
     """Keeps a body's checks, errors and updates from reaching what is outside it."""
-    outer = run.pending, run.builder.checks, run.first_inner_id
+    outer = run.pending, run.builder.checks, run.first_inner_id, run.builder.origin
     run.pending, run.builder.checks = dict(run.pending), []
-    run.first_inner_id = min(run.first_inner_id, first_id)
+    run.first_inner_id = min(run.first_inner_id, first.id)
     try:
         with run.builder.apart():
             yield run.builder.checks
     except FAILURES:
-        if run.names:
+        if run.symbols:
             raise  # It may fail at these sizes alone, and they will get a plan of their own.
         raise CannotPlan from None  # It is an error only if the body runs.
     finally:
-        run.pending, run.builder.checks, run.first_inner_id = outer
+        run.pending, run.builder.checks, run.first_inner_id, run.builder.origin = outer
 
 
-def _items(
-    run: Any, how: p.Primitive, block: Any, kinds: Any, updated: Sequence[Tensor], checks: bool
-) -> list[Node]:
-    whole = Node(run.builder, how, (), {"block": block}, (), np.dtype(bool))
-    items = [Node(run.builder, p.GET, (whole,), {"index": at}, *x) for at, x in enumerate(kinds)]
-    run.pending.update(zip(updated, items[len(items) - len(updated) :]))
-    run.builder.checks += [whole] * checks
-    return items
+def _outputs(
+    run: "Specialiser",
+    tensor: Tensor,
+    block: Loop | Branch,
+    inputs: Sequence[Node],
+    kinds: Mapping[Tensor, tuple[Extents, DType]],
+) -> dict[Tensor, Node]:
+    nodes = run.builder.several(tensor.primitive, inputs, {}, kinds.values())
+    for node in nodes:
+        node.block = block
+    outputs = dict(zip(kinds, nodes))
+    run.pending.update({variable: outputs[variable] for variable in tensor.writes})
+    if any(body.checks for body in block.bodies):
+        run.builder.checks.append(nodes[0])
+    return outputs

@@ -2,24 +2,24 @@
 take the same path to the same bits. A factor of two either way only moves the moment of a switch.
 """
 
+import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from .blocks import every_node
-from .program import Node, Program
-from .sizes import Extent, formula
-from .traits import traits
+from .program import Loop, Node, Program, every_node
+from .sizes import Extent, Polynomial, formula, hint
 
 _SCALAR_OP, _ARRAY_OP, _PER_BYTE, _PER_MULTIPLY = 0.07, 0.75, 6e-5, 2e-5
 # In a kernel: reading a byte from memory, and working on one in a fused loop or on its own.
 _PER_BYTE_READ, _PER_BYTE_FUSED, _PER_BYTE_APART = 2e-5, 3e-6, 3e-5
 # Past its first few hundred nodes, a program mostly repeats loops that it has had already.
 _STARTING_LLVM, _A_NEW_NODE, _ANY_NODE, _FEW_NODES = 60_000, 400, 300, 300
-_LONGEST_INSTALMENT = 400_000
+_LONGEST_STEP = 400_000
 LOWERING_A_NODE, WRITING_A_NODE, COMPILING_A_LINE = 50, 150, 40
-# A loop whose rounds only the run can tell may have any number, and cannot switch half way.
-_UNKNOWN_ROUNDS = 100_000
+# A loop whose iterations only the run can tell may have any number, and cannot switch half way.
+_UNKNOWN_ITERATIONS = 100_000
+_MOST_WEIGHTS_WITHOUT_BLAS = 2**14
 
 
 class Cost(NamedTuple):
@@ -39,11 +39,11 @@ class Costs:
             self._kernel[node.size] += _PER_BYTE_READ * node.dtype.itemsize
         self._add(program, 1)
         parts = (self._overhead, self._products, self._kernel)
-        self._at = formula((sum(size * k for size, k in x.items()) for x in parts), program.names)
+        self._at = formula((sum(size * k for size, k in x.items()) for x in parts), program.symbols)
         count = len(every_node(program.nodes))
         self.price = _STARTING_LLVM + _A_NEW_NODE * min(count, _FEW_NODES) + _ANY_NODE * count
         """What compiling the kernels would cost."""
-        self.instalment = min(self.price, _LONGEST_INSTALMENT)
+        self.step_price = min(self.price, _LONGEST_STEP)
 
     def at(self, *sizes: int) -> Cost:
         overhead, products, kernel = self._at(*sizes)
@@ -51,38 +51,38 @@ class Costs:
 
     def _add(self, program: Program, times: Extent) -> None:
         for node in program.nodes:
-            form, width = traits(node).form, node.dtype.itemsize
-            if form in ("loop", "branch"):
-                block = node.attrs["block"]
-                for body in block.bodies:
-                    self._add(body, times * (_rounds(block.rounds) if form == "loop" else 1))
+            primitive, width = node.primitive, node.dtype.itemsize
+            if node.block:
+                repeats = _iterations(node.block.limit) if isinstance(node.block, Loop) else 1
+                for body in node.block.bodies if node.is_first else ():
+                    self._add(body, times * repeats)
             elif not node.shape and not any(x.shape for x in node.inputs):
                 self._overhead[times] += _SCALAR_OP
                 self._kernel[times] += _SCALAR_OP / 50
-            elif form in ("view", "item"):
+            elif primitive.form == "view":
                 self._overhead[times] += _ARRAY_OP / 3
             else:
                 # A gather reads only what it gives, and a reduction reads more than it gives.
-                worked = node.inputs[0] if form in ("reduce", "check", "position") else node
-                calls = _CALLS.get(node.primitive, 1 if form in ("map", "ufunc") else 3)
-                self._overhead[times] += calls * _ARRAY_OP
-                self._overhead[times * worked.size] += _PER_BYTE * width * (1 + calls // 4)
-                fused = form in ("map", "reduce", "check") and node.primitive not in _CALLS
+                reduces = primitive.kind in ("reduction", "check")
+                worked = node.inputs[0] if reduces or primitive in (p.ARGMAX, p.ARGMIN) else node
+                self._overhead[times] += primitive.cost * _ARRAY_OP
+                self._overhead[times * worked.size] += _PER_BYTE * width * (1 + primitive.cost // 4)
+                fused = reduces or (primitive.form == "inline" and primitive.cost == 1)
                 rate = _PER_BYTE_FUSED if fused else _PER_BYTE_APART
                 self._kernel[times * worked.size] += rate * width
                 self._kernel[times] += _SCALAR_OP / 10
-                if form == "product":
+                if primitive is p.MATMUL:
                     # A kernel reads a tall factor once for all of its products.
                     self._overhead[times * node.inputs[0].size] += _PER_BYTE_READ / 2 * width
                     self._products[times * node.size * node.inputs[0].shape[-1]] += _PER_MULTIPLY
 
 
-# How many of NumPy's quickest calls some primitives cost as much as.
-_CALLS = {p.RANDOM: 60, p.GATHER: 10, p.SCATTER: 30, p.FIRST_PLACES: 40, p.LOGISTIC_LOSS: 12}
-_CALLS |= dict.fromkeys((p.EXP, p.EXPM1, p.LOG, p.LOG1P, p.TANH, p.SIGMOID, p.SOFTPLUS), 4)
+def _iterations(limit: Node) -> Extent:
+    count = _UNKNOWN_ITERATIONS if limit.static_value is None else limit.static_value.item()
+    return min(count, _UNKNOWN_ITERATIONS) if isinstance(count, int) else count
 
 
-def _rounds(node: Node) -> Extent:
-    known = node.before_the_run
-    rounds = _UNKNOWN_ROUNDS if known is None else known.item()
-    return min(rounds, _UNKNOWN_ROUNDS) if isinstance(rounds, int) else rounds
+def goes_to_blas(m: Extent, k: Extent, n: Extent) -> bool:
+    """Whether a kernel hands an (m, k) by (k, n) product to BLAS, whatever the batch size."""
+    weights = sorted((m, k, n), key=lambda size: (isinstance(size, Polynomial), hint(size)))[:2]
+    return 1 not in (m, n) and hint(math.prod(weights)) > _MOST_WEIGHTS_WITHOUT_BLAS

@@ -7,7 +7,7 @@ from itertools import count
 from traceback import walk_tb
 from typing import Any
 
-from .program import Node
+from ..core.errors import located
 
 _file_numbers = count()
 
@@ -28,8 +28,8 @@ def define(source: str, name: str, namespace: dict[str, Any]) -> Any:
     return function
 
 
-def failed_node(error: Exception) -> Node | None:
-    """The node on whose line of generated source `error` arose."""
+def located_in_source(error: Exception) -> Exception:
+    """`error` with the user's line for the node on whose line of generated source it arose."""
     frames = walk_tb(error.__traceback__)
     nodes = [frame.f_globals.get("__nodes__", {}).get(line) for frame, line in frames]
-    return next((node for node in reversed(nodes) if node), None)
+    return next((located(error, node.origin) for node in reversed(nodes) if node), error)

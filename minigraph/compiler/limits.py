@@ -1,25 +1,35 @@
 """Refusing a tensor that is too large to hold, before anything tries to."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from ..support.operands import MAX_TENSOR_BYTES, check_size
+from ..core import DType, Tensor, shapes
+from ..core.errors import ResourceExhaustedError, located
+from ..core.shapes import MAX_TENSOR_BYTES
 from .program import Node
-from .sizes import Name, Size, formula
+from .sizes import Extent, Polynomial, Symbol, formula
 
 
-def size_check(nodes: Iterable[Node], names: Sequence[Name]) -> Callable[..., None]:
+def check_size(shape: tuple[Any, ...] | None, dtype: DType, tensor: Tensor) -> None:
+    try:
+        shapes.check_size(shape, dtype.itemsize)
+    except ResourceExhaustedError as error:
+        raise located(error, tensor) from None
+
+
+def size_check(nodes: Iterable[Node], symbols: Sequence[Symbol]) -> Callable[..., None]:
     """Checks the fixed shapes now. The function that it returns checks the rest, given sizes."""
-    named: dict[Size, Node] = {}
+    named: dict[Extent, Node] = {}
     for node in nodes:
-        if isinstance(node.size, Size):
+        if isinstance(node.size, Polynomial):
             named.setdefault(node.nbytes, node)
         elif node.nbytes > MAX_TENSOR_BYTES:
             check_size(node.shape, node.dtype, node.origin)
-    every_size = formula(named, names)
+    every_size = formula(named, symbols)
 
     def check(*sizes: int) -> None:
         for nbytes, node in zip(every_size(*sizes), named.values()):
             if nbytes > MAX_TENSOR_BYTES:
-                check_size(formula(node.shape, names)(*sizes), node.dtype, node.origin)
+                check_size(formula(node.shape, symbols)(*sizes), node.dtype, node.origin)
 
     return check

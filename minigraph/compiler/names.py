@@ -8,12 +8,13 @@ import builtins
 import keyword
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Iterable
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor
+from ..autodiff.marks import as_partial, derivative, whole_derivative
+from ..core import Tensor
+from ..core.graph import Graph
 from .program import Node
 
 _RESERVED = {*keyword.kwlist, *vars(builtins), "step", "results", "np"}
@@ -21,23 +22,14 @@ _RESERVED = {*keyword.kwlist, *vars(builtins), "step", "results", "np"}
 _USUAL_LENGTH, _MOST_LETTERS = 27, 80
 
 
-def as_partial(ys: Sequence[Tensor], x: Tensor) -> tuple[Sequence[Tensor], list[tuple[Any, int]]]:
-    """The gradient of `ys` by `x` as one partial derivative, even if `ys` is a gradient itself:
-    what it is of, and each tensor that it is by, with how many times."""
-    by = [x]
-    while len(ys) == 1 and _is_whole_gradient(ys[0]) and by[-1].gradient_of is None:
-        ys, by = ys[0].derivative.backward.ys, [*by, ys[0].derivative.x]
-    return ys, [(each, len(list(run))) for each, run in groupby(by)]
-
-
 def source_name(tensor: Tensor) -> str:
-    if tensor.derivative is None:
+    if (mark := derivative(tensor)) is None:
         label = tensor.label[-_MOST_LETTERS:]
         while len(label) > _USUAL_LENGTH and label.count("/") > 1:
             label = label.partition("/")[2]
         return label
-    ys, by = as_partial(tensor.derivative.backward.ys, tensor.derivative.x)
-    order, via = sum(times for _, times in by), tensor.derivative.via
+    ys, by = as_partial(mark.backward.ys, mark.x)
+    order, via = sum(times for _, times in by), mark.via
     words = [f"d{order if order > 1 else ''}{source_name(ys[0]) if len(ys) == 1 else 'ys'}"]
     words += [f"d{source_name(x)}{times if times > 1 else ''}" for x, times in by]
     return "_".join(words + ([] if via is None else ["via", source_name(via)]))[:_MOST_LETTERS]
@@ -47,14 +39,10 @@ def namesake(earlier: Tensor | None, later: Tensor) -> Tensor:
     """Which of two tensors that have turned out to be the same value should name it."""
     if earlier is None:
         return later
-    if earlier.gradient_of is None:
+    if earlier.role == "forward" or later.primitive is p.BEGIN_STEP:
         return earlier
-    vague = earlier.derivative is None and later.derivative is not None
-    return later if vague or later.gradient_of is None or _is_whole_gradient(later) else earlier
-
-
-def _is_whole_gradient(tensor: Tensor) -> bool:
-    return tensor.derivative is not None and tensor.derivative.via is None
+    vague = derivative(earlier) is None and derivative(later) is not None
+    return later if vague or later.role == "forward" or whole_derivative(later) else earlier
 
 
 class Names:
@@ -65,7 +53,7 @@ class Names:
         self._reserved = {*_RESERVED, *reserved}
         self._taken = set(self._reserved)
         self._counts: Counter[str] = Counter()
-        self._graph: Any = None
+        self._graph: Graph | None = None
 
     def of(self, node: Node, suffix: str = "") -> str:
         key, tensor = (node, suffix), node.origin if node.stands_for is None else node.stands_for
@@ -76,12 +64,14 @@ class Names:
             return self.unique(key, "c" + suffix)
         # One tensor may have become several steps, and only the last has its value.
         whole = node.stands_for is not None or node.primitive is p.PLACEHOLDER
-        return self.unique(key, source_name(tensor) + "_part" * (not whole) + suffix, tensor.label)
+        return self.unique(
+            key, source_name(tensor) + ("" if whole else "_part") + suffix, tensor.label
+        )
 
     def unique(self, key: Any, text: str, own_label: str | None = None) -> str:
         if key not in self._given:
             name = base = re.sub(r"\W", "_", text, flags=re.ASCII).lstrip("_0123456789") or "t"
-            name += "_" * (name in self._reserved)
+            name += "_" if name in self._reserved else ""
             while name in self._taken or (name != own_label and self._names_a_tensor(name)):
                 self._counts[base] += 1
                 name = f"{base}_{self._counts[base]}"
@@ -90,4 +80,4 @@ class Names:
         return self._given[key]
 
     def _names_a_tensor(self, name: str) -> bool:
-        return self._graph is not None and self._graph.has_label(name)
+        return self._graph is not None and name in self._graph.by_label

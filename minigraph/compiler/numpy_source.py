@@ -3,26 +3,50 @@
 The source is meant to be read: `Session.explain` shows it, and so do tracebacks.
 """
 
+import contextvars
+import keyword
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
-from ..support.dtypes import IEEE_ARITHMETIC
-from ..support.numerics import LONG_PRODUCT
-from ..support.operands import as_declared
-from ..support.shapes import show
-from .blocks import Branch, Loop, every_node
-from .generated import define
+from ..core.errors import FAILURES
+from ..core.interpreter import as_declared
+from ..core.rules import LONG_PRODUCT
+from ..core.shapes import show
+from .generated import define, located_in_source
 from .limits import size_check
 from .names import Names
-from .program import SIZE, STAYS_FINITE, Node, Program, Runner, bytes_at_hand
-from .traits import traits
+from .program import (
+    SIZE,
+    STAYS_FINITE,
+    Branch,
+    Loop,
+    Node,
+    Program,
+    Runner,
+    every_node,
+    hinted_bytes,
+)
+from .sizes import Polynomial
 
+# Running in a copy of this context costs a tenth of entering `np.errstate(all="ignore")`.
+IEEE_ARITHMETIC = contextvars.Context()
+IEEE_ARITHMETIC.run(np.seterr, all="ignore")
+OPERATORS = {
+    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "logical_and": "&",
+    "logical_or": "|", "equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=",
+    "greater": ">", "greater_equal": ">=",
+}  # fmt: skip
+_SPELLINGS = {name: f"{{0}} {symbol} {{1}}" for name, symbol in OPERATORS.items()}
+_SPELLINGS |= {"negative": "-{0}", "logical_not": "~{0}"}
+_METHODS = {p.RESHAPE: "{0}.reshape({shape})", p.TRANSPOSE: "{0}.transpose({perm})"}
+_METHODS |= {p.INDEX: "{0}[{key}]", p.ARGMAX: "{0}.argmax({axis})", p.ARGMIN: "{0}.argmin({axis})"}
 # Smaller arrays are not worth a `del` each.
 _FREED_EARLY_BYTES = 2**14
 
@@ -40,7 +64,8 @@ class NumPyCode:
         self.program, self.parts = program, [x for x in steps if not isinstance(x, Node)]
         held = every_node([x for x in steps if isinstance(x, Node)])
         made_by_parts = [x for part in self.parts for x in part.program.results]
-        self._check_sizes = size_check([*held, *made_by_parts], program.names)
+        held += [x for part in self.parts if part.kind != "dask" for x in part.program.results]
+        self._check_sizes = size_check(held, program.symbols)
         writer = _Writer(program)
         writer.write(program, steps)
         writer.finish(program, set(made_by_parts))
@@ -51,19 +76,26 @@ class NumPyCode:
     def source(self) -> str:
         return "\n\n".join([self._own_source, *(part.source for part in self.parts)])
 
-    def instalments(self, *sizes: int) -> Iterator[float]:
+    def compile_steps(self, *sizes: int) -> Iterator[float]:
         for part in self.parts:
-            yield from part.instalments(*sizes)
+            yield from part.compile_steps(*sizes)
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         self._check_sizes(*sizes)
         step, context = self._step, IEEE_ARITHMETIC
-        return lambda *feeds: context.copy().run(step, *feeds, *sizes)
+
+        def run(*feeds: Any) -> Sequence[Any]:
+            try:
+                return context.copy().run(step, *feeds, *sizes)  # type: ignore[no-any-return]
+            except FAILURES as error:
+                raise located_in_source(error) from None
+
+        return run
 
 
 class _Writer:
     def __init__(self, program: Program) -> None:
-        self._sizes = [name.text for name in program.names]
+        self._sizes = [name.text for name in program.symbols]
         self._names = Names(self._sizes)
         self._name, self._depth = self._names.of, 1
         self.namespace: dict[str, Any] = {"np": np, "__nodes__": {}}
@@ -112,13 +144,11 @@ class _Writer:
         for at, step in enumerate(steps):
             if not isinstance(step, Node):
                 self._call(step)
-            elif step.primitive is p.LOOP:
-                self._loop(step, step.attrs["block"])
-            elif step.primitive is p.COND:
-                self._branch(step, step.attrs["block"])
-            elif step.primitive is p.GET:
-                self._add(f"{self._name(step)} = {self._item(step.inputs[0], step.attrs['index'])}")
-            else:
+            elif step.is_first and isinstance(step.block, Loop):
+                self._loop(step, step.block)
+            elif step.is_first and isinstance(step.block, Branch):
+                self._branch(step, step.block)
+            elif step.is_first:
                 self._compute(step)
             if at in freed:
                 self._add(f"del {', '.join(map(self._name, freed[at]))}")
@@ -128,84 +158,87 @@ class _Writer:
         if node.primitive is STAYS_FINITE and not node.inputs[0].shape:
             new = self._name(node.inputs[0])
             self._add(f"if {new} - {new}: {value}", node)  # That is 0 unless it is not finite.
-        elif traits(node).form == "check":
+        elif node.primitive.kind == "check":
             self._add(value, node)
         else:
-            comment = f"  # {show(node.shape)}" * bool(node.shape)
-            self._add(f"{self._name(node)} = {value}{comment}", node)
+            targets = "".join(f"{self._name(x)}, " for x in node.siblings) or self._name(node) + " "
+            self._add(
+                f"{targets}= {value}" + (f"  # {show(node.shape)}" if node.shape else ""), node
+            )
 
     def _expression(self, node: Node, operands: Sequence[str]) -> str:
-        primitive, known = node.primitive, traits(node)
+        primitive = node.primitive
         attrs = {key: self._attribute(value) for key, value in node.attrs.items()}
         if primitive is SIZE:
             return f"np.{node.dtype.name}({attrs['size']})"
         whole = primitive is p.WHERE and [x.shape for x in node.inputs] == [(), *[node.shape] * 2]
         if whole and self._depth > 1:
-            # This shares its operand's memory, which is safe in a body, since items are copied.
+            # This shares its operand's memory, which is safe in a body, since its results are
+            # copied.
             return "{1} if {0} else {2}".format(*operands)
         depth = node.inputs[0].shape[-1] if primitive is p.MATMUL else None
         if isinstance(depth, int) and depth <= LONG_PRODUCT:
             return " @ ".join(operands)
-        if known.spelling:
-            value = known.spelling.format(*operands, **attrs)
+        title = getattr(primitive.value, "__name__", "<")
+        spelling = _SPELLINGS.get(title) if primitive.form == "inline" else _METHODS.get(primitive)
+        if spelling:
+            value = spelling.format(*operands, **attrs)
         else:
-            title = getattr(primitive.value, "__name__", "<")
             function = self._global(primitive.value, primitive.name if "<" in title else title)
-            arguments = [*operands, *(f"{key}={value}" for key, value in attrs.items())]
-            value = f"{function}({', '.join(arguments)})"
-        # The interpreter converts every result. Only those that the compiler knows can do without.
-        if known.form is None:
-            checked = self._global(as_declared, "as_declared")
-            return f"{checked}({value}, {node.shape}, {self._attribute(node.dtype)})"
-        if node.dtype.kind == "O" or known.form == "first_places":
-            return f"np.asarray({value}, {self._attribute(node.dtype)})"
-        return value
+            value = f"{function}({', '.join([*operands, *starmap(_keyword, attrs.items())])})"
+        if node.siblings or (_is_exact(node) and node.dtype.kind != "O"):
+            return value
+        checked = self._global(as_declared, "as_declared")
+        return f"{checked}({value}, {node.shape}, {self._attribute(node.dtype)})"
 
-    def _attribute(self, value: Any) -> str:
+    def _attribute(self, value: object) -> str:
         if isinstance(value, np.dtype):
             return self._global(np.dtype(value.name), value.name)
-        plain = value is None or isinstance(value, int | str | tuple) or hasattr(value, "terms")
-        return repr(value) if plain else self._global(value, "attribute")
+        if _is_literal(value):
+            return repr(value)
+        if type(value) is tuple:
+            return f"({''.join(self._attribute(x) + ', ' for x in value)})"
+        return self._global(value, "attribute")
 
     def _call(self, part: Runner) -> None:
         bind = self._global(lru_cache(4)(part.bind), part.kind)
         results = "".join(f"{self._name(x)}, " for x in part.program.results)
         feeds = ", ".join(map(self._name, part.program.feeds))
         call = f"{bind}({', '.join(self._sizes)})({feeds})"
-        self._add(f"{results}= {call}" if results else call, part.program.nodes[-1])
-
-    def _item(self, block: Node, index: int) -> str:
-        return self._names.unique((block, index), "item")
+        self._add(f"{results}= {call}" if results else call)
 
     def _loop(self, node: Node, loop: Loop) -> None:
-        name, counter = self._name, self._name(loop.counter)
-        state = "".join(f"{name(x.parameter)}, " for x in loop.carries.values())
-        taken = self._item(node, loop.rounds_taken)
-        starts = "".join(f"{name(x.start)}, " for x in loop.carries.values())
-        self._add(f"{state}{taken} = {starts}np.int64(0)")
-        for at, row in loop.stacks.items():
-            zeros = f"np.zeros({(loop.length, *row.shape)}, {self._attribute(row.dtype)})"
-            self._add(f"{self._item(node, at)} = {zeros}", node)
-        rounds = f"range({name(loop.rounds)})" + "[::-1]" * loop.reverse
-        with self._indented(f"for {counter} in map(np.int64, {rounds}):", node):
+        name, counter, body = self._name, self._name(loop.counter), loop.bodies[0]
+        state = "".join(f"{name(x.parameter)}, " for x in loop.carries)
+        stacks = dict(zip(node.siblings[len(loop.carries) :], loop.stacks))
+        taken = name(node.siblings[-1]) if loop.counts else self._names.unique(node, "taken")
+        self._add(
+            f"{state}{taken} = {''.join(f'{name(x.start)}, ' for x in loop.carries)}np.int64(0)"
+        )
+        for stack in stacks:
+            self._add(
+                f"{name(stack)} = np.zeros({stack.shape}, {self._attribute(stack.dtype)})", node
+            )
+        numbers = f"range({name(loop.limit)})" + ("[::-1]" if loop.reverse else "")
+        with self._indented(f"for {counter} in map(np.int64, {numbers}):", node):
             if loop.conditional:
                 self._add(f"if not {name(loop.carries[0].parameter)}: break")
             for row, sequence in loop.rows.items():
                 self._add(f"{name(row)} = {name(sequence)}[{counter}]", node)
-            self.write(loop.body, loop.body.nodes)
-            for at, row in loop.stacks.items():
-                self._add(f"{self._item(node, at)}[{counter}] = {name(row)}", node)
-            following = "".join(f"{name(x.next)}, " for x in loop.carries.values())
+            self.write(body, body.nodes)
+            for stack, row in stacks.items():
+                self._add(f"{name(stack)}[{counter}] = {name(row)}", node)
+            following = "".join(f"{name(x.next)}, " for x in loop.carries)
             self._add(f"{state}{taken} = {following}{taken} + 1")
-        for at, carry in loop.carries.items():
-            self._add(f"{self._item(node, at)} = {name(carry.parameter)}")
+        for output, carry in zip(node.siblings, loop.carries):
+            self._add(f"{name(output)} = {name(carry.parameter)}")
 
     def _branch(self, node: Node, branch: Branch) -> None:
-        for header, body in zip([f"if {self._name(branch.condition)}:", "else:"], branch.bodies):
+        for header, body in zip([f"if {self._name(node.inputs[0])}:", "else:"], branch.bodies):
             with self._indented(header, node):
                 self.write(body, body.nodes)
-                for at, result in zip(branch.read, body.results):
-                    self._add(f"{self._item(node, at)} = {self._name(result)}")
+                for output, result in zip(node.siblings, body.results):
+                    self._add(f"{self._name(output)} = {self._name(result)}")
 
     def finish(self, program: Program, made_by_parts: set[Node]) -> None:
         """Copies whatever may share memory, then stores the updates."""
@@ -219,16 +252,16 @@ class _Writer:
         results, returned = [], set(given)
         for node in program.results:
             base = owner(node, lambda x: x.primitive is p.RESHAPE)
-            fresh = base in made_by_parts or traits(base).form not in (None, "view", "item")
-            copy = ".copy()" * (base in returned or not fresh)
+            fresh = base in made_by_parts or (_is_exact(base) and base.primitive.form != "view")
+            copy = ".copy()" if base in returned or not fresh else ""
             results.append(self._name(node) + (copy if node.shape else "[()]"))
             returned.add(base)
         self._add(f"results = ({''.join(result + ', ' for result in results)})")
 
         def unaliased(node: Node) -> str:
-            base = owner(node, lambda x: traits(x).form == "view")
-            risky = base.primitive is p.VARIABLE or traits(base).form in (None, "item")
-            return self._name(node) + ".copy()" * (risky and base.primitive is not p.CONSTANT)
+            base = owner(node, lambda x: x.primitive.form == "view")
+            risky = not _is_exact(base) and base.primitive is not p.CONSTANT
+            return self._name(node) + (".copy()" if risky else "")
 
         targets, values = [], []
         for variable, new, rows in program.updates:
@@ -244,6 +277,26 @@ class _Writer:
         self._add("return results")
 
 
+def _is_exact(node: Node) -> bool:
+    """Whether its value is known to give its very shape and dtype, in new memory or as a view."""
+    primitive = node.primitive
+    return (
+        bool(primitive.form) or not primitive.can_fail or primitive.kind in ("check", *p.MOVEMENTS)
+    )
+
+
+def _is_literal(value: Any) -> bool:
+    if type(value) in (tuple, slice):
+        parts = value if type(value) is tuple else (value.start, value.stop, value.step)
+        return all(map(_is_literal, parts))
+    return value is None or value is ... or type(value) in (bool, int, str, Polynomial)
+
+
+def _keyword(key: str, value: str) -> str:
+    plain = key.isascii() and key.isidentifier() and not keyword.iskeyword(key)
+    return f"{key}={value}" if plain else f"**{{{key!r}: {value}}}"
+
+
 def _last_uses(program: Program, steps: Sequence[Node | Runner]) -> dict[int, list[Node]]:
     """For each step, the large arrays that nothing after it needs."""
     last = {}
@@ -252,6 +305,6 @@ def _last_uses(program: Program, steps: Sequence[Node | Runner]) -> dict[int, li
             last[node] = at
     kept, dead = {*program.feeds, *program.stored, *program.outputs}, defaultdict(list)
     for node, at in last.items():
-        if node not in kept and bytes_at_hand(node) >= _FREED_EARLY_BYTES:
+        if node not in kept and hinted_bytes(node) >= _FREED_EARLY_BYTES:
             dead[at].append(node)
     return dead

@@ -21,15 +21,15 @@ class Plan:
         self.program, self.costs, self.threads = program, Costs(program), threads
         self.compiled = compiled
         """Whether it has moved to kernels."""
-        self.forgone = 0.0
+        self.missed_savings = 0.0
         """Until then, the microseconds that they would have saved, less those spent compiling."""
-        conditions = {x for name in program.names for x in name.conditions or ()}
-        self._margins = formula(conditions, program.names)
+        conditions = {x for symbol in program.symbols for x in symbol.conditions or ()}
+        self._margins = formula(conditions, program.symbols)
         self._rows = longest_side(program)
-        self._rows_at = formula([self._rows], program.names)
+        self._rows_at = formula([self._rows], program.symbols)
         self._whole: dict[bool, Runner] = {}
         self._tiled: dict[bool, tuple[Runner, list[Any]] | None] = {}
-        self._instalments: Iterator[float] | None = None
+        self._compile_steps: Iterator[float] | None = None
 
     def serves(self, *sizes: int) -> bool:
         return min(self._margins(*sizes), default=0) >= 0
@@ -40,24 +40,24 @@ class Plan:
     def compile_some(self, sizes: tuple[int, ...], budget: float) -> None:
         """Compiles until that has cost `budget` microseconds. At the end it moves to kernels."""
         # After a Ctrl-C or a fork the generator is of no use. A new one finds what was done.
-        rest, self._instalments = self._instalments, None
-        rest = rest or self._runner(sizes, compiled=True).instalments(*sizes)
+        rest, self._compile_steps = self._compile_steps, None
+        rest = rest or self._runner(sizes, compiled=True).compile_steps(*sizes)
         for cost in rest:
-            self.forgone, budget = self.forgone - cost, budget - cost
+            self.missed_savings, budget = self.missed_savings - cost, budget - cost
             if budget < 0:
-                self._instalments = rest
+                self._compile_steps = rest
                 return
         self.compiled = True
 
     def _runner(self, sizes: tuple[int, ...], compiled: bool) -> Runner:
         cost = self.costs.at(*sizes)
         long = self._rows_at(*sizes)[0] >= _FEWEST_ROWS
-        spare = (cost.kernel if compiled else cost.numpy) - _WORTH_TILING
-        if long and spare > 0:
+        work = (cost.kernel if compiled else cost.numpy) - _WORTH_TILING
+        if long and work > 0:
             if compiled not in self._tiled:
                 self._tiled[compiled] = self._by_tiles(compiled)
             tiled = self._tiled[compiled]
-            if tiled is not None and all(part.repays(spare, *sizes) for part in tiled[1]):
+            if tiled is not None and all(part.repays(work, *sizes) for part in tiled[1]):
                 return tiled[0]
         if compiled not in self._whole:
             self._whole[compiled] = whole(self.program, compiled)
@@ -78,9 +78,9 @@ class Plan:
                 steps[at] = TilePass(step, rows, compiled, whole, self.threads)
                 passes.append(steps[at])
         if compiled:
-            from .kernels import among
+            from .kernels import partition
 
-            steps = among(self.program, steps)
+            steps = partition(self.program, steps)
         return NumPyCode(self.program, steps), passes
 
 

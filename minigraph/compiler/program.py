@@ -2,121 +2,123 @@
 
 from __future__ import annotations
 
-import heapq
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import operator
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from .. import primitives as p
-from ..support.dtypes import DType, bool_
-from ..support.errors import InvalidArgumentError, ReplanNeeded
-from ..support.numerics import stay_finite
-from .sizes import Extent, Name, example
+from ..core import Array, DType, Tensor
+from ..core.dtypes import bool_
+from ..core.errors import InvalidArgumentError, MinigraphError
+from .sizes import Extent, Symbol, hint
+
+if TYPE_CHECKING:
+    from .builder import Builder
+
+Extents: TypeAlias = tuple[Extent, ...]
 
 
 class CannotPlan(Exception):
-    """Only the interpreter can run this, as when a shape differs between the rounds of a loop."""
+    """Only the interpreter can run this, as when a shape differs between a loop's iterations."""
 
 
-def require(holds: Any, problem: str) -> None:
+class Replan(MinigraphError, ValueError):
+    """What a plan assumed about `tensor` does not hold in this run, which has changed nothing."""
+
+
+def require(holds: Array, problem: str) -> None:
     if not holds.all():
         raise InvalidArgumentError(problem)
 
 
-def assume(holds: Any) -> None:
-    if not holds:
-        raise ReplanNeeded
+def assume(holds: Array) -> None:
+    if not holds.all():
+        raise Replan
 
 
-def _check(name: str, value: Callable[..., Any], takes: str) -> p.Primitive:
-    return p.Primitive(name, value, (), lambda *_, **attrs: (), "other", takes, bool_)
-
-
-# Primitives that only programs have. A check has no value, and raises if its inputs are wrong.
-REQUIRED, ASSUMED = _check("Check", require, "b"), _check("Assume", assume, "b")
-STAYS_FINITE = _check("StayFinite", stay_finite, "f")
-SIZE = p.Primitive("size", lambda size, dtype: dtype.type(size), (), lambda **_: (), "source")
+# Primitives that only programs have.
+_check = partial(p.Primitive, shape=lambda *_, **attrs: (), kind="check", output_dtype=bool_)
+REQUIRED, ASSUMED = _check("Check", require), _check("Assume", assume)
+STAYS_FINITE = _check("StayFinite", p.stay_finite)
+SIZE = p.Primitive(
+    "size", lambda size, dtype: dtype.type(size), (), lambda **_: (), form="inline", can_fail=False
+)
+FLOAT_POWER = p.by_numpy("pow", p.POWER.value)
 
 
 class Node:
     """One step of a program. Its operators let a rewrite read as a formula."""
 
-    __slots__ = (
-        "attrs",
-        "builder",
-        "dtype",
-        "id",
-        "inputs",
-        "known",
-        "origin",
-        "primitive",
-        "shape",
-        "size",
-        "stands_for",
-        "value",
-    )
     _ids = count()
+    stands_for: Tensor | None = None
+    """The tensor whose value it has, if any, which it is named after."""
+    value: Any = None
+    """A constant's array, or the array in which the Session keeps a variable."""
+    formula: Any = None
+    """An object array of its value, if that is a formula in the symbolic sizes."""
+    block: Loop | Branch | None = None
+    sibling_references: Sequence[weakref.ref[Node]] = ()
+    """They are weak, since a cycle would hold on to variables' arrays after a Session is closed."""
 
     def __init__(
         self,
-        builder: Any,
+        builder: Builder,
         primitive: p.Primitive,
         inputs: tuple[Node, ...],
         attrs: dict[str, Any],
-        shape: tuple[Extent, ...],
+        shape: Extents,
         dtype: DType,
     ) -> None:
         self.builder, self.primitive, self.inputs, self.attrs = builder, primitive, inputs, attrs
-        self.shape, self.dtype, self.id = shape, dtype, next(self._ids)
+        self.shape = self.dims = shape
+        self.dtype, self.id = dtype, next(self._ids)
         self.size: Extent = math.prod(shape)
-        self.origin: Any = builder.origin
+        self.origin = builder.origin
         """The tensor for whose sake it was made, which errors point to."""
-        self.stands_for: Any = None
-        """The tensor whose value it has, if any, which it is named after."""
-        self.value: Any = None
-        """A constant's array, or the array in which the Session keeps a variable."""
-        self.known: Any = None
-        """An object array of its value, if that is a formula in the named sizes."""
 
     @property
     def nbytes(self) -> Extent:
         return self.size * self.dtype.itemsize
 
     @property
-    def before_the_run(self) -> Any:
-        """Its value if planning knows that, as an array of numbers or formulas. Otherwise None."""
-        return self.value if self.primitive is p.CONSTANT else self.known
+    def siblings(self) -> Sequence[Node]:
+        """All the outputs of its op, if there are several. A program has all of them or none."""
+        return [x for reference in self.sibling_references if (x := reference())]
 
     @property
-    def gradient_of(self) -> Any:
-        """For the interpreter, which folds constants. Their tensors have had its checks."""
-        return self.origin
+    def is_first(self) -> bool:
+        """An op is written once, at its first output."""
+        return not self.sibling_references or self.sibling_references[0]() is self
 
-    def apply(self, primitive: p.Primitive, *others: Any, **attrs: Any) -> Node:
-        node: Node = self.builder.apply(primitive, self, *others, **attrs)
-        return node
+    @property
+    def static_value(self) -> Any:
+        """Its value if planning knows that, as an array of numbers or formulas. Otherwise None."""
+        return self.value if self.primitive is p.CONSTANT else self.formula
 
-    def reshaped(self, shape: tuple[Extent, ...]) -> Node:
+    def apply(self, primitive: p.Primitive, *others: Node | float, **attrs: Any) -> Node:
+        return self.builder.apply(primitive, self, *others, **attrs)
+
+    def reshaped(self, shape: Extents) -> Node:
         return self.apply(p.RESHAPE, shape=shape)
 
-    def cast(self, dtype: Any) -> Node:
-        return self.apply(p.CAST, dtype=np.dtype(dtype))
+    def cast(self, dtype: DType) -> Node:
+        return self.apply(p.CAST, dtype=dtype)
 
-    def __add__(self, other: Any) -> Node:
+    def __add__(self, other: Node | float) -> Node:
         return self.apply(p.ADD, other)
 
-    def __sub__(self, other: Any) -> Node:
+    def __sub__(self, other: Node | float) -> Node:
         return self.apply(p.SUBTRACT, other)
 
-    def __mul__(self, other: Any) -> Node:
+    def __mul__(self, other: Node | float) -> Node:
         return self.apply(p.MULTIPLY, other)
 
-    def __truediv__(self, other: Any) -> Node:
+    def __truediv__(self, other: Node | float) -> Node:
         return self.apply(p.DIVIDE, other)
 
     def __neg__(self) -> Node:
@@ -142,8 +144,8 @@ class Program:
     updates: Sequence[Update] = ()
     checks: Sequence[Node] = ()
     """Nodes that are computed only for the errors that they may raise."""
-    names: Sequence[Name] = ()
-    """The named sizes that its shapes may use."""
+    symbols: Sequence[Symbol] = ()
+    """The symbolic sizes that its shapes may use."""
     stored: list[Node] = field(init=False)
     """The constants and variables that it reads."""
     nodes: list[Node] = field(init=False)
@@ -161,26 +163,53 @@ class Program:
         return [*self.results, *updated]
 
 
-def needed(roots: Sequence[Node], followed: Callable[[Node], bool]) -> list[Node]:
-    """`roots` and what they need, inputs first. Going newest first, it knows on reaching a loop or
-    a branch which items are read, and so what that need not compute."""
-    seen = set(roots)
-    waiting, found = sorted((-node.id, node) for node in seen), []
-    read: dict[Node, set[int]] = defaultdict(set)
-    while waiting:
-        node = heapq.heappop(waiting)[1]
-        found.append(node)
-        if not followed(node):
-            continue
-        if node.primitive is p.GET:
-            read[node.inputs[0]].add(node.attrs["index"])
-        elif "block" in node.attrs:
-            node.inputs = node.attrs["block"].inputs_for(read[node])
-        for source in node.inputs:
-            if source not in seen:
-                seen.add(source)
-                heapq.heappush(waiting, (-source.id, source))
-    return found[::-1]
+class Carry(NamedTuple):
+    start: Node
+    parameter: Node
+    next: Node
+
+
+class Loop(NamedTuple):
+    """Its outputs are the last `carries`, a stack of each of `stacks`, and if it `counts`, the
+    number of iterations. A variable that the body changes is one more carry."""
+
+    bodies: Sequence[Program]
+    limit: Node
+    counter: Node
+    carries: Sequence[Carry]
+    rows: dict[Node, Node]
+    """The sequence whose row each of these parameters is."""
+    stacks: Sequence[Node]
+    counts: bool
+    length: Extent
+    reverse: bool
+    conditional: bool
+
+
+class Branch(NamedTuple):
+    bodies: Sequence[Program]
+    """For true and for false. The nodes outside that each reads are its feeds."""
+
+
+def needed(roots: Iterable[Node], followed: Callable[[Node], bool]) -> list[Node]:
+    """`roots` and what they need, inputs first."""
+    found = set(roots)
+    unvisited = list(found)
+    while unvisited:
+        if followed(node := unvisited.pop()):
+            for source in (
+                (*node.inputs, *node.siblings) if node.sibling_references else node.inputs
+            ):
+                if source not in found:
+                    found.add(source)
+                    unvisited.append(source)
+    return sorted(found, key=operator.attrgetter("id"))
+
+
+def every_node(nodes: Sequence[Node]) -> list[Node]:
+    """`nodes`, and those in the bodies of any that are loops or branches."""
+    bodies = [body for x in nodes if x.block and x.is_first for body in x.block.bodies]
+    return [*nodes, *(x for body in bodies for x in every_node(body.nodes))]
 
 
 class Runner(Protocol):
@@ -193,11 +222,11 @@ class Runner(Protocol):
     def source(self) -> str: ...
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
-        """The function from feeds to results, given a number for each of the program's names."""
+        """The function from feeds to results, given a number for each of the program's symbols."""
 
-    def instalments(self, *sizes: int) -> Iterator[float]:
+    def compile_steps(self, *sizes: int) -> Iterator[float]:
         """Does the compiling that `bind` would, in parts, and gives the cost of each."""
 
 
-def bytes_at_hand(node: Node) -> int:
-    return int(example(node.size)) * node.dtype.itemsize
+def hinted_bytes(node: Node) -> int:
+    return hint(node.size) * node.dtype.itemsize

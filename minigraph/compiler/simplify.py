@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..support import shapes
-from ..support.numerics import count, stretched_axes
-from .program import Node
-from .traits import is_elementwise
+from ..core import shapes
+from .program import FLOAT_POWER, Node
 
 # Beyond this, products would round more than `power` does.
 _HIGHEST_POWER_BY_PRODUCTS = 8
@@ -22,9 +20,9 @@ _HIGHEST_POWER_BY_PRODUCTS = 8
 
 def simplified(node: Node) -> Node | None:
     """A cheaper node with the same value, if there is one."""
-    rule = _RULES.get(node.primitive)
+    rule = _RULES.get(node.primitive, _as_reshape if node.primitive.kind == "reshape" else None)
     cheaper = rule(node, *node.inputs) if rule else None
-    if cheaper is None and is_elementwise(node):
+    if cheaper is None and node.primitive.kind == "elementwise":
         cheaper = _broadcast_last(node)
     if cheaper is None or cheaper.shape == node.shape:
         return cheaper
@@ -77,12 +75,12 @@ def _matrix_transpose(node: Node, x: Node) -> Node:
 
 
 def _sum_to(node: Node, x: Node) -> Node:
-    axes = stretched_axes(x.shape, node.shape)
+    axes = p.broadcast_axes(x.shape, node.shape)
     return x.apply(p.SUM, axes=axes, keepdims=False).reshaped(node.shape)
 
 
 def _mean(node: Node, x: Node) -> Node:
-    terms: Node = node.builder.size(count(x.shape, node.attrs["axes"]), x.dtype)
+    terms: Node = node.builder.size(p.count(x.shape, node.attrs["axes"]), x.dtype)
     return x.apply(p.SUM, **node.attrs) / terms
 
 
@@ -105,10 +103,18 @@ def _transpose(node: Node, x: Node) -> Node | None:
     return None if perm == given else x.apply(p.TRANSPOSE, perm=perm)
 
 
-def _index(node: Node, x: Node) -> Node | None:
+def _index(node: Node, x: Node, *more: Node) -> Node | None:
     """Also for PLACE, its mirror image."""
-    whole = all(item in (None, ..., slice(None)) for item in node.attrs["key"])
-    return x.reshaped(node.shape) if whole else None
+    key = node.attrs["key"] if node.primitive is p.INDEX else node.attrs["keys"][0]
+    whole = all(item in (None, ..., slice(None)) for item in key)
+    return x.reshaped(node.shape) if whole and not more else None
+
+
+def _fit(node: Node, x: Node) -> Node:
+    if x.shape == node.shape or len(x.shape) != len(node.shape):
+        return x.reshaped(node.shape)
+    corner = p.overlap(x.shape, node.shape)
+    return x.apply(p.INDEX, key=corner).apply(p.PLACE, keys=(corner,), shape=node.shape)
 
 
 def _reduction(node: Node, x: Node) -> Node | None:
@@ -137,8 +143,8 @@ def _power(node: Node, x: Node, exponent: Node) -> Node | None:
     whole = range(
         -_HIGHEST_POWER_BY_PRODUCTS * (x.dtype.kind == "f"), _HIGHEST_POWER_BY_PRODUCTS + 1
     )
-    if n not in whole:
-        return None
+    if n not in whole:  # For integers, NumPy's loop may raise an error.
+        return x.apply(FLOAT_POWER, exponent) if x.dtype.kind == "f" else None
     if n <= 0:
         return x.builder.apply(p.DIVIDE, 1, x).apply(p.POWER, -n) if n else exponent + 1
     return x if n == 1 else x.apply(p.POWER, n - n // 2) * x.apply(p.POWER, n // 2)
@@ -194,10 +200,8 @@ def _equal(node: Node, a: Node, b: Node) -> Node | None:
 
 _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     # These never reach the rest of the compiler.
-    **dict.fromkeys((p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT, p.CUSTOM_GRADIENT), _first_input),
-    **dict.fromkeys((p.EXPAND_DIMS, p.SQUEEZE, p.AS_MATRIX), _as_reshape),
-    **dict.fromkeys((p.ROW_CONDITION, p.LABEL_ROWS), _as_reshape),
-    p.ENSURE_SHAPE: _first_input,
+    **dict.fromkeys((p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT), _first_input),
+    p.FIT: _fit,
     p.MATRIX_TRANSPOSE: _matrix_transpose,
     p.SUM_TO: _sum_to,
     p.MEAN: _mean,
@@ -206,7 +210,7 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.ROOT_OF_SQUARES: lambda node, x: x.apply(p.SQRT),
     p.IS_FED: lambda node, *_: node.builder.constant(np.array(True)),
     p.SHAPE: _shape,
-    p.COUNT: lambda node: node.builder.size(count(**node.attrs), node.dtype),
+    p.COUNT: lambda node: node.builder.size(p.count(**node.attrs), node.dtype),
     # These may.
     p.BROADCAST: _broadcast,
     p.RESHAPE: _reshape,

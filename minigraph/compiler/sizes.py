@@ -1,8 +1,8 @@
-"""Named sizes, such as the batch size `n`, and the sums and products of them that shapes hold.
+"""Symbolic sizes, such as the batch size `n`, and the polynomials in them that shapes hold.
 
-The rules that work out shapes take these in place of ints. A name stands for any size from 2 up,
+The rules that work out shapes take these in place of ints. A symbol stands for any size from 2 up,
 so it never broadcasts and equals nothing but itself. Where a rule asks more, as in `n > 5`, it gets
-the answer for the sizes at hand, and that answer becomes a condition of the plan. Where it needs
+the answer for the present sizes, and that answer becomes a condition of the plan. Where it needs
 the very number, `NumberNeeded` is raised, and the plan is made for one size alone.
 """
 
@@ -13,28 +13,27 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
-Extent: TypeAlias = Any
-"""An int or a `Size`."""
-Terms: TypeAlias = dict[tuple["Name", ...], Any]
+Terms: TypeAlias = dict[tuple["Symbol", ...], Any]
 
 
 class NumberNeeded(Exception):
-    """A named size will not do."""
+    """A symbolic size will not do."""
 
 
-class Name:
-    """`example` is the size at hand, and `conditions` collects the formulas that must stay >= 0."""
+class Symbol:
+    """`hint` is the present size, and `conditions` collects the formulas that must stay >= 0."""
 
-    def __init__(self, text: str, example: int, conditions: set[Size] | None = None) -> None:
-        self.text, self.example, self.conditions = text, example, conditions
-        self.size = Size({(self,): 1})
+    def __init__(self, text: str, hint: int, conditions: set[Polynomial] | None = None) -> None:
+        self.text, self.hint = text, hint
+        self.conditions = set() if conditions is None else conditions
+        self.size = Polynomial({(self,): 1})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Name, (self.text, self.example, set())
+        return Symbol, (self.text, self.hint)
 
 
-class Size:
-    """A polynomial in names. Arithmetic that leaves no name in it gives a plain number."""
+class Polynomial:
+    """A polynomial in symbols. Arithmetic that leaves no symbol in it gives a plain number."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms, self._hash = terms, hash(frozenset(terms.items()))
@@ -43,12 +42,12 @@ class Size:
         self._at_least: dict[Extent, bool] = {}
 
     @cached_property
-    def names(self) -> set[Name]:
+    def symbols(self) -> set[Symbol]:
         return {name for product in self.terms for name in product}
 
     @cached_property
-    def example(self) -> Any:
-        return sum(k * math.prod(x.example for x in product) for product, k in self.terms.items())
+    def hint(self) -> Any:
+        return sum(k * math.prod(x.hint for x in product) for product, k in self.terms.items())
 
     def __add__(self, other: Extent) -> Extent:
         terms = dict(self.terms)
@@ -99,20 +98,19 @@ class Size:
             terms[tuple(rest)] = factor // by
         return _simplest(terms)
 
-    def __rfloordiv__(self, other: Extent) -> Extent:
+    def __index__(self, *_: object) -> int:
         raise NumberNeeded
 
-    def __index__(self) -> int:
-        raise NumberNeeded
+    __rfloordiv__ = __truediv__ = __rtruediv__ = __mod__ = __rmod__ = __pow__ = __abs__ = __index__
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Size) and self.terms == other.terms)
+        return self is other or (isinstance(other, Polynomial) and self.terms == other.terms)
 
     def __hash__(self) -> int:
         return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Size, (self.terms,)  # A name has another hash in another process.
+        return Polynomial, (self.terms,)  # A symbol has another hash in another process.
 
     def __ge__(self, other: Extent) -> bool:
         if other not in self._at_least:
@@ -140,28 +138,31 @@ class Size:
         return " + ".join(spelt).replace("+ -", "- ")
 
 
+Extent: TypeAlias = int | Polynomial
+
+
 def _terms(value: Extent) -> Terms:
-    return value.terms if isinstance(value, Size) else {(): value}
+    return value.terms if isinstance(value, Polynomial) else {(): value}
 
 
 def _simplest(terms: Terms) -> Extent:
     terms = {product: factor for product, factor in terms.items() if factor}
-    return Size(terms) if any(terms) else terms.get((), 0)
+    return Polynomial(terms) if any(terms) else terms.get((), 0)
 
 
 def _assumed(margin: Extent) -> bool:
     """Whether `margin >= 0`. The answer is recorded, unless no size could change it."""
-    holds = bool(example(margin) >= 0)
+    holds = bool(hint(margin) >= 0)
     needed = margin if holds else -margin - 1
-    if least(needed) < 0:
-        for name in needed.names:
+    if isinstance(needed, Polynomial) and least(needed) < 0:
+        for name in needed.symbols:
             name.conditions.add(needed)
     return holds
 
 
-def example(size: Extent) -> Any:
-    """The number at hand. It is for choices that affect only speed."""
-    return size.example if isinstance(size, Size) else size
+def hint(size: Extent) -> int:
+    """The present number. It is for choices that affect only speed."""
+    return size.hint if isinstance(size, Polynomial) else size
 
 
 def least(size: Extent) -> Any:
@@ -172,8 +173,8 @@ def least(size: Extent) -> Any:
     return sum(factor * 2 ** len(product) for product, factor in terms.items())
 
 
-def formula(sizes: Iterable[Extent], names: Sequence[Name]) -> Callable[..., tuple[Any, ...]]:
-    """The function from a number for each of `names` to the numbers of `sizes`."""
-    source = f"lambda {', '.join(x.text for x in names)}: ({''.join(f'{x},' for x in sizes)})"
+def formula(sizes: Iterable[object], symbols: Sequence[Symbol]) -> Callable[..., tuple[Any, ...]]:
+    """The function from a number for each of `symbols` to the numbers of sizes or of shapes."""
+    source = f"lambda {', '.join(x.text for x in symbols)}: ({''.join(f'{x},' for x in sizes)})"
     function: Callable[..., tuple[Any, ...]] = eval(source, {})
     return function

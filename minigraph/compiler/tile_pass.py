@@ -14,20 +14,19 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..support.dtypes import Array, float64
-from ..support.numerics import long_side_contiguous
+from ..core import Array
 from . import workers
 from .program import Program, Runner
 from .rows import Rows
-from .sizes import Name, formula
+from .sizes import formula
 from .tile_size import Tiling, tiling_for
-from .traits import traits
+from .tiles import Pass, combined
 
 _FEWEST_TILES, _MANY_TILES = 3, 16
 _FOR_EACH_ARRAY = 10
 
 
-class TilePass:
+class TilePass(Pass):
     kind = "tiles"
 
     def __init__(
@@ -38,25 +37,27 @@ class TilePass:
         runner: Callable[[Program, bool], Runner],
         threads: int = 0,
     ) -> None:
-        self._threads = threads
-        self.program, self._compiled, self._make_runner = program, compiled, runner
-        self._tile = rows.for_any_number(program, Name("rows", 1024, set()))
-        self._rows_at = formula([rows.count], program.names)
-        self._shapes_at = formula([x.shape for x in program.results], program.names)
+        super().__init__(program, rows)
+        self._threads, self._compiled, self._make_runner = threads, compiled, runner
+        self._rows_at = formula([rows.count], program.symbols)
+        self._shapes_at = formula([x.shape for x in program.results], program.symbols)
         self._axes = [rows.axis(x) for x in program.feeds]
+        ends = [(x, rows.axis(x)) for x in (*program.feeds, *program.results)]
+        each = [1 if at is None else rows.per_row(x.shape[at]) for x, at in ends]
+        self._per_row_at = formula(each, program.symbols)
         self._sums = defaultdict(list)
         """The results without rows, by how they combine. Each group is one array in a tile."""
         for at, node in enumerate(program.results):
             if not rows.touches(node):
-                self._sums[traits(node).combine, node.dtype].append(at)
-        self._tiling = tiling_for(self._tile, compiled)
+                self._sums[node.primitive.combine, node.dtype].append(at)
+        self._tiling = tiling_for(self.tile, compiled)
 
     @cached_property
     def runner(self) -> Any:
-        return self._make_runner(self._tile, self._compiled)
+        return self._make_runner(self.tile, self._compiled)
 
     @property
-    def source(self) -> str:
+    def source(self) -> str:  # type: ignore[override]
         return f"# For each tile of {self._tiling.size} rows:\n{self.runner.source}"
 
     def repays(self, work: float, *sizes: int) -> bool:
@@ -67,9 +68,9 @@ class TilePass:
         fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
         return bool(self._rows_at(*sizes)[0] >= max(fewest * self._tiling.size, 32))
 
-    def instalments(self, *sizes: int) -> Iterator[float]:
+    def compile_steps(self, *sizes: int) -> Iterator[float]:
         runner = self.runner
-        yield from getattr(runner, "for_contiguous_tiles", runner).instalments(
+        yield from getattr(runner, "for_contiguous_tiles", runner).compile_steps(
             *sizes, self._tiling.size
         )
 
@@ -102,26 +103,25 @@ class TilePass:
             None if at in columns else np.empty(shapes[at], x.dtype) for at, x in enumerate(nodes)
         ]
         totals: dict[Any, Array] = {}
-        for start, tiles, last in _rounds(rows, size, tiling):
-            outputs: list[Any] = [x if x is None else x[start:] for x in results]
+        each = self._per_row_at(*sizes)[len(feeds) :]
+        for start, tiles, last in _waves(rows, size, tiling):
+            outputs: list[Any] = [x if x is None else x[start * k :] for x, k in zip(results, each)]
             tables: dict[Any, Array] = {}
             for key, group in self._sums.items():
                 tables[key] = np.empty((tiles + bool(last), columns[group[-1]].stop), key[1])
                 for at in group:
                     outputs[at] = tables[key][:, columns[at]]
-            self._round(sizes, feeds, outputs, columns, start, tiles, size, last)
+            self._wave(sizes, feeds, outputs, columns, start, tiles, size, last)
             for key, table in tables.items():
-                long = rows > _MANY_TILES * size and table.dtype.kind == "f"
-                combine, wide = key[0], float64 if long else table.dtype
-                total = combine.reduce(long_side_contiguous(table), 0, wide)
-                totals[key] = combine(totals[key], total) if start else total
+                total = combined(key[0], table, wide=rows > _MANY_TILES * size)
+                totals[key] = key[0](totals[key], total) if start else total
         for key, group in self._sums.items():
             flat = totals[key].astype(key[1], copy=False)
             for at in group:
                 results[at] = flat[columns[at]].reshape(shapes[at])[()]
         return results
 
-    def _round(
+    def _wave(
         self,
         sizes: tuple[int, ...],
         feeds: Sequence[Array],
@@ -136,33 +136,44 @@ class TilePass:
         made ready here first, so that the others need the GIL only to start and to stop."""
         threads = max(1, min(tiles, self._threads or workers.count(), self._tiling.most_threads))
         in_place = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
+        per_row = self._per_row_at(*sizes)
+        each = per_row[len(feeds) :]
 
         def stretch(first: int, count: int, length: int) -> Callable[[], None]:
             row, sweep, parts = start + first * size, None, outputs
             if length != size:
-                parts = [x[first if at in summed else first * size :] for at, x in enumerate(parts)]
+                parts = [
+                    x[first if at in summed else first * size * each[at] :]
+                    for at, x in enumerate(parts)
+                ]
                 first = 0
             if in_place is not None:
                 kernel, strides = in_place
                 pitches = [
-                    x.strides[0] * (1 if at in summed else length) for at, x in enumerate(parts)
+                    x.strides[0] * (1 if at in summed else length * each[at])
+                    for at, x in enumerate(parts)
+                ]
+                steps = [
+                    0 if a is None else x.strides[a] * k
+                    for x, a, k in zip(feeds, self._axes, per_row)
                 ]
                 sweep = kernel.sweep(
-                    (*sizes, length, *strides), feeds, self._axes, length, parts, pitches
+                    (*sizes, length, *strides), feeds, steps, length, parts, pitches
                 )
 
             def work() -> None:
                 # A kernel stops at a tile that fails a check, which is then run here for its error.
                 for tile in range(sweep(row, count, 0, count, first) if sweep else 0, count):
-                    rows = slice(row + tile * length, row + (tile + 1) * length)
+                    low, high = row + tile * length, row + (tile + 1) * length
                     pieces = [
-                        x if a is None else x[p.along(a, rows)] for x, a in zip(feeds, self._axes)
+                        x if a is None else x[p.along(a, slice(low * k, high * k))]
+                        for x, a, k in zip(feeds, self._axes, per_row)
                     ]
                     for at, value in enumerate(self.runner.bind(*sizes, length)(*pieces)):
                         if at in summed:
                             parts[at][first + tile] = np.ravel(value)
                         else:
-                            parts[at][(first + tile) * length :][:length] = value
+                            parts[at][(first + tile) * len(value) :][: len(value)] = value
 
             return work
 
@@ -177,11 +188,11 @@ class TilePass:
         workers.run_all([own_work, *works[1:]])
 
 
-def _rounds(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:
-    """For each round: its first row, its whole tiles, and the rows of an odd last tile or 0."""
+def _waves(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:
+    """For each wave of tiles: its first row, its whole tiles, and the rows of any odd tile."""
     tiles, last = divmod(rows, size)
     if last == 1:  # One row would need a plan of its own.
         tiles, last = tiles - 1, size + 1
-    firsts = range(0, max(tiles, 1), tiling.tiles_a_round)
-    counts = [min(tiling.tiles_a_round, tiles - first) for first in firsts]
+    firsts = range(0, max(tiles, 1), tiling.tiles_a_wave)
+    counts = [min(tiling.tiles_a_wave, tiles - first) for first in firsts]
     return [(first * size, n, last * (first + n == tiles)) for first, n in zip(firsts, counts)]

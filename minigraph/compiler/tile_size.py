@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import primitives as p
-from .program import Node, Program, bytes_at_hand
+from .costs import goes_to_blas
+from .program import Node, Program, hinted_bytes
 from .rows import Rows
-from .sizes import example
-from .traits import goes_to_blas, traits
+from .sizes import hint
 
 _KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**19, 2**23
 _BY_COLUMNS_TILE_BYTES = 2**20
@@ -25,8 +25,8 @@ _LONG_RUN, _SHORT_RUN = 1024, 128
 _BLAS_THREADS_FROM = 400_000
 # Python code holds the GIL between its calls, so more threads would only queue for it.
 _MOST_PYTHON_THREADS = 4
-# Tiles go in rounds. That bounds the memory for their sums, and the wait after a Ctrl-C.
-_ROUND_SUMS_BYTES, _ROUND_WORK_BYTES = 2**22, 2**30
+# Tiles go in waves. That bounds the memory for their sums, and the wait after a Ctrl-C.
+_WAVE_SUMS_BYTES, _WAVE_WORK_BYTES = 2**22, 2**30
 
 
 class Tiling(NamedTuple):
@@ -34,20 +34,22 @@ class Tiling(NamedTuple):
     size_by_columns: int
     """In Fortran order each column of a tile lies apart, and needs length to be read fast."""
     most_threads: int
-    tiles_a_round: int
+    tiles_a_wave: int
 
 
 def tiling_for(tile: Program, compiled: bool) -> Tiling:
-    """`tile` is the program of one tile, whose last name is its number of rows."""
-    name = tile.names[-1]
-    rows = Rows(name.size)
+    """`tile` is the program of one tile, whose last symbol is its number of rows."""
+    symbol = tile.symbols[-1]
+    rows = Rows(symbol.size)
 
     def row_bytes(nodes: Sequence[Node]) -> list[int]:
-        return [1, *(bytes_at_hand(x) // name.example for x in nodes if rows.touches(x))]
+        return [1, *(hinted_bytes(x) // symbol.hint for x in nodes if rows.touches(x))]
 
     every = row_bytes([*tile.feeds, *tile.nodes])
     widest = max(every)
-    products = [(*x.inputs[0].shape, x.shape[1]) for x in tile.nodes if x.primitive is p.MATMUL]
+    products = [
+        (*x.inputs[0].shape[-2:], x.shape[-1]) for x in tile.nodes if x.primitive is p.MATMUL
+    ]
     if any(goes_to_blas(*sizes) for sizes in products):
         size, threads = _BLAS_TILE_BYTES // widest, 1
     elif compiled and _fits_one_kernel(tile):
@@ -56,17 +58,17 @@ def tiling_for(tile: Program, compiled: bool) -> Tiling:
         # Wide rows have long sums to write out, which a few rows would not repay.
         size = max(size, min(4 * _KERNEL_TILE_BYTES // widest, _SHORT_RUN))
     else:
-        made = max(row_bytes([x for x in tile.nodes if traits(x).form != "view"]))
+        made = max(row_bytes([x for x in tile.nodes if x.primitive.form != "view"]))
         size = min(_NUMPY_TILE_BYTES // made, _BLAS_TILE_BYTES // widest)
-        largest = max((example(math.prod(x)) // name.example * size for x in products), default=0)
+        largest = max((hint(math.prod(x)) // symbol.hint * size for x in products), default=0)
         threads = _MOST_PYTHON_THREADS if compiled or largest < _BLAS_THREADS_FROM else 1
     _keep_freed_memory()
 
     # Writing out a tile's sums must be little work beside finding them.
-    sums_bytes = 1 + sum(bytes_at_hand(x) for x in tile.results if not rows.touches(x))
+    sums_bytes = 1 + sum(hinted_bytes(x) for x in tile.results if not rows.touches(x))
     size = max(size, min(32 * sums_bytes, _BLAS_TILE_BYTES) // sum(every), 16) // 16 * 16
     by_columns = max(size, min(_LONG_RUN, _BY_COLUMNS_TILE_BYTES // widest // 16 * 16))
-    tiles = min(_ROUND_SUMS_BYTES // sums_bytes, _ROUND_WORK_BYTES // (size * sum(every)))
+    tiles = min(_WAVE_SUMS_BYTES // sums_bytes, _WAVE_WORK_BYTES // (size * sum(every)))
     return Tiling(size, by_columns, threads, max(tiles, 2))
 
 

@@ -10,10 +10,44 @@ again what it needs of the first.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 
+import numpy as np
+
+from .. import primitives as p
+from ..core import Array
+from ..core.dtypes import float64
 from .program import Node, Program
 from .rows import Rows
-from .traits import traits
+from .sizes import Symbol, hint
+
+# Each pass repeats some of those before it. Past this many, whole arrays are better.
+_MOST_PASSES = 8
+
+
+class Pass:
+    """One pass over the rows, which NumPy code calls. Threads and Dask are its two back ends."""
+
+    source = ""
+
+    def __init__(self, program: Program, rows: Rows) -> None:
+        self.program, self.rows = program, rows
+        symbol = (
+            Symbol("chunk", hint(rows.count), set())
+            if rows.on_dask
+            else Symbol("rows", 1024, set())
+        )
+        self.tile = rows.for_any_number(program, symbol)
+        """The program for some of the rows. Their number is its last symbol."""
+
+    def compile_steps(self, *sizes: int) -> Iterator[float]:
+        return iter(())
+
+
+def combined(combine: np.ufunc, parts: Array, wide: bool) -> Array:
+    """The results of several tiles as one, in a fixed order. `wide` floats go on in float64."""
+    dtype = float64 if wide and parts.dtype.kind == "f" else parts.dtype
+    return np.asarray(combine.reduce(p.long_side_contiguous(parts), 0, dtype))
 
 
 def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
@@ -22,9 +56,12 @@ def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
     summed: set[Node] = set()
     needed_whole = set(program.outputs)
     for node in reversed(program.nodes):
-        if (node not in needed_whole or rows.can_be_joined(node)) and rows.kept_apart(node):
+        # A pass writes its results tile after tile, so their rows must be the first axis.
+        if (
+            node not in needed_whole or rows.on_dask or rows.axis(node) == 0
+        ) and rows.is_row_parallel(node):
             by_rows.add(node)
-        elif rows.added_up(node):
+        elif rows.is_reduction(node):
             summed.add(node)
         else:
             needed_whole.update(node.inputs)
@@ -39,18 +76,18 @@ def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
         stage_of[node] = stage
         if node in summed or node in needed_whole or node in checked or not inside:
             (ends if inside else outside)[stage].append(node)
-    if not 0 < len(ends) <= rows.most_passes:
+    if not ends or (len(ends) > _MOST_PASSES and not rows.on_dask):
         return None
 
     steps: list[Node | Program] = []
     for stage in range(max(stage_of.values()) + 1):
         steps += outside[stage]
         if stage in ends:
-            valued = (x for x in ends[stage] if traits(x).form != "check")
+            valued = (x for x in ends[stage] if x.primitive.kind != "check")
             results = [x for x in valued if x in summed or x in needed_whole]
             checks = [x for x in ends[stage] if x in checked]
             feeds = _feeds(ends[stage], by_rows, rows)
-            steps.append(Program(feeds, results, (), checks, program.names))
+            steps.append(Program(feeds, results, (), checks, program.symbols))
     return steps
 
 

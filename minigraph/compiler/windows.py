@@ -1,17 +1,19 @@
 """Slices whose start is known only at run time, but whose length is fixed, such as `x[i : i + 32]`.
 
 They become gathers, so that a new start needs no new plan. That assumes that the slice stays inside
-the tensor. If one does not, it gets a plan for each size from then on.
+the tensor. A run in which one does not is planned again.
 """
 
+import operator
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor
-from ..support.attributes import map_attrs
-from ..support.dtypes import int64
-from .program import ASSUMED, Node
+from ..core import Tensor
+from ..core.dtypes import int64
+from ..core.tensor import replaced
+from .program import ASSUMED, Extents, Node
 from .sizes import Extent
 
 
@@ -19,41 +21,37 @@ def moving_window(tensor: Tensor, nodes: Mapping[Tensor, Node]) -> Node | None:
     """The value of such a slice or of its gradient, or None if `tensor` is anything else."""
     if tensor.primitive not in (p.INDEX, p.PLACE):
         return None
-    attrs = map_attrs(tensor.attrs, lambda x: _formula(nodes[x]), lambda x: nodes[x].shape)
-    x = nodes[tensor.inputs[0]]
-    shape = x.shape if tensor.primitive is p.INDEX else attrs["shape"]
-    key, moves, sizes, axis = [], [], iter(shape), 0
-    for item in p.spelt_out(attrs["key"], len(shape)):
-        size = 1 if item is None else next(sizes)
-        if isinstance(item, slice) and Node in map(type, (item.start, item.stop, item.step)):
-            indices = _indices(item, size)
-            if indices is None:
-                return None
-            moves.append((axis, indices, size))
-            item = slice(None)
-        key.append(item)
-        axis += not isinstance(item, int)
-    if not moves:
+    attrs = replaced(tensor.attrs, lambda x: _formula(nodes[x]), lambda x: nodes[x].shape)
+    parts = [nodes[x] for x in tensor.inputs]
+    shape = attrs.get("shape", parts[0].shape)
+    windows = [_window(key, shape) for key in attrs.get("keys") or [attrs["key"]]]
+    if not all(windows):
         return None
-    if tensor.primitive is p.INDEX:
-        x = x.apply(p.INDEX, key=tuple(key))
-    for axis, indices, size in moves:
+    terms = []
+    for x, (axis, indices) in zip(parts, filter(None, windows)):
         first, last = indices.apply(p.INDEX, key=(0,)), indices.apply(p.INDEX, key=(-1,))
-        inside = last.apply(p.LESS, x.builder.size(size, int64))
+        inside = last.apply(p.LESS, x.builder.size(shape[axis], int64))
         x.builder.check(ASSUMED, first.apply(p.GREATER_EQUAL, 0).apply(p.AND, inside))
         if tensor.primitive is p.INDEX:
-            x = x.apply(p.GATHER, indices, axis=axis)
-        else:
-            x = x.apply(p.SCATTER, indices, axis=axis, size=size)
-    return x if tensor.primitive is p.INDEX else x.apply(p.PLACE, key=tuple(key), shape=shape)
+            return x.apply(p.GATHER, indices, axis=axis)
+        terms.append(x.apply(p.SCATTER, indices, axis=axis, size=shape[axis]))
+    return reduce(operator.add, terms)
+
+
+def _window(key: p.Key, shape: Extents) -> tuple[int, Node] | None:
+    """The axis and the indices of a key that cuts one axis alone, as `x[...]` makes them."""
+    key, axes = p.full_key(key, len(shape)), p.cut_axes(key, shape)
+    item = key[axes[0]] if len(axes) == 1 and len(key) == len(shape) else None
+    indices = _indices(item) if isinstance(item, slice) else None
+    return None if indices is None else (axes[0], indices)
 
 
 def _formula(node: Node) -> Any:
-    value = node.before_the_run
+    value = node.static_value
     return node if value is None or node.shape or node.dtype.kind not in "iu" else value.item()
 
 
-def _indices(item: slice, size: Extent) -> Node | None:
+def _indices(item: slice) -> Node | None:
     if not (
         isinstance(item.start, Node) and isinstance(item.stop, Node) and item.step in (None, 1)
     ):

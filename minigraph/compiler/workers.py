@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from queue import SimpleQueue
 
+from ..core.errors import InvalidArgumentError
 from ..support import cores
-from ..support.errors import InvalidArgumentError
 
 _this_thread = threading.local()
 

@@ -1,65 +1,164 @@
 """Variables: the nodes whose values last from one run to the next, and the ops that set them.
 
-Training is nothing more than running `w.apply(ASSIGN_SUB, rate * gradient)` again and again.
+Training is nothing more than running `w.assign_sub(rate * gradient)` again and again.
 """
 
-from collections.abc import Callable
-from typing import Any
+from bisect import insort
+from collections.abc import Callable, Collection
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ..support import numerics, shapes
-from ..support.dtypes import Array
-from .graph import Tensor
-from .interpreter import Run, initialised
+from . import dtypes, shapes
+from .context import TOP_LEVEL, session_or_default
+from .dtypes import Array, DTypeLike
+from .errors import DTypeError, FailedPreconditionError, ShapeError, refuse, user_line
+from .graph import ancestors, convert_to_tensor, substitute
+from .interpreter import Run
 from .primitive import Primitive
-
-VARIABLE = Primitive(
-    "Variable",
-    lambda run, node, **_: run.stored.get(node),
-    shape=shapes.declared,
-    kind="source",
-    stateful=True,
-)
+from .rules import IDENTITY, unchanged
+from .tensor import Tensor, TensorLike
 
 
-def _update(name: str, combine: Callable[[Array, Array], Any] | None, takes: str) -> Primitive:
-    """An op of a variable and a value, which evaluates to the variable's new value.
+class Uninitialised:
+    """The value of a variable that has none. It is an error only if something uses it."""
 
-    A third input names the only rows that change. An optimizer's updates are `guarded`.
-    """
+    def __init__(self, variable: Tensor) -> None:
+        self.variable = variable
 
-    def update(run: Run, node: Tensor, _: Any, value: Any, rows: Any = None, **attrs: bool) -> Any:
-        # In short: pending[variable] = combine(its latest value, value). The rest is checks.
-        variable, new = node.inputs[0], initialised(node.inputs[1], value)
-        shapes.assigned(variable.dims, new.shape, *([] if rows is None else [rows.shape]))
-        if combine or attrs.get("guarded") or rows is not None:
-            whole = initialised(variable, run.latest(variable))
-            old = whole if rows is None else numerics.gathered(whole, rows, 0)
-            new = np.asarray(combine(old, new)) if combine else new
-            if run.guard and attrs.get("guarded"):
-                numerics.stay_finite(new, old)
-            new = new if rows is None else numerics.with_rows(whole, rows, new)
-        run.pending[variable] = new
+    def __getattr__(self, _: str) -> NoReturn:
+        raise FailedPreconditionError(f"{self.variable.name!r} is not initialised.")
+
+
+def latest(run: Run, node: Tensor, *otherwise: Any) -> Any:
+    """The value of the variable of `node` after the run's updates so far."""
+    assert node.variable is not None
+    fallback = otherwise[1] if otherwise[1:] else Uninitialised(node.variable)
+    return run.pending.get(node.variable, run.stored.get(node.variable, fallback))
+
+
+def assigned(variable: shapes.Shape, value: shapes.Shape, **_: object) -> shapes.Shape:
+    if not shapes.compatible(variable, value):
+        raise ShapeError(
+            f"The variable has shape {shapes.show(variable)} but the value {shapes.show(value)}."
+        )
+    return variable
+
+
+def _update(name: str, combine: Callable[[Array, Array], Any] | None, types: str) -> Primitive:
+    """An op of a variable and a value, which evaluates to the variable's new value."""
+
+    def update(run: Run, node: Tensor, _: object, value: Array, **attrs: object) -> Array:
+        assigned(node.dims, value.shape)
+        new = value if combine is None else np.asarray(combine(latest(run, node).view(), value))
+        run.pending[node.writes[0]] = new
         return new
 
-    return Primitive(name, update, (), shapes.assigned, "update", takes * 2 + "i", stateful=True)
+    return Primitive(name, update, None, assigned, "update", types, effects=True)
 
 
+# fmt: off
+VARIABLE = Primitive("Variable", lambda run, node, **_: run.stored.get(node, Uninitialised(node)),
+                     shape=shapes.declared, effects=True)
 ASSIGN = _update("Assign", None, "a")
-ASSIGN_ADD = _update("AssignAdd", np.add, "n")
-ASSIGN_SUB = _update("AssignSub", np.subtract, "n")
+ASSIGN_ADD, ASSIGN_SUB = _update("AssignAdd", np.add, "n"), _update("AssignSub", np.subtract, "n")
+# A second input is the value to give if the variable has none yet.
+READ = Primitive("ReadVariableOp", latest, [unchanged, None], unchanged, "read", "a", effects=True)
+# fmt: on
+
+
+def _assigning(primitive: Primitive) -> Callable[..., Any]:
+    def method(
+        self: Tensor,
+        value: Any = None,
+        use_locking: bool = False,  # Every run is locked.
+        name: str | None = None,
+        read_value: bool = True,
+        delta: TensorLike | None = None,
+    ) -> Any:
+        """The tensor that changes this variable when it is run."""
+        update = self.graph.apply(primitive, self, value if delta is None else delta, name=name)
+        return update if read_value else update.op
+
+    return method
 
 
 class Variable(Tensor):
-    """A tensor whose value a Session keeps. `mg.Variable` is this with TF1's further arguments."""
+    """A tensor whose value a Session keeps from one run to the next."""
 
-    optimizer: str | None = None
-    """The name of the optimizer whose state this is, if any."""
+    optimizer: str | None = None  # The name of the optimizer whose state this is, if any.
 
-    def __init__(self, start: Tensor, name: str | None = None, trainable: bool = True) -> None:
-        start.graph.add(self, VARIABLE, (), {"shape": start.dims, "dtype": start.dtype}, name)
-        self.trainable, self.initial_value = trainable, start
-        with self.graph.name_scope(self.label + "/"):
-            self.initializer = self.apply(ASSIGN, start).op
-        self.graph.variables.append(self)
+    def __init__(
+        self,
+        initial_value: TensorLike | Callable[[], TensorLike],
+        trainable: bool | None = None,
+        collections: Collection[str] | None = None,
+        validate_shape: bool = True,
+        caching_device: object = None,
+        name: str | None = None,
+        variable_def: None = None,
+        dtype: DTypeLike = None,
+        *,
+        shape: object = None,
+        **unsupported: None,
+    ) -> None:
+        refuse(
+            "Variable", validate_shape=not validate_shape, variable_def=variable_def, **unsupported
+        )
+        if not isinstance(collections, list | tuple | set | None):
+            raise DTypeError(
+                f"collections is a list of names, not {collections!r}.\n  at {user_line()}"
+            )
+        value = initial_value() if callable(initial_value) else initial_value
+        start = convert_to_tensor(value, dtype)
+        graph, dims = start.graph, shapes.merge(start.dims, shapes.as_shape(shape))
+        if shapes.size(dims) is None or start.dtype == dtypes.string:
+            raise ShapeError(
+                f"A variable holds numbers in a fully known shape, but its initial value is "
+                f"{start}. Give it a shape with reshape().\n  built at {user_line()}"
+            )
+        # Wherever a variable is made it is initialised on its own, after those that it reads.
+        start = graph.building.block.lifted(start)
+        with graph.building.setting(block=TOP_LEVEL):
+            read = [x for x in ancestors([start]) if isinstance(x, Variable)]
+            (self.initial_value,) = substitute([start], {x: x.initialized_value() for x in read})
+            graph.add(self, VARIABLE, (), {"shape": dims, "dtype": start.dtype}, name)
+            self.variable, self.saved_as = self, self.label  # The second is for checkpoints.
+            with graph.name_scope(self.label + "/"):
+                self.initializer = self.apply(ASSIGN, self.initial_value).op
+        keys = {"variables"} if collections is None else set(collections)
+        graph.add_to_collections(keys - {"trainable_variables"}, self)
+        self.trainable = trainable is None or trainable or "trainable_variables" in keys
+
+    @property
+    def trainable(self) -> bool:
+        """Whether optimizers change it by default. Setting it affects steps built afterwards."""
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, wanted: bool) -> None:
+        listed = self.graph.get_collection_ref("trainable_variables")
+        if hasattr(self, "_trainable") and self in listed:
+            listed.remove(self)
+        if wanted:
+            insort(listed, self, key=lambda variable: variable.id)
+        self._trainable = bool(wanted)
+
+    assign, assign_add, assign_sub = map(_assigning, [ASSIGN, ASSIGN_ADD, ASSIGN_SUB])
+
+    def initialized_value(self) -> Tensor:
+        """This variable's value once initialised, even in the run that initialises it."""
+        return self.apply(READ, self.initial_value)
+
+    def read_value(self) -> Tensor:
+        return self.apply(IDENTITY)
+
+    def load(self, value: object, session: Any = None) -> None:
+        """Set this variable in a Session, without adding to the graph."""
+        session_or_default(session).load({self: value})
+
+    def eval(self, session: Any = None) -> Any:  # type: ignore[override]
+        """Its value. As in TF1, this takes no feeds."""
+        return super().eval(session=session)
+
+    value, __str__ = read_value, Tensor.__repr__

@@ -1,4 +1,4 @@
-"""The chain rule in words: the share of a tensor's gradient that each of its users sends back.
+"""The chain rule in words: the contribution that each of a tensor's users makes to its gradient.
 
 The formulas are read off the nodes that the gradient rules really built, so they cannot drift from
 what runs.
@@ -8,9 +8,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from ..core.graph import Tensor
-from ..core.shares import Share
-from .backward import Pass
+from ..autodiff.marks import derivative
+from ..control.bodies import bodies_of
+from ..control.custom import CUSTOM_GRADIENT
+from ..core import Tensor
+from ..core.gradients import Contribution
+from .backward import ShownPass, mark_of
+from .bodies import passed_on
 from .formulas import formula, scope_of
 from .shown import Shown
 
@@ -19,35 +23,35 @@ class Sent(NamedTuple):
     """What one card sends back to `x`. A result's own seed has no sender."""
 
     sender: Tensor | None
-    shares: list[Share]
+    contributions: list[Contribution]
 
 
-def sent_to(shown: Shown, back: Pass, x: Tensor) -> Iterator[Sent]:
-    """A card that stands for many ops, as a scope does, sends all their shares as one."""
+def sent_to(shown: Shown, back: ShownPass, x: Tensor) -> Iterator[Sent]:
+    """A card that stands for many ops, as a scope does, sends all their contributions as one."""
     together: dict[Tensor, Sent] = {}
-    for share in back.shares(x):
-        if share.sender is None:
-            yield Sent(None, [share])
-        elif share.sender in shown.places and not shown.places[share.sender].collapsed:
-            yield Sent(share.sender, [share])
+    for contribution in back.contributions(x):
+        if contribution.user is None:
+            yield Sent(None, [contribution])
+        elif contribution.user in shown.places and not shown.places[contribution.user].collapsed:
+            yield Sent(contribution.user, [contribution])
         else:
-            face = shown.face(share.sender)
-            together.setdefault(face, Sent(face, [])).shares.append(share)
+            face = shown.face(contribution.user)
+            together.setdefault(face, Sent(face, [])).contributions.append(contribution)
     yield from together.values()
 
 
-def share_formula(shown: Shown, back: Pass, x: Tensor, sent: Sent) -> str:
+def share_formula(shown: Shown, back: ShownPass, x: Tensor, sent: Sent) -> str:
     sender, done = sent.sender, back.built_by[x]
-    if sender is not None and sender.primitive is p.GET and sender.gradient_of is None:
+    if sender is not None and bodies_of(sender) and sender.role == "forward":
         return f"back through {scope_of(sender)}"
     if sender is not None and shown.places[sender].collapsed:
         return f"back through {shown.name(sender, x)}"
-    arriving = None if sender is None else done.totals.get(sender)
-    if [sender] == back.ys and back.ys[0].derivative is not None:
+    arriving = None if sender is None else done.adjoints.get(sender)
+    if [sender] == back.ys and derivative(back.ys[0]):
         arriving = None  # 1 reads better than ∂(∂y/∂x)/∂(∂y/∂x).
 
     def is_on_a_later_card(gradient: Tensor) -> bool:
-        mark = gradient.derivative
+        mark = derivative(gradient)
         if mark is None or mark.backward is not done or mark.via is not None or sender is None:
             return False
         return mark.x.id > x.id and mark.x in shown.places and mark.x not in back.ys
@@ -55,7 +59,7 @@ def share_formula(shown: Shown, back: Pass, x: Tensor, sent: Sent) -> str:
     def operand(node: Tensor, reader: Tensor) -> Any:
         while node is not arriving and node not in shown.places:
             if is_on_a_later_card(node):
-                return shown.derivative(back.ys, node.derivative.x, x)
+                return shown.derivative(back.ys, mark_of(node).x, x)
             if (inner := looked_through(shown, node)) is None:
                 return node
             node = inner
@@ -63,28 +67,31 @@ def share_formula(shown: Shown, back: Pass, x: Tensor, sent: Sent) -> str:
             return shown.derivative(back.ys, sender, x)
         return shown.name(node, x)
 
-    return "= " + " + ".join(formula(operand(each.gradient, x), operand) for each in sent.shares)
+    return "= " + " + ".join(
+        formula(operand(each.gradient, x), operand) for each in sent.contributions
+    )
 
 
 def looked_through(shown: Shown, node: Tensor) -> Tensor | None:
     """The input of a node that only sees to shapes, or only keeps a NaN out of a gradient."""
+    if (source := passed_on(node)) is not None:
+        return source
     if shown.only_shapes(node):
         return node.inputs[0]
-    if takes_a_detour(node):
+    if is_in_stable_form(node):
         return node.inputs[1]
-    if not _is_a_guard(shown, node):
+    if not _is_a_guard(node):
         return None
     return node.inputs[2 if node.inputs[1].primitive is p.CONSTANT else 1]
 
 
-def takes_a_detour(gradient: Tensor) -> bool:
+def is_in_stable_form(gradient: Tensor) -> bool:
     """Whether a run gets this through a stable form, and not from the formula as it was written."""
     return gradient.primitive is p.WHERE and gradient.inputs[0].primitive is p.IS_FED
 
 
-def _is_a_guard(shown: Shown, node: Tensor) -> bool:
-    owner = node.gradient_of
-    if node.primitive is not p.WHERE or owner is None:
-        return False
-    by_the_user = owner.primitive is p.CUSTOM_GRADIENT or owner in shown.customised
-    return _is_a_guard(shown, owner) if owner.primitive.taken else not by_the_user
+def _is_a_guard(node: Tensor) -> bool:
+    owner = node.owner
+    if node.primitive is not p.WHERE or owner is None or node.role == "mask":
+        return node.primitive is p.WHERE and node.role == "mask"
+    return _is_a_guard(owner) if owner.primitive.taken else owner.primitive is not CUSTOM_GRADIENT

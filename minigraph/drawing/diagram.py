@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from .. import primitives as p
-from ..core.graph import Tensor
-from ..support import shapes
+from ..core import Tensor, shapes
 
 # What tells a box from its neighbours, and its title.
 Box: TypeAlias = tuple[str | int, str]
@@ -27,7 +26,7 @@ class Entry:
     formula: str
     value: str | Grid = ""
     first_non_finite: bool = False
-    shares: Sequence["Entry"] = ()
+    contributions: Sequence["Entry"] = ()
     """What a gradient is the sum of, if the tensor has several users."""
     remark: str = ""
 
@@ -61,7 +60,7 @@ class Diagram(NamedTuple):
     cards: list[Card]
     arrows: list[Arrow]
     steps: Sequence[Entry] = ()
-    """The gradients and their shares, in the order that the chain rule finds them."""
+    """The gradients and their contributions, in the order that the chain rule finds them."""
 
     @property
     def last_step(self) -> int:
@@ -93,10 +92,10 @@ _KINDS: dict[p.Primitive, Kind] = {
 def kind_of(primitive: p.Primitive, tensor: Tensor) -> Kind:
     if primitive.kind == "update":
         return "update"
-    return _KINDS.get(primitive, "op" if tensor.gradient_of is None else "gradient")
+    return _KINDS.get(primitive, "op" if tensor.role == "forward" else "gradient")
 
 
-def shape_label(shape: shapes.Shape) -> str:
+def shape_label(shape: tuple[object, ...] | None) -> str:
     return "" if shape is None else shapes.show(shape) if shape else "scalar"
 
 

@@ -105,8 +105,11 @@ def _invisible(parts: Iterable[Card | Entry | None], moment: _Moment) -> str | N
 
 
 def _entries(card: Card) -> list[Entry]:
-    """From top to bottom, where shares stand above their sum."""
-    return [card.entry, *(x for each in card.gradients.values() for x in (*each.shares, each))]
+    """From top to bottom, where contributions stand above their sum."""
+    return [
+        card.entry,
+        *(x for each in card.gradients.values() for x in (*each.contributions, each)),
+    ]
 
 
 def _port(card: Card, entry: Entry | None) -> str:

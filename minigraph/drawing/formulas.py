@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..support.attributes import map_attrs
-from ..support.dtypes import Array
+from ..autodiff.marks import forward_owner
+from ..control.branches import COND
+from ..control.loop_gradients import LOOP
+from ..core import Array, Tensor
+from ..core.tensor import replaced
 from .diagram import Grid, shortened
 
 SMALL = 4
@@ -71,10 +74,8 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
         if next(budget, None) is None:
             return "…"
         primitive = item.primitive
-        if primitive is p.GET and (owner := item.gradient_of) is not None:
-            while owner.gradient_of is not None:
-                owner = owner.gradient_of
-            return f"back through {scope_of(owner)}"
+        if primitive in (LOOP, COND) and isinstance(item, Tensor) and item.role != "forward":
+            return f"back through {scope_of(forward_owner(item))}"
         if primitive is p.COUNT and not item.size_inputs:
             return str(primitive.value(**item.attrs))
         inputs = [operand(x, item) for x in item.inputs[:_MOST_OPS]]
@@ -98,21 +99,21 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
         def name(x: Any) -> str:
             return written(operand(x, item), 0)
 
-        attrs = map_attrs(item.attrs, name, name)
+        attrs = replaced(item.attrs, name, name)
         texts = [f"{key}={attrs[key]}" for key in _SHOWN_ATTRIBUTES if attrs.get(key) is not None]
         if item.primitive.kind == "reduction" and item.shape == ():
             return []
         if item.primitive is p.CAST:
             texts.append(item.dtype.name)
-        if "key" in attrs:
-            texts.append(f"[{', '.join(map(_index, attrs['key']))}]")
+        for key in attrs.get("keys", [attrs["key"]] if "key" in attrs else [])[:1]:
+            texts.append(f"[{', '.join(map(_index, key))}]")
         return [str(attrs["shape"]), *texts] if item.primitive in (p.COUNT, p.SHAPE) else texts
 
     return shortened(written(node, 0), 120)
 
 
 def scope_of(node: Any) -> str:
-    """What a loop or a branch is called, given its node or one of its items."""
+    """What a loop or a branch is called, given one of its outputs."""
     return shortened(node.label.rpartition("/")[0] or node.label)
 
 

@@ -10,18 +10,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor
-from ..ops.methods import Operation
+from ..autodiff.forms import stable_form
+from ..core import Tensor
+from ..core.dtypes import dtype_name
 from ..session.interpreted import first_non_finite, is_finite
-from ..support.dtypes import dtype_name
-from .backward import Pass
-from .chain_rule import Sent, looked_through, sent_to, share_formula, takes_a_detour
+from .backward import ShownPass, mark_of
+from .chain_rule import Sent, is_in_stable_form, looked_through, sent_to, share_formula
 from .diagram import Arrow, Card, Diagram, Entry, Grid, kind_of, shape_label
 from .formulas import formula, numbers
 from .shown import Shown, within
 
 # (pass, x) for a gradient with respect to x, or (None, x) for the value of x.
-_Spot: TypeAlias = tuple[Pass | None, Tensor | None]
+_Spot: TypeAlias = tuple[ShownPass | None, Tensor | None]
 
 _MOST_SHARES = 6
 
@@ -56,7 +56,7 @@ def _first_non_finite(shown: Shown) -> _Spot:
     }
     bad = {x for x, value in shown.values.items() if not is_finite(value)}
     # What a stable form bypasses may be infinite, and so may its gradient, to no harm.
-    bypassed = {x for node in shown.nodes for x in node.bypassed}
+    bypassed = {x for node in shown.nodes if (form := stable_form(node)) for x in form.bypassed}
     others = [tensor for (_, x), tensor in (slopes | values).items() if x not in bypassed]
     for start in (*shown.results, *others):
         if start in bad:
@@ -72,17 +72,17 @@ def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
     """`x` is the tensor of the group whose value it shows."""
     face = group[-1]
     scope = shown.places[face].collapsed
-    kind = "op" if isinstance(face, p.Parameter) else kind_of(face.primitive, face)
+    kind = "op" if face.primitive is p.PARAMETER else kind_of(face.primitive, face)
     if kind == "gradient" and any(face in back.built_by for back in shown.passes):
         kind = "op"  # It is differentiated again, and that gradient is the one to stand out.
     if scope is None:
         text = _definition(shown, x)
     else:
-        updated = {op.inputs[0] for op in group if op.primitive.kind == "update"}
+        updated = {op.variable for op in group if op.primitive.kind == "update"}
         variables = sum(op.primitive is p.VARIABLE for op in group)
         kind = "update" if kind == "update" else "scope"
         text = _counted(len(group) - variables, "op")
-        text += f", {_counted(variables, 'variable')}" * bool(variables)
+        text += f", {_counted(variables, 'variable')}" if variables else ""
         if kind == "update" and (outside := len(updated - set(group))):
             text = f"updates {_counted(outside, 'variable')}"
         if x is not face:
@@ -92,28 +92,30 @@ def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
         value = numbers(x.attrs["value"])
         text, value = (f"= {value}", "") if isinstance(value, str) else ("", value)
     entry = Entry(shown.name(face, face), text, value, marked == (None, x))
-    if x.steps and scope is None:
-        stable = formula(x.steps[-1], partial(_operand, shown, x))
-        entry.remark = f"computed as {stable}" * (text != f"= {stable}")
+    if (form := stable_form(x)) and scope is None:
+        stable = formula(form.steps[-1], partial(_operand, shown, x))
+        entry.remark = "" if text == f"= {stable}" else f"computed as {stable}"
     return Card(kind, entry, tuple(shown.boxes(face)))
 
 
 def _value(shown: Shown, tensor: Tensor, text: str, *more: Tensor) -> str | Grid:
     """The value of `tensor` plus `more`, unless the formula is just that."""
-    if not (tensor.has_value and isinstance(shown.values.get(tensor), np.ndarray | np.generic)):
+    if tensor.primitive is p.GROUP or not isinstance(
+        shown.values.get(tensor), np.ndarray | np.generic
+    ):
         return ""
     value = numbers(sum((shown.values[x] for x in more), shown.values[tensor]))
     return "" if text == f"= {value}" else value
 
 
 def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _operand(shown: Shown, seen_from: Tensor, x: Tensor, reader: Tensor) -> Any:
     while x not in shown.places:
         if x in shown.pass_of:
-            return shown.derivative(shown.pass_of[x].ys, x.derivative.x, seen_from)
+            return shown.derivative(shown.pass_of[x].ys, mark_of(x).x, seen_from)
         if (inner := looked_through(shown, x)) is None:
             return x
         x = inner
@@ -122,9 +124,9 @@ def _operand(shown: Shown, seen_from: Tensor, x: Tensor, reader: Tensor) -> Any:
 
 def _definition(shown: Shown, node: Tensor) -> str:
     if node.primitive in (p.PLACEHOLDER, p.VARIABLE) and node not in shown.bodies.wordings:
-        return dtype_name(node.dtype) + ", any shape" * (shown.shape(node) is None)
-    if isinstance(node, Operation):
-        return "runs these" * bool(node.inputs)
+        return dtype_name(node.dtype) + (", any shape" if shown.shape(node) is None else "")
+    if node.primitive is p.GROUP:
+        return "runs these" if node.inputs else ""
 
     operand = partial(_operand, shown, node)
     if wording := shown.bodies.wordings.get(node):
@@ -132,19 +134,19 @@ def _definition(shown: Shown, node: Tensor) -> str:
         return "= " + wording.template.format(*names)
     inner = looked_through(shown, node)
     whole = node if inner is None else operand(inner, node)
-    return "= " * (node.primitive.kind != "update") + formula(whole, operand)
+    return ("" if node.primitive.kind == "update" else "= ") + formula(whole, operand)
 
 
 def _add_gradients(
     shown: Shown,
-    back: Pass,
+    back: ShownPass,
     cards: dict[Tensor, Card],
     faces: dict[Tensor, Card],
     marked: _Spot,
     steps: list[Entry],
 ) -> list[Arrow]:
     """Writes the gradients on their cards, and adds them to `steps` as the chain rule finds them:
-    a tensor's shares are added up, and then it sends one to each input."""
+    a tensor's contributions are added up, and then it sends one to each input."""
     found: dict[Entry, tuple[int, ...]] = {}
     sends: dict[tuple[Card, Card, Entry], None] = {}
     for x in reversed(shown.nodes):
@@ -157,7 +159,7 @@ def _add_gradients(
             entry.first_non_finite = marked == (back, x)
             cards[x].gradients[id(back)] = entry
             found[entry] = (-x.id, -1)
-            parts = [*entry.shares, *[*entry.shares[-1:]] * len(sent)] or [entry]
+            parts = [*entry.contributions, *[*entry.contributions[-1:]] * len(sent)] or [entry]
             for part, each in zip(parts, sent):
                 at = x.id if each.sender is None else each.sender.id
                 when = (-at, -2 if each.sender is None else x.id)
@@ -174,27 +176,31 @@ def _add_gradients(
     ]
 
 
-def _gradient(shown: Shown, back: Pass, x: Tensor, sent: list[Sent]) -> Entry:
-    def share(title: str, each: Sent) -> Entry:
+def _gradient(shown: Shown, back: ShownPass, x: Tensor, sent: list[Sent]) -> Entry:
+    def contribution(title: str, each: Sent) -> Entry:
         text = share_formula(shown, back, x, each)
-        first, *more = (share.gradient for share in each.shares)
+        first, *more = (contribution.gradient for contribution in each.contributions)
         return Entry(title, text, _value(shown, first, text, *more))
 
     title, total = shown.derivative(back.ys, x, x), back.total(x)
-    remark = "computed in a stable form" * takes_a_detour(total)
+    remark = "computed in a stable form" if is_in_stable_form(total) else ""
     if len(sent) == 1:
         text = share_formula(shown, back, x, sent[0])
         return Entry(title, text, _value(shown, total, text), remark=remark)
     listed = sent if len(sent) <= _MOST_SHARES else sent[: _MOST_SHARES - 1]
-    shares = [
-        share("as a result" if each.sender is None else f"via {shown.name(each.sender, x)}", each)
+    contributions = [
+        contribution(
+            "as a result" if each.sender is None else f"via {shown.name(each.sender, x)}", each
+        )
         for each in listed
     ]
-    if rest := [one.gradient for each in sent[len(listed) :] for one in each.shares]:
+    if rest := [one.gradient for each in sent[len(listed) :] for one in each.contributions]:
         value = _value(shown, rest[0], "", *rest[1:])
-        shares.append(Entry(f"via {len(sent) - len(listed)} more", "", value))
-    text = f"= the sum of {len(sent)} shares"
-    return Entry(title, text, _value(shown, total, text), shares=shares, remark=remark)
+        contributions.append(Entry(f"via {len(sent) - len(listed)} more", "", value))
+    text = f"= the sum of {len(sent)} contributions"
+    return Entry(
+        title, text, _value(shown, total, text), contributions=contributions, remark=remark
+    )
 
 
 def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
@@ -208,21 +214,21 @@ def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
         # What uses a gradient carries on leftwards, as the gradient did.
         card, turned = cards[node], cards[node].uses_gradients
         for x in shown.inputs[node]:
-            source = cards[shown.host(x.derivative.x) if x in pass_of else x]
+            source = cards[shown.host(mark_of(x).x) if x in pass_of else x]
             if source is card:
                 continue
             left, right = (card, source) if turned else (source, card)
             if x in pass_of:
                 ends = None, source.gradients.get(id(pass_of[x]))
                 yield Arrow(left, right, "gradient", True, ends=ends)
-            elif node.primitive.kind == "update" and x is node.inputs[0]:
+            elif node.primitive.kind == "update" and x is p.uncaptured(node.inputs[0]):
                 # A trained variable is already joined to its update, by its gradient.
                 if not (turned and source.gradients):
                     yield Arrow(left, right, "update", not turned)
-            elif isinstance(node, p.Parameter) and shown.bodies.wordings[node].sources[1:] == (x,):
-                yield Arrow(card, source, "update", True)  # To the next round.
+            elif node.primitive is p.PARAMETER and shown.bodies.wordings[node].sources[1:] == (x,):
+                yield Arrow(card, source, "update", True)  # To the next iteration.
             elif x not in node.inputs and x in node.size_inputs + node.after:
                 yield Arrow(left, right, "size", turned)
             else:
-                label = "" if isinstance(node, Operation) else shape_label(shown.shape(x))
+                label = "" if node.primitive is p.GROUP else shape_label(shown.shape(x))
                 yield Arrow(left, right, "value", turned, label)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import graphviz
 
-from ..support.errors import InvalidArgumentError, MissingExtraError
+from ..core.errors import InvalidArgumentError
+from ..support.errors import MissingExtraError
 from ..support.extras import require
 from ..support.files import atomic_write
 from .diagram import Diagram

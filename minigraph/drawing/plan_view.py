@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import primitives as p
-from ..compiler.blocks import Loop
 from ..compiler.names import Names
-from ..compiler.program import SIZE, STAYS_FINITE, Node, Runner
-from .bodies import CARRY, CHOSEN, LAST, ROUND, ROW, STACKED, TAKEN, branch_title, loop_title
+from ..compiler.program import SIZE, STAYS_FINITE, Branch, Loop, Node, Runner
+from .bodies import CARRY, CHOSEN, COUNTER, LAST, ROW, STACKED, TAKEN, branch_title, loop_title
 from .diagram import Arrow, Box, Card, Diagram, Entry, kind_of, shape_label
 from .formulas import SMALL, formula, summary
 
@@ -38,7 +37,7 @@ class _PlanView:
     def __init__(self, plan: Runner) -> None:
         self.cards: dict[Node, Card] = {}
         self.arrows: list[Arrow] = []
-        self.name = Names(name.text for name in plan.program.names).of
+        self.name = Names(name.text for name in plan.program.symbols).of
         self._compiled = dict(_boxes(plan))
         for node in (*plan.program.feeds, *plan.program.stored):
             self.name(node)  # In the order of the generated source, so that both number them alike.
@@ -57,15 +56,14 @@ class _PlanView:
             if node in self.cards or node.primitive is STAYS_FINITE:
                 continue
             boxes = (*around, *(box for box in self._compiled.get(node, ()) if box not in around))
-            if node.primitive is p.LOOP:
-                self._add_loop(node.attrs["block"], boxes, node.id)
-            elif node.primitive is p.COND:
-                branch = node.attrs["block"]
-                for side, body in enumerate(branch.bodies):
-                    title = branch_title(side, self._text(branch.condition))
+            if isinstance(node.block, Loop) and node.is_first:
+                self._add_loop(node.block, boxes, node.id)
+            elif node.block and node.is_first:
+                for side, body in enumerate(node.block.bodies):
+                    title = branch_title(side, self._text(node.inputs[0]))
                     self.add_steps(body.nodes, (*boxes, (f"{node.id} {side}", title)))
-            elif node.primitive is p.GET:
-                self._add_worded(node, boxes, *_item(node.inputs[0], node.attrs["index"]))
+            if node.block:
+                self._add_worded(node, boxes, *_output(node.block, node))
             elif node.primitive is SIZE:
                 self.add(node, f"= {node.attrs['size']}", boxes)
             else:
@@ -74,14 +72,14 @@ class _PlanView:
     def _add_loop(self, loop: Loop, around: tuple[Box, ...], key: int) -> None:
         test = self.name(loop.carries[0].parameter) if loop.conditional else None
         boxes = (*around, (str(key), loop_title(loop.reverse, test)))
-        if any(loop.counter in x.inputs for x in loop.body.nodes):
-            self._add_worded(loop.counter, boxes, ROUND)
+        if any(loop.counter in x.inputs for x in loop.bodies[0].nodes):
+            self._add_worded(loop.counter, boxes, COUNTER)
         for row, sequence in loop.rows.items():
             self._add_worded(row, boxes, ROW, sequence)
-        for start, parameter, _ in loop.carries.values():
+        for start, parameter, _ in loop.carries:
             self.add(parameter, "", boxes, start)
-        self.add_steps(loop.body.nodes, boxes)
-        for start, parameter, following in loop.carries.values():
+        self.add_steps(loop.bodies[0].nodes, boxes)
+        for start, parameter, following in loop.carries:
             card = self.cards[parameter]
             card.entry.formula = "= " + CARRY.format(self._text(start), self._text(following))
             if following in self.cards and following is not parameter:
@@ -97,15 +95,18 @@ class _PlanView:
         return formula(self._operand(node, node), self._operand)
 
 
-def _item(owner: Node, at: int) -> tuple[Any, ...]:
-    """The wording for one item of a loop or a branch, and then the nodes that it names."""
-    block = owner.attrs["block"]
-    if owner.primitive is p.COND:
-        if_true, if_false = (side.results[at] for side in block.sides)
-        return CHOSEN, if_true, block.condition, if_false
-    if at in block.carries:
-        return LAST, block.carries[at].next
-    return (STACKED, block.stacks[at]) if at in block.stacks else (TAKEN,)
+def _output(block: Loop | Branch, node: Node) -> tuple[Any, ...]:
+    """The wording for one output of a loop or a branch, and then the nodes that it names."""
+    at = node.siblings.index(node)
+    if isinstance(block, Branch):
+        if_true, if_false = (body.results[at] for body in block.bodies)
+        return CHOSEN, if_true, node.inputs[0], if_false
+    wordings = [
+        *((LAST, x.next) for x in block.carries),
+        *((STACKED, x) for x in block.stacks),
+        (TAKEN,),
+    ]
+    return wordings[at]
 
 
 def _boxes(plan: Runner) -> Iterator[tuple[Node, tuple[Box, ...]]]:

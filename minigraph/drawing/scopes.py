@@ -6,8 +6,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from ..core.graph import Tensor
-from ..support.errors import InvalidArgumentError
+from ..core import Tensor
+from ..core.errors import InvalidArgumentError
 
 COLLAPSE_PAST = 120
 """With more cards than this, scopes are collapsed from the innermost out."""
@@ -33,8 +33,8 @@ def placements(
     results = [x for x in nodes if x.label in scopes and x.inputs]
     paths |= {x: [*paths[x], x.label] for x in results}
     for node in nodes:
-        if node.primitive.kind == "update" and node.inputs[0] in state:
-            paths[node.inputs[0]] = paths[node]
+        if node.primitive.kind == "update" and node.variable in state:
+            paths[node.writes[0]] = paths[node]
     for node, bodies in nodes.items():
         for body in bodies:
             # It goes inside the scopes around its loop or branch, and outside those made in it.

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import primitives as p
-from ..compiler.names import as_partial
-from ..core.graph import Tensor, ancestors
+from ..autodiff.marks import as_partial, derivative, whole_derivative
+from ..core import Tensor, shapes
+from ..core.graph import ancestors
 from ..core.interpreter import Values
-from ..support import shapes
-from .backward import Pass
-from .bodies import Bodies
+from .backward import ShownPass, mark_of
+from .bodies import Bodies, passed_on
 from .diagram import Box, shortened
 from .formulas import SMALL, raised
 from .scopes import placements
@@ -27,8 +27,8 @@ class Shown:
     def __init__(
         self,
         fetches: list[Tensor],
-        passes: list[Pass],
-        pass_of: dict[Tensor, Pass],
+        passes: list[ShownPass],
+        pass_of: dict[Tensor, ShownPass],
         values: Values,
         collapse: Any,
         state: set[Tensor],
@@ -36,10 +36,10 @@ class Shown:
         self.passes, self.pass_of, self.values = passes, pass_of, values
         self.results = [*fetches, *(y for each in passes for y in each.ys)]
         differentiated = {x for each in passes for x in each.built_by}
-        kept = {*self.results, *(x for x in differentiated if x.gradient_of is None)}
-        kept -= {x for x in kept if p.functions_of(x)}
+        kept = {*self.results, *(x for x in differentiated if x.role == "forward")}
+        kept -= {x for x in kept if passed_on(x) is not None}
         used = ancestors(kept, stop_at=pass_of)
-        kept |= {y for x in used if x.derivative is not None for y in x.derivative.backward.ys}
+        kept |= {y for x in used if derivative(x) for y in mark_of(x).backward.ys}
         self.bodies = Bodies(kept, stop_at=pass_of)
         self.remarks = self.bodies.look_inside(values)
         nodes = [x for x in self.bodies.nodes if x not in pass_of]
@@ -57,7 +57,6 @@ class Shown:
         for node in nodes:
             sources = self.bodies.sources(node)
             self.inputs[node] = [*dict.fromkeys(y for x in sources for y in self._through(x))]
-        self.customised = {x.inputs[0] for x in nodes if x.primitive is p.CUSTOM_GRADIENT}
         self._written_in: dict[Tensor, Tensor] = {}
         for node in reversed(nodes):
             inline = [x for x in node.inputs if x not in self.places]
@@ -70,13 +69,13 @@ class Shown:
         if node.primitive is p.CONSTANT:
             unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label)
             return bool(unnamed) and node.attrs["value"].size <= SMALL
-        if node.gradient_of is None or p.functions_of(node):
-            return bool(p.functions_of(node))
-        whole = node.derivative is not None and node.derivative.via is None
-        return not whole or node.derivative.x in node.derivative.backward.ys
+        if node.role == "forward" or passed_on(node) is not None:
+            return passed_on(node) is not None
+        whole = whole_derivative(node)
+        return not whole or whole.x in whole.backward.ys
 
     def only_shapes(self, node: Tensor) -> bool:
-        if node.gradient_of is None or node.primitive not in _SHAPE_ONLY:
+        if node.role == "forward" or node.primitive not in _SHAPE_ONLY:
             return False
         sums = self.shape(node) not in (None, self.shape(node.inputs[0]))
         return not (node.primitive is p.SUM_TO and sums)
@@ -104,19 +103,20 @@ class Shown:
         return getattr(self.values.get(node), "shape", node.dims)
 
     def name(self, node: Tensor, seen_from: Tensor) -> str:
+        node = p.uncaptured(node)
         if node not in self.places:
             return shortened(node.label)
         scope = self.places[node].collapsed
         is_face = scope and self.face(node) is node
-        if node.derivative is not None and node.derivative.via is None and not is_face:
-            return self.derivative(node.derivative.backward.ys, node.derivative.x, seen_from)
+        if whole_derivative(node) and not is_face:
+            return self.derivative(mark_of(node).backward.ys, mark_of(node).x, seen_from)
         boxes = [x for x in self.places[self.host(seen_from)].boxes if x not in self._body_called]
         shared = [box for box in boxes if box in self.places[node].boxes]
         # A collapsed scope lends its name to its last tensor.
         name = within(scope if scope and is_face else node.label, shared[-1] if shared else "")
         inner = boxes[len(shared) :]
         hidden = any(f"{box}/{name}" in self._labels for box in inner)
-        return "../" * len(inner) * hidden + name
+        return "../" * len(inner) + name if hidden else name
 
     def derivative(self, ys: Sequence[Tensor], x: Tensor, seen_from: Tensor) -> str:
         """Such as ∂y/∂x or ∂²y/∂x². A Σ stands before what is summed because it is no scalar."""
@@ -125,18 +125,18 @@ class Shown:
             return f"({name})" if "/" in name or " + " in name else name
 
         def summed(tensors: Sequence[Tensor]) -> str:
-            return "Σ" * any(map(self.shape, tensors))
+            return "Σ" if any(map(self.shape, tensors)) else ""
 
         of, by = as_partial(ys, x)
         top = shortened(" + ".join(self.name(y, y) for y in of[:8]), 40)
         below = (f"∂{bracketed(self.name(each, seen_from))}{_power(times)}" for each, times in by)
         order = sum(times for _, times in by)
-        outer = summed(ys) * (order > 1)
+        outer = summed(ys) if order > 1 else ""
         return f"{outer}∂{_power(order)}{summed(of)}{bracketed(top)}/{''.join(below)}"
 
 
 def _power(times: int) -> str:
-    return raised(str(times)) * (times > 1)
+    return raised(str(times)) if times > 1 else ""
 
 
 def within(name: str, scope: str) -> str:

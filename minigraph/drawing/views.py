@@ -3,16 +3,17 @@
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Graph, Tensor, ancestors, graph_of
+from ..core import Tensor, Variable
+from ..core.context import session_or_default
+from ..core.errors import InvalidArgumentError
+from ..core.graph import ancestors
 from ..core.interpreter import Values
 from ..gradcheck.replica import Replica, read_feeds, session_with_values
-from ..ops.methods import Operation
-from ..ops.tensors import listed
-from ..ops.variables import Variable
+from ..ops.graphs import Graph, graph_of
 from ..session import Session
-from ..session.fetches import as_tensor, leaves
-from ..support.defaults import session_or_default
-from ..support.errors import InvalidArgumentError
+from ..session.fetches import as_tensor
+from ..support.arguments import listed
+from ..support.nests import leaves
 from .backward import passes_shown, with_their_passes
 from .diagram import Diagram
 from .graph_view import graph_diagram
@@ -41,7 +42,7 @@ def draw(
     """
     items = leaves(fetches)
     graph = graph_of(items) if session is None else session.graph
-    tensors = [as_tensor(item, graph, "fetch").node for item in items]
+    tensors = [as_tensor(item, graph, "fetch") for item in items]
     if not tensors:
         raise InvalidArgumentError("There is nothing to draw: pass a tensor or a list of them.")
     fed = read_feeds(feed_dict, graph)
@@ -52,7 +53,7 @@ def draw(
     elif gradients is not False or collapse is not None:
         raise InvalidArgumentError("A plan is drawn as it is, without `gradients` or `collapse`.")
     else:
-        diagram = plan_diagram(session_or_default(session).plan(tensors, feed_dict))
+        diagram = plan_diagram(session_or_default(session).plan(items, feed_dict))
     _refuse_past(len(diagram.cards), MAX_CARDS, "cards")
     _refuse_past(diagram.span(), MAX_SPAN, "columns crossed by its arrows")
     return Picture(diagram)
@@ -72,7 +73,7 @@ def _graph_diagram(
     replica = Replica([*nodes, *xs], fed)
     fetches = [replica[x] for x in tensors]
     floats = [y for y in fetches if xs and y.dtype.kind == "f"]
-    ys = [y for y in floats if y.gradient_of is None] or floats
+    ys = [y for y in floats if y.role == "forward"] or floats
     passes, pass_of = passes_shown(fetches, ys, [replica[x] for x in xs])
     values: Values = {}
     if with_values:
@@ -88,7 +89,7 @@ def _differentiated_by(gradients: Any, nodes: list[Tensor], graph: Graph) -> lis
         return []
     if gradients is not True:
         return [as_tensor(x, graph, "member of `gradients`") for x in listed(gradients)]
-    floats = [x for x in nodes if x.dtype.kind == "f" and not isinstance(x, Operation)]
+    floats = [x for x in nodes if x.dtype.kind == "f"]
     return (
         [x for x in floats if isinstance(x, Variable) and x.trainable]
         or [x for x in floats if x.primitive in (p.VARIABLE, p.PLACEHOLDER, p.DEFAULT)]

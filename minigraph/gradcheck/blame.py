@@ -11,16 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor, ancestors
+from ..autodiff.marks import forward_owner
+from ..control.bodies import bodies_of, inlined
+from ..control.custom import CUSTOM_GRADIENT
+from ..core import Array, Tensor
+from ..core.dtypes import bool_
+from ..core.errors import Location
+from ..core.graph import ancestors
 from ..core.interpreter import Values
 from ..ops.gradients import gradients
 from ..session.interpreted import BodyCall, first_non_finite, replay
-from ..support.dtypes import Array, bool_
-from ..support.errors import Location, line_of
+from ..support.arguments import line_of
 from .probes import Outcome, Prober, random_weights, with_either_sign
 from .replica import Replica, depending_on
 
-_EACH_ELEMENT_UP_TO, _ROUNDS_SEARCHED = 16, 12
+_EACH_ELEMENT_UP_TO, _ITERATIONS_SEARCHED = 16, 12
 
 
 class Suspect(NamedTuple):
@@ -44,7 +49,7 @@ class Suspects:
 
 
 @dataclass
-class Search:
+class FaultFinder:
     replica: Replica
     epsilon: float
     thorough: bool
@@ -58,7 +63,7 @@ class Search:
         nodes = ancestors([y], feed)
         between = depending_on(xs, nodes)
         ops = [x for x in reversed(nodes) if x not in feed and not between.isdisjoint(x.inputs)]
-        ops = [x for x in ops if x.dtype.kind == "f" and not p.functions_of(x)]
+        ops = [x for x in ops if x.dtype.kind == "f"]
         weights = random_weights(np.random.default_rng(1), self.replica.value(y, feed).shape)
         arriving = [gradients(y, ops, [each]) for each in (weights, -weights)]
         pairs = {x: pair for x, *pair in zip(ops, *arriving) if pair[0] is not None}
@@ -66,8 +71,8 @@ class Search:
         pull = {x: sum(abs(np.nan_to_num(values[g])) for g in pair) for x, pair in pairs.items()}
 
         # Users' own rules are the likeliest to be wrong, so they go first.
-        for node in sorted(pull, key=lambda x: x.primitive is not p.CUSTOM_GRADIENT):
-            if not node.primitive.gradient:
+        for node in sorted(pull, key=lambda x: x.primitive is not CUSTOM_GRADIENT):
+            if node.primitive.gradient is None:
                 # softmax stops the gradient of a shift that cancels, and next to none gets there.
                 nearby = max(np.max(pull[x], initial=0) for x in pull if node in (x, *x.inputs))
                 if np.max(pull[node], initial=0) > 1e-9 * nearby:
@@ -80,7 +85,7 @@ class Search:
                 outcomes = {"kink": unreached["kink"]} if "kink" in unreached else {}
             if not outcomes.keys() & {"differs", "kink"}:
                 continue
-            inner = self._inside(node, values) if node.primitive is p.GET else Suspects()
+            inner = self._inside(node, values) if bodies_of(node) else Suspects()
             if any(vars(inner).values()):
                 found.add_all(inner, node)
             elif "differs" in outcomes:
@@ -99,15 +104,14 @@ class Search:
         if not used.any():
             return
         replica = self.replica
-        op = node.inputs[0] if node.primitive is p.GET else node
-        original = replica.originals.get(op)
-        inputs = op.inputs if original is None else tuple(replica[x] for x in original.inputs)
+        original = replica.originals.get(node)
+        inputs = node.inputs if original is None else tuple(replica[x] for x in original.inputs)
         feed: Values = {}
-        if op.primitive is p.CUSTOM_GRADIENT:
-            # The first input is the result of the user's function, which may read any feed.
-            inputs, feed = inputs[1:], whole
+        if node.primitive is CUSTOM_GRADIENT:
+            # The first inputs are the results of the user's function, which may read any feed.
+            inputs, feed = inputs[len(node.outputs) :], whole
         xs = [x for x in dict.fromkeys(inputs) if x in between and x.dtype.kind == "f"]
-        cut = [x for x in inputs + op.size_inputs + op.after if x.primitive is not p.CONSTANT]
+        cut = [x for x in inputs + node.size_inputs + node.after if x.primitive is not p.CONSTANT]
         mask = node.graph.apply(p.PLACEHOLDER, shape=None, dtype=bool_)
         feed = feed | {x: values[x] for x in cut + xs} | {mask: used}
         y = mask.apply(p.WHERE, node, 0)
@@ -123,40 +127,48 @@ class Search:
                 for prober in probers:
                     yield from ((probe.outcome, x) for probe in prober.probes(_EACH_ELEMENT_UP_TO))
 
-    def _inside(self, item: Tensor, values: Values) -> Suspects:
-        """The suspects in the body that gave `item`, at the values that some of its rounds had."""
+    def _inside(self, output: Tensor, values: Values) -> Suspects:
+        """The suspects in the body that gave `output`, at the values of some of its iterations."""
         found, calls = Suspects(), list[BodyCall]()
-        replay(item.inputs[0], values, calls.append)
-        for body, inner, *_ in calls[:: len(calls) // _ROUNDS_SEARCHED + 1]:
-            feed = {x: inner[x] for x in body.parameters}
+        replay(output, values, calls.append)
+        for body, inner, *_ in calls[:: len(calls) // _ITERATIONS_SEARCHED + 1]:
+            # At the top level, a copy of the body can be fed and differentiated like any graph.
+            new = {
+                x: body.graph.apply(p.PLACEHOLDER, shape=x.dims, dtype=x.dtype)
+                for x in body.parameters
+            }
+            feed = {copy: inner[x] for x, copy in new.items()}
+            for x, copy in new.items():
+                copy.variable = x.variable
+            for x, copy in (new := inlined(body, new)).items():
+                copy.label = x.label
             xs = [x for x in feed if x.dtype.kind == "f"]
-            for y in dict.fromkeys(body.results[: body.first_spare]):
+            for y in dict.fromkeys(body.results[: body.first_residual]):
                 if y.dtype.kind == "f" and not found.wrong:
-                    found.add_all(self.suspects(y, xs, feed), item)
+                    found.add_all(self.suspects(new[y], xs, feed), output)
         return found
 
 
 def _rule_line(node: Tensor, x: Tensor) -> Location | None:
-    """Where the rule is written that gives `x` its share of the gradient of `node`."""
-    if node.primitive is p.CUSTOM_GRADIENT:
-        found: Location = node.attrs["rule"].defined_at
+    """Where the rule is written that gives `x` its contribution from `node`."""
+    if node.primitive is CUSTOM_GRADIENT:
+        found: Location = node.attrs["closure"].defined_at
         return found
-    rules = node.primitive.gradient
-    if callable(rules):
-        return line_of(rules)
+    if node.primitive.vjp:
+        return line_of(node.primitive.vjp)
+    rules = node.primitive.gradient or ()
     return next((line_of(rule) for rule, z in zip(rules, node.inputs) if z is x and rule), None)
 
 
 def non_finite_origin(replica: Replica, tensor: Tensor) -> str:
     """Say where the NaN or infinity in `tensor` began."""
     node = first_non_finite(tensor, replica.values([tensor], replica.feed))
-    if node.gradient_of is not None:
+    if node.role != "forward":
         return f"The first NaN or infinity is in the gradient of {described(node)}"
     return f"The first NaN or infinity is the value of {described(node)}"
 
 
 def described(node: Tensor) -> str:
     """The user's op that `node` is, or is part of the backward pass of, and its line."""
-    while node.gradient_of is not None:
-        node = node.gradient_of
+    node = forward_owner(node)
     return f"{node.label!r} ({node.primitive.name}), built at {node.defined_at}"

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graph import Tensor, ancestors, graph_of
+from ..core import Array, Tensor, Variable
+from ..core.dtypes import float64, to_array
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError
+from ..core.graph import ancestors
 from ..core.interpreter import Values
-from ..ops.methods import Operation
-from ..ops.tensors import listed
-from ..ops.variables import Variable
+from ..ops.graphs import graph_of
 from ..session import Session
 from ..session.fetches import as_tensor
-from ..support.dtypes import Array, float64, to_array
-from ..support.errors import DTypeError, InvalidArgumentError, ShapeError
+from ..support.arguments import listed
 from .replica import Replica, read_feeds, session_with_values
 from .report import GradientReport, InputReport
 from .verdicts import Check
@@ -82,7 +82,7 @@ def _inputs(y: Tensor, xs: Any, fed: Values) -> list[Tensor]:
     if not inputs:
         raise InvalidArgumentError(f"Name the inputs to check, as in [w, b].{y.built_at}")
     for x in [y, *inputs]:
-        if x.dtype.kind != "f" or isinstance(x, Operation):
+        if x.dtype.kind != "f":
             raise DTypeError(f"Only float tensors have gradients, not {x}.{x.built_at}")
     return inputs
 

@@ -4,34 +4,36 @@ Checking ops alone cannot tell. A `where` is then given its condition as it stan
 is far from an op's own small input can still lie within a step of the whole graph's.
 """
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor
-from ..core.interpreter import Run, Values
-from ..support.dtypes import Array, bool_
-from ..support.errors import InvalidArgumentError
+from ..autodiff.stable import StableRun
+from ..core import Array, Tensor
+from ..core.dtypes import bool_
+from ..core.errors import InvalidArgumentError
+from ..core.interpreter import Values
 from .probes import Probe, Prober, random_weights
 
 # A move so short that only a point on the very edge of a condition is carried over it.
 _LEAST_RELATIVE_MOVE, _LEAST_MOVE = 2.0**-50, 2.0**-200
 
 
-class _NotingChoices(Run):
+class _NotingChoices(StableRun):
     """The choices of relu, abs and their kin show in the backward pass, as masks and signs."""
 
     def __init__(self, stored: Values) -> None:
         super().__init__(stored)
         self.choices: list[tuple[Tensor, bytes]] = []
 
-    def compute(self, node: Tensor, values: Values) -> Any:
-        value = super().compute(node, values)
-        if node.dtype == bool_ or node.primitive is p.SIGN:
-            self.choices.append((node, value.tobytes()))
-        return value
+    def call(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
+        results = super().call(node, values)
+        if not node.primitive.outputs and (node.dtype == bool_ or node.primitive is p.SIGN):
+            self.choices.append((node, results[0].tobytes()))
+        return results
 
 
 def changed_within_step(prober: Prober, probe: Probe) -> Tensor | None:
@@ -42,7 +44,7 @@ def changed_within_step(prober: Prober, probe: Probe) -> Tensor | None:
 def on_its_edge(prober: Prober, probe: Probe) -> Tensor | None:
     """A condition of the user's that the least move changes."""
     node = _changed(prober, probe, None)
-    return node if node is not None and node.gradient_of is None else None
+    return node if node is not None and node.role == "forward" else None
 
 
 def _changed(prober: Prober, probe: Probe, step: float | None) -> Tensor | None:

@@ -13,13 +13,12 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..core.graph import Tensor
+from ..core import Array, Tensor
+from ..core.errors import InvalidArgumentError
 from ..core.interpreter import Values
-from ..support.dtypes import Array
-from ..support.errors import InvalidArgumentError
 from .differences import EPSILON, TOLERANCE, Slope, measure, surest
 from .replica import Replica
-from .rounding import wobble
+from .rounding import rounding_error
 
 # From best to worst. "blurred" agrees, but rounding could hide an error.
 Outcome: TypeAlias = Literal["agrees", "blurred", "kink", "differs"]
@@ -125,7 +124,9 @@ class Prober:
         if self._judge(claim, slope, direction, at) in ("kink", "differs"):
             # Where all is zero nothing is rounded, so ask again a step away.
             away = self.feed | {self.x: np.asarray(self.start + 2 * slope.step * shaped)}
-            growth = _length(reached * wobble(self.replica, self.y, away, EPSILON)) / slope.step
+            growth = (
+                _length(reached * rounding_error(self.replica, self.y, away, EPSILON)) / slope.step
+            )
             if growth * slope.step > 8 * noise:
                 slope = surest((measure(change, h, noise + growth * h) for h in steps), claim)
         return Probe(at, claim, slope, self._judge(claim, slope, direction, at))
@@ -160,12 +161,12 @@ class Prober:
 
     @cached_property
     def _noise(self) -> Array:
-        return wobble(self.replica, self.y, self.feed, EPSILON)
+        return rounding_error(self.replica, self.y, self.feed, EPSILON)
 
     @cached_property
     def _slack(self) -> Array:
         """The gradient's own rounding, and its constants': in float32, 3 * (1 / 3) is not 1."""
-        shake = partial(wobble, self.replica, self.gradient, self.feed)
+        shake = partial(rounding_error, self.replica, self.gradient, self.feed)
         return np.ravel(shake(EPSILON) + shake(self.epsilon, only_constants=True))
 
 
@@ -180,7 +181,9 @@ def with_either_sign(
     pairs = list(zip(build(weights), build(-weights)))
     values = replica.values([x for pair in pairs for x in pair], feed)
     return [
-        [(weights, a)] + [(-weights, b)] * (not np.array_equal(values[a], -values[b], True))
+        [(weights, a)]
+        if np.array_equal(values[a], -values[b], True)
+        else [(weights, a), (-weights, b)]
         for a, b in pairs
     ]
 

@@ -4,47 +4,54 @@ Checking or drawing a gradient builds nodes and runs them. Doing that on a copy 
 names, variables and random streams as they were, and lets the checker work in float64.
 """
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
-from ..core.gradients import Backward
-from ..core.graph import Graph, Tensor, ancestors
-from ..core.interpreter import Run, Values
-from ..core.shares import Share
-from ..ops.copying import copied, with_functions
-from ..ops.variables import Variable
+from ..autodiff.forms import stable_form
+from ..autodiff.marks import Derivative, Pass, derivative
+from ..autodiff.stable import StableRun
+from ..control.bodies import Body, bodies_of
+from ..control.custom import CUSTOM_GRADIENT
+from ..core import Array, Tensor, Variable
+from ..core.context import TOP_LEVEL, Block
+from ..core.dtypes import float64
+from ..core.errors import DTypeError
+from ..core.gradients import Contribution
+from ..core.graph import ancestors
+from ..core.interpreter import Values
+from ..ops.graphs import Graph
 from ..session import Session, feeds
-from ..session.fetches import as_tensor
-from ..support.defaults import get_default_session
-from ..support.dtypes import Array, float64
-from ..support.errors import DTypeError
+from ..session.fetches import as_fetch
+from ..session.session import get_default_session
 
 
 def read_feeds(feed_dict: Any, graph: Graph) -> Values:
     """The feeds as a Session would take them: keyed by tensor, and rounded to its dtype."""
     if not isinstance(feed_dict, Mapping | None):
         raise DTypeError(f"feed_dict is a dict such as {{x: value}}, not {type(feed_dict)}.")
-    given = {as_tensor(key, graph, "key of the feeds"): x for key, x in (feed_dict or {}).items()}
+    given = {as_fetch(key, graph, "key of the feeds"): x for key, x in (feed_dict or {}).items()}
+    feeds.check_feedable(list(given))
     fed = {tensor: feeds.to_dtype_of(tensor, value) for tensor, value in given.items()}
     for tensor, array in fed.items():
         feeds.check_shape(tensor, array.shape)
     return fed
 
 
-class Rerun(Run):
+class Rerun(StableRun):
     """A run on the shapes that an earlier one has checked. Leaving that out triples its speed."""
 
-    def compute(self, node: Tensor, values: Values) -> Any:
+    def call(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
         primitive = node.primitive
-        if primitive.stateful or node.size_inputs:
-            return super().compute(node, values)
+        if primitive.effects or primitive.outputs or node.size_inputs:
+            return super().call(node, values)
         result = primitive.value(*[values[x] for x in node.inputs], **node.attrs)
-        return np.asarray(result, node.dtype)
+        return [np.asarray(result, node.dtype)]
 
 
 class Replica:
@@ -53,34 +60,41 @@ class Replica:
     def __init__(self, tensors: Iterable[Tensor], fed: Values, wide: bool = False) -> None:
         self.graph, self._wide = Graph(), wide
         self.copies: dict[Tensor, Tensor] = {}
+        self._bodies: dict[Block | None, Body] = defaultdict(partial(Body, self.graph))
         self._kept_by_a_session: dict[Tensor, Tensor] = {}
         self.stored: Values = {}
         """The variables and random streams, from which every run starts."""
-        for node in _with_subgraphs(tensors, fed):
-            owner = node.gradient_of
-            self.graph.building.gradient_of = self[owner] if owner in self.copies else owner
-            copy = self.copies[node] = self._copy(node, node in fed)
-            copy.label, copy.defined_at = node.label, node.defined_at
-        self.graph.building.gradient_of = None
+        for node in _with_bodies(tensors, fed):
+            if node in fed or node not in self.copies:
+                block = TOP_LEVEL if node.body is None else self._bodies[node.body]
+                with self.graph.building.setting(block=block):
+                    made = self._copy(node, node in fed)
+                for old, copy in made.items():
+                    copy.label, copy.defined_at = old.label, old.defined_at
+                    copy.owner = (
+                        copy.owner if old.owner is None else self.copies.get(old.owner, old.owner)
+                    )
+                    self.copies[old] = copy if old is node else self.copies.get(old, copy)
         self.originals = {copy: node for node, copy in self.copies.items()}
         self.feed = {self[x]: fed[x].astype(self[x].dtype) for x in fed if x in self.copies}
-        self._copy_passes()
+        self._copy_marks()
 
     def __getitem__(self, node: Tensor) -> Tensor:
-        return self.copies[node.node]
+        return self.copies[node]
 
-    def _copy(self, node: Tensor, fed: bool) -> Tensor:
-        primitive = node.primitive
+    def _copy(self, node: Tensor, fed: bool) -> dict[Tensor, Tensor]:
+        primitive, new = node.primitive, self.__getitem__
         dtype = float64 if self._wide and node.dtype.kind == "f" else node.dtype
+        changes: dict[str, Any] = {"name": node.label}
         if fed and primitive is not p.VARIABLE:
-            return self.graph.apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, name=node.label)
-        new, changes = self.__getitem__, {"name": node.label, **with_functions(node, self._body)}
-        if primitive is p.CONSTANT:
+            return {node: self.graph.apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, **changes)}
+        if bodies_of(node):
+            changes["bodies"] = tuple(map(self._closed, bodies_of(node)))
+        elif primitive is CUSTOM_GRADIENT:
+            closure = node.attrs["closure"]
+            changes["closure"] = replace(closure.mapped(new), body=self._closed(closure.body))
+        elif primitive is p.CONSTANT:
             changes["value"] = node.attrs["value"].astype(dtype, copy=False)
-        elif primitive is p.CUSTOM_GRADIENT:
-            rule = node.attrs["rule"]
-            results = [*map(self.copies.get, rule.results)]
-            changes["rule"] = replace(rule, stand_in=self[rule.stand_in], results=results)
         elif primitive is p.CHOLESKY and self._wide:
             # It reads one triangle, but its gradient is for a matrix that stays symmetric.
             matrix = self[node.inputs[0]]
@@ -88,35 +102,46 @@ class Replica:
                 {node.inputs[0]: (matrix + p.transposed(matrix)) / 2}, self.copies
             ).__getitem__
         # A random op keeps its dtype, since another would draw other numbers.
-        if "dtype" in node.attrs and primitive is not p.RANDOM:
+        if isinstance(node.attrs.get("dtype"), np.dtype) and primitive is not p.RANDOM:
             changes["dtype"] = dtype
-        copy = copied(node, self.graph, new, **changes)
+        made = self.graph.copy(node, new, **changes)
+        if primitive is p.VARIABLE:
+            made[node].variable = made[node]
         if primitive in (p.VARIABLE, p.STREAM) and not fed:
-            self._kept_by_a_session[node] = copy
-        return copy.apply(p.CAST, dtype=dtype) if self._wide and primitive is p.RANDOM else copy
+            self._kept_by_a_session[node] = made[node]
+        return (
+            {node: made[node].apply(p.CAST, dtype=dtype)}
+            if self._wide and primitive is p.RANDOM
+            else made
+        )
 
-    def _body(self, function: p.Function) -> p.Function:
-        parameters, results = map(self.copies.__getitem__, function.parameters), function.results
-        return replace(function, parameters=(*parameters,), results=(*(self[x] for x in results),))
+    def _closed(self, body: Body) -> Body:
+        copy, results = self._bodies[body], [self[x] for x in body.results]
+        split = body.first_residual
+        copy.close([self[x] for x in body.parameters], results[:split], results[split:])
+        return copy
 
-    def _copy_passes(self) -> None:
+    def _copy_marks(self) -> None:
         """Tell each gradient what it is the gradient of, as far as that was copied too."""
-        new, passes = self.copies, {}
+        new, passes = self.copies, dict[int, Pass]()
         for node, copy in new.items():
-            mark = node.derivative
+            mark = derivative(node)
             if mark is None or any(x not in new for x in (mark.x, *mark.backward.ys)):
                 continue
             if id(done := mark.backward) not in passes:
-                totals = {new[x]: new[g] for x, g in done.totals.items() if x in new and g in new}
-                shares = {
-                    new[x]: [Share(*map(new.get, s)) for s in each if s.gradient in new]  # type: ignore[arg-type]
-                    for x, each in done.shares.items()
+                adjoints = {
+                    new[x]: new[g] for x, g in done.adjoints.items() if x in new and g in new
+                }
+                contributions = {
+                    new[x]: [Contribution(new[g], new.get(user)) for g, user in each if g in new]  # type: ignore[arg-type]
+                    for x, each in done.contributions.items()
                     if x in new
                 }
-                passes[id(done)] = Backward([new[y] for y in done.ys], shares, totals)
-            copy.derivative = mark._replace(
-                backward=passes[id(done)], x=new[mark.x], via=new.get(mark.via)
-            )
+                passes[id(done)] = Pass(
+                    [new[y] for y in done.ys], contributions, adjoints, done.plain
+                )
+            via = None if mark.via is None else new.get(mark.via)
+            self.graph.notes["derivatives"][copy] = Derivative(passes[id(done)], new[mark.x], via)
 
     def start_from(self, session: Session) -> None:
         """Take the variables' values, and the draws that the next run of `session` would make."""
@@ -132,7 +157,7 @@ class Replica:
         wanted = list(tensors)
         unfed = (x for x in ancestors(wanted, feed) if x not in feed)
         feeds.check_none_missing((x for x in unfed if x.primitive is p.PLACEHOLDER), feed)
-        return Run(self.stored).evaluate(wanted, feed)
+        return StableRun(self.stored).evaluate(wanted, feed)
 
     def value(self, tensor: Tensor, feed: Values) -> Array:
         return np.asarray(self.values([tensor], feed)[tensor])
@@ -141,11 +166,12 @@ class Replica:
         """`y` as a function of `x`. What does not depend on x is worked out only once."""
         values, fixed = self.values([y], feed), dict(feed)
         nodes = ancestors([y], feed)
-        if not any(map(p.updated_by, nodes)):
+        if not any(node.writes for node in nodes):
             moving = depending_on([x], nodes)
             needed = {z for node in moving for z in node.inputs + node.size_inputs} - moving
-            needed -= {z for node in nodes for z in node.bypassed}  # Fed, they undo a stable form.
-            fixed |= {z: values[z] for z in needed & values.keys() if not p.functions_of(z)}
+            # Fed, these would undo a stable form.
+            needed -= {z for form in map(stable_form, nodes) if form for z in form.bypassed}
+            fixed |= {z: values[z] for z in needed & values.keys()}
         return lambda value: np.asarray(Rerun(self.stored).evaluate([y], fixed | {x: value})[y])
 
 
@@ -153,7 +179,7 @@ def depending_on(xs: Iterable[Tensor], nodes: Sequence[Tensor]) -> set[Tensor]:
     """`xs`, and those of `nodes` that use their values."""
     found = set(xs)
     for node in nodes:
-        if not found.isdisjoint(node.inputs + node.size_inputs + node.after):
+        if not found.isdisjoint(node.needs):
             found.add(node)
     return found
 
@@ -167,15 +193,14 @@ def session_with_values(graph: Graph, replica: Replica, fed: Values, given: Any)
     return session
 
 
-def _with_subgraphs(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]:
-    """A body or a custom gradient is a subgraph that no input leads to."""
-    roots = {x.node for x in tensors}
+def _with_bodies(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]:
+    """No input leads to a body, or to what a custom gradient closes over."""
+    roots = set(tensors)
     while True:
         nodes = ancestors(roots, stop_at=fed)
-        rules = [x.attrs["rule"] for x in nodes if x.primitive is p.CUSTOM_GRADIENT]
-        ends = {x for rule in rules for x in (rule.stand_in, *rule.results) if x is not None}
-        bodies = [body for node in nodes for body in p.functions_of(node)]
-        ends |= {x for body in bodies for x in body.parameters + body.results}
+        closures = [x.attrs["closure"] for x in nodes if x.primitive is CUSTOM_GRADIENT]
+        bodies = [*(body for x in nodes for body in bodies_of(x)), *(x.body for x in closures)]
+        ends = {x for body in bodies for x in (*body.parameters, *body.results)}
         if ends <= roots:
             return nodes
         roots |= ends

@@ -5,15 +5,15 @@ graph a few times with each number nudged at random, and see how far the results
 """
 
 import sys
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor
+from ..core import Array, Tensor
 from ..core.interpreter import Values
-from ..support.dtypes import Array
 from .replica import Replica, Rerun
 
 _SHAKES = 3
@@ -26,8 +26,8 @@ class _ShakenRun(Rerun):
         super().__init__(stored)
         self.amount, self.only_constants, self.random = amount, only_constants, random
 
-    def compute(self, node: Tensor, values: Values) -> Any:
-        return self.shaken(node, super().compute(node, values))
+    def call(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
+        return [self.shaken(node, value) for value in super().call(node, values)]
 
     def shaken(self, node: Tensor, value: Any) -> Any:
         primitive = node.primitive
@@ -37,7 +37,7 @@ class _ShakenRun(Rerun):
             amount = self.amount * (value != np.round(value))
         else:
             # Moving and selecting are exact, and some gradient rules compare their results.
-            copies = primitive.kind == "movement" or primitive.value in (
+            copies = primitive.kind in p.MOVEMENTS or primitive.value in (
                 p.unchanged,
                 np.broadcast_to,
             )
@@ -47,7 +47,7 @@ class _ShakenRun(Rerun):
         return np.asarray(value * (1 + amount * self.random.uniform(-2, 2, value.shape)))
 
 
-def wobble(
+def rounding_error(
     replica: Replica, tensor: Tensor, feed: Values, epsilon: float, only_constants: bool = False
 ) -> Array:
     """How far each element of `tensor` moves if numbers are off by `epsilon` of their size."""

@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor, ancestors
+from ..core import Array, Tensor
+from ..core.dtypes import float64, to_array
+from ..core.graph import ancestors
 from ..ops.gradients import gradients
 from ..session.interpreted import is_finite
-from ..support.dtypes import Array, float64, to_array
-from .blame import Search, Suspect, Suspects, described, non_finite_origin
+from .blame import FaultFinder, Suspect, Suspects, described, non_finite_origin
 from .choices import changed_within_step, on_its_edge
 from .differences import EPSILON, TOLERANCE
 from .probes import Probe, Prober, random_weights, with_either_sign
 from .replica import Replica
 from .report import InputReport, Verdict
-from .rounding import wobble
+from .rounding import rounding_error
 
 EACH_ELEMENT_UP_TO = 100
 
@@ -78,7 +79,7 @@ class Check:
         outcomes = {x: {each.outcome for each in a + b} for x, (a, b) in zip(self.xs, probes)}
         doubted = [x for x in self.xs if outcomes[x] - {"agrees"}]
         thorough = any("differs" in outcomes[x] for x in doubted)
-        found = Search(self.replica, self.epsilon, thorough).suspects(y, doubted, self.feed)
+        found = FaultFinder(self.replica, self.epsilon, thorough).suspects(y, doubted, self.feed)
         reached = set(ancestors([y]))
         for first, (firsts, seconds), formula in zip(plain, probes, formulas):
             x = first.x
@@ -123,7 +124,7 @@ class Check:
             left, right = worst.slope.left, worst.slope.right
             sides = f": its slope is {left + 0:.3g} on the left and {right + 0:.3g} on the right"
             apart = worst.slope.kink and math.isfinite(left + right)
-            self.notes.append(f"The result is not smooth at this {name!r}{sides * apart}.")
+            self.notes.append(f"The result is not smooth at this {name!r}{sides if apart else ''}.")
             if kinked is not None:
                 self.notes.append(f"There is a kink in {described(kinked.op)}")
             return "kink"
@@ -157,7 +158,9 @@ class Check:
         miss = np.nan_to_num(abs(given - prober.claims), nan=np.inf)
         allowed = max(TOLERANCE, epsilon**0.6) * abs(prober.claims)
         if (miss > allowed).any():
-            allowed += 32 * wobble(self.replica, prober.gradient, prober.feed, epsilon).ravel()
+            allowed += (
+                32 * rounding_error(self.replica, prober.gradient, prober.feed, epsilon).ravel()
+            )
         off = np.flatnonzero(miss > allowed)
         for at in off[np.argsort(-miss[off])][:EACH_ELEMENT_UP_TO].tolist():
             if not is_finite(given[at]) or prober.element(at, float(given[at])).outcome != "kink":

@@ -1,3 +1,6 @@
 """TF1's vocabulary, most of it composed from a few primitives."""
 
-from . import methods as methods  # Tensors need their names and operators before anything else.
+from .graphs import Graph, global_graph
+
+# The core's own default graph has none of TF1's further methods.
+global_graph[0] = Graph()

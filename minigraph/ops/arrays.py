@@ -1,19 +1,20 @@
 """Asking for shapes, and reshaping, joining, cutting and picking from tensors."""
 
 import builtins
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 from numbers import Integral
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply
-from ..support.dtypes import as_dtype, int32
-from ..support.errors import InvalidArgumentError, ShapeError, refuse, renamed, user_line
-from ..support.operands import shared_dtype
+from ..core import DTypeLike, Size, Tensor, TensorLike, shapes
+from ..core.dtypes import as_dtype, int32
+from ..core.errors import InvalidArgumentError, ShapeError, refuse
+from ..core.graph import convert_to_tensor, shared_dtype
+from ..support.arguments import renamed
+from .graphs import apply, name_scope
 from .math import cast
-from .sizes import all_sizes, fixed_axes, fixed_axis, one_size
-from .tensors import convert_to_tensor, name_scope
+from .sizes import AxesLike, ShapeLike, all_sizes, fixed_axes, fixed_axis, one_size
 
 __all__ = [
     "concat", "diag", "expand_dims", "gather", "identity", "newaxis", "rank", "reshape", "shape",
@@ -22,8 +23,6 @@ __all__ = [
 ]  # fmt: skip
 
 newaxis = None
-# Each piece is a tensor of its own. More than these would take minutes and gigabytes to build.
-MAX_PIECES = 1_000_000
 
 
 def identity(input: TensorLike, name: str | None = None) -> Tensor:
@@ -36,13 +35,13 @@ def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
     return apply(p.STOP_GRADIENT, input, name=name)
 
 
-def shape(input: TensorLike, name: str | None = None, out_type: Any = int32) -> Tensor:
+def shape(input: TensorLike, name: str | None = None, out_type: DTypeLike = int32) -> Tensor:
     """The shape at run time, as a vector."""
     x = convert_to_tensor(input)
     return x.graph.apply(p.SHAPE, shape=x.sizes, dtype=as_dtype(out_type), name=name)
 
 
-def size(input: TensorLike, name: str | None = None, out_type: Any = int32) -> Tensor:
+def size(input: TensorLike, name: str | None = None, out_type: DTypeLike = int32) -> Tensor:
     """The number of elements."""
     x = convert_to_tensor(input)
     return x.graph.apply(p.COUNT, shape=x.sizes, axes=None, dtype=as_dtype(out_type), name=name)
@@ -53,20 +52,20 @@ def rank(input: TensorLike, name: str | None = None) -> Tensor:
     return size(shape(input), name or "Rank")
 
 
-def reshape(tensor: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+def reshape(tensor: TensorLike, shape: ShapeLike, name: str | None = None) -> Tensor:
     """The same elements in another shape. One size may be -1, for whatever fits."""
     return apply(p.RESHAPE, tensor, shape=all_sizes(shape), name=name)
 
 
 def transpose(
-    a: TensorLike, perm: Any = None, name: str = "transpose", conjugate: bool = False
+    a: TensorLike, perm: AxesLike = None, name: str = "transpose", conjugate: bool = False
 ) -> Tensor:
     """The axes in the order `perm`, or reversed. Real numbers are their own conjugates."""
     return apply(p.TRANSPOSE, a, perm=fixed_axes(perm), name=name)
 
 
 def expand_dims(
-    input: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+    input: TensorLike, axis: AxesLike = None, name: str | None = None, dim: AxesLike = None
 ) -> Tensor:
     """A new axis of size 1."""
     axes = (fixed_axis(renamed("axis", axis, "dim", dim)),)
@@ -74,7 +73,7 @@ def expand_dims(
 
 
 def squeeze(
-    input: TensorLike, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
+    input: TensorLike, axis: AxesLike = None, name: str | None = None, squeeze_dims: AxesLike = None
 ) -> Tensor:
     """Without the given axes of size 1, or without all of them."""
     axes = fixed_axes(renamed("axis", axis, "squeeze_dims", squeeze_dims))
@@ -85,11 +84,11 @@ def _parts(values: Any, function: str) -> list[Tensor]:
     items = list(values) if hasattr(values, "__iter__") else []
     if not items:
         raise InvalidArgumentError(f"{function}() takes a list of tensors first, not {values!r}.")
-    dtype = shared_dtype(items, floats=False)
+    dtype = shared_dtype(items)
     return [convert_to_tensor(item, dtype) for item in items]
 
 
-def concat(values: Sequence[TensorLike], axis: Any, name: str = "concat") -> Tensor:
+def concat(values: Sequence[TensorLike], axis: AxesLike, name: str = "concat") -> Tensor:
     """Tensors joined along an axis that they have."""
     with name_scope(name, "concat", values) as scope:
         parts = [values] if isinstance(values, Tensor) else _parts(values, "concat")
@@ -108,21 +107,12 @@ def unstack(
     """The slices along an axis, each without that axis."""
     x, axis = convert_to_tensor(value), fixed_axis(axis)
     length = x.size_along(axis)
-    if num is None and isinstance(length, Tensor):
+    if isinstance(count := length if num is None else num, Tensor):
         raise ShapeError(f"The size of axis {axis} is unknown, so unstack() needs num.{x.built_at}")
-    count = few_pieces(length if num is None else num, x)
-    x = _sized(x, axis, count, f"unstack() expected {count} slices along axis {axis}.")
+    x = _sized(
+        x, axis, shapes.few_pieces(count), f"unstack() expected {count} slices along axis {axis}."
+    )
     return [x.apply(p.INDEX, key=p.along(axis, at), name=name) for at in range(count)]
-
-
-def few_pieces(count: int, x: Tensor) -> int:
-    """`count`, unless that is too many tensors to cut `x` into."""
-    if count > MAX_PIECES:
-        raise ShapeError(
-            f"Cannot make {count:,} tensors of {x}: the limit is {MAX_PIECES:,}. Work on it whole, "
-            f"or with scan().\n  built at {user_line()}"
-        )
-    return count
 
 
 def _sized(x: Tensor, axis: int, expected: Any, problem: str) -> Tensor:
@@ -149,7 +139,7 @@ def split(
     x, axis = convert_to_tensor(value), fixed_axis(axis)
     length = x.size_along(axis)
     if isinstance(num_or_size_splits, Integral):
-        count = few_pieces(fixed_axis(num_or_size_splits), x)
+        count = shapes.few_pieces(int(num_or_size_splits))
         sizes = [length // max(count, 1)] * count
     else:
         sizes = [_long(size) for size in all_sizes(num_or_size_splits)]
@@ -173,7 +163,7 @@ def slice(input_: TensorLike, begin: Any, size: Any, name: str | None = None) ->
     for axis, (start, count) in enumerate(zip(begins, sizes)):
         length = x.size_along(axis)
         if isinstance(count, Tensor):
-            end = apply(p.EQUAL, count, -1).apply(p.WHERE, length, start + count)
+            end: Size = apply(p.EQUAL, count, -1).apply(p.WHERE, length, start + count)
         else:
             end = length if count == -1 else start + count
         inside = (start >= 0) & (start <= end) & (end <= length)
@@ -182,10 +172,10 @@ def slice(input_: TensorLike, begin: Any, size: Any, name: str | None = None) ->
             raise ShapeError(f"{problem} The shape is {x.shape}.{x.built_at}")
         x = x if inside is True else x.apply(p.REQUIRE, inside, problem=problem)
         key.append(builtins.slice(start, end))
-    return x.apply(p.INDEX, key=tuple(key), name=name or "Slice")
+    return identity(x[tuple(key)], name or "Slice")
 
 
-def tile(input: TensorLike, multiples: Any, name: str | None = None) -> Tensor:
+def tile(input: TensorLike, multiples: Iterable[Size], name: str | None = None) -> Tensor:
     """The whole tensor repeated `multiples[i]` times along each axis i."""
     with name_scope(name, "Tile", [input, multiples]) as scope:
         x, times = convert_to_tensor(input), list(map(_long, all_sizes(list(multiples))))
@@ -201,7 +191,7 @@ def gather(
     indices: TensorLike,
     validate_indices: bool | None = None,
     name: str | None = None,
-    axis: Any = None,
+    axis: AxesLike = None,
     batch_dims: int = 0,
 ) -> Tensor:
     """The slices at `indices` along an axis. An index out of range is always an error."""
@@ -210,7 +200,7 @@ def gather(
 
 
 def unsorted_segment_sum(
-    data: TensorLike, segment_ids: TensorLike, num_segments: Any, name: str | None = None
+    data: TensorLike, segment_ids: TensorLike, num_segments: Size, name: str | None = None
 ) -> Tensor:
     """Row i is the sum of the rows of `data` whose id is i. Negative ids are left out."""
     with name_scope(name, "UnsortedSegmentSum", [data, segment_ids, num_segments]) as scope:

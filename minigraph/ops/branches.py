@@ -1,20 +1,22 @@
 """`cond` and `case`. Only the branch that is taken runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import primitives as p
-from ..core.graph import Tensor, TensorLike
-from ..support import dtypes
-from ..support.errors import DTypeError, renamed, user_line
+from ..control.bodies import Body
+from ..control.branches import branch
+from ..core import Operation, Tensor, TensorLike, dtypes
+from ..core.errors import DTypeError, user_line
+from ..core.graph import convert_to_tensor
+from ..support.arguments import listed, renamed
 from ..support.nests import packed
 from .arrays import stack
+from .dependencies import Assert, control_dependencies
+from .graphs import name_scope
 from .math import cast
-from .ordering import Assert, control_dependencies
 from .reductions import argmax, reduce_sum
 from .state import group
-from .tensors import convert_to_tensor, name_scope
-from .tracing import as_condition, as_result, check_callable, leaves_like, tracing
+from .tracing import as_condition, as_result, check_callable, leaves_like
 
 __all__ = ["case", "cond"]
 
@@ -35,42 +37,41 @@ def cond(
     }
     check_callable(**functions)
     with name_scope(name, "cond", [pred]):
-        chosen = as_condition(pred)
-        graph = chosen.graph
-        since = len(graph.nodes)
-        with tracing(graph):
-            nests = [function() for function in functions.values()]
-            if not strict:
-                nests = [x[0] if isinstance(x, list | tuple) and len(x) == 1 else x for x in nests]
-            problem = "The two branches must return the same structure"
-            pairs = list(zip(*(leaves_like(nests[0], nest, problem) for nest in nests)))
-            results = [_branch_results(*pair) for pair in pairs]
-        sides = []
-        for at in range(2):
-            side = [pair[at] for pair in results]
-            sides.append(p.Side({x: x for x in p.captured_by(side, (), since)}, side))
-        values = p.items(p.branch(chosen, sides))
-        return packed(
-            nests[0],
-            [group(x) if all(map(_is_operation, pair)) else x for x, pair in zip(values, pairs)],
+        condition = as_condition(pred)
+        sides, nests = [Body(condition.graph) for _ in functions], []
+        for side, function in zip(sides, functions.values()):
+            with side.entered():
+                nest = function()
+            nests.append(
+                nest[0]
+                if isinstance(nest, list | tuple) and len(nest) == 1 and not strict
+                else nest
+            )
+        problem = "The two branches must return the same structure"
+        pairs = list(zip(*(leaves_like(nests[0], nest, problem) for nest in nests)))
+        results = [_branch_results(sides, pair) for pair in pairs]
+        outputs = (
+            branch(condition, sides, [[pair[at] for pair in results] for at in (0, 1)])
+            if pairs
+            else ()
         )
+        runs_only = [all(isinstance(x, Operation) for x in pair) for pair in pairs]
+        return packed(nests[0], [group(x) if only else x for x, only in zip(outputs, runs_only)])
 
 
-def _is_operation(value: Any) -> bool:
-    return isinstance(value, Tensor) and not value.has_value
-
-
-def _branch_results(*pair: Any) -> list[Tensor]:
+def _branch_results(sides: Sequence[Body], pair: Sequence[Any]) -> list[Tensor]:
     results = []
-    for value, other in zip(pair, pair[::-1]):
-        if _is_operation(value):
-            with control_dependencies([value]):
-                results.append(convert_to_tensor(True))
-        else:
-            results.append(as_result(value, None if _is_operation(other) else other, "A branch"))
+    for side, value, other in zip(sides, pair, pair[::-1]):
+        awaited = [value] if isinstance(value, Operation) else []
+        with side.entered(), control_dependencies(awaited):
+            results.append(
+                convert_to_tensor(True) if awaited else as_result(value, other, "A branch")
+            )
     if results[0].dtype != results[1].dtype:
-        a, b = ("an operation" if _is_operation(x) else y.dtype for x, y in zip(pair, results))
-        cure = "Wrap the tensor in group()" if any(map(_is_operation, pair)) else "Use cast()"
+        a, b = (
+            "an operation" if isinstance(x, Operation) else y.dtype for x, y in zip(pair, results)
+        )
+        cure = "Wrap the tensor in group()" if "an operation" in (str(a), str(b)) else "Use cast()"
         raise DTypeError(f"One branch returns {a} and the other {b}. {cure}.\n  at {user_line()}")
     return results
 
@@ -91,7 +92,7 @@ def case(
         pairs or default
     ):
         raise DTypeError(f"case() takes (predicate, function) pairs.\n  at {user_line()}")
-    functions = [function for _, function in pairs] + [default] * (default is not None)
+    functions = [function for _, function in pairs] + listed(default)
     for function in functions:
         check_callable(**{"Each case": function})
     with name_scope(name, "case", [pred for pred, _ in pairs]):

@@ -4,19 +4,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply
-from ..support.errors import InvalidArgumentError
+from ..core import Tensor, TensorLike
+from ..core.errors import InvalidArgumentError
+from ..core.graph import convert_to_tensor
 from .arrays import identity, stack
+from .graphs import apply, name_scope
 from .math import cast, widened
 from .reductions import norm
-from .sizes import fixed_axes
-from .tensors import convert_to_tensor, name_scope
+from .sizes import AxesLike, fixed_axes
 
 __all__ = ["clip_by_global_norm", "clip_by_norm", "global_norm"]
 
 
 def clip_by_norm(
-    t: TensorLike, clip_norm: TensorLike, axes: Any = None, name: str | None = None
+    t: TensorLike, clip_norm: TensorLike, axes: AxesLike = None, name: str | None = None
 ) -> Tensor:
     """t, scaled down if need be so that its Euclidean norm over `axes` is `clip_norm` at most."""
     with name_scope(name, "clip_by_norm", [t, clip_norm]) as scope:
@@ -41,7 +42,7 @@ def global_norm(t_list: Iterable[TensorLike], name: str | None = None) -> Tensor
 def clip_by_global_norm(
     t_list: Iterable[TensorLike],
     clip_norm: TensorLike,
-    use_norm: TensorLike = None,
+    use_norm: TensorLike | None = None,
     name: str | None = None,
 ) -> tuple[list[Any], Tensor]:
     """The tensors, all scaled down alike so that their `global_norm` is `clip_norm` at most, and
@@ -61,10 +62,5 @@ def _factor(length: Tensor, limit: TensorLike) -> Tensor:
 
 
 def _scaled(x: Tensor, factor: Tensor, name: str | None = None) -> Tensor:
-    """The gradient of a `gather` keeps its form, so that optimizers still step only its rows."""
-    sparse = x.primitive is p.SCATTER and factor.dims == ()
-    values = widened(x.inputs[0] if sparse else x)
-    scaled = cast(values * cast(factor, values.dtype), x.dtype)
-    if sparse:
-        return apply(p.SCATTER, scaled, x.inputs[1], name=name, **x.attrs)
-    return identity(scaled, name)
+    wide = widened(x)
+    return identity(cast(wide * cast(factor, wide.dtype), x.dtype), name)

@@ -7,15 +7,15 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike
-from ..support import shapes
-from ..support.errors import InvalidArgumentError, ShapeError, building
-from ..support.operands import shared_dtype
+from ..core import Tensor, TensorLike, shapes
+from ..core.errors import InvalidArgumentError, ShapeError
+from ..core.graph import convert_to_tensor, shared_dtype
+from ..support.arguments import building
 from .arrays import identity, reshape, transpose
+from .graphs import name_scope
 from .linalg import matrix_diag_part
 from .reductions import reduce_sum
 from .sizes import fixed_axes, known_rank
-from .tensors import convert_to_tensor, name_scope
 
 __all__ = ["einsum", "tensordot"]
 
@@ -95,7 +95,7 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) 
 
 
 def _tensors(values: Sequence[TensorLike]) -> list[Tensor]:
-    dtype = shared_dtype(values, floats=False)
+    dtype = shared_dtype(values)
     return [convert_to_tensor(value, dtype) for value in values]
 
 

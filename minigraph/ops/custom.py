@@ -1,58 +1,40 @@
 """Ops whose gradient the user writes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from inspect import signature
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, ancestors
-from ..support import shapes
-from ..support.errors import (
-    DTypeError,
-    InvalidArgumentError,
-    Location,
-    ShapeError,
-    line_of,
-    user_line,
-)
-from .copying import substitute
-from .tensors import convert_to_tensor, listed, name_scope
-from .variables import Variable
+from ..control.bodies import Body
+from ..control.custom import CUSTOM_GRADIENT, Closure
+from ..core import Tensor, TensorLike, Variable, shapes
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..core.graph import ancestors, convert_to_tensor
+from ..core.tensor import tensors_in
+from ..support.arguments import line_of
+from ..support.nests import leaves, map_leaves, packed
+from .graphs import apply, name_scope
 
 __all__ = ["custom_gradient"]
-
-
-@dataclass(frozen=True, eq=False)
-class _RecordedRule:
-    """A user's gradient function, kept as the graph that it builds from a stand-in for `g`.
-
-    Unlike the function, which is usually a closure, that can be pickled.
-    """
-
-    stand_in: Tensor
-    results: Sequence[Tensor | None]
-    defined_at: Location
-
-    def __call__(self, g: Tensor) -> list[Tensor | None]:
-        given = [result for result in self.results if result is not None]
-        built = iter(substitute(given, {self.stand_in: g}))
-        return [None if result is None else next(built) for result in self.results]
 
 
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     """Decorate `f(*xs)`, which returns `(y, grad)`, so that `grad(dy)` is used as its gradient.
 
-    If `f` reads trainable variables, `grad(dy, variables)` returns `(dxs, dvariables)`.
+    With several results, `grad` takes a gradient for each. If `f` reads trainable variables,
+    `grad(dy, variables)` returns `(dxs, dvariables)`.
     """
 
     @wraps(f)
-    def decorated(*args: TensorLike, **kwargs: Any) -> Any:
-        with name_scope(getattr(f, "__name__", "custom"), values=args):
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        with name_scope(getattr(f, "__name__", "custom"), values=leaves(args)):
             # Copies, so that a variable passed in is told apart from one that `f` reaches itself.
-            xs = [convert_to_tensor(arg).apply(p.IDENTITY) for arg in args]
-            returned = f(*xs, **kwargs)
+            given = [
+                map_leaves(_copy, x) if any(True for _ in tensors_in(leaves(x))) else _copy(x)
+                for x in args
+            ]
+            returned, xs = f(*given, **kwargs), leaves(given)
             if not (
                 isinstance(returned, list | tuple) and len(returned) == 2 and callable(returned[1])
             ):
@@ -60,42 +42,42 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                     "A function under custom_gradient returns (y, grad), where grad(dy) gives "
                     f"the gradient of each input.\n  called at {user_line()}"
                 )
-            result, grad = returned
-            ys = [convert_to_tensor(y) for y in listed(result)]
-            inside = ancestors(ys, stop_at=xs, sizes=False)
+            ys = [convert_to_tensor(y) for y in leaves(returned[0])]
+            inside = ancestors(ys, stop_at=set(xs), values_only=True)
             variables = [v for v in inside if isinstance(v, Variable) and v.trainable]
-            rules = [_record(grad, y, ys, xs, variables) for y in ys]
-            outputs = [
-                y.apply(p.CUSTOM_GRADIENT, *xs, *variables, rule=rule) for y, rule in zip(ys, rules)
-            ]
-        return type(result)(outputs) if isinstance(result, list | tuple) else outputs[0]
+            closure = _traced(returned[1], ys, xs, variables)
+            node = apply(CUSTOM_GRADIENT, *ys, *xs, *variables, count=len(ys), closure=closure)
+        return packed(returned[0], node.outputs)
 
     return decorated
 
 
-def _record(
-    grad: Callable[..., Any], y: Tensor, ys: list[Tensor], xs: list[Tensor], variables: list[Any]
-) -> _RecordedRule:
-    with y.graph.building.gradient(y):
-        stand_in = y.graph.apply(p.PLACEHOLDER, shape=y.dims, dtype=y.dtype, name="dy")
-        dys = [stand_in if other is y else other.filled(0) for other in ys]
-        if not variables:
-            results = listed(grad(*dys)) or [None]
-        elif "variables" in signature(grad).parameters:
-            of_xs, of_variables = grad(*dys, variables=variables)
-            results = listed(of_xs) + listed(of_variables)
-        else:
+def _copy(x: TensorLike) -> Tensor:
+    return convert_to_tensor(x).apply(p.IDENTITY)
+
+
+def _traced(
+    grad: Callable[..., Any], ys: list[Tensor], xs: list[Tensor], variables: Sequence[Tensor]
+) -> Closure:
+    body, inputs, where = Body(ys[0].graph), [*xs, *variables], ys[0].built_at
+    with body.entered(), body.graph.building.setting(role="gradient", owner=ys[0]):
+        dys = [body.parameter(y.dims, y.dtype, "dy") for y in ys]
+        if variables and "variables" not in signature(grad).parameters:
             raise DTypeError(
                 f"The function reads the variable {variables[0].name!r}, so its gradient function "
-                f"must take `variables` and return (dxs, dvariables).{y.built_at}"
+                f"must take `variables` and return (dxs, dvariables).{where}"
             )
-        if len(results) != len(xs + variables):
+        results = leaves(grad(*dys, variables=variables) if variables else grad(*dys))
+        if len(results) != len(inputs):
             raise InvalidArgumentError(
-                f"The gradient function returned {len(results)} gradients for "
-                f"{len(xs + variables)} inputs.{y.built_at}"
+                f"The gradient function returned {len(results)} gradients for {len(inputs)} inputs."
+                f"{where}"
             )
-        checked = [dx if dx is None else _fitting(dx, x) for dx, x in zip(results, xs + variables)]
-    return _RecordedRule(stand_in, checked, line_of(grad) or user_line())
+        found = {at: _fitting(dx, inputs[at]) for at, dx in enumerate(results) if dx is not None}
+    captures = body.captures_for(found.values())
+    body.close([*dys, *captures], [*found.values()])
+    places = [len(ys) + at for at in found]
+    return Closure(body, [x.inputs[0] for x in captures], places, line_of(grad) or user_line())
 
 
 def _fitting(gradient: TensorLike, x: Tensor) -> Tensor:

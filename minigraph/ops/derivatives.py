@@ -3,15 +3,15 @@
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike
-from ..support import shapes
-from ..support.dtypes import int64
-from ..support.errors import DTypeError, refuse
+from ..core import Tensor, TensorLike, shapes
+from ..core.dtypes import int64
+from ..core.errors import DTypeError, refuse
+from ..support.arguments import listed
 from .arrays import concat, reshape, shape, size, transpose
 from .branches import cond
 from .gradients import gradients
+from .graphs import name_scope
 from .loops import map_fn
-from .tensors import listed, name_scope
 
 
 def jacobian(y: Tensor, x: Tensor, name: str = "jacobian") -> Tensor:
@@ -29,7 +29,7 @@ def jacobian(y: Tensor, x: Tensor, name: str = "jacobian") -> Tensor:
         (pulled,) = gradients(y, x, [weights], unconnected_gradients="zero")
         return transpose(_gradient_of_each_element(pulled, weights))
 
-    with name_scope(name, values=[y]) as scope, y.graph.building.gradient(y):
+    with name_scope(name, values=[y]) as scope, y.graph.building.setting(role="gradient", owner=y):
         if rows is None and columns is None:
             matrix = cond(size(y) <= size(x), by_rows, by_columns)
         else:

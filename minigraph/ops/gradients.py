@@ -1,13 +1,15 @@
 """`gradients` with TF1's arguments. The chain rule itself is in `core/gradients.py`."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import primitives as p
-from ..core.gradients import Backward, backward
-from ..core.graph import Tensor, TensorLike, graph_of
-from ..support.errors import DTypeError, InvalidArgumentError, refuse
-from .tensors import convert_to_tensor, listed, name_scope
+from ..autodiff.marks import Pass, mark
+from ..autodiff.stable import StableBackward
+from ..core import Tensor, TensorLike
+from ..core.errors import DTypeError, InvalidArgumentError, refuse
+from ..core.graph import convert_to_tensor, graph_of
+from ..support.arguments import listed
+from .graphs import name_scope
 
 __all__ = ["gradients", "jvp"]
 
@@ -15,12 +17,12 @@ __all__ = ["gradients", "jvp"]
 def gradients(
     ys: TensorLike,
     xs: TensorLike,
-    grad_ys: TensorLike = None,
+    grad_ys: TensorLike | None = None,
     name: str = "gradients",
     colocate_gradients_with_ops: bool = False,
     gate_gradients: bool = False,
     aggregation_method: None = None,
-    stop_gradients: TensorLike = None,
+    stop_gradients: TensorLike | None = None,
     unconnected_gradients: str = "none",
 ) -> list[Any]:
     """The gradient of the sum of `ys` with respect to each of `xs`: a tensor of that x's shape,
@@ -36,10 +38,12 @@ def gradients(
     for tensor in ys + xs:
         graph.own(tensor)
     with name_scope(name, values=ys):
-        done = backward(ys, xs, list(map(_seed, ys, weights)), stops)
-        mark(done, xs, plain=grad_ys is None and not stops)
+        backward = StableBackward(ys, xs, stops)
+        backward.run(list(map(_seed, ys, weights)))
+        found, plain = backward.adjoints, grad_ys is None and not stops
+        mark(Pass(ys, dict(backward.contributions), found, plain), xs)
         zero = unconnected_gradients == "zero"
-        return [x.filled(0) if zero and x not in done.totals else done.totals.get(x) for x in xs]
+        return [x.filled(0) if zero and x not in found else found.get(x) for x in xs]
 
 
 def jvp(ys: TensorLike, xs: TensorLike, tangents: TensorLike, name: str = "jvp") -> Any:
@@ -59,31 +63,10 @@ def jvp(ys: TensorLike, xs: TensorLike, tangents: TensorLike, name: str = "jvp")
     return pushed[0] if isinstance(ys, Tensor) else pushed
 
 
-class Derivative(NamedTuple):
-    """What a tensor is the gradient of, so that source and pictures can call it that."""
-
-    backward: Backward
-    x: Tensor
-    plain: bool
-    """Whether the pass had no weights and no stops, so that its `ys` say all about it."""
-    via: Tensor | None = None
-    """If it is only one share of the gradient, the user of `x` that sent it."""
-
-
-def mark(done: Backward, xs: Sequence[Tensor], plain: bool) -> None:
-    """An addition hands one tensor to both its inputs as their gradient. That is named for an
-    input that was asked about, or else for the first tensor whose gradient it was."""
-    totals = [(done.totals[x], x, None) for x in (*xs, *done.totals) if x in done.totals]
-    shares = [(s.gradient, x, s.sender) for x, each in done.shares.items() for s in each]
-    for tensor, x, via in (*totals, *shares):
-        if tensor.gradient_of is not None and tensor.derivative is None:
-            tensor.derivative = Derivative(done, x, plain, via)
-
-
-def _seed(y: Tensor, weight: TensorLike) -> Tensor:
+def _seed(y: Tensor, weight: TensorLike | None) -> Tensor:
     if y.dtype.kind != "f":
         return y  # It has no gradient, so this is never used.
-    with y.graph.building.gradient(y):
+    with y.graph.building.setting(role="gradient", owner=y):
         if weight is None:
             return y.filled(1)
         return convert_to_tensor(weight, y.dtype).apply(p.BROADCAST, shape=y.sizes)

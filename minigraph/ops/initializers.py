@@ -1,15 +1,16 @@
 """Initializers: functions from a shape and a dtype to a variable's first value."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ..core.graph import Tensor
-from ..support.dtypes import float32
-from ..support.errors import InvalidArgumentError, ShapeError
+from ..core import DTypeLike, Tensor
+from ..core.dtypes import float32
+from ..core.errors import InvalidArgumentError, ShapeError
 from .arrays import reshape
 from .linalg import matmul, svd
 from .random import random_normal, random_uniform, truncated_normal
+from .sizes import ShapeLike
 from .sources import constant
 
 __all__ = [
@@ -25,46 +26,51 @@ TRUNCATED_DEVIATION = 0.8796256610342398
 _SHARE_OF_INPUTS = {"fan_in": 1, "fan_out": 0, "fan_avg": 0.5}
 
 
-def _initializer(build: Callable[[Any, Any], Tensor], default_dtype: Any) -> Initializer:
-    def initializer(shape: Any, dtype: Any = None, partition_info: None = None) -> Tensor:
+def _initializer(build: Callable[[Any, Any], Tensor], default_dtype: DTypeLike) -> Initializer:
+    def initializer(
+        shape: ShapeLike, dtype: DTypeLike = None, partition_info: None = None
+    ) -> Tensor:
         return build(shape, default_dtype if dtype is None else dtype)
 
     return initializer
 
 
 def constant_initializer(
-    value: Any = 0, dtype: Any = float32, verify_shape: bool = False
+    value: Any = 0, dtype: DTypeLike = float32, verify_shape: bool = False
 ) -> Initializer:
     """One value everywhere, or the given values."""
     return _initializer(lambda shape, t: constant(value, t, shape, "Const", verify_shape), dtype)
 
 
-def zeros_initializer(dtype: Any = float32) -> Initializer:
+def zeros_initializer(dtype: DTypeLike = float32) -> Initializer:
     """All 0."""
     return constant_initializer(0, dtype)
 
 
-def ones_initializer(dtype: Any = float32) -> Initializer:
+def ones_initializer(dtype: DTypeLike = float32) -> Initializer:
     """All 1."""
     return constant_initializer(1, dtype)
 
 
 def random_normal_initializer(
-    mean: float = 0.0, stddev: float = 1.0, seed: int | None = None, dtype: Any = float32
+    mean: float = 0.0, stddev: float = 1.0, seed: int | None = None, dtype: DTypeLike = float32
 ) -> Initializer:
     """Values from `random_normal`."""
     return _initializer(lambda shape, t: random_normal(shape, mean, stddev, t, seed), dtype)
 
 
 def truncated_normal_initializer(
-    mean: float = 0.0, stddev: float = 1.0, seed: int | None = None, dtype: Any = float32
+    mean: float = 0.0, stddev: float = 1.0, seed: int | None = None, dtype: DTypeLike = float32
 ) -> Initializer:
     """Values from `truncated_normal`."""
     return _initializer(lambda shape, t: truncated_normal(shape, mean, stddev, t, seed), dtype)
 
 
 def random_uniform_initializer(
-    minval: float = 0, maxval: float | None = None, seed: int | None = None, dtype: Any = float32
+    minval: float = 0,
+    maxval: float | None = None,
+    seed: int | None = None,
+    dtype: DTypeLike = float32,
 ) -> Initializer:
     """Values from `random_uniform`."""
     return _initializer(lambda shape, t: random_uniform(shape, minval, maxval, t, seed), dtype)
@@ -75,7 +81,7 @@ def variance_scaling_initializer(
     mode: str = "fan_in",
     distribution: str = "truncated_normal",
     seed: int | None = None,
-    dtype: Any = float32,
+    dtype: DTypeLike = float32,
 ) -> Initializer:
     """Values whose variance is `scale` over the number of inputs, of outputs, or their mean."""
     distributions = ("truncated_normal", "normal", "untruncated_normal", "uniform")
@@ -85,7 +91,7 @@ def variance_scaling_initializer(
             f"distribution of {list(distributions)}."
         )
 
-    def build(shape: Any, dtype: Any) -> Tensor:
+    def build(shape: Sequence[int], dtype: DTypeLike) -> Tensor:
         sizes, share = list(shape) or [1], _SHARE_OF_INPUTS[mode]
         fan = max(math.prod(sizes[:-2]) * (share * sizes[-2:][0] + (1 - share) * sizes[-1]), 1)
         if distribution == "uniform":
@@ -98,25 +104,25 @@ def variance_scaling_initializer(
     return _initializer(build, dtype)
 
 
-def glorot_uniform_initializer(seed: int | None = None, dtype: Any = float32) -> Initializer:
+def glorot_uniform_initializer(seed: int | None = None, dtype: DTypeLike = float32) -> Initializer:
     """Uniform within ±sqrt(6 / (inputs + outputs)), which keeps a layer's variance about level."""
     return variance_scaling_initializer(1.0, "fan_avg", "uniform", seed, dtype)
 
 
-def glorot_normal_initializer(seed: int | None = None, dtype: Any = float32) -> Initializer:
+def glorot_normal_initializer(seed: int | None = None, dtype: DTypeLike = float32) -> Initializer:
     """Truncated normal values of the same variance."""
     return variance_scaling_initializer(1.0, "fan_avg", "truncated_normal", seed, dtype)
 
 
 def orthogonal_initializer(
-    gain: float = 1.0, seed: int | None = None, dtype: Any = float32
+    gain: float = 1.0, seed: int | None = None, dtype: DTypeLike = float32
 ) -> Initializer:
     """`gain` times a random matrix whose rows or columns, whichever are fewer, are orthonormal.
 
     All axes but the last count as rows.
     """
 
-    def build(shape: Any, dtype: Any) -> Tensor:
+    def build(shape: Sequence[int], dtype: DTypeLike) -> Tensor:
         sizes = list(shape)
         if len(sizes) < 2:
             raise ShapeError(f"An orthogonal matrix needs at least two axes, not {sizes}.")

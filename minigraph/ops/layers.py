@@ -1,11 +1,13 @@
 """Layers of a network. Those that need variables make their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core.graph import Tensor, TensorLike
-from ..support import dtypes, left_out, shapes
-from ..support.errors import ShapeError, refuse
+from .. import primitives as p
+from ..core import Scalar, Size, Tensor, TensorLike, shapes
+from ..core.errors import ShapeError, refuse
+from ..core.graph import convert_to_tensor
+from ..support import left_out
 from . import nn
 from .arrays import identity, reshape, shape
 from .branches import cond
@@ -14,8 +16,7 @@ from .initializers import ones_initializer, zeros_initializer
 from .math import cast
 from .reductions import reduce_prod
 from .scopes import get_variable, regularize, variable_scope
-from .sizes import fixed_axes, known_rank
-from .tensors import convert_to_tensor
+from .sizes import AxesLike, fixed_axes, known_rank
 
 __all__ = ["batch_normalization", "dense", "dropout", "flatten"]
 __getattr__ = left_out.explainer("layers")
@@ -35,7 +36,7 @@ def dense(
     bias_constraint: None = None,
     trainable: bool = True,
     name: str | None = None,
-    reuse: Any = None,
+    reuse: object = None,
 ) -> Tensor:
     """activation(inputs @ kernel + bias), with the variables `name/kernel` and `name/bias`."""
     refuse("dense", kernel_constraint=kernel_constraint, bias_constraint=bias_constraint)
@@ -78,8 +79,8 @@ def flatten(
 
 def dropout(
     inputs: TensorLike,
-    rate: TensorLike = 0.5,
-    noise_shape: Any = None,
+    rate: Scalar = 0.5,
+    noise_shape: Tensor | Sequence[Size | None] | None = None,
     seed: int | None = None,
     training: TensorLike = False,
     name: str | None = None,
@@ -95,8 +96,8 @@ def dropout(
 
 def batch_normalization(
     inputs: TensorLike,
-    axis: Any = -1,
-    momentum: TensorLike = 0.99,
+    axis: AxesLike = -1,
+    momentum: Scalar = 0.99,
     epsilon: float = 1e-3,
     center: bool = True,
     scale: bool = True,
@@ -111,13 +112,11 @@ def batch_normalization(
     training: TensorLike = False,
     trainable: bool = True,
     name: str | None = None,
-    reuse: Any = None,
-    renorm: bool = False,
-    renorm_clipping: None = None,
+    reuse: object = None,
+    *,
     renorm_momentum: float = 0.99,
     fused: bool | None = None,
-    virtual_batch_size: None = None,
-    adjustment: None = None,
+    **unsupported: None,
 ) -> Tensor:
     """Each feature along `axis` standardised, then scaled by `gamma` and shifted by `beta`.
 
@@ -126,10 +125,10 @@ def batch_normalization(
     """
     default = "batch_normalization"
     refuse(default, beta_constraint=beta_constraint, gamma_constraint=gamma_constraint)
-    refuse(default, renorm=renorm, virtual_batch_size=virtual_batch_size, adjustment=adjustment)
+    refuse(default, **unsupported)
     with variable_scope(default if reuse and not name else name, default, [inputs], reuse=reuse):
         given = convert_to_tensor(inputs)
-        x, rank = cast(given, dtypes.working(given.dtype)), known_rank(given, default)
+        x, rank = cast(given, p.working(given.dtype)), known_rank(given, default)
         kept = [shapes.axis_of(at, rank) for at in fixed_axes(axis) or ()]
         spread = [size if at in kept else 1 for at, size in enumerate(x.dims or ())]
         if None in spread:
@@ -161,7 +160,6 @@ def batch_normalization(
             for average, moment in zip(averages, moments):
                 update = average.assign_sub((average - moment) * cast(1 - momentum, x.dtype))
                 x.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
-        mean, variance, offset, factor = (
-            None if part is None else reshape(part, spread) for part in (*moments, beta, gamma)
-        )
+        mean, variance = (reshape(moment, spread) for moment in moments)
+        offset, factor = (None if part is None else reshape(part, spread) for part in (beta, gamma))
         return cast(nn.batch_normalization(x, mean, variance, offset, factor, epsilon), given.dtype)

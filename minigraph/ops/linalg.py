@@ -4,16 +4,16 @@ import math
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply, graph_of
-from ..support.dtypes import int64
-from ..support.errors import InvalidArgumentError, refuse
-from ..support.operands import shared_dtype
+from ..core import Size, Tensor, TensorLike
+from ..core.dtypes import int64
+from ..core.errors import InvalidArgumentError, refuse
+from ..core.graph import convert_to_tensor, graph_of, shared_dtype
+from ..primitives.indexing import at_points
 from .arrays import concat, gather, identity, rank, reshape, shape
-from .indexing import at_points
+from .graphs import apply, name_scope
 from .math import cast, equal, minimum
 from .reductions import reduce_prod, reduce_sum
 from .sizes import one_size
-from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
     "cholesky", "cholesky_solve", "cross", "diag_part", "matmul", "matrix_band_part",
@@ -27,7 +27,7 @@ def _transposed(wanted: bool, x: TensorLike, other: TensorLike) -> TensorLike:
     if not wanted:
         return x
     if not isinstance(x, Tensor):
-        x = graph_of([other]).convert(x, shared_dtype([x, other], floats=False))
+        x = graph_of([other]).convert(x, shared_dtype([x, other]))
     return x.apply(p.MATRIX_TRANSPOSE)
 
 
@@ -76,8 +76,7 @@ def slogdet(input: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]
 def logdet(matrix: TensorLike, name: str | None = None) -> Tensor:
     """The log of the determinant. It is NaN where that is negative."""
     with name_scope(name, "logdet", [matrix]) as scope:
-        sign, size = slogdet(matrix)
-        return apply(p.ADD, size, sign.apply(p.LOG), name=scope)
+        return p.log_determinant(convert_to_tensor(matrix), scope)
 
 
 def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
@@ -140,7 +139,7 @@ def matrix_transpose(
 
 
 def matrix_band_part(
-    input: TensorLike, num_lower: Any, num_upper: Any, name: str | None = None
+    input: TensorLike, num_lower: Size, num_upper: Size, name: str | None = None
 ) -> Tensor:
     """Zero but for the main diagonal and so many below and above it. -1 keeps all on its side."""
     with name_scope(name, "MatrixBandPart", [input, num_lower, num_upper]) as scope:
@@ -203,7 +202,7 @@ def trace(x: TensorLike, name: str | None = None) -> Tensor:
 def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
     """The cross products of vectors that lie along a last axis of size 3."""
     with name_scope(name, "Cross", [a, b]) as scope:
-        a, b = (convert_to_tensor(x, shared_dtype([a, b], floats=False)) for x in (a, b))
+        a, b = (convert_to_tensor(x, shared_dtype([a, b])) for x in (a, b))
         three = apply(p.EQUAL, a.size_along(-1), 3)
         a = a.apply(p.REQUIRE, three, problem="cross() needs a last axis of size 3.")
         b = b.apply(p.ENSURE_SHAPE, shape=a.sizes)

@@ -1,80 +1,79 @@
 """`while_loop`, `scan` and their kin, with TF1's signatures. Each adds one LOOP to the graph."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Graph, Tensor, TensorLike
-from ..support import dtypes
-from ..support.errors import DTypeError, ShapeError, renamed, user_line
+from ..control.bodies import Body, inlined, within
+from ..control.loop_gradients import LOOP
+from ..control.loops import Carry, check_carry, closed
+from ..core import DTypeLike, Operation, Size, Tensor, TensorLike, dtypes
+from ..core.errors import DTypeError, ShapeError, user_line
+from ..core.graph import convert_to_tensor, graph_of
+from ..support.arguments import renamed
 from ..support.nests import leaves, packed
 from .arrays import stop_gradient
-from .copying import inlined
-from .math import cast
-from .tensors import convert_to_tensor, name_scope
-from .tracing import as_condition, as_result, check_callable, leaves_like, outline, tracing
+from .graphs import apply, name_scope, node_of
+from .math import cast, published
+from .tracing import as_condition, as_result, check_callable, leaves_like, outline
 
 __all__ = ["foldl", "foldr", "map_fn", "scan", "while_loop"]
 
 
-class _Tracer:
-    """One loop while it is being built. Make it, trace the body under `inside()`, and `finish`."""
+class _Loop(Body):
+    """A loop's body while it is traced."""
 
-    def __init__(self, graph: Graph, starts: Sequence[Tensor], sequences: Sequence[Tensor]) -> None:
-        self.graph, self.starts, self.since = graph, starts, len(graph.nodes)
-        self.counter = p.parameter(graph, (), dtypes.int64, "round")
-        self.state = [p.parameter(graph, x.dims, x.dtype, "state") for x in starts]
+    def __init__(self, starts: Sequence[Tensor], sequences: Sequence[Tensor]) -> None:
+        super().__init__(graph_of([*starts, *sequences]), loop=True)
+        self.starts = starts
+        self.state = [self.parameter(x.dims, x.dtype, "state") for x in starts]
         self.sequences = {
-            p.parameter(graph, x.dims and x.dims[1:], x.dtype, "element"): x for x in sequences
+            self.parameter(x.dims and x.dims[1:], x.dtype, "element"): x for x in sequences
         }
 
-    def inside(self) -> Any:
-        return tracing(self.graph, self.counter)
-
-    def carries(self, model: Any, returned: Any) -> list[p.Carry]:
-        """The state, from what the body returned for it."""
+    def carries(self, model: object, returned: object) -> list[Carry]:
+        """The state, from what the user's function returned for it."""
         problem = "A loop's state and what its body returns must have the same structure"
-        carries = []
-        for before, start, value in zip(
-            self.state, self.starts, leaves_like(model, returned, problem)
-        ):
-            after = as_result(value, before, "A loop's body")
-            if after.dtype != before.dtype or not after.has_value:
+        values, carries = leaves_like(model, returned, problem), []
+        for before, start, value in zip(self.state, self.starts, values):
+            after = (
+                None if isinstance(value, Operation) else as_result(value, before, "A loop's body")
+            )
+            if after is None or after.dtype != before.dtype:
                 raise DTypeError(
-                    f"A loop's state has to keep its dtype, but one round takes it from "
-                    f"{before.dtype} to {after.dtype if after.has_value else 'an operation'}."
-                    f"{after.built_at}"
+                    f"A loop's state has to keep its dtype, but one iteration takes it from "
+                    f"{before.dtype} to {'an operation' if after is None else after.dtype}."
+                    f"{node_of(value if after is None else after).built_at}"
                 )
-            p.check_carry(before.dims, after.dims, after)
-            carries.append(p.Carry(before, start, after))
+            check_carry(before.dims, after.dims, after)
+            carries.append(Carry(before, start, after))
         return carries
 
-    def updated(self, results: Sequence[Tensor]) -> list[Tensor]:
-        """The variables that the body changes on its way to `results`."""
-        return self.function(results).updated
-
-    def function(self, results: Sequence[Tensor]) -> p.Function:
-        """The body up to `results`, with all that it reaches for parameters."""
-        return p.Function((*p.captured_by(results, (), self.since),), (*results,))
-
     def finish(
-        self, rounds: TensorLike, carries: Sequence[p.Carry], rows: Sequence[Tensor], **how: Any
+        self, count: Size, carries: Sequence[Carry], rows: Sequence[Tensor], **how: object
     ) -> list[Tensor]:
-        """The last carries, and then a stack of each of `rows`."""
-        given, results = len(carries), [*(x.next for x in carries), *rows]
-        # A variable that the body changes is carried too, so that each round sees the last one's.
-        updated = self.updated(results)
-        with self.inside():
-            ends = [x.apply(p.READ) for x in updated]
-        carries = [*carries, *(p.Carry(x, x.apply(p.READ), y) for x, y in zip(updated, ends))]
-        own = {self.counter, *(x.parameter for x in carries), *self.sequences}
-        captured = {x: x for x in p.captured_by(results, own, self.since)}
-        count = rounds if isinstance(rounds, Tensor) else self.graph.convert(rounds, dtypes.int64)
-        node = p.loop(count, self.counter, carries, self.sequences, captured, rows, **how)
-        places = [*range(given), *range(len(carries), len(carries) + len(rows))]
-        return [p.item(node, at) for at in places]
+        """Adds the loop, and gives its last carries and then a stack of each of `rows`."""
+        given, results = len(carries), [*map(self.read, [*(x.next for x in carries), *rows])]
+        # A variable that the body changes is carried too, so that each iteration sees the last's.
+        written = _written(results)
+        with self.entered():
+            changing = [x for x in self.captures_for(results) if x.variable in written]
+            carries = [*carries, *(Carry(x, x.inputs[0], x.apply(p.READ)) for x in changing)]
+        count = convert_to_tensor(count, dtypes.int64)
+        inputs, attrs = closed(self, count, carries, self.sequences, rows)
+        outputs = apply(
+            LOOP,
+            *inputs,
+            **{"reverse": False, "conditional": False, "name": "result"} | how | attrs,
+        ).outputs
+        del self.starts, self.state, self.sequences
+        return [*outputs[:given], *outputs[len(carries) :][: len(rows)]]
+
+
+def _written(results: Iterable[Tensor]) -> set[Tensor | None]:
+    return {variable for x in within(results) for variable in x.writes}
 
 
 def _returned(model: Any, values: Sequence[Tensor], back_prop: bool) -> Any:
@@ -85,12 +84,12 @@ def while_loop(
     cond: Callable[..., Any],
     body: Callable[..., Any],
     loop_vars: Any,
-    shape_invariants: Any = None,
+    shape_invariants: object = None,
     parallel_iterations: int = 10,
     back_prop: bool = True,
     swap_memory: bool = False,
     name: str | None = None,
-    maximum_iterations: TensorLike = None,
+    maximum_iterations: TensorLike | None = None,
     return_same_structure: bool = False,
 ) -> Any:
     """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds."""
@@ -99,34 +98,35 @@ def while_loop(
         raise DTypeError(f"loop_vars is a list of the loop's first values.\n  at {user_line()}")
     with name_scope(name, "while", [*leaves(loop_vars), maximum_iterations]):
         starts = [*map(convert_to_tensor, leaves(loop_vars))]
-        rounds: TensorLike = np.iinfo(np.int64).max
+        count: Size = np.iinfo(np.int64).max
         if maximum_iterations is not None:
-            rounds = convert_to_tensor(maximum_iterations)
-            if rounds.dtype.kind not in "iu" or rounds.dims not in ((), None):
-                raise DTypeError(f"maximum_iterations is one integer.{rounds.built_at}")
-            rounds = cast(rounds, dtypes.int64).apply(p.RESHAPE, shape=()).apply(p.MAXIMUM, 0)
-        graph = starts[0].graph
-        tracer = _Tracer(graph, starts, [])
-        state = packed(loop_vars, tracer.state)
-        with tracer.inside():
-            test = tracer.function([as_condition(cond(*state))])
-            returned = body(*packed(loop_vars, tracer.state))
+            count = convert_to_tensor(maximum_iterations)
+            if count.dtype.kind not in "iu" or count.dims not in ((), None):
+                raise DTypeError(f"maximum_iterations is one integer.{count.built_at}")
+            count = cast(count, dtypes.int64).apply(p.RESHAPE, shape=()).apply(p.MAXIMUM, 0)
+        # The test runs once before the loop, and then at the end of each iteration.
+        test, loop = _Loop(starts, []), _Loop(starts, [])
+        with test.entered():
+            holds = test.read(as_condition(cond(*packed(loop_vars, test.state))))
+        captures = test.captures_for([holds])
+        test.close([test.counters[-1], *test.state, *captures], [holds])
+        with loop.entered():
+            returned = body(*packed(loop_vars, loop.state))
             if len(loop_vars) == 1 and outline(returned) != outline(loop_vars):
                 returned = [returned]
-            carries = tracer.carries(loop_vars, returned)
-            updated = tracer.updated([*test.results, *(x.next for x in carries)])
+            carries = loop.carries(loop_vars, returned)
+        written = _written([holds, *(loop.read(x.next) for x in carries)])
 
-        def holds(values: Sequence[Tensor], number: Tensor) -> Tensor:
-            latest = {x: x.apply(p.READ) for x in updated}
-            given = {tracer.counter: number, **dict(zip(tracer.state, values)), **latest}
-            return inlined(test, given)[0]
+        def tested(number: Tensor, values: Iterable[Tensor]) -> Tensor:
+            outer = [x.inputs[0] for x in captures]
+            outer = [x.apply(p.READ) if x.variable in written else x for x in outer]
+            return inlined(test, dict(zip(test.parameters, [number, *values, *outer])))[holds]
 
-        # The test runs once before the loop, and then at the end of each round.
-        with tracer.inside():
-            again = holds([x.next for x in carries], tracer.counter)
-        first = holds(starts, graph.convert(-1, dtypes.int64))
-        going = p.Carry(p.parameter(graph, (), dtypes.bool_, "going"), first, again)
-        _, *values = tracer.finish(rounds, [going, *carries], [], length=None, conditional=True)
+        with loop.entered():
+            again = tested(loop.counters[-1], [x.next for x in carries])
+        first = tested(convert_to_tensor(-1, dtypes.int64), starts)
+        going = Carry(loop.parameter((), dtypes.bool_, "going"), first, again)
+        _, *values = loop.finish(count, [going, *carries], [], length=None, conditional=True)
         result = _returned(loop_vars, values, back_prop)
         return result[0] if len(loop_vars) == 1 and not return_same_structure else result
 
@@ -148,7 +148,8 @@ def _sequences(elems: Any) -> tuple[list[Tensor], Any]:
         if other is not length and isinstance(other, Tensor):
             same = other.apply(p.EQUAL, length)
             checked = sequences[at].apply(p.REQUIRE, same, problem="The elems differ in length.")
-            # Stating the length makes a plan refuse a mismatch before any round reads past an end.
+            # Stating the length makes a plan refuse a mismatch before any iteration reads past an
+            # end.
             rest = (None,) * (len(checked.dims) - 1) if checked.dims else None
             sequences[at] = (
                 checked if rest is None else checked.apply(p.ENSURE_SHAPE, shape=(length, *rest))
@@ -167,12 +168,12 @@ def _accumulated(
         sequences, length = [x[:-1] if reverse else x[1:] for x in sequences], length - 1
     else:
         model, starts = initializer, [*map(convert_to_tensor, leaves(initializer))]
-    tracer = _Tracer(sequences[0].graph, starts, sequences)
-    with tracer.inside():
-        returned = fn(packed(model, tracer.state), packed(elems, [*tracer.sequences]))
-        carries = tracer.carries(model, returned)
+    loop = _Loop(starts, sequences)
+    with loop.entered():
+        returned = fn(packed(model, loop.state), packed(elems, [*loop.sequences]))
+        carries = loop.carries(model, returned)
     rows = [x.next for x in carries if stacked]
-    values = tracer.finish(length, carries, rows, length=length, reverse=reverse)
+    values = loop.finish(length, carries, rows, length=length, reverse=reverse)
     if not stacked:
         return model, values
     stacks = []
@@ -209,38 +210,32 @@ def scan(
         return _returned(*_accumulated(fn, elems, initializer, reverse, stacked=True), back_prop)
 
 
-def foldl(
-    fn: Callable[..., Any],
-    elems: Any,
-    initializer: Any = None,
-    parallel_iterations: int = 10,
-    back_prop: bool = True,
-    swap_memory: bool = False,
-    name: str | None = None,
-) -> Any:
-    """The last value of `scan`."""
-    with name_scope(name, "foldl", leaves([elems, initializer])):
-        return _returned(*_accumulated(fn, elems, initializer, False, stacked=False), back_prop)
+def _fold(public_name: str, reverse: bool, doc: str) -> Callable[..., Any]:
+    def fold(
+        fn: Callable[..., Any],
+        elems: Any,
+        initializer: Any = None,
+        parallel_iterations: int = 10,
+        back_prop: bool = True,
+        swap_memory: bool = False,
+        name: str | None = None,
+    ) -> Any:
+        with name_scope(name, public_name, leaves([elems, initializer])):
+            return _returned(
+                *_accumulated(fn, elems, initializer, reverse, stacked=False), back_prop
+            )
+
+    return published(fold, public_name, doc)
 
 
-def foldr(
-    fn: Callable[..., Any],
-    elems: Any,
-    initializer: Any = None,
-    parallel_iterations: int = 10,
-    back_prop: bool = True,
-    swap_memory: bool = False,
-    name: str | None = None,
-) -> Any:
-    """`foldl` from the last element to the first."""
-    with name_scope(name, "foldr", leaves([elems, initializer])):
-        return _returned(*_accumulated(fn, elems, initializer, True, stacked=False), back_prop)
+foldl = _fold("foldl", False, "The last value of `scan`.")
+foldr = _fold("foldr", True, "`foldl` from the last element to the first.")
 
 
 def map_fn(
     fn: Callable[..., Any],
     elems: Any,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     parallel_iterations: int | None = None,
     back_prop: bool = True,
     swap_memory: bool = False,
@@ -253,9 +248,9 @@ def map_fn(
     dtype = renamed("fn_output_signature", fn_output_signature, "dtype", dtype)
     with name_scope(name, "map", leaves(elems)):
         sequences, length = _sequences(elems)
-        tracer = _Tracer(sequences[0].graph, [], sequences)
-        with tracer.inside():
-            returned = fn(packed(elems, [*tracer.sequences]))
+        loop = _Loop([], sequences)
+        with loop.entered():
+            returned = fn(packed(elems, [*loop.sequences]))
             if dtype is None:
                 rows = [as_result(x, None, "fn") for x in leaves(returned)]
             elif isinstance(dtype, Mapping | list | tuple):
@@ -267,4 +262,4 @@ def map_fn(
             else:
                 returned = convert_to_tensor(returned, dtype)
                 rows = [returned]
-        return _returned(returned, tracer.finish(length, [], rows, length=length), back_prop)
+        return _returned(returned, loop.finish(length, [], rows, length=length), back_prop)

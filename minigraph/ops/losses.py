@@ -3,15 +3,16 @@
 from collections.abc import Callable
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike
-from ..support import dtypes, left_out
-from ..support.errors import InvalidArgumentError, ShapeError
+from ..core import Scalar, Tensor, TensorLike, dtypes
+from ..core.errors import InvalidArgumentError, ShapeError
+from ..core.graph import convert_to_tensor
+from ..support import left_out
 from . import nn
 from .arrays import rank
 from .collecting import GraphKeys, get_collection
-from .math import add_n, cast, divide, equal, is_finite, log, maximum, not_equal, square, widened
+from .graphs import name_scope
+from .math import add_n, cast, divide, equal, is_finite, log, maximum, not_equal, published, square
 from .reductions import reduce_sum
-from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
     "Reduction", "absolute_difference", "add_loss", "get_losses", "get_regularization_loss",
@@ -37,26 +38,29 @@ def _loss(
     predictions: TensorLike,
     weights: TensorLike,
     name: str,
+    collection: str | None,
     reduction: str,
 ) -> Tensor:
     with name_scope(name, values=[predictions, labels, weights]) as scope:
         predictions = convert_to_tensor(predictions)
         dtype = predictions.dtype if predictions.dtype.kind == "f" else dtypes.float32
-        if dtype == dtypes.float16:
-            wide = _loss(of_each, labels, widened(predictions), weights, name, reduction)
-            return cast(wide, dtype, scope)
-        predictions, labels = cast(predictions, dtype), cast(labels, dtype)
+        predictions, labels = (cast(x, p.working(dtype)) for x in (predictions, labels))
         labels = labels.apply(p.ENSURE_SHAPE, shape=predictions.sizes, name="labels")
-        losses = of_each(labels, predictions)
-        unweighted = isinstance(weights, int | float) and weights == 1
-        if unweighted and reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
-            return divide(reduce_sum(losses), maximum(losses.count(None, losses.dtype), 1), scope)
-        all_count = isinstance(weights, int | float) and weights != 0
-        weights = _lined_up(cast(weights, dtype), losses)
-        if not all_count:
-            # A weight of zero leaves a row out even if it is NaN, as a missing label makes it.
-            losses = (not_equal(weights, 0) | is_finite(losses)).apply(p.WHERE, losses, 0)
-        return _reduced(weights * losses, weights, reduction, scope)
+        loss = _weighted(of_each(labels, predictions), weights, reduction, scope)
+        loss = loss if loss.dtype == dtype else cast(loss, dtype, scope)
+    add_loss(loss, collection)
+    return loss
+
+
+def _weighted(losses: Tensor, weights: TensorLike, reduction: str, name: str) -> Tensor:
+    number = isinstance(weights, int | float)
+    if number and weights == 1 and reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
+        return divide(reduce_sum(losses), maximum(losses.count(None, losses.dtype), 1), name)
+    factors = _lined_up(cast(weights, losses.dtype), losses)
+    if not number or weights == 0:
+        # A weight of zero leaves a row out even if it is NaN, as a missing label makes it.
+        losses = (not_equal(factors, 0) | is_finite(losses)).apply(p.WHERE, losses, 0)
+    return _reduced(factors * losses, factors, reduction, name)
 
 
 def _lined_up(weights: Tensor, losses: Tensor) -> Tensor:
@@ -71,12 +75,6 @@ def _lined_up(weights: Tensor, losses: Tensor) -> Tensor:
     elif weights.dims and len(weights.dims) != len(losses.shape):
         raise ShapeError(f"{problem} These have shape {weights.shape}.{weights.built_at}")
     return weights.apply(p.BROADCAST, shape=losses.sizes)
-
-
-def _listed(loss: Tensor, collection: str | None) -> Tensor:
-    if collection:
-        loss.graph.add_to_collection(collection, loss)
-    return loss
 
 
 def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tensor:
@@ -96,38 +94,25 @@ def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tens
     return equal(divisor, 0).apply(p.WHERE, 0, reduce_sum(losses) / divisor, name=name)
 
 
-def mean_squared_error(
-    labels: TensorLike,
-    predictions: TensorLike,
-    weights: TensorLike = 1.0,
-    scope: str | None = None,
-    loss_collection: str | None = "losses",
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
-    """(predictions - labels) ** 2."""
+def _of_errors(
+    public_name: str, of_each: Callable[[Tensor], Tensor], doc: str
+) -> Callable[..., Tensor]:
+    def loss(
+        labels: TensorLike,
+        predictions: TensorLike,
+        weights: TensorLike = 1.0,
+        scope: str | None = None,
+        loss_collection: str | None = "losses",
+        reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+    ) -> Tensor:
+        how = (weights, scope or public_name, loss_collection, reduction)
+        return _loss(lambda z, y: of_each(y - z), labels, predictions, *how)
 
-    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
-        return square(predictions - labels)
-
-    name = scope or "mean_squared_error"
-    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
+    return published(loss, public_name, doc)
 
 
-def absolute_difference(
-    labels: TensorLike,
-    predictions: TensorLike,
-    weights: TensorLike = 1.0,
-    scope: str | None = None,
-    loss_collection: str | None = "losses",
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
-    """|predictions - labels|."""
-
-    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
-        return abs(predictions - labels)
-
-    name = scope or "absolute_difference"
-    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
+mean_squared_error = _of_errors("mean_squared_error", square, "(predictions - labels) ** 2.")
+absolute_difference = _of_errors("absolute_difference", abs, "|predictions - labels|.")
 
 
 def huber_loss(
@@ -146,8 +131,8 @@ def huber_loss(
         straight = limit * (abs(error) - limit * 0.5)
         return (abs(error) <= limit).apply(p.WHERE, square(error) * 0.5, straight)
 
-    name = scope or "huber_loss"
-    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
+    how = (weights, scope or "huber_loss", loss_collection, reduction)
+    return _loss(of_each, labels, predictions, *how)
 
 
 def log_loss(
@@ -164,8 +149,8 @@ def log_loss(
     def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
         return -labels * log(predictions + epsilon) - (1 - labels) * log(1 - predictions + epsilon)
 
-    name = scope or "log_loss"
-    return _listed(_loss(of_each, labels, predictions, weights, name, reduction), loss_collection)
+    how = (weights, scope or "log_loss", loss_collection, reduction)
+    return _loss(of_each, labels, predictions, *how)
 
 
 def sigmoid_cross_entropy(
@@ -183,10 +168,8 @@ def sigmoid_cross_entropy(
         labels = _smoothed(labels, label_smoothing, 2)
         return nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits)
 
-    name = scope or "sigmoid_cross_entropy_loss"
-    return _listed(
-        _loss(of_each, multi_class_labels, logits, weights, name, reduction), loss_collection
-    )
+    how = (weights, scope or "sigmoid_cross_entropy_loss", loss_collection, reduction)
+    return _loss(of_each, multi_class_labels, logits, *how)
 
 
 def softmax_cross_entropy(
@@ -204,8 +187,8 @@ def softmax_cross_entropy(
         labels = _smoothed(labels, label_smoothing, labels.count((-1,), labels.dtype))
         return nn.softmax_cross_entropy_with_logits(labels=labels, logits=logits)
 
-    name = scope or "softmax_cross_entropy_loss"
-    return _listed(_loss(of_each, onehot_labels, logits, weights, name, reduction), loss_collection)
+    how = (weights, scope or "softmax_cross_entropy_loss", loss_collection, reduction)
+    return _loss(of_each, onehot_labels, logits, *how)
 
 
 def sparse_softmax_cross_entropy(
@@ -218,17 +201,18 @@ def sparse_softmax_cross_entropy(
 ) -> Tensor:
     """`nn.sparse_softmax_cross_entropy_with_logits`, with a weight for each row."""
     each = nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
-    name = scope or "sparse_softmax_cross_entropy_loss"
-    return _listed(_loss(lambda _, x: x, each, each, weights, name, reduction), loss_collection)
+    how = (weights, scope or "sparse_softmax_cross_entropy_loss", loss_collection, reduction)
+    return _loss(lambda _, x: x, each, each, *how)
 
 
-def _smoothed(labels: Tensor, smoothing: float, classes: TensorLike) -> Tensor:
+def _smoothed(labels: Tensor, smoothing: float, classes: Scalar) -> Tensor:
     return labels * (1 - smoothing) + smoothing / classes if smoothing else labels
 
 
 def add_loss(loss: Tensor, loss_collection: str | None = "losses") -> None:
     """Count a loss of your own in `get_total_loss`, as those above are."""
-    _listed(loss, loss_collection)
+    if loss_collection:
+        loss.graph.add_to_collection(loss_collection, loss)
 
 
 def get_losses(scope: str | None = None, loss_collection: str = "losses") -> list[Tensor]:

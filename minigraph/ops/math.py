@@ -1,17 +1,16 @@
 """Arithmetic and logic, element by element."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply, graph_of
-from ..core.graph import divide as divide
-from ..support import dtypes
-from ..support.attributes import tensors_in
-from ..support.errors import DTypeError, InvalidArgumentError
-from ..support.operands import shared_dtype
-from .tensors import convert_to_tensor, name_scope
+from ..core import DTypeLike, Tensor, TensorLike, dtypes
+from ..core.errors import DTypeError, InvalidArgumentError
+from ..core.graph import convert_to_tensor, graph_of, shared_dtype
+from ..core.tensor import tensors_in
+from ..primitives.indexing import argwhere
+from .graphs import apply, name_scope
 
 __all__ = [
     "abs", "add", "add_n", "atan", "cast", "ceil", "check_numerics", "clip_by_value", "cos", "div",
@@ -24,6 +23,9 @@ __all__ = [
 ]  # fmt: skip
 
 
+_Function = TypeVar("_Function", bound=Callable[..., Tensor])
+
+
 class _Unary(Protocol):
     def __call__(self, x: TensorLike, name: str | None = None) -> Tensor: ...
 
@@ -32,7 +34,7 @@ class _Binary(Protocol):
     def __call__(self, x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor: ...
 
 
-def _published(function: Any, public_name: str, doc: str) -> Any:
+def published(function: _Function, public_name: str, doc: str) -> _Function:
     function.__name__ = function.__qualname__ = public_name
     function.__doc__ = doc
     return function
@@ -40,51 +42,31 @@ def _published(function: Any, public_name: str, doc: str) -> Any:
 
 def unary(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
     def function(x: TensorLike, name: str | None = None) -> Tensor:
-        return apply(primitive, x, name=name)
+        rounds = primitive in (p.ROUND, p.FLOOR, p.CEIL)
+        whole = rounds and shared_dtype([x]).kind in "iu"
+        return apply(p.IDENTITY if whole else primitive, x, name=name)
 
-    published: _Unary = _published(function, public_name, doc)
-    return published
+    return published(function, public_name, doc)
 
 
-def _binary(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
+def binary(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
     def function(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
-        return apply(primitive, x, y, name=name)
+        return graph_of([x, y]).arithmetic(primitive, x, y, name)
 
-    published: _Binary = _published(function, public_name, doc)
-    return published
-
-
-def division(public_name: str, primitive: p.Primitive, doc: str) -> _Binary:
-    def function(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
-        dtype = shared_dtype([x, y], floats=False)
-        if dtype.kind in "iu":
-            y = y if isinstance(y, Tensor) else graph_of([x]).convert(y, dtype)
-            y = y.apply(p.REQUIRE, y.apply(p.NOT_EQUAL, 0), problem="Division by 0.")
-        return apply(primitive, x, y, name=name)
-
-    published: _Binary = _published(function, public_name, doc)
-    return published
+    return published(function, public_name, doc)
 
 
-def _rounding(public_name: str, primitive: p.Primitive, doc: str) -> _Unary:
-    def function(x: TensorLike, name: str | None = None) -> Tensor:
-        tensor = convert_to_tensor(x)
-        return tensor.apply(p.IDENTITY if tensor.dtype.kind in "iu" else primitive, name=name)
-
-    published: _Unary = _published(function, public_name, doc)
-    return published
-
-
-add = _binary("add", p.ADD, "x + y.")
-subtract = _binary("subtract", p.SUBTRACT, "x - y. Shapes (n, 1) and (n,) are an error.")
-multiply = _binary("multiply", p.MULTIPLY, "x * y. Shapes (n, 1) and (n,) are an error.")
+add = binary("add", p.ADD, "x + y.")
+subtract = binary("subtract", p.SUBTRACT, "x - y. Shapes (n, 1) and (n,) are an error.")
+multiply = binary("multiply", p.MULTIPLY, "x * y. Shapes (n, 1) and (n,) are an error.")
+divide = binary("divide", p.DIVIDE, "x / y. As in Python, integers give a float64.")
 truediv = realdiv = divide
-floordiv = division("floordiv", p.FLOOR_DIVIDE, "x // y.")
-mod = division("mod", p.MOD, "x % y, with the sign of y.")
+floordiv = binary("floordiv", p.FLOOR_DIVIDE, "x // y.")
+mod = binary("mod", p.MOD, "x % y, with the sign of y.")
 floor_div, floormod = floordiv, mod
-pow = _binary("pow", p.POWER, "x ** y.")
-maximum = _binary("maximum", p.MAXIMUM, "The larger of x and y. A tie shares the gradient.")
-minimum = _binary("minimum", p.MINIMUM, "The smaller of x and y. A tie shares the gradient.")
+pow = binary("pow", p.POWER, "x ** y.")
+maximum = binary("maximum", p.MAXIMUM, "The larger of x and y. A tie shares the gradient.")
+minimum = binary("minimum", p.MINIMUM, "The smaller of x and y. A tie shares the gradient.")
 
 negative = unary("negative", p.NEGATIVE, "-x.")
 square = unary("square", p.SQUARE, "x * x.")
@@ -101,18 +83,18 @@ tanh = unary("tanh", p.TANH, "The hyperbolic tangent.")
 sigmoid = unary("sigmoid", p.SIGMOID, "1 / (1 + exp(-x)).")
 abs = unary("abs", p.ABS, "|x|. Its gradient at 0 is 0.")
 sign = unary("sign", p.SIGN, "-1, 0 or 1.")
-round = _rounding("round", p.ROUND, "The nearest whole number. Halves go to the even one.")
-floor = _rounding("floor", p.FLOOR, "The largest whole number not above x.")
-ceil = _rounding("ceil", p.CEIL, "The smallest whole number not below x.")
+round = unary("round", p.ROUND, "The nearest whole number. Halves go to the even one.")
+floor = unary("floor", p.FLOOR, "The largest whole number not above x.")
+ceil = unary("ceil", p.CEIL, "The smallest whole number not below x.")
 
-equal = _binary("equal", p.EQUAL, "Whether x equals y. As in TF1, `==` compares the nodes.")
-not_equal = _binary("not_equal", p.NOT_EQUAL, "Whether x differs from y.")
-greater = _binary("greater", p.GREATER, "x > y.")
-greater_equal = _binary("greater_equal", p.GREATER_EQUAL, "x >= y.")
-less = _binary("less", p.LESS, "x < y.")
-less_equal = _binary("less_equal", p.LESS_EQUAL, "x <= y.")
-logical_and = _binary("logical_and", p.AND, "x & y.")
-logical_or = _binary("logical_or", p.OR, "x | y.")
+equal = binary("equal", p.EQUAL, "Whether x equals y. As in TF1, `==` compares the nodes.")
+not_equal = binary("not_equal", p.NOT_EQUAL, "Whether x differs from y.")
+greater = binary("greater", p.GREATER, "x > y.")
+greater_equal = binary("greater_equal", p.GREATER_EQUAL, "x >= y.")
+less = binary("less", p.LESS, "x < y.")
+less_equal = binary("less_equal", p.LESS_EQUAL, "x <= y.")
+logical_and = binary("logical_and", p.AND, "x & y.")
+logical_or = binary("logical_or", p.OR, "x | y.")
 logical_not = unary("logical_not", p.NOT, "~x.")
 is_finite = unary("is_finite", p.IS_FINITE, "Whether x is neither NaN nor infinite.")
 
@@ -136,7 +118,7 @@ def check_numerics(tensor: TensorLike, message: str, name: str | None = None) ->
 
 def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """Python 2's division: x // y for integers, x / y for floats."""
-    floats = shared_dtype([x, y], floats=False).kind == "f"
+    floats = shared_dtype([x, y]).kind == "f"
     return (divide if floats else floordiv)(x, y, name or "div")
 
 
@@ -176,7 +158,10 @@ def clip_by_value(
 
 
 def where(
-    condition: TensorLike, x: TensorLike = None, y: TensorLike = None, name: str | None = None
+    condition: TensorLike,
+    x: TensorLike | None = None,
+    y: TensorLike | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """x where the condition holds, else y. A vector condition chooses rows.
 
@@ -186,11 +171,8 @@ def where(
     if (x is None) != (y is None):
         raise InvalidArgumentError("where() takes both x and y, or neither.")
     if x is None:
-        condition = convert_to_tensor(condition)
-        hits = cast(cast(condition, dtypes.bool_), dtypes.int64)
-        count = hits.apply(p.SUM, axes=None, keepdims=False)
-        return apply(p.ARGWHERE, condition, count=count, name=name)
-    graph, dtype = graph_of([condition, x, y]), shared_dtype([x, y], floats=False)
+        return argwhere(cast(condition, dtypes.bool_), name)
+    graph, dtype = graph_of([condition, x, y]), shared_dtype([x, y])
     condition, x, y = (
         value if isinstance(value, Tensor) else graph.convert(value, wanted)
         for value, wanted in [(condition, dtypes.bool_), (x, dtype), (y, dtype)]
@@ -201,7 +183,7 @@ def where(
     return apply(p.WHERE, condition, x, y, name=name)
 
 
-def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
+def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """x in another dtype. Floats are cut toward zero to make integers."""
     dtype = dtypes.as_dtype(dtype)
     # Reading Python floats as float32 first would lose digits that float64 can hold.
@@ -217,7 +199,7 @@ def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
 
 def widened(x: Tensor) -> Tensor:
     """x in a dtype that can hold its squares and sums: float32 for float16, or else its own."""
-    return cast(x, dtypes.working(x.dtype))
+    return cast(x, p.working(x.dtype))
 
 
 def to_float(x: TensorLike, name: str = "ToFloat") -> Tensor:

@@ -1,16 +1,20 @@
 """Activations, cross-entropies and the other pieces of a small neural network."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply
-from ..support import dtypes, left_out
-from ..support.attributes import tensors_in
-from ..support.errors import DTypeError, InvalidArgumentError, refuse, renamed
+from ..core import Scalar, Size, Tensor, TensorLike, dtypes
+from ..core.errors import DTypeError, InvalidArgumentError, refuse
+from ..core.graph import convert_to_tensor
+from ..core.tensor import tensors_in
+from ..support import left_out
+from ..support.arguments import renamed
 from . import arrays, math, random, reductions, sizes, sources
+from .graphs import apply, name_scope
 from .math import sigmoid, tanh
 from .selection import top_k
-from .tensors import convert_to_tensor, name_scope
+from .sizes import AxesLike
 
 __all__ = [
     "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "in_top_k", "l2_loss",
@@ -69,13 +73,13 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     return (x if x.dtype.kind == "f" else math.to_double(x)).apply(p.SOFTSIGN, name=name)
 
 
-def _shifted(x: Tensor, axis: Any, dim: Any) -> tuple[Tensor, int]:
+def _shifted(x: Tensor, axis: AxesLike, dim: AxesLike) -> tuple[Tensor, int]:
     axis = sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
-    return x - reductions.finite_max(x, (axis,)), axis
+    return x - p.finite_max(x, (axis,)), axis
 
 
 def softmax(
-    logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+    logits: TensorLike, axis: AxesLike = None, name: str | None = None, dim: AxesLike = None
 ) -> Tensor:
     """Probabilities in proportion to exp(logits), along the last axis by default."""
     with name_scope(name, "Softmax", [logits]) as scope:
@@ -88,7 +92,7 @@ def softmax(
 
 
 def log_softmax(
-    logits: TensorLike, axis: Any = None, name: str | None = None, dim: Any = None
+    logits: TensorLike, axis: AxesLike = None, name: str | None = None, dim: AxesLike = None
 ) -> Tensor:
     """log(softmax(logits)), right even where the probability rounds to 0."""
     with name_scope(name, "LogSoftmax", [logits]) as scope:
@@ -100,11 +104,12 @@ def log_softmax(
         return math.subtract(shifted, math.log(total), scope)
 
 
-def _by_keyword(sentinel: None, labels: TensorLike, logits: TensorLike) -> None:
+def _by_keyword(sentinel: None, labels: Any, logits: Any) -> tuple[TensorLike, TensorLike]:
     if sentinel is not None or labels is None or logits is None:
         raise InvalidArgumentError(
             "Pass labels=... and logits=... by name, since swapping them gives no other sign."
         )
+    return labels, logits
 
 
 def _paired(labels: TensorLike, logits: TensorLike) -> tuple[Tensor, Tensor]:
@@ -118,26 +123,26 @@ def _paired(labels: TensorLike, logits: TensorLike) -> tuple[Tensor, Tensor]:
 
 def sigmoid_cross_entropy_with_logits(
     _sentinel: None = None,
-    labels: TensorLike = None,
-    logits: TensorLike = None,
+    labels: TensorLike | None = None,
+    logits: TensorLike | None = None,
     name: str | None = None,
 ) -> Tensor:
     """The loss of logistic regression for each element, right for any logit."""
-    _by_keyword(_sentinel, labels, logits)
+    labels, logits = _by_keyword(_sentinel, labels, logits)
     with name_scope(name, "logistic_loss", [labels, logits]) as scope:
         labels, logits = _paired(labels, logits)
         return apply(p.LOGISTIC_LOSS, logits, labels, name=scope)
 
 
 def weighted_cross_entropy_with_logits(
-    labels: TensorLike = None,
-    logits: TensorLike = None,
-    pos_weight: TensorLike = None,
+    labels: TensorLike | None = None,
+    logits: TensorLike | None = None,
+    pos_weight: TensorLike | None = None,
     name: str | None = None,
-    targets: TensorLike = None,
+    targets: TensorLike | None = None,
 ) -> Tensor:
     """Sigmoid cross-entropy in which a positive label counts `pos_weight` times."""
-    labels = renamed("labels", labels, "targets", targets)
+    labels, logits = _by_keyword(None, renamed("labels", labels, "targets", targets), logits)
     with name_scope(name, "logistic_loss", [labels, logits, pos_weight]) as scope:
         labels, logits = _paired(labels, logits)
         positive = (labels * pos_weight).apply(p.WEIGH, softplus(-logits))
@@ -147,9 +152,9 @@ def weighted_cross_entropy_with_logits(
 def softmax_cross_entropy_with_logits_v2(
     labels: TensorLike,
     logits: TensorLike,
-    axis: Any = None,
+    axis: AxesLike = None,
     name: str | None = None,
-    dim: Any = None,
+    dim: AxesLike = None,
 ) -> Tensor:
     """-sum(labels * log_softmax(logits)) for each row."""
     axis = sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
@@ -166,14 +171,14 @@ def softmax_cross_entropy_with_logits_v2(
 
 def softmax_cross_entropy_with_logits(
     _sentinel: None = None,
-    labels: TensorLike = None,
-    logits: TensorLike = None,
-    dim: Any = -1,
+    labels: TensorLike | None = None,
+    logits: TensorLike | None = None,
+    dim: AxesLike = -1,
     name: str | None = None,
-    axis: Any = None,
+    axis: AxesLike = None,
 ) -> Tensor:
     """The same as `softmax_cross_entropy_with_logits_v2`, with no gradient into the labels."""
-    _by_keyword(_sentinel, labels, logits)
+    labels, logits = _by_keyword(_sentinel, labels, logits)
     fixed = labels if next(tensors_in(labels), None) is None else arrays.stop_gradient(labels)
     return softmax_cross_entropy_with_logits_v2(
         fixed, logits, axis, name, None if dim == -1 else dim
@@ -182,12 +187,12 @@ def softmax_cross_entropy_with_logits(
 
 def sparse_softmax_cross_entropy_with_logits(
     _sentinel: None = None,
-    labels: TensorLike = None,
-    logits: TensorLike = None,
+    labels: TensorLike | None = None,
+    logits: TensorLike | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Softmax cross-entropy where each label is the number of the right class."""
-    _by_keyword(_sentinel, labels, logits)
+    labels, logits = _by_keyword(_sentinel, labels, logits)
     with name_scope(name, "sparse_softmax_cross_entropy", [labels, logits]) as scope:
         labels, logits = convert_to_tensor(labels), convert_to_tensor(logits)
         if labels.dtype.kind not in "iu":
@@ -201,11 +206,11 @@ def sparse_softmax_cross_entropy_with_logits(
 
 def dropout(
     x: TensorLike,
-    keep_prob: TensorLike = None,
-    noise_shape: Any = None,
+    keep_prob: Scalar | None = None,
+    noise_shape: Tensor | Sequence[Size | None] | None = None,
     seed: int | None = None,
     name: str | None = None,
-    rate: TensorLike = None,
+    rate: Scalar | None = None,
 ) -> Tensor:
     """Each element is 0 with probability `rate`, or 1 - `keep_prob`. The rest are scaled up."""
     if (keep_prob is None) == (rate is None):
@@ -215,11 +220,11 @@ def dropout(
         if x.dtype == dtypes.float16:
             wide = dropout(math.widened(x), keep_prob, noise_shape, seed, rate=rate)
             return math.cast(wide, x.dtype, scope)
-        keep = keep_prob if rate is None else 1 - rate
+        given: Any = keep_prob if rate is None else 1 - rate
         problem = "dropout() needs a keep_prob in (0, 1], or a rate in [0, 1)."
-        if not isinstance(keep, Tensor) and not 0 < keep <= 1:
+        if not isinstance(given, Tensor) and not 0 < given <= 1:
             raise InvalidArgumentError(problem)
-        keep = math.cast(keep, x.dtype).apply(p.ENSURE_SHAPE, shape=(), name="keep_prob")
+        keep = math.cast(given, x.dtype).apply(p.ENSURE_SHAPE, shape=(), name="keep_prob")
         keep = keep.apply(p.REQUIRE, (keep > 0) & (keep <= 1), problem=problem)
         if noise_shape is None:
             noise_shape = arrays.shape(x)
@@ -231,7 +236,7 @@ def dropout(
 
 def moments(
     x: TensorLike,
-    axes: Any,
+    axes: AxesLike,
     shift: None = None,
     name: str | None = None,
     keep_dims: bool | None = None,
@@ -254,15 +259,15 @@ def batch_normalization(
     x: TensorLike,
     mean: TensorLike,
     variance: TensorLike,
-    offset: TensorLike,
-    scale: TensorLike,
+    offset: TensorLike | None,
+    scale: TensorLike | None,
     variance_epsilon: TensorLike,
     name: str | None = None,
 ) -> Tensor:
     """scale * (x - mean) / sqrt(variance + variance_epsilon) + offset. Those two may be None."""
     with name_scope(name, "batchnorm", [x, mean, variance, offset, scale]) as scope:
         x = convert_to_tensor(x)
-        wide = dtypes.working(x.dtype)
+        wide = p.working(x.dtype)
         spread = math.cast(variance, wide) + math.cast(variance_epsilon, wide)
         factor = math.cast(math.rsqrt(spread), x.dtype)
         y = (x - mean) * (factor if scale is None else factor * scale)
@@ -271,10 +276,10 @@ def batch_normalization(
 
 def l2_normalize(
     x: TensorLike,
-    axis: Any = None,
+    axis: AxesLike = None,
     epsilon: float = 1e-12,
     name: str | None = None,
-    dim: Any = None,
+    dim: AxesLike = None,
 ) -> Tensor:
     """x / sqrt(max(sum(x ** 2), epsilon)), with the sum along `axis`."""
     with name_scope(name, "l2_normalize", [x]) as scope:
@@ -314,7 +319,7 @@ def bias_add(
 
 
 def embedding_lookup(
-    params: TensorLike,
+    params: Any,
     ids: TensorLike,
     partition_strategy: str = "mod",
     name: str | None = None,

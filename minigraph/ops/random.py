@@ -7,15 +7,16 @@ import operator
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, get_default_graph
-from ..support import dtypes
-from ..support.dtypes import as_dtype, float32
-from ..support.errors import DTypeError, InvalidArgumentError
+from ..core import DTypeLike, Size, Tensor, TensorLike, dtypes
+from ..core.context import TOP_LEVEL
+from ..core.dtypes import as_dtype, float32
+from ..core.errors import DTypeError, InvalidArgumentError
+from ..core.graph import convert_to_tensor, get_default_graph
 from . import arrays
+from .graphs import name_scope
 from .math import add, cast, floor, is_finite, log
 from .reductions import argmax, reduce_max
-from .sizes import all_sizes
-from .tensors import convert_to_tensor, name_scope
+from .sizes import ShapeLike, all_sizes
 
 __all__ = [
     "multinomial", "random_crop", "random_normal", "random_shuffle", "random_uniform",
@@ -28,29 +29,28 @@ def set_random_seed(seed: int | None) -> None:
     get_default_graph().seed = None if seed is None else operator.index(seed)
 
 
-def _draw(distribution: str, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+def _draw(distribution: str, shape: ShapeLike, dtype: DTypeLike, seed: int | None) -> Tensor:
     dtype, graph = as_dtype(dtype), get_default_graph()
     if dtype not in (dtypes.float32, dtypes.float64):
         raise DTypeError(f"Random {distribution} values are float32 or float64, not {dtype}.")
     # Counting random ops, not all nodes, keeps the draws the same when other ops are added.
-    earlier = graph.collections.setdefault("random_ops", [])
+    earlier = graph.notes["random streams"]
     seeds = (graph.seed or 0, len(earlier), 0) if seed is None else (graph.seed or 0, seed, 1)
     seeded = seed is not None or graph.seed is not None
-    stream = graph.apply(
-        p.STREAM,
-        dtype=dtypes.int64,
-        seeds=tuple(operator.index(part) % 2**63 for part in seeds) if seeded else None,
-    )
-    earlier.append(stream)
+    key = tuple(operator.index(part) % 2**63 for part in seeds) if seeded else None
+    counters = getattr(graph.building.block, "counters", ())
+    with graph.building.setting(block=TOP_LEVEL):
+        stream = graph.apply(p.STREAM, dtype=dtypes.int64, seeds=key)
+    earlier[stream] = key
     options = {"distribution": distribution, "shape": all_sizes(shape), "dtype": dtype}
-    return stream.apply(p.RANDOM, *graph.building.rounds, **options)
+    return stream.apply(p.RANDOM, *counters, **options)
 
 
 def random_normal(
-    shape: Any,
+    shape: ShapeLike,
     mean: TensorLike = 0.0,
     stddev: TensorLike = 1.0,
-    dtype: Any = float32,
+    dtype: DTypeLike = float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -60,10 +60,10 @@ def random_normal(
 
 
 def truncated_normal(
-    shape: Any,
+    shape: ShapeLike,
     mean: TensorLike = 0.0,
     stddev: TensorLike = 1.0,
-    dtype: Any = float32,
+    dtype: DTypeLike = float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -73,10 +73,10 @@ def truncated_normal(
 
 
 def random_uniform(
-    shape: Any,
+    shape: ShapeLike,
     minval: TensorLike = 0,
-    maxval: TensorLike = None,
-    dtype: Any = float32,
+    maxval: TensorLike | None = None,
+    dtype: DTypeLike = float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -124,8 +124,8 @@ def random_crop(
 
 def categorical(
     logits: TensorLike,
-    num_samples: Any,
-    dtype: Any = None,
+    num_samples: Size,
+    dtype: DTypeLike = None,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -142,10 +142,10 @@ def categorical(
 
 def multinomial(
     logits: TensorLike,
-    num_samples: Any,
+    num_samples: Size,
     seed: int | None = None,
     name: str | None = None,
-    output_dtype: Any = None,
+    output_dtype: DTypeLike = None,
 ) -> Tensor:
     """The older name of `random.categorical`."""
     return categorical(logits, num_samples, output_dtype, seed, name or "multinomial")

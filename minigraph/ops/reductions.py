@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply
-from ..support import dtypes
-from ..support.errors import DTypeError, InvalidArgumentError, UnsupportedError, renamed
-from ..support.shapes import Axes
-from .arrays import reshape, stop_gradient
-from .math import abs, cast, equal, exp, is_finite, log, square, widened
-from .sizes import fixed_axes, fixed_axis
-from .tensors import convert_to_tensor, name_scope
+from ..core import Axes, DTypeLike, Tensor, TensorLike, dtypes
+from ..core.errors import DTypeError, InvalidArgumentError, UnsupportedError
+from ..core.graph import convert_to_tensor
+from ..support.arguments import renamed
+from .arrays import reshape
+from .graphs import apply, name_scope
+from .math import abs, cast, equal, exp, published, square, widened
+from .sizes import AxesLike, fixed_axes, fixed_axis
 
 __all__ = [
     "argmax", "argmin", "count_nonzero", "cumprod", "cumsum", "norm", "reduce_all", "reduce_any",
@@ -24,10 +24,10 @@ class _Reduction(Protocol):
     def __call__(
         self,
         input_tensor: TensorLike,
-        axis: Any = None,
+        axis: AxesLike = None,
         keepdims: bool | None = None,
         name: str | None = None,
-        reduction_indices: Any = None,
+        reduction_indices: AxesLike = None,
         keep_dims: bool | None = None,
     ) -> Tensor: ...
 
@@ -37,19 +37,17 @@ def _reduction(build: Callable[[Tensor, Axes, bool, str | None], Tensor]) -> _Re
 
     def function(
         input_tensor: TensorLike,
-        axis: Any = None,
+        axis: AxesLike = None,
         keepdims: bool | None = None,
         name: str | None = None,
-        reduction_indices: Any = None,
+        reduction_indices: AxesLike = None,
         keep_dims: bool | None = None,
     ) -> Tensor:
         axes = fixed_axes(renamed("axis", axis, "reduction_indices", reduction_indices))
         keep = bool(renamed("keepdims", keepdims, "keep_dims", keep_dims))
         return build(convert_to_tensor(input_tensor), axes, keep, name)
 
-    function.__name__ = function.__qualname__ = build.__name__
-    function.__doc__ = build.__doc__
-    return function
+    return published(function, build.__name__, build.__doc__ or "")
 
 
 def _of_kind(x: Tensor, kinds: str, described: str) -> Tensor:
@@ -113,37 +111,21 @@ def reduce_prod(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tens
         return product.apply(p.RESHAPE, shape=result_like.sizes, name=scope)
 
 
-def finite_max(x: Tensor, axes: Axes) -> Tensor:
-    """What to take off x so that exp() cannot overflow. It cancels, so it needs no gradient."""
-    return finite_or_zero(reduce_max(x, axes, keepdims=True))
-
-
-def finite_or_zero(shift: Tensor) -> Tensor:
-    top = stop_gradient(shift)
-    return is_finite(top).apply(p.WHERE, top, 0)
-
-
-def log_of_odds(total: Tensor) -> Tensor:
-    """The log of a sum of exponentials. If all are 0, their exponents get 0 and not 0 * inf."""
-    empty = equal(total, 0)
-    return log(total + cast(empty, total.dtype)) + empty.apply(p.WHERE, total.filled(-math.inf), 0)
-
-
 @_reduction
 def reduce_logsumexp(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
     """log(sum(exp(x))), without overflow."""
     with name_scope(name, "ReduceLogSumExp", [x]) as scope:
         if x.dtype == dtypes.float16:
             return cast(reduce_logsumexp(widened(x), axes, keepdims), x.dtype, scope)
-        top = finite_max(x, axes)
-        total = log_of_odds(reduce_sum(exp(x - top), axes, keepdims=True)) + top
+        top = p.finite_max(x, axes)
+        total = p.log_of_odds(reduce_sum(exp(x - top), axes, keepdims=True)) + top
         return reduce_sum(total, axes, keepdims, scope)
 
 
 def norm(
     tensor: TensorLike,
     ord: Any = "euclidean",
-    axis: Any = None,
+    axis: AxesLike = None,
     keepdims: bool | None = None,
     name: str | None = None,
     keep_dims: bool | None = None,
@@ -167,7 +149,7 @@ def norm(
             return reduce_max(sums, axes, keep, scope)
         if power in (1, math.inf):
             return (reduce_sum if power == 1 else reduce_max)(abs(x), axes, keep, scope)
-        top = finite_max(abs(x), axes)
+        top = p.finite_max(abs(x), axes)
         scale = (top > 0).apply(p.WHERE, top, 1)
         if power == 2:
             root = reduce_sum(square(x / scale), axes, keepdims=True).apply(p.ROOT_OF_SQUARES)
@@ -180,58 +162,45 @@ def norm(
         return reduce_sum(root * scale, axes, keep, scope)
 
 
-def _position(
-    primitive: p.Primitive, x: TensorLike, axis: Any, dimension: Any, dtype: Any, name: str | None
-) -> Tensor:
-    axis = fixed_axis(renamed("axis", axis, "dimension", dimension), default=0)
-    if dtypes.as_dtype(dtype) == dtypes.int64:
-        return apply(primitive, x, axis=axis, name=name)
-    return cast(apply(primitive, x, axis=axis), dtype, name)
+def _position(public_name: str, primitive: p.Primitive, doc: str) -> Callable[..., Tensor]:
+    def position(
+        input: TensorLike,
+        axis: AxesLike = None,
+        name: str | None = None,
+        dimension: AxesLike = None,
+        output_type: DTypeLike = dtypes.int64,
+    ) -> Tensor:
+        axis = fixed_axis(renamed("axis", axis, "dimension", dimension), default=0)
+        if dtypes.as_dtype(output_type) == dtypes.int64:
+            return apply(primitive, input, axis=axis, name=name)
+        return cast(apply(primitive, input, axis=axis), output_type, name)
+
+    return published(position, public_name, doc)
 
 
-def argmax(
-    input: TensorLike,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """Where along an axis, by default 0, the largest element first stands."""
-    return _position(p.ARGMAX, input, axis, dimension, output_type, name)
-
-
-def argmin(
-    input: TensorLike,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """Where along an axis, by default 0, the smallest element first stands."""
-    return _position(p.ARGMIN, input, axis, dimension, output_type, name)
+argmax = _position(
+    "argmax", p.ARGMAX, "Where along an axis, by default 0, the largest first stands."
+)
+argmin = _position("argmin", p.ARGMIN, "Where along an axis, by default 0, the least first stands.")
 
 
 def cumsum(
     x: TensorLike,
-    axis: Any = 0,
+    axis: AxesLike = 0,
     exclusive: bool = False,
     reverse: bool = False,
     name: str | None = None,
 ) -> Tensor:
     """Running totals. `exclusive` leaves each element out of its own total."""
-    options = {"exclusive": bool(exclusive), "reverse": bool(reverse)}
-    return apply(
-        p.CUMSUM,
-        _of_kind(convert_to_tensor(x), "fiu", "numbers"),
-        axis=fixed_axis(axis),
-        name=name,
-        **options,
+    x, options = convert_to_tensor(x), {"exclusive": bool(exclusive), "reverse": bool(reverse)}
+    return _of_kind(x, "fiu", "numbers").apply(
+        p.CUMSUM, axis=fixed_axis(axis), name=name, **options
     )
 
 
 def cumprod(
     x: TensorLike,
-    axis: Any = 0,
+    axis: AxesLike = 0,
     exclusive: bool = False,
     reverse: bool = False,
     name: str | None = None,
@@ -246,14 +215,14 @@ def cumprod(
 
 
 def count_nonzero(
-    input_tensor: TensorLike = None,
-    axis: Any = None,
+    input_tensor: TensorLike | None = None,
+    axis: AxesLike = None,
     keepdims: bool | None = None,
-    dtype: Any = dtypes.int64,
+    dtype: DTypeLike = dtypes.int64,
     name: str | None = None,
-    reduction_indices: Any = None,
+    reduction_indices: AxesLike = None,
     keep_dims: bool | None = None,
-    input: TensorLike = None,
+    input: TensorLike | None = None,
 ) -> Tensor:
     """How many elements are not 0, or not false."""
     x = renamed("input", input, "input_tensor", input_tensor)

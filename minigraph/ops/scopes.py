@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ..core.graph import TensorLike, get_default_graph, graph_of
-from ..support import shapes
-from ..support.dtypes import DType, as_dtype, float32
-from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, refuse, user_line
+from ..core import DType, DTypeLike, TensorLike, Variable, shapes
+from ..core.context import TOP_LEVEL
+from ..core.dtypes import as_dtype, float32
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, refuse, user_line
+from ..core.graph import convert_to_tensor, get_default_graph, graph_of
 from .collecting import GraphKeys, add_to_collection
 from .initializers import glorot_uniform_initializer, zeros_initializer
+from .sizes import ShapeLike
 from .state import global_variables, trainable_variables
-from .tensors import convert_to_tensor
-from .variables import Variable
 
 __all__ = ["AUTO_REUSE", "get_variable", "get_variable_scope", "variable_scope"]
 
@@ -34,9 +34,9 @@ class VariableScope:
     """A prefix for variable names, with the defaults that apply under it."""
 
     name: str = ""
-    reuse: Any = False
+    reuse: object = False
     initializer: Any = None
-    dtype: Any = float32
+    dtype: DTypeLike = float32
     regularizer: Any = None
     custom_getters: tuple[Any, ...] = ()
     """Those of this scope and the ones around it, outermost first."""
@@ -70,26 +70,21 @@ def variable_scope(
     values: Any = None,
     initializer: Any = None,
     regularizer: Any = None,
-    caching_device: Any = None,
+    caching_device: object = None,
     partitioner: None = None,
     custom_getter: Any = None,
-    reuse: Any = None,
-    dtype: Any = None,
-    use_resource: None = None,
-    constraint: None = None,
+    reuse: object = None,
+    dtype: DTypeLike = None,
+    *,
     auxiliary_name_scope: bool = True,
+    **unsupported: None,
 ) -> Iterator[VariableScope]:
     """Prefix the names that `get_variable` uses. `reuse` says whether they must exist already."""
-    refuse(
-        "variable_scope",
-        partitioner=partitioner,
-        use_resource=use_resource,
-        constraint=constraint,
-    )
+    refuse("variable_scope", partitioner=partitioner, **unsupported)
     graph = graph_of(values)
     with graph.as_default():
         outer = get_variable_scope()
-        opened = graph.collections.setdefault("variable_scopes", set())
+        opened = graph.notes["variable scopes"]
         if isinstance(name_or_scope, VariableScope):
             scope = replace(name_or_scope)
         elif name_or_scope is not None:
@@ -106,7 +101,7 @@ def variable_scope(
         scope.dtype = scope.dtype if dtype is None else dtype
         scope.regularizer = scope.regularizer if regularizer is None else regularizer
         scope.custom_getters += (custom_getter,) if custom_getter else ()
-        opened.add(scope.name)
+        opened[scope.name] = True
         last = name_or_scope if isinstance(name_or_scope, str) else scope.name.rpartition("/")[2]
         graph.building.variable_scope = scope
         try:
@@ -116,36 +111,28 @@ def variable_scope(
             graph.building.variable_scope = outer
             # As in TF1, entering this scope again numbers its unnamed layers from the start.
             if not isinstance(name_or_scope, VariableScope):
-                opened -= {name for name in opened if name.startswith(scope.name + "/")}
+                for name in [x for x in opened if x.startswith(scope.name + "/")]:
+                    del opened[name]
 
 
 def get_variable(
     name: str,
-    shape: Any = None,
-    dtype: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     initializer: Any = None,
     regularizer: Any = None,
     trainable: bool | None = None,
     collections: Any = None,
-    caching_device: Any = None,
+    caching_device: object = None,
     partitioner: None = None,
     validate_shape: bool = True,
     use_resource: None = None,
     custom_getter: Any = None,
-    constraint: None = None,
-    synchronization: None = None,
-    aggregation: None = None,
+    **unsupported: None,
 ) -> Variable:
     """A new variable under the current variable scope, or with `reuse` the one of that name."""
-    refuse(
-        "get_variable",
-        partitioner=partitioner,
-        validate_shape=not validate_shape,
-        use_resource=use_resource,
-        constraint=constraint,
-        synchronization=synchronization,
-        aggregation=aggregation,
-    )
+    refuse("get_variable", partitioner=partitioner, validate_shape=not validate_shape)
+    refuse("get_variable", use_resource=use_resource, **unsupported)
     scope, getter = get_variable_scope(), _found_or_made
     for custom in (custom_getter,) if custom_getter else scope.custom_getters:
         getter = partial(custom, getter)
@@ -163,17 +150,17 @@ def get_variable(
 
 def _found_or_made(
     name: str,
-    shape: Any = None,
-    dtype: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     initializer: Any = None,
     regularizer: Any = None,
-    reuse: Any = None,
+    reuse: object = None,
     trainable: bool | None = None,
     collections: Any = None,
 ) -> Variable:
     """`get_variable` by full name. It is the `getter` that a custom getter is handed."""
     graph, dims = get_default_graph(), shapes.as_shape(shape)
-    shared: dict[str, Variable] = graph.collections.setdefault("shared_variables", {})
+    shared: dict[str, Variable] = graph.notes["shared variables"]
     if name in shared:
         return _reused(shared[name], reuse, dims, dtype)
     if reuse and reuse is not AUTO_REUSE:
@@ -192,12 +179,12 @@ def _found_or_made(
         shared[name] = made
         if regularizer is not None:
             # The penalty is no part of a loop or branch in which the variable happens to be made.
-            with graph.name_scope(name + "/Regularizer"), graph.building.setting(ordering=None):
+            with graph.name_scope(name + "/Regularizer"), graph.building.setting(block=TOP_LEVEL):
                 regularize(regularizer(made))
     return made
 
 
-def regularize(penalty: TensorLike) -> None:
+def regularize(penalty: TensorLike | None) -> None:
     if penalty is not None:
         add_to_collection(GraphKeys.REGULARIZATION_LOSSES, convert_to_tensor(penalty))
 
@@ -210,10 +197,10 @@ def _first_value(initializer: Any, shape: list[Any], dtype: DType) -> TensorLike
     if "shape" not in parameters and all(x.default is not x.empty for x in parameters.values()):
         initializer = initializer()
     whole = {"partition_info": None} if "partition_info" in parameters else {}
-    return initializer(shape, dtype=dtype, **whole)
+    return initializer(shape, dtype=dtype, **whole)  # type: ignore[no-any-return]
 
 
-def _reused(variable: Variable, reuse: Any, dims: shapes.Shape, dtype: Any) -> Variable:
+def _reused(variable: Variable, reuse: object, dims: shapes.Shape, dtype: DTypeLike) -> Variable:
     if not reuse:
         raise InvalidArgumentError(
             f"The variable {variable.label!r} exists already. To share it, use reuse=True or "

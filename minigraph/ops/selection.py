@@ -4,17 +4,18 @@ import math
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply
-from ..support import shapes
-from ..support.dtypes import bool_, int32, int64
-from ..support.errors import InvalidArgumentError, ShapeError, building, refuse
+from ..core import DTypeLike, Size, Tensor, TensorLike, shapes
+from ..core.dtypes import bool_, int32, int64
+from ..core.errors import InvalidArgumentError, ShapeError, refuse
+from ..core.graph import convert_to_tensor
+from ..primitives.indexing import at_points, masked
+from ..support.arguments import building
 from .arrays import concat, gather, identity, reshape, shape, unstack
-from .indexing import at_points, masked
+from .graphs import apply, name_scope
 from .math import cast, equal, maximum, minimum
 from .reductions import cumsum, reduce_max
-from .sizes import fixed_axes, fixed_axis, known_rank, one_size
+from .sizes import AxesLike, fixed_axes, fixed_axis, known_rank, one_size
 from .sources import fill
-from .tensors import convert_to_tensor, name_scope
 
 __all__ = [
     "boolean_mask", "gather_nd", "pad", "reverse", "segment_max", "segment_sum", "sequence_mask",
@@ -48,7 +49,7 @@ def gather_nd(
 
 
 def boolean_mask(
-    tensor: TensorLike, mask: TensorLike, name: str = "boolean_mask", axis: Any = None
+    tensor: TensorLike, mask: TensorLike, name: str = "boolean_mask", axis: AxesLike = None
 ) -> Tensor:
     """The slices where the mask is true. It covers the first axes, or those from `axis` on."""
     with name_scope(name, values=[tensor, mask]) as scope:
@@ -57,7 +58,7 @@ def boolean_mask(
         return identity(masked(x, cast(mask, bool_), axis), scope)
 
 
-def reverse(tensor: TensorLike, axis: Any, name: str | None = None) -> Tensor:
+def reverse(tensor: TensorLike, axis: AxesLike, name: str | None = None) -> Tensor:
     """The elements in the opposite order along each of a list of axes."""
     with name_scope(name, "ReverseV2", [tensor]) as scope, building("reverse"):
         x, axes = convert_to_tensor(tensor), fixed_axes(axis) or ()
@@ -105,11 +106,11 @@ def _mirrored(x: Tensor, axis: int, pair: tuple[Any, Any], edge: int) -> Tensor:
     return gather(x, minimum(maximum(at, -at - edge), 2 * length - 2 + edge - at), axis=axis)
 
 
-def unique(x: TensorLike, out_idx: Any = int32, name: str | None = None) -> Unique:
+def unique(x: TensorLike, out_idx: DTypeLike = int32, name: str | None = None) -> Unique:
     """A vector's values in the order that they first appear, and which of them each element is."""
     with name_scope(name, "Unique", [x]) as scope:
         x = convert_to_tensor(x)
-        first = x.apply(p.FIRST_EQUAL)
+        first = x.apply(p.FIRST_PLACES)
         new = equal(first, apply(p.RANGE, size=first.size_along(0), dtype=int64))
         numbers = cumsum(cast(new, out_idx), exclusive=True)
         return Unique(identity(masked(x, new, 0), scope), gather(numbers, first))
@@ -132,7 +133,7 @@ def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = No
         return _by_segment(p.SEGMENT_MAX, data, segment_ids, name=scope)
 
 
-def top_k(input: TensorLike, k: Any = 1, sorted: bool = True, name: str | None = None) -> TopK:
+def top_k(input: TensorLike, k: Size = 1, sorted: bool = True, name: str | None = None) -> TopK:
     """The k largest along the last axis, and their indices. They always come largest first."""
     with name_scope(name, "TopKV2", [input, k]) as scope:
         x = convert_to_tensor(input)
@@ -149,7 +150,10 @@ def _count(x: Tensor) -> Any:
 
 
 def sequence_mask(
-    lengths: TensorLike, maxlen: Any = None, dtype: Any = bool_, name: str | None = None
+    lengths: TensorLike,
+    maxlen: Size | None = None,
+    dtype: DTypeLike = bool_,
+    name: str | None = None,
 ) -> Tensor:
     """For each length, a row of `maxlen` that starts with so many trues. The default fits all."""
     with name_scope(name, "SequenceMask", [lengths, maxlen]) as scope:

@@ -5,23 +5,24 @@ knows a tensor's value it is used at once, so that later shapes are known too.
 """
 
 import operator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor
+from ..core import Array, Axes, Size, Tensor, shapes
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
 from ..core.interpreter import Run
-from ..support import shapes
-from ..support.dtypes import Array
-from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
-from ..support.shapes import Axes
+
+AxesLike: TypeAlias = Size | Iterable[Size] | None
+ShapeLike: TypeAlias = Size | Iterable[Size | None]
 
 # A size that takes more than this to work out is left for the run.
 _MOST_NODES = 64
 
 
-def one_size(size: Any) -> Any:
+def one_size(size: Any) -> Size:
     """An int, or a scalar tensor that only the run can tell."""
     if not isinstance(size, Tensor):
         try:
@@ -34,24 +35,26 @@ def one_size(size: Any) -> Any:
     if size.dtype.kind not in "iu" or size.dims not in ((), None):
         raise DTypeError(f"A size must be an integer scalar, not {size}.{size.built_at}")
     of, key = _part_of_a_shape(size)
-    if of is not None and of.dims is not None and isinstance(key, int) and of.dims[key] is not None:
-        return of.dims[key]
+    if of is not None and of.dims and isinstance(key, int) and (known := of.dims[key]) is not None:
+        return known
     value = _known_value(size)
     return size if value is None else int(value)
 
 
 def _part_of_a_shape(x: Tensor) -> tuple[Tensor | None, Any]:
     """For `shape(of)[key]`, where only a part of the shape may be known: `of` and `key`."""
-    if x.primitive is not p.INDEX or x.inputs[0].primitive is not p.SHAPE or x.size_inputs:
+    whole = p.uncaptured(x.inputs[0]) if x.primitive is p.INDEX and not x.size_inputs else x
+    if whole is x or whole.primitive is not p.SHAPE:
         return None, None
-    return next(iter(x.inputs[0].size_inputs), None), x.attrs["key"][0]
+    return next(iter(whole.size_inputs), None), x.attrs["key"][0]
 
 
 def _is_plain(x: Tensor) -> bool:
     small = x.dims is not None and len(x.dims) <= 1 and (shapes.size(x.dims) or 0) <= _MOST_NODES
-    simple = x.primitive.kind == "elementwise" and x.primitive not in (p.IDENTITY, p.STOP_GRADIENT)
-    listed = x.primitive in (p.CONSTANT, p.SHAPE, p.COUNT, p.RANGE, p.INDEX, p.CONCAT)
-    return (simple or listed) and small and not (x.size_inputs or x.after or x.primitive.stateful)
+    feedable = x.primitive in (p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT)
+    simple = x.primitive.kind == "elementwise" and not feedable
+    listed = x.primitive in (p.CONSTANT, p.SHAPE, p.COUNT, p.RANGE, p.INDEX, p.CONCAT, p.CAPTURE)
+    return (simple or listed) and small and not (x.size_inputs or x.after or x.has_effects)
 
 
 def _known_value(x: Tensor) -> Array | None:
@@ -68,7 +71,7 @@ def _known_value(x: Tensor) -> Array | None:
         values: dict[Tensor, Array] = Run({}).evaluate([x], {})
     except InvalidArgumentError:
         return None  # The run will report it, if it needs this size.
-    x.graph.collections.setdefault("fixed_sizes", set()).update(nodes)
+    x.graph.notes["fixed sizes"].update(dict.fromkeys(nodes))
     return values[x]
 
 
@@ -91,7 +94,7 @@ def all_sizes(sizes: Any) -> Any:
     return sizes if sizes.dims is None or sizes.dims[0] is None else tuple(map(one_size, sizes))
 
 
-def fixed_axes(axis: Any) -> Axes:
+def fixed_axes(axis: AxesLike) -> Axes:
     """Axes as a tuple of ints. They decide the rank, so they cannot wait for the run."""
     if axis is None:
         return None
@@ -101,7 +104,7 @@ def fixed_axes(axis: Any) -> Axes:
     return axes
 
 
-def fixed_axis(axis: Any, default: int | None = None) -> int:
+def fixed_axis(axis: AxesLike, default: int | None = None) -> int:
     axes = fixed_axes(default if axis is None else axis)
     if axes is None or len(axes) != 1:
         raise ShapeError(f"Expected one axis, not {axis!r}.\n  at {user_line()}")

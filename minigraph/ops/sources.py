@@ -1,39 +1,39 @@
 """Tensors that start from nothing: placeholders, constants, fills and ranges."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply
-from ..support import dtypes, shapes
-from ..support.dtypes import as_dtype, float32, int32, to_array
-from ..support.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
-from ..support.operands import shared_dtype
+from ..core import DTypeLike, Size, Tensor, TensorLike, dtypes, shapes
+from ..core.dtypes import as_dtype, float32, int32, to_array
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..core.graph import convert_to_tensor, shared_dtype
+from .graphs import apply, name_scope
 from .math import cast, ceil, equal, maximum, not_equal
-from .sizes import all_sizes, fixed_axis, known_rank, one_size
-from .tensors import convert_to_tensor, name_scope
+from .sizes import ShapeLike, all_sizes, fixed_axis, known_rank, one_size
 
 __all__ = [
-    "constant", "eye", "fill", "linspace", "one_hot", "ones", "ones_like", "placeholder",
+    "constant", "eye", "fill", "linspace", "one_hot", "ones", "ones_like",
     "placeholder_with_default", "range", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
-def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
-    """An input that each run must feed. None is any size, and no shape is any shape."""
-    return apply(p.PLACEHOLDER, shape=shapes.as_shape(shape), dtype=as_dtype(dtype), name=name)
-
-
-def placeholder_with_default(input: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+def placeholder_with_default(
+    input: TensorLike, shape: ShapeLike, name: str | None = None
+) -> Tensor:
     """An input that is `input` unless it is fed."""
-    return apply(p.DEFAULT, input, shape=shapes.as_shape(shape), name=name)
+    x, dims = apply(p.DEFAULT, input, name=name), shapes.as_shape(shape)
+    x.set_shape(dims)
+    x.dims = dims  # A feed may have any shape that this allows.
+    return x
 
 
 def constant(
     value: Any,
-    dtype: Any = None,
-    shape: Any = None,
+    dtype: DTypeLike = None,
+    shape: ShapeLike | None = None,
     name: str = "Const",
     verify_shape: bool = False,
 ) -> Tensor:
@@ -51,7 +51,7 @@ def constant(
     return convert_to_tensor(array.reshape(sizes), name=name)
 
 
-def fill(dims: Any, value: TensorLike, name: str | None = None) -> Tensor:
+def fill(dims: ShapeLike, value: TensorLike, name: str | None = None) -> Tensor:
     """The scalar `value` in every element of the shape `dims`."""
     with name_scope(name, "Fill", [dims, value]) as scope:
         scalar = convert_to_tensor(value)
@@ -60,31 +60,31 @@ def fill(dims: Any, value: TensorLike, name: str | None = None) -> Tensor:
         return scalar.apply(p.BROADCAST, shape=all_sizes(dims), name=scope)
 
 
-def zeros(shape: Any, dtype: Any = float32, name: str | None = None) -> Tensor:
+def zeros(shape: ShapeLike, dtype: DTypeLike = float32, name: str | None = None) -> Tensor:
     """All 0."""
     return fill(shape, to_array(0, as_dtype(dtype)), name or "zeros")
 
 
-def ones(shape: Any, dtype: Any = float32, name: str | None = None) -> Tensor:
+def ones(shape: ShapeLike, dtype: DTypeLike = float32, name: str | None = None) -> Tensor:
     """All 1."""
     return fill(shape, to_array(1, as_dtype(dtype)), name or "ones")
 
 
-def _like(tensor: TensorLike, value: int, dtype: Any, name: str) -> Tensor:
+def _like(tensor: TensorLike, value: int, dtype: DTypeLike, name: str) -> Tensor:
     x = convert_to_tensor(tensor)
     scalar = x.graph.convert(value, x.dtype if dtype is None else as_dtype(dtype))
     return scalar.apply(p.BROADCAST, shape=x.sizes, name=name)
 
 
 def zeros_like(
-    tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
+    tensor: TensorLike, dtype: DTypeLike = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
     """All 0, in the shape of `tensor`. The result is the same for either `optimize`."""
     return _like(tensor, 0, dtype, name or "zeros_like")
 
 
 def ones_like(
-    tensor: TensorLike, dtype: Any = None, name: str | None = None, optimize: bool = True
+    tensor: TensorLike, dtype: DTypeLike = None, name: str | None = None, optimize: bool = True
 ) -> Tensor:
     """All 1, in the shape of `tensor`. The result is the same for either `optimize`."""
     return _like(tensor, 1, dtype, name or "ones_like")
@@ -92,15 +92,15 @@ def ones_like(
 
 def range(
     start: TensorLike,
-    limit: TensorLike = None,
+    limit: TensorLike | None = None,
     delta: TensorLike = 1,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     name: str = "range",
 ) -> Tensor:
     """start, start + delta, ... up to but without `limit`. With one argument, from 0 up to it."""
     ends = [0, start, delta] if limit is None else [start, limit, delta]
     with name_scope(name, "range", ends) as scope:
-        natural = [shared_dtype([end], floats=False) for end in ends]
+        natural = [shared_dtype([end]) for end in ends]
         widest = max(natural, key=lambda each: (each.kind == "f", each.itemsize))
         dtype = widest if dtype is None else as_dtype(dtype)
         if dtype.kind == "i" and widest.kind == "i" and isinstance(delta, int) and delta == 1:
@@ -123,7 +123,7 @@ def _operand(value: TensorLike, dtype: dtypes.DType) -> Tensor:
     return cast(value, dtype) if isinstance(value, Tensor) else convert_to_tensor(value, dtype)
 
 
-def linspace(start: TensorLike, stop: TensorLike, num: Any, name: str | None = None) -> Tensor:
+def linspace(start: TensorLike, stop: TensorLike, num: Size, name: str | None = None) -> Tensor:
     """`num` evenly spaced values from `start` to `stop`, both included."""
     with name_scope(name, "LinSpace", [start, stop, num]) as scope:
         dtype = shared_dtype([start, stop], floats=True)
@@ -133,10 +133,10 @@ def linspace(start: TensorLike, stop: TensorLike, num: Any, name: str | None = N
 
 
 def eye(
-    num_rows: Any,
-    num_columns: Any = None,
-    batch_shape: Any = None,
-    dtype: Any = float32,
+    num_rows: Size,
+    num_columns: Size | None = None,
+    batch_shape: Iterable[Size] | None = None,
+    dtype: DTypeLike = float32,
     name: str | None = None,
 ) -> Tensor:
     """The identity matrix, or a batch of them."""
@@ -150,11 +150,11 @@ def eye(
 
 def one_hot(
     indices: TensorLike,
-    depth: Any,
-    on_value: TensorLike = None,
-    off_value: TensorLike = None,
+    depth: Size,
+    on_value: TensorLike | None = None,
+    off_value: TensorLike | None = None,
     axis: int | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     name: str | None = None,
 ) -> Tensor:
     """A new axis of size `depth` that is on at each index. An index out of range is all off."""
@@ -163,7 +163,7 @@ def one_hot(
         if indices.dtype.kind not in "iu":
             raise DTypeError(f"one_hot() takes integers. Use cast().{indices.built_at}")
         given = [value for value in (on_value, off_value) if value is not None]
-        dtype = shared_dtype(given or [np.float32(0)], False) if dtype is None else as_dtype(dtype)
+        dtype = shared_dtype(given or [np.float32(0)]) if dtype is None else as_dtype(dtype)
         classes = apply(p.RANGE, size=one_size(depth), dtype=dtypes.int64)
         if axis != -1:
             rank = known_rank(indices, "one_hot") + 1

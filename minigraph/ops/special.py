@@ -3,10 +3,10 @@
 from math import pi
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, apply
-from ..support.operands import shared_dtype
-from .math import ceil, divide, division, floor, floordiv, negative, unary
-from .tensors import convert_to_tensor, name_scope
+from ..core import Tensor, TensorLike
+from ..core.graph import convert_to_tensor, shared_dtype
+from .graphs import apply, name_scope
+from .math import ceil, divide, floor, floordiv, mod, negative, unary
 
 __all__ = [
     "acos", "acosh", "asin", "asinh", "atan2", "atanh", "cosh", "digamma", "erf", "erfc", "lgamma",
@@ -25,7 +25,11 @@ atanh = unary("atanh", p.ATANH, "The inverse of tanh.")
 erf = unary("erf", p.ERF, "The error function.")
 erfc = unary("erfc", p.ERFC, "1 - erf(x), accurate where erf(x) is near 1.")
 lgamma = unary("lgamma", p.LGAMMA, "log(|gamma(x)|). That of n + 1 is the log of n factorial.")
-truncatemod = division("truncatemod", p.FMOD, "The remainder of x / y, with the sign of x.")
+
+
+def truncatemod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """The remainder of x / y, with the sign of x."""
+    return apply(p.FMOD, *mod(x, y).inputs, name=name)  # That checks for a division by 0.
 
 
 def digamma(x: TensorLike, name: str | None = None) -> Tensor:
@@ -48,7 +52,7 @@ def log_sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
 def truncatediv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x / y, cut toward zero as in C."""
     with name_scope(name, "TruncateDiv", [x, y]) as scope:
-        if shared_dtype([x, y], floats=False).kind != "f":
+        if shared_dtype([x, y]).kind != "f":
             return floordiv(x - truncatemod(x, y), y, scope)
         ratio = divide(x, y)
         return (ratio < 0).apply(p.WHERE, ceil(ratio), floor(ratio), name=scope)

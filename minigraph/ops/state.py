@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, graph_of
-from ..support.attributes import tensors_in
-from ..support.errors import DTypeError, refuse, user_line
+from ..core import Operation, Tensor, TensorLike, Variable
+from ..core.errors import DTypeError, refuse, user_line
+from ..support.nests import leaves
 from .collecting import GraphKeys, get_collection
-from .methods import Operation
-from .variables import Variable
+from .graphs import apply, node_of
 
 __all__ = [
     "assign", "assign_add", "assign_sub", "global_variables", "global_variables_initializer",
@@ -33,31 +32,35 @@ def assign(
 ) -> Tensor:
     """Set a variable when this is run. It evaluates to the new value."""
     refuse("assign", validate_shape=validate_shape is False)
-    return _variable(ref).assign(value, name=name)
+    return _variable(ref).apply(p.ASSIGN, value, name=name)
 
 
 def assign_add(
     ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None
 ) -> Tensor:
     """Add to a variable when this is run. It evaluates to the new value."""
-    return _variable(ref).assign_add(value, name=name)
+    return _variable(ref).apply(p.ASSIGN_ADD, value, name=name)
 
 
 def assign_sub(
     ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None
 ) -> Tensor:
     """Subtract from a variable when this is run. It evaluates to the new value."""
-    return _variable(ref).assign_sub(value, name=name)
+    return _variable(ref).apply(p.ASSIGN_SUB, value, name=name)
 
 
-def group(*inputs: Any, name: str | None = None) -> Operation:
+def nodes_of(nest: object, function: str) -> list[Tensor]:
+    for item in leaves(nest):
+        if not isinstance(item, Tensor | Operation):
+            raise DTypeError(
+                f"{function}() takes tensors and operations, not {item!r}.\n  at {user_line()}"
+            )
+    return list(map(node_of, leaves(nest)))
+
+
+def group(*inputs: object, name: str | None = None) -> Operation:
     """One operation that runs all of these, which may come in lists."""
-    for item in inputs:
-        if not isinstance(item, Tensor | list | tuple):
-            raise DTypeError(f"group() takes tensors and operations, not {item!r}.")
-    operation = Operation()
-    graph_of(inputs).add(operation, p.GROUP, list(tensors_in(inputs)), {}, name)
-    return operation
+    return apply(p.GROUP, *nodes_of(inputs, "group"), name=name).op
 
 
 def no_op(name: str | None = None) -> Operation:

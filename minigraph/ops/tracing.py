@@ -1,34 +1,15 @@
-"""Calling a user's function once to trace a body, and checking what it returns."""
+"""Checking what a user's function for a loop or a branch returns."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Graph, Tensor, TensorLike
-from ..support import dtypes
-from ..support.errors import DTypeError, InvalidArgumentError, user_line
-from .tensors import convert_to_tensor
-
-# Python cannot compile loops that nest much deeper, and each level uses some of its own stack.
-MAX_NESTED_LOOPS, MAX_NESTING = 16, 50
+from ..core import Tensor, TensorLike, dtypes, shapes
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..core.graph import convert_to_tensor
 
 
-@contextmanager
-def tracing(graph: Graph, *counter: Tensor) -> Iterator[None]:
-    building = graph.building
-    rounds, depth = (*building.rounds, *counter), building.depth + 1
-    if len(rounds) > MAX_NESTED_LOOPS or depth > MAX_NESTING:
-        raise InvalidArgumentError(
-            f"Loops nest {MAX_NESTED_LOOPS} deep at most, and loops and branches together "
-            f"{MAX_NESTING}. For many alternatives use case().\n  at {user_line()}"
-        )
-    # Control dependencies go on the node that calls the body, and so hold for all that is in it.
-    with building.setting(rounds=rounds, depth=depth, ordering=None):
-        yield
-
-
-def check_callable(**functions: Any) -> None:
+def check_callable(**functions: object) -> None:
     for name, function in functions.items():
         if not callable(function):
             raise DTypeError(
@@ -39,11 +20,15 @@ def check_callable(**functions: Any) -> None:
 
 def as_condition(value: TensorLike) -> Tensor:
     condition = convert_to_tensor(value, dtypes.bool_)
-    p.check_condition(condition.dims, condition)
+    if shapes.size(condition.dims) not in (1, None):
+        raise ShapeError(
+            f"A condition is one boolean, but this has the shape {condition.shape}. Use "
+            f"reduce_all() or reduce_any(), or where() to choose by element.{condition.built_at}"
+        )
     return condition if condition.dims == () else condition.apply(p.RESHAPE, shape=())
 
 
-def outline(nest: Any) -> Any:
+def outline(nest: object) -> object:
     """A nest's structure, in which lists and tuples are alike."""
     if isinstance(nest, Mapping):
         return {key: outline(nest[key]) for key in nest}
@@ -61,10 +46,9 @@ def leaves_like(model: Any, nest: Any, problem: str) -> list[Any]:
     return [leaf for key in keys for leaf in leaves_like(model[key], nest[key], problem)]
 
 
-def as_result(value: Any, like: Any, role: str) -> Tensor:
+def as_result(value: TensorLike | None, like: object, role: str) -> Tensor:
     """What a traced function returned, as a tensor. A plain number takes the dtype of `like`."""
     if value is None:
         raise InvalidArgumentError(f"{role} has to return a value.\n  at {user_line()}")
-    if isinstance(value, Tensor):
-        return value
-    return convert_to_tensor(value, like.dtype if isinstance(like, Tensor) else None)
+    plain = isinstance(like, Tensor) and not isinstance(value, Tensor)
+    return convert_to_tensor(value, like.dtype if isinstance(like, Tensor) and plain else None)

@@ -1,26 +1,20 @@
 """Primitives on triangular matrices, and for eigenvalues and singular values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core.primitive import Primitive, Term
-from ..core.rules import EQUAL, EXPAND_DIMS, SUM_TO, WHERE
+from ..core import Array, Tensor, shapes
+from ..core.primitive import Gradients
+from ..core.rules import EQUAL, EXPAND_DIMS, SUM_TO, WHERE, matrix_shape
 from ..core.rules import transposed as _t
-from ..support import matrices, shapes
-from ..support.dtypes import Array, int64
+from . import matrices
 from .elementwise import WEIGH
-from .linalg import SOLVE
-from .state import RANGE
+from .linalg import diagonals, on_matrices, solution_shape, square_shape
 
 # Up to this size a general solver's extra work costs less than another Python call does.
 _SMALL_TRIANGLE = 48
-
-
-def diagonals(a: Term) -> Term:
-    """Which diagonal each element of a matrix is on: 0 for the main one, and more above it."""
-    rows, columns = (a.graph.apply(RANGE, size=a.size_along(at), dtype=int64) for at in (-2, -1))
-    return columns - rows.apply(EXPAND_DIMS, axes=(1,))
 
 
 def solve_triangle(a: Array, b: Array, lower: bool) -> Any:
@@ -35,34 +29,30 @@ def solve_triangle(a: Array, b: Array, lower: bool) -> Any:
     return np.concatenate([solve_triangle(a[..., :half, :half], rest, False), bottom], -2)
 
 
-def _solve_back(g: Term, x: Term, a: Term, b: Term, lower: bool) -> list[Term]:
-    by_b = _t(a).apply(TRIANGULAR_SOLVE, g, lower=not lower)
+def _solve_back(x: Tensor, g: Any, wanted: Sequence[int]) -> Gradients:
+    a, lower = x.inputs[0], x.attrs["lower"]
+    by_b = _t(a).apply(TRIANGULAR_SOLVE, g[0], lower=not lower)
     read = diagonals(a) <= 0 if lower else diagonals(a) >= 0
-    by_a = read.apply(WHERE, -by_b @ _t(x), 0)
-    return [by_a.apply(SUM_TO, shape=a.sizes), by_b.apply(SUM_TO, shape=b.sizes)]
+    both = [read.apply(WHERE, -by_b @ _t(x), 0), by_b]
+    return [both[at].apply(SUM_TO, shape=x.inputs[at].sizes) for at in wanted]
 
 
-TRIANGULAR_SOLVE: Primitive = Primitive(
-    "MatrixTriangularSolve",
-    solve_triangle,
-    _solve_back,
-    lambda a, b, lower: SOLVE.shape(a, b),
-    "other",
-    "f",
+TRIANGULAR_SOLVE = on_matrices(
+    "MatrixTriangularSolve", solve_triangle, (), solution_shape, vjp=_solve_back
 )
 
 
-def _onto_lower_triangle(g: Term, a: Term) -> Term:
+def _onto_lower_triangle(g: Tensor, a: Tensor) -> Tensor:
     """Only the lower triangle is read, where each element stands for its mirror image too."""
     return (diagonals(a) < 0).apply(WHERE, g + _t(g), (diagonals(a) > 0).apply(WHERE, 0, g))
 
 
-def _by_eigenvalues(g: Term, values: Term, a: Term) -> Term:
+def _by_eigenvalues(g: Tensor, values: Tensor, a: Tensor) -> Tensor:
     vectors = a.apply(EIGENVECTORS)
     return _onto_lower_triangle(vectors * g.apply(EXPAND_DIMS, axes=(-2,)) @ _t(vectors), a)
 
 
-def _by_eigenvectors(g: Term, vectors: Term, a: Term) -> Term:
+def _by_eigenvectors(g: Tensor, vectors: Tensor, a: Tensor) -> Tensor:
     """Each vector turns toward the others, the faster the nearer their eigenvalues are."""
     values = a.apply(EIGENVALUES).apply(EXPAND_DIMS, axes=(-2,))
     nearness = diagonals(a).apply(EQUAL, 0).apply(WHERE, 0, 1 / (values - _t(values)))
@@ -71,39 +61,29 @@ def _by_eigenvectors(g: Term, vectors: Term, a: Term) -> Term:
     return _onto_lower_triangle(vectors @ turns @ _t(vectors), a)
 
 
-EIGENVALUES = Primitive(
-    "SelfAdjointEigenvalues",
-    matrices.eigenvalues,
-    [_by_eigenvalues],
-    lambda a: shapes.matrix(a, square=True) and a[:-1],
-    "other",
-    "f",
-)
-EIGENVECTORS: Primitive = Primitive(
-    "SelfAdjointEigenvectors",
-    matrices.eigenvectors,
-    [_by_eigenvectors],
-    lambda a: shapes.matrix(a, square=True),
-    "other",
-    "f",
-)
+# fmt: off
+EIGENVALUES = on_matrices("SelfAdjointEigenvalues", matrices.eigenvalues, [_by_eigenvalues],
+                          lambda a: square_shape(a) and a[:-1])
+EIGENVECTORS = on_matrices("SelfAdjointEigenvectors", matrices.eigenvectors, [_by_eigenvectors],
+                           square_shape)
+# fmt: on
 
 
 def _singular_shape(a: shapes.Shape, left: bool | None = None) -> shapes.Shape:
     """That of the values, or of the left or right vectors."""
-    if shapes.matrix(a) is None or a is None:
+    if matrix_shape(a) is None or a is None:
         return None
     rows, columns = a[-2:]
     count = None if rows is None or columns is None else min(rows, columns)
     return (*a[:-2], count) if left is None else (*a[:-2], rows if left else columns, count)
 
 
-def _by_singular_values(g: Term, values: Term, a: Term) -> Term:
+def _by_singular_values(g: Tensor, values: Tensor, a: Tensor) -> Tensor:
     u, v = (a.apply(SINGULAR_VECTORS, left=left) for left in (True, False))
     return u * g.apply(EXPAND_DIMS, axes=(-2,)) @ _t(v)
 
 
-def _by_singular_vectors(g: Term, u: Term, a: Term, left: bool) -> Term:
+def _by_singular_vectors(g: Tensor, u: Tensor, a: Tensor, left: bool) -> Tensor:
     """The right vectors are the left ones of the transpose, so one formula serves both."""
     v = a.apply(SINGULAR_VECTORS, left=not left)
     s = a.apply(SINGULAR_VALUES).apply(EXPAND_DIMS, axes=(-2,))
@@ -117,14 +97,9 @@ def _by_singular_vectors(g: Term, u: Term, a: Term, left: bool) -> Term:
     return whole if left else _t(whole)
 
 
-SINGULAR_VALUES = Primitive(
-    "SingularValues", matrices.singular_values, [_by_singular_values], _singular_shape, "other", "f"
-)
-SINGULAR_VECTORS: Primitive = Primitive(
-    "SingularVectors",
-    matrices.singular_vectors,
-    [_by_singular_vectors],
-    _singular_shape,
-    "other",
-    "f",
-)
+# fmt: off
+SINGULAR_VALUES = on_matrices("SingularValues", matrices.singular_values, [_by_singular_values],
+                              _singular_shape)
+SINGULAR_VECTORS = on_matrices("SingularVectors", matrices.singular_vectors, [_by_singular_vectors],
+                               _singular_shape)
+# fmt: on

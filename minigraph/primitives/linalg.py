@@ -1,90 +1,83 @@
 """Primitives on matrices. Axes before the last two are a batch of matrices, and broadcast."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from ..core.primitive import Primitive, Term
-from ..core.rules import CAST, EXPAND_DIMS, SUM_TO
+from ..core import Shape, Tensor
+from ..core.dtypes import int64
+from ..core.primitive import Gradients, Primitive
+from ..core.rules import ADD, EXPAND_DIMS, LOG, SUM_TO, WHERE, matrix_shape, product_shape
 from ..core.rules import transposed as _t
-from ..support import matrices, shapes
-from ..support.shapes import Shape
-from .elementwise import LESS
+from . import matrices
 from .state import RANGE
 
-
-def _square(x: Shape) -> Shape:
-    return shapes.matrix(x, square=True)
-
-
-SOLVE: Primitive = Primitive(
-    "MatrixSolve",
-    matrices.solve,
-    [
-        lambda g, x, a, b: (-_t(a).apply(SOLVE, g) @ _t(x)).apply(SUM_TO, shape=a.sizes),
-        lambda g, x, a, b: _t(a).apply(SOLVE, g).apply(SUM_TO, shape=b.sizes),
-    ],
-    lambda a, b: shapes.matrix_product(_square(a), shapes.matrix(b)),
-    "other",
-    "f",
+on_matrices = partial(
+    Primitive, kind="matrix", input_types="f", mixes=lambda *xs, **_: [(-2, -1)] * len(xs), cost=10
 )
-INVERSE = Primitive(
-    "MatrixInverse",
-    matrices.inverse,
-    [lambda g, y, a: -_t(y) @ g @ _t(y)],
-    _square,
-    "other",
-    "f",
-)
-# For gradients. A singular matrix there may be in a branch not taken, which must not raise.
-INVERSE_OR_NAN = replace(INVERSE, name="InverseOrNan", value=matrices.inverse_or_nan)
 
 
-def _per_matrix(x: Term) -> Term:
+def square_shape(x: Shape, *_: Shape) -> Shape:
+    return matrix_shape(x, square=True)
+
+
+def solution_shape(a: Shape, b: Shape, **_: object) -> Shape:
+    return product_shape(square_shape(a), matrix_shape(b))
+
+
+def _batch_shape(x: Shape) -> Shape:
+    return square_shape(x) and x and x[:-2]
+
+
+def diagonals(a: Tensor) -> Tensor:
+    """Which diagonal each element of a matrix is on: 0 for the main one, and more above it."""
+    rows, columns = (a.graph.apply(RANGE, size=a.size_along(at), dtype=int64) for at in (-2, -1))
+    return columns - rows.apply(EXPAND_DIMS, axes=(1,))
+
+
+def _per_matrix(x: Tensor) -> Tensor:
     return x.apply(EXPAND_DIMS, axes=(-2, -1))
 
 
-def _cofactor_gradients(g: Term, c: Term, a: Term, *directions: Term) -> list[Term]:
+def _cofactor_gradients(y: Tensor, g: Any, wanted: Sequence[int]) -> Gradients:
     """A derivative of the determinant is symmetric in its directions, and `g` is one more."""
-    others = [directions[:at] + directions[at + 1 :] for at in range(len(directions))]
-    return [a.apply(COFACTORS, *rest, g) for rest in (directions, *others)]
+    a, directions = y.inputs[0], list(enumerate(y.inputs))[1:]
+    return [a.apply(COFACTORS, *(x for k, x in directions if k != at), g[0]) for at in wanted]
 
 
-COFACTORS = Primitive(
-    "Cofactors", matrices.cofactors, _cofactor_gradients, lambda a, *_: _square(a), "other", "f"
-)
-DETERMINANT = Primitive(
-    "MatrixDeterminant",
-    matrices.determinant,
-    [lambda g, y, a: _per_matrix(g) * a.apply(COFACTORS)],
-    lambda a: _square(a) and a[:-2],
-    "other",
-    "f",
-)
-
-
-LOG_ABS_DETERMINANT = Primitive(
-    "LogMatrixDeterminant",
-    matrices.log_abs_determinant,
-    [lambda g, y, a: _per_matrix(g) * _t(a.apply(INVERSE_OR_NAN))],
-    DETERMINANT.shape,
-    "other",
-    "f",
-)
-DETERMINANT_SIGN = Primitive(
-    "DeterminantSign", matrices.determinant_sign, (), DETERMINANT.shape, "other", "f"
-)
-
-
-def _cholesky_gradient(g: Term, factor: Term, a: Term) -> Term:
+def _cholesky_gradient(g: Tensor, factor: Tensor, a: Tensor) -> Tensor:
     """From dA = dL L' + L dL'. As in TF1 it is symmetric, since only a symmetric A is meant."""
-    columns = a.graph.apply(RANGE, size=a.size_along(-1), dtype=a.dtype)
-    rows = columns.apply(EXPAND_DIMS, axes=(1,))
-    below, above = (
-        p.apply(LESS, q).apply(CAST, dtype=a.dtype) for p, q in [(columns, rows), (rows, columns)]
+    product, at = _t(factor) @ g, diagonals(a)
+    lower_with_half_diagonal = (at < 0).apply(
+        WHERE, product, (at > 0).apply(WHERE, 0, product * 0.5)
     )
-    lower_with_half_diagonal = (_t(factor) @ g) * ((1 + below - above) * 0.5)
     inverse = factor.apply(INVERSE)
     one_sided = _t(inverse) @ lower_with_half_diagonal @ inverse
     return (one_sided + _t(one_sided)) * 0.5
 
 
-CHOLESKY = Primitive("Cholesky", matrices.cholesky, [_cholesky_gradient], _square, "other", "f")
+# fmt: off
+SOLVE: Primitive = on_matrices(
+    "MatrixSolve", matrices.solve,
+    [lambda g, x, a, b: (-_t(a).apply(SOLVE, g) @ _t(x)).apply(SUM_TO, shape=a.sizes),
+     lambda g, x, a, b: _t(a).apply(SOLVE, g).apply(SUM_TO, shape=b.sizes)], solution_shape)
+INVERSE = on_matrices("MatrixInverse", matrices.inverse, [lambda g, y, a: -_t(y) @ g @ _t(y)],
+                      square_shape)
+# For gradients. A singular matrix there may be in a branch not taken, which must not raise.
+INVERSE_OR_NAN = replace(INVERSE, name="InverseOrNan", value=matrices.inverse_or_nan)
+CHOLESKY = on_matrices("Cholesky", matrices.cholesky, [_cholesky_gradient], square_shape)
+
+COFACTORS = on_matrices("Cofactors", matrices.cofactors, (), square_shape, vjp=_cofactor_gradients)
+DETERMINANT = on_matrices("MatrixDeterminant", matrices.determinant,
+                          [lambda g, y, a: _per_matrix(g) * a.apply(COFACTORS)], _batch_shape)
+LOG_ABS_DETERMINANT = on_matrices("LogMatrixDeterminant", matrices.log_abs_determinant,
+                                  [lambda g, y, a: _per_matrix(g) * _t(a.apply(INVERSE_OR_NAN))],
+                                  _batch_shape)
+DETERMINANT_SIGN = on_matrices("DeterminantSign", matrices.determinant_sign, None, _batch_shape)
+# fmt: on
+
+
+def log_determinant(a: Tensor, name: str | None = None) -> Tensor:
+    """It is NaN where the determinant is negative."""
+    return a.apply(LOG_ABS_DETERMINANT).apply(ADD, a.apply(DETERMINANT_SIGN).apply(LOG), name=name)

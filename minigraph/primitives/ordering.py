@@ -4,15 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.primitive import Primitive, Term
-from ..core.rules import CAST, EQUAL
-from ..support import shapes
-from ..support.dtypes import Array, int64
-from ..support.errors import ShapeError
-from ..support.numerics import check_indices
-from ..support.shapes import Shape
-from .elementwise import NOT_EQUAL
-from .movement import GATHER, SCATTER
+from ..core import Array, Shape, Tensor, shapes
+from ..core.dtypes import int64
+from ..core.errors import ShapeError
+from ..core.primitive import Primitive
+from ..core.rules import CAST, EQUAL, NOT_EQUAL, WHERE
+from .movement import GATHER, SCATTER, check_indices
 
 
 def places_of_largest(x: Array, count: int) -> Any:
@@ -27,12 +24,6 @@ def _some_of_last_axis(x: Shape, count: int | None) -> Shape:
     return x and shapes.valid(x[:-1] + (count,))
 
 
-def first_equal(x: Array) -> Array:
-    """For each element of a vector, where its value first stands. NaN equals nothing."""
-    _, first, among_unique = np.unique(x, return_index=True, return_inverse=True, equal_nan=False)
-    return first[among_unique]
-
-
 def largest_in_segments(x: Array, ids: Array, size: int) -> Array:
     check_indices(ids, size)
     result = np.zeros((size, *x.shape[1:]), x.dtype)
@@ -41,21 +32,19 @@ def largest_in_segments(x: Array, ids: Array, size: int) -> Array:
     return result
 
 
-def _winners(y: Term, x: Term, ids: Term, size: Any) -> Term:
+def _winners(y: Tensor, x: Tensor, ids: Tensor, size: Any) -> Tensor:
     return x.apply(EQUAL, y.apply(GATHER, ids, axis=0)) | x.apply(NOT_EQUAL, x)
 
 
-def _share_among_ties(g: Term, y: Term, x: Term, ids: Term, size: Any) -> Term:
-    winners = _winners(y, x, ids, size).apply(CAST, dtype=x.dtype)
-    ties = winners.apply(SCATTER, ids, axis=0, size=size)
-    return g.apply(GATHER, ids, axis=0) / ties.apply(GATHER, ids, axis=0)
+def _share_among_ties(g: Tensor, y: Tensor, x: Tensor, ids: Tensor, size: Any) -> Tensor:
+    winners = _winners(y, x, ids, size)
+    ties = winners.apply(CAST, dtype=x.dtype).apply(SCATTER, ids, axis=0, size=size)
+    return winners.apply(WHERE, g.apply(GATHER, ids, axis=0) / ties.apply(GATHER, ids, axis=0), 0)
 
 
 # fmt: off
-LARGEST_PLACES = Primitive("TopKIndices", places_of_largest, (), _some_of_last_axis, "other", "n",
-                           int64)
-FIRST_EQUAL = Primitive("FirstEqual", first_equal, (), lambda x: shapes.merge(x, (None,)), "other",
-                        "a", int64)
+LARGEST_PLACES = Primitive("TopKIndices", places_of_largest, None, _some_of_last_axis, "other", "n",
+                           int64, mixes=lambda x, count: [(-1,)])
 SEGMENT_MAX = Primitive("SegmentMax", largest_in_segments, [_share_among_ties],
                         lambda x, ids, size: SCATTER.shape(x, ids, 0, size), "other", "ni",
                         taken=[_winners])

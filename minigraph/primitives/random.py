@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core import DType, Tensor, shapes
+from ..core.dtypes import float32
+from ..core.interpreter import Run
 from ..core.primitive import Primitive
-from ..support import shapes
-from ..support.dtypes import DType, float32
 
 # The share of a normal distribution that lies within two standard deviations.
 _WITHIN_TWO = math.erf(math.sqrt(2))
@@ -52,10 +53,10 @@ def _log(x: Any) -> Any:
     return exponent.astype(np.int32).astype(x.dtype) * math.log(2) + series
 
 
-def draw(place: Any, stream: Any, *rounds: Any, distribution: str, dtype: DType) -> Any:
+def draw(place: Any, stream: Any, *counters: Any, distribution: str, dtype: DType) -> Any:
     """The value of the elements that have these uint32 places."""
     key = scrambled(stream.astype(np.uint64))
-    for counter in rounds:
+    for counter in counters:
         key = scrambled(key + counter.astype(np.uint64))
     # A multiple of the spacing in [0, 1).
     spacing, uniform = 2.0**-24, (_bits(key, place) >> 8).view(np.int32).astype(dtype) * 2.0**-24
@@ -81,12 +82,14 @@ def drawn(*position: Any, distribution: str, shape: tuple[int, ...], dtype: DTyp
     return draw(places, *position, distribution=distribution, dtype=dtype)
 
 
-def _advance(run: Any, node: Any, **_: object) -> Any:
+def _advance(run: Run, node: Tensor, **_: object) -> Any:
     run.pending[node] = run.stored[node] + 1
     return run.stored[node]
 
 
 # An int64 that the Session keeps for each random op, and that each run of the op adds 1 to.
-STREAM = Primitive("random", _advance, shape=lambda **_: (), kind="source", stateful=True)
+STREAM = Primitive("random", _advance, shape=lambda **_: (), effects=True)
 # Its inputs are a stream, and the counter of each loop that it is inside.
-RANDOM = Primitive("draw", drawn, shape=shapes.declared, kind="other", takes="i")
+RANDOM = Primitive(
+    "draw", drawn, None, shapes.declared, "other", "i", form="inline", can_fail=False, cost=60
+)

@@ -1,75 +1,102 @@
 """Primitives that combine the elements along some axes: sums, extremes and running totals."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..core.primitive import Primitive, Term
-from ..core.rules import CAST, EQUAL, SUM, spread, with_axes_back
-from ..support import shapes
-from ..support.dtypes import Array, int64, working
-from ..support.errors import ShapeError
-from ..support.numerics import long_side_contiguous
-from ..support.shapes import Axes, Shape
-from .elementwise import NOT_EQUAL
+from ..core import Array, Axes, DType, Shape, Tensor, shapes
+from ..core.dtypes import float16, float32, int64
+from ..core.errors import ShapeError
+from ..core.primitive import Primitive
+from ..core.rules import (
+    CAST,
+    EQUAL,
+    LOG,
+    NOT_EQUAL,
+    SUM,
+    WHERE,
+    long_side_contiguous,
+    movement,
+    reduced,
+    reduction,
+    spread,
+    with_axes_back,
+)  # fmt: skip
+from .elementwise import IS_FINITE, STOP_GRADIENT
 
 
-def _winners(y: Term, x: Term, axes: Axes, keepdims: bool) -> Term:
+def working(dtype: DType) -> DType:
+    """The dtype for sums and squares on the way to a result. float16 ends at 65,504."""
+    return float32 if dtype == float16 else dtype
+
+
+def _winners(y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
     return x.apply(EQUAL, with_axes_back(y, axes, keepdims)) | x.apply(NOT_EQUAL, x)
 
 
-def _share_among_ties(g: Term, y: Term, x: Term, axes: Axes, keepdims: bool) -> Term:
-    wide = working(x.dtype)
-    winners = _winners(y, x, axes, keepdims).apply(CAST, dtype=wide)
-    ties = winners.apply(SUM, axes=axes, keepdims=keepdims)
-    if wide == x.dtype:
-        return spread(g / ties, y, x, axes, keepdims)
-    return spread(
-        (g.apply(CAST, dtype=wide) / ties).apply(CAST, dtype=x.dtype), y, x, axes, keepdims
+def _share_among_ties(g: Tensor, y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
+    winners, wide = _winners(y, x, axes, keepdims), working(x.dtype)
+    ties = winners.apply(CAST, dtype=wide).apply(SUM, axes=axes, keepdims=keepdims)
+    each = (
+        g / ties
+        if wide == x.dtype
+        else (g.apply(CAST, dtype=wide) / ties).apply(CAST, dtype=x.dtype)
     )
+    return winners.apply(WHERE, spread(each, y, x, axes, keepdims), 0)
 
 
-def lowest_and_highest(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+def lowest_and_highest(dtype: DType) -> tuple[Any, Any]:
     """What the maximum and the minimum of no elements are."""
     if dtype.kind in "iu":
         return np.iinfo(dtype).min, np.iinfo(dtype).max
     return (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
 
 
-def largest(x: Array, axes: Axes, keepdims: Any) -> Any:
-    lowest, _ = lowest_and_highest(x.dtype)
-    return np.maximum.reduce(long_side_contiguous(x), axes, keepdims=keepdims, initial=lowest)
+def _extreme(name: str, ufunc: np.ufunc) -> Primitive:
+    def extreme(x: Array, axes: Axes, keepdims: Any) -> Any:
+        initial = lowest_and_highest(x.dtype)[ufunc is np.minimum]
+        return ufunc.reduce(long_side_contiguous(x), axes, keepdims=keepdims, initial=initial)
+
+    extreme.__name__ = "reduce_" + name.lower()
+    return reduction(name, extreme, [_share_among_ties], taken=[_winners], combine=ufunc, cost=3)
 
 
-def smallest(x: Array, axes: Axes, keepdims: Any) -> Any:
-    _, highest = lowest_and_highest(x.dtype)
-    return np.minimum.reduce(long_side_contiguous(x), axes, keepdims=keepdims, initial=highest)
+MAX, MIN = _extreme("Max", np.maximum), _extreme("Min", np.minimum)
 
 
-def _extreme(name: str, value: Any) -> Primitive:
-    rules = [_share_among_ties]
-    return Primitive(name, value, rules, shapes.reduced, "reduction", "a", taken=[_winners])
+def finite_max(x: Tensor, axes: Axes) -> Tensor:
+    """What to take off x so that exp() cannot overflow. It cancels, so it needs no gradient."""
+    return finite_or_zero(x.apply(MAX, axes=axes, keepdims=True))
 
 
-MAX, MIN = _extreme("Max", largest), _extreme("Min", smallest)
+def finite_or_zero(shift: Tensor) -> Tensor:
+    top = shift.apply(STOP_GRADIENT)
+    return top.apply(IS_FINITE).apply(WHERE, top, 0)
+
+
+def log_of_odds(total: Tensor) -> Tensor:
+    """The log of a sum of exponentials. If all are 0, their exponents get 0 and not 0 * inf."""
+    empty = total.apply(EQUAL, 0)
+    safe = (total + empty.apply(CAST, dtype=total.dtype)).apply(LOG)
+    return safe + empty.apply(WHERE, total.filled(-math.inf), 0)
+
+
+def _along_axis(*inputs: Shape, axis: int, **_: object) -> list[Axes]:
+    return [(axis,)] * len(inputs)
 
 
 def _position(x: Shape, axis: int) -> Shape:
     if x is not None and x[shapes.axis_of(axis, len(x))] == 0:
         raise ShapeError(f"Axis {axis} is empty, so it has no largest or smallest element.")
-    return shapes.reduced(x, (axis,), keepdims=False)
+    return reduced(x, (axis,), keepdims=False)
 
 
-ARGMAX = Primitive("ArgMax", np.argmax, (), _position, "other", "a", int64)
-ARGMIN = Primitive("ArgMin", np.argmin, (), _position, "other", "a", int64)
-ARGWHERE = Primitive(
-    "Where",
-    lambda x, count: np.argwhere(x),
-    shape=lambda x, count: (count, None if x is None else len(x)),
-    kind="other",
-    takes="a",
-    gives=int64,
-)
+_arg = partial(Primitive, gradient=None, shape=_position, kind="other", input_types="a",
+               output_dtype=int64, mixes=_along_axis, can_fail=False, cost=3)  # fmt: skip
+ARGMAX = _arg("ArgMax", lambda x, axis: x.argmax(axis))
+ARGMIN = _arg("ArgMin", lambda x, axis: x.argmin(axis))
 
 
 def _along_one_axis(x: Shape, *_: Shape, axis: int, **attrs: object) -> Shape:
@@ -86,13 +113,13 @@ def running_total(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
     return np.moveaxis(sums[:: -1 if reverse else 1], 0, axis)
 
 
-CUMSUM: Primitive = Primitive(
+CUMSUM: Primitive = movement(
     "Cumsum",
     running_total,
     [lambda g, y, x, reverse, **attrs: g.apply(CUMSUM, reverse=not reverse, **attrs)],
     _along_one_axis,
-    "movement",
-    "a",
+    mixes=_along_axis,
+    cost=3,
 )
 
 
@@ -112,7 +139,9 @@ def recurrence(a: Array, b: Array, axis: int, reverse: bool, start: int) -> Arra
     return np.moveaxis(y[:: -1 if reverse else 1], 0, axis)
 
 
-def _recur_back(g: Term, y: Term, a: Term, b: Term, axis: int, reverse: bool, start: int) -> Term:
+def _recur_back(
+    g: Tensor, y: Tensor, a: Tensor, b: Tensor, axis: int, reverse: bool, start: int
+) -> Tensor:
     return a.apply(RECURRENCE, g, axis=axis, reverse=not reverse, start=0)
 
 
@@ -124,10 +153,13 @@ RECURRENCE = Primitive(
     [lambda g, y, a, b, **attrs: _recur_back(g, y, a, b, **attrs) * y, _recur_back],
     _along_one_axis,
     "other",
+    mixes=_along_axis,
 )
 
 
-def _product_of_the_others(g: Term, y: Term, x: Term, axes: tuple[int], keepdims: bool) -> Term:
+def _product_of_the_others(
+    g: Tensor, y: Tensor, x: Tensor, axes: tuple[int], keepdims: bool
+) -> Tensor:
     before, after = (
         x.apply(RECURRENCE, x.filled(0), axis=axes[0], reverse=reverse, start=1)
         for reverse in (False, True)
@@ -136,10 +168,10 @@ def _product_of_the_others(g: Term, y: Term, x: Term, axes: tuple[int], keepdims
 
 
 # Over one axis at a time.
-PRODUCT = Primitive(
+PRODUCT = reduction(
     "Prod",
     lambda x, axes, keepdims: np.multiply.reduce(x, axes, x.dtype, keepdims=keepdims),
     [_product_of_the_others],
-    shapes.reduced,
-    "reduction",
+    combine=np.multiply,
+    cost=3,
 )

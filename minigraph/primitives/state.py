@@ -1,64 +1,98 @@
-"""More primitives that bring values into a graph, read variables, or only make other ops run."""
+"""More primitives that bring values into a graph, change variables, or only make other ops run."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from ..core import Array, DType, Tensor, shapes
+from ..core.dtypes import bool_
+from ..core.errors import InvalidArgumentError
+from ..core.interpreter import Run
 from ..core.primitive import Primitive
-from ..core.rules import unchanged
-from ..support import shapes
-from ..support.dtypes import bool_
-from ..support.errors import InvalidArgumentError
-from ..support.shapes import Shape
+from ..core.rules import elementwise, unchanged
+from ..core.variable import assigned, latest
+from ..support.errors import DivergenceError
+from .movement import check_indices
 
 
-def _default(x: Shape, shape: Shape) -> Shape:
-    shapes.merge(x, shape)
-    return shape
-
-
-def _once_initialised(run: Any, node: Any, _: Any, start: Any) -> Any:
-    value = run.latest(node.inputs[0])
-    return start if value is None else value
-
-
-def assertion(holds: Any, *data: Any, summarize: int) -> Any:
+def assertion(holds: Array, *data: Array, summarize: int) -> np.bool_:
     if holds.all():
         return np.True_
     shown = []
     for x in map(np.asarray, data):
         first = x.ravel()[: None if summarize < 0 else summarize]
         words = (y.decode(errors="replace") if isinstance(y, bytes) else str(y) for y in first)
-        shown.append(f"[{' '.join(words)}{'...' * (first.size < x.size)}]")
+        shown.append(f"[{' '.join(words)}{'...' if first.size < x.size else ''}]")
     raise InvalidArgumentError(f"assertion failed: {' '.join(shown)}")
 
 
-def counting(size: int, dtype: Any) -> Any:
+def stay_finite(new: Array, old: Array) -> None:
+    """Raises if an update turns a finite number into NaN or infinity."""
+    # One pass through BLAS clears nearly every step.
+    if not math.isfinite(np.vdot(new, new)) and (np.isfinite(old) & ~np.isfinite(new)).any():
+        raise DivergenceError
+
+
+def counting(size: int, dtype: DType) -> Array:
     return np.arange(size, dtype=dtype)
 
 
+def with_rows(x: Array, indices: Array, rows: Array) -> Array:
+    result = x.copy()
+    result[check_indices(indices, len(x))] = rows
+    return result
+
+
+def _with_rows_shape(x: Any, indices: shapes.Shape, rows: shapes.Shape, **_: object) -> Any:
+    assigned(None if indices is None else indices + x[1:], rows)
+    return x
+
+
+def _assign_rows(
+    run: Run, node: Tensor, _: object, indices: Array, rows: Array, **__: bool
+) -> Array:
+    _with_rows_shape(node.dims, indices.shape, rows.shape)
+    run.pending[node.writes[0]] = new = with_rows(latest(run, node), indices, rows)
+    return new
+
+
+def _scalar(*_: object, **__: object) -> tuple[()]:
+    return ()
+
+
 # fmt: off
-DEFAULT = Primitive("PlaceholderWithDefault", unchanged, [unchanged], _default, "movement", "a")
-SHAPE = Primitive("Shape", lambda shape, dtype: shape, kind="source",
+DEFAULT = elementwise("PlaceholderWithDefault", unchanged, [unchanged], input_types="a")
+SHAPE = Primitive("Shape", lambda shape, dtype: shape,
                   shape=lambda shape, dtype: (None if shape is None else len(shape),))
-RANGE = Primitive("range", counting, shape=lambda size, dtype: shapes.valid((size,)), kind="source")
+RANGE = Primitive("range", counting, shape=lambda size, dtype: shapes.valid((size,)), form="inline",
+                  can_fail=False)
 
-# A variable after the updates that the run has made so far.
-READ = Primitive("ReadVariableOp", lambda run, node, _: run.latest(node.inputs[0]), [unchanged],
-                 takes="a", stateful=True)
-# A variable as another's initializer sees it. Its inputs are the variable and its initial value.
-INITIALIZED_VALUE = Primitive("InitializedValue", _once_initialised, (), shapes.assigned, "other",
-                              "a", stateful=True)
-GROUP = Primitive("group_deps", lambda *_: np.False_, shape=lambda *_: (), kind="other", takes="*",
-                  stateful=True)
+# Its inputs are a variable, some indices, and the new values of those rows.
+ASSIGN_ROWS = Primitive("ScatterUpdate", _assign_rows, None, _with_rows_shape, "update", "aia",
+                        effects=True)
+# The same on a table that is only a value, as the compiler has it.
+WITH_ROWS = Primitive("WithRows", with_rows, None, _with_rows_shape, "other", "aia", cost=3)
+# It passes on the gradients of an optimizer's step, and says which variables the step will change.
+# So they are all computed again, together, if an earlier update of the run has changed one of
+# those.
+BEGIN_STEP = Primitive("BeginStep", lambda run, node, *inputs, writes: inputs[: writes[0]], None,
+                       kind="other", input_types="*", effects=True,
+                       outputs=lambda *xs, writes: [(x.dims, x.dtype) for x in xs[: writes[0]]])
+
+GROUP = Primitive("group_deps", lambda *_: np.False_, None, _scalar, "other", "*", bool_)
 # Its inputs are a condition, and what to show if that does not hold.
-ASSERT = Primitive("Assert", assertion, (), lambda *_, summarize: (), "other", "b*", bool_)
-
+ASSERT = Primitive("Assert", assertion, None, _scalar, "other", "b*", bool_)
 # Whether one of its inputs is fed. Its stable form is False, so only then does a run compute it.
-IS_FED = Primitive("IsFed", lambda *_: np.True_, shape=lambda *_: (), kind="other", takes="*",
-                   gives=bool_)
+IS_FED = Primitive("IsFed", lambda *_: np.True_, None, _scalar, "other", "*", bool_)
 
-# Its first input, with the gradient that `rule` builds for the inputs after that.
-CUSTOM_GRADIENT = Primitive("CustomGradient", unchanged, lambda g, y, *xs, rule: [None, *rule(g)],
-                            lambda y, *xs, rule: y, "other", "a*")
+# A value that a loop gives to its body, and a tensor from outside as a body sees it.
+PARAMETER = Primitive("Parameter", unchanged, shape=shapes.declared)
+CAPTURE = Primitive("Capture", unchanged, [unchanged], kind="read", input_types="a")
 # fmt: on
+
+
+def uncaptured(x: Tensor) -> Tensor:
+    while x.primitive is CAPTURE:
+        x = x.inputs[0]
+    return x

@@ -1,5 +1,6 @@
 """One combination of fetches and fed tensors, and the path that each run of it takes."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -7,64 +8,65 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..compiler.control import FIRST_ROOM
-from ..compiler.generated import failed_node
+from ..compiler.cache import Choice, PlanCache, Query
 from ..compiler.plan import Plan
-from ..core.graph import Tensor, ancestors
+from ..compiler.program import Replan
+from ..core import Operation, Tensor
+from ..core.errors import InvalidArgumentError, UnsupportedError
+from ..core.graph import ancestors
+from ..ops.graphs import node_of
 from ..support.dask_values import on_dask
-from ..support.errors import FAILURES, DivergenceError, InvalidArgumentError, ReplanNeeded, located
+from ..support.errors import DivergenceError
+from ..support.nests import leaves, packed
 from . import feeds
 from .entry import entry_maker
-from .fetches import leaves, map_leaves
 from .interpreted import divergence, interpret
-from .plans import Choice, Context, Planner
+from .store import VariableStore
 
 
-class Call:
-    def __init__(self, context: Context, fetches: Any, fed: Sequence[Tensor]) -> None:
-        self.context, self.fetches, self.fed = context, fetches, fed
-        self.wanted: list[Tensor] = leaves(fetches)
-        self._flat = type(fetches) is list and fetches == self.wanted
+class Call(Query):
+    """With no `plans`, every run is on the interpreter."""
+
+    def __init__(
+        self,
+        store: VariableStore,
+        plans: PlanCache,
+        compile: bool,
+        fetches: Any,
+        fed: Sequence[Tensor],
+    ) -> None:
+        super().__init__(leaves(fetches), fed)
+        self.store, self.plans, self.compile, self.fetches = store, plans, compile, fetches
+        self._flat = type(fetches) is list and all(map(operator.is_, fetches, self.wanted))
+        self._flat = self._flat and len(fetches) == len(self.wanted)
         feeds.check_feedable(fed)
         cut = set(fed)
-        needed = [x for x in ancestors([x.node for x in self.wanted], cut) if x not in cut]
+        needed = [x for x in ancestors(map(node_of, self.wanted), cut) if x not in cut]
         self._unfed = [x for x in needed if x.primitive is p.PLACEHOLDER]
         # An update starts from the stored value, even of a variable that is fed.
-        updated = [x for y in needed if y.primitive.stateful for x in y.inputs]
-        self._variables = {x for x in (*needed, *updated) if x.primitive is p.VARIABLE}
-        self._planner = Planner(context, self.wanted, fed)
-        self._returned = self._result_source()
-        self.entry: Callable[..., Any] | None = None
-        """The quick way in for values like the last. It goes to `look_up` for any others."""
+        self._variables = {y for x in needed for y in (x.variable, *x.writes) if y is not None}
+        plans.queries.add(self)
 
     def look_up(self, *values: Any) -> Any:
-        """Runs the call on any values."""
-        with self.context.store.lock:
+        """Runs the call on any values. `entry` comes here for those that are not like the last."""
+        with self.store.lock:
             values = self.converted(values)
-            key = (self._planner, *[(type(x), x.shape, x.dtype) for x in values])
-            entry = self.entry = self.context.entries.recall(key)
+            key = (self.key, *[(type(x), x.shape, x.dtype) for x in values])
+            entry = self.entry = self.plans.entries.recall(key)
             if entry is None:
-                if any(map(on_dask, values)):
-                    return self.for_dask.run(values)
                 plan, sizes, lasting = self.choose(values)
-                if plan is None:
-                    return self._interpret(values)
+                if plan is None or any(map(on_dask, values)):
+                    return self._run_slowly(plan, sizes, values)
                 entry = self._entry(plan, sizes, values)
                 if lasting:
-                    self.entry = self.context.entries.keep(key, entry)
+                    self.entry = self.plans.entries.keep(key, entry)
             return entry(*values)
 
-    @cached_property
-    def for_dask(self) -> Any:
-        from .dask_call import DaskCall
-
-        return DaskCall(self.context, self.fetches, self.fed)
-
-    def convert(self, at: int, value: Any) -> Any:
+    def convert(self, at: int, value: object) -> Any:
         return feeds.converted(self.fed[at], value)
 
-    def converted(self, values: Sequence[Any]) -> tuple[Any, ...]:
-        self.context.check_open()
+    def converted(self, values: Sequence[object]) -> tuple[Any, ...]:
+        self.store.check_open()
         if len(values) != len(self.fed):
             names = ", ".join(repr(x.name) for x in self.fed)
             raise InvalidArgumentError(
@@ -72,95 +74,85 @@ class Call:
             )
         return tuple(map(feeds.converted, self.fed, values))
 
+    @cached_property
+    def _dask_query(self) -> Query:
+        from .on_dask import DaskQuery
+
+        return DaskQuery(self.wanted, self.fed, self.store)
+
+    def _query(self, values: Sequence[Any]) -> Query:
+        return self._dask_query if any(map(on_dask, values)) else self
+
     def choose(self, values: Sequence[Any], runs: int = 1, regardless: bool = False) -> Choice:
         """The plan for converted values, on kernels if that many runs would repay them.
 
         There is none for a run that initialises variables, since that is seldom repeated.
         """
-        context = self.context
-        if self._unfed:
-            for tensor, value in zip(self.fed, values):
-                feeds.check_shape(tensor, value.shape)
-            feeds.check_none_missing(self._unfed, self.fed)
-        ready = context.store.initialised.issuperset(self._variables)
-        if not (regardless or (context.compile and ready)):
-            return Choice(None, (), False)
-        try:
-            choice = self._planner.choose(values)
-        except FAILURES as error:
-            self._learn_or_raise(error, values)
-            return self.choose(values, runs, regardless)
+        for tensor, value in zip(self.fed, values):
+            feeds.check_shape(tensor, value.shape)
+        feeds.check_none_missing(self._unfed, self.fed)
+        query, ready = self._query(values), self.store.initialised.issuperset(self._variables)
+        if not (regardless or (self.compile and (ready or query is not self))):
+            return Choice()
+        choice = self.plans.lookup(query, values, runs)
         if not ready:
-            self._planner.forget()
-        if choice.plan is not None and context.may_switch:
-            coming = runs * choice.plan.costs.at(*choice.sizes).saving
-            context.consider_compiling(choice.plan, choice.sizes, coming)
+            query.key = object()  # The plan holds only while these variables have no values.
         return choice
 
-    def _entry(self, plan: Plan, sizes: Sequence[int], values: Sequence[Any]) -> Any:
-        counting = self.context.may_switch and not plan.compiled
-        make = entry_maker(tuple([(x.dtype, x.ndim > 0) for x in values]), self._returned, counting)
-        saving = plan.costs.at(*sizes).saving if counting else 0
-        return make(
-            self, plan, saving, plan.runner(*sizes).bind(*sizes), *[x.shape for x in values]
+    def _entry(self, plan: Plan, sizes: Sequence[int], values: Sequence[Any]) -> Callable[..., Any]:
+        counting = self.plans.may_compile and not plan.compiled
+        kinds = tuple([(x.dtype, x.ndim > 0) for x in values])
+        make = entry_maker(kinds, self._result_source, counting, bool(self.hints))
+        saving, run = (
+            plan.costs.at(*sizes).saving if counting else 0,
+            plan.runner(*sizes).bind(*sizes),
         )
+        return make(self, plan, saving, run, *[x.shape for x in values])
 
-    def reconsider(self) -> None:
-        """Sends the next run the long way, on which it may compile."""
-        self.context.entries.clear()
-        self.entry = None
-
-    def _interpret(self, values: Sequence[Any]) -> Any:
-        fed = {x: np.asarray(feeds.to_dtype_of(x, value)) for x, value in zip(self.fed, values)}
-        for tensor, value in fed.items():
-            feeds.check_shape(tensor, value.shape)
+    def _run_slowly(self, plan: Plan | None, sizes: Sequence[int], values: Sequence[Any]) -> Any:
+        """On the interpreter or on Dask, where an entry would save nothing."""
+        query = self._query(values)
+        if plan is None and query is not self:
+            raise UnsupportedError(
+                "This run cannot take a Dask array, since it needs the interpreter: either the "
+                "Session has compile=False, or a shape inside a loop or a branch depends on a "
+                "value. If the data fits in memory, feed value.compute()."
+            )
         try:
-            results = interpret(self.wanted, fed, self.context.store, self.context.check_numerics)
-        except DivergenceError as error:
-            raise divergence(vars(error)["tensor"], fed, self.context.store) from None
-        remaining = iter(results)
-        return self.nested([next(remaining) if x.has_value else None for x in self.wanted])
+            if plan is None:
+                fed = {x: np.asarray(feeds.to_dtype_of(x, y)) for x, y in zip(self.fed, values)}
+                results = iter(interpret(self.wanted, fed, self.store, self.plans.guard))
+            else:
+                results = iter(query.run_plan(plan, sizes, values))
+                plan.missed_savings += plan.costs.at(*sizes).saving
+        except (Replan, DivergenceError) as error:
+            return self.failed(error, values)
+        query.lease -= 1
+        return self.nested([next(results) if isinstance(x, Tensor) else None for x in self.wanted])
 
-    def failed(self, error: Exception, values: Sequence[Any]) -> Any:
-        """A plan's run has raised `error`, and changed nothing."""
-        self._learn_or_raise(error, values)
+    def failed(self, error: Replan | DivergenceError, values: Sequence[Any]) -> Any:
+        """A run has raised `error`, and changed nothing."""
+        if isinstance(error, DivergenceError):
+            raise divergence(error, dict(zip(self.fed, values)), self.store) from None
+        self.plans.replan(self._query(values), error)
         return self.look_up(*values)
 
-    def _learn_or_raise(self, error: Exception, values: Sequence[Any]) -> None:
-        node, lessons = failed_node(error), self._planner.lessons
-        if node is None:
-            raise error
-        if isinstance(error, DivergenceError):
-            raise divergence(node.origin, dict(zip(self.fed, values)), self.context.store) from None
-        if node.origin.primitive is p.ASSERT:
-            lessons.assertion_failed = node.primitive is not p.ASSERT
-            self._planner.forget()
-            self.entry = None
-            if lessons.assertion_failed:
-                return
-        if not isinstance(error, ReplanNeeded):
-            raise located(error, node.origin) from None
-        if node.origin.primitive is p.LOOP:
-            lessons.room[node.origin] = 4 * lessons.room.get(node.origin, FIRST_ROOM)
-        else:
-            lessons.clipped.add(node.origin)
-        self._planner.forget()
-        self.entry = None
-
+    @cached_property
     def _result_source(self) -> str:
         places = iter(range(len(self.wanted)))
-        items = [f"results[{next(places)}]" if x.has_value else "None" for x in self.wanted]
-        if isinstance(self.fetches, Tensor):
+        items = [
+            f"results[{next(places)}]" if isinstance(x, Tensor) else "None" for x in self.wanted
+        ]
+        if isinstance(self.fetches, Tensor | Operation):
             return items[0]
         return f"[{', '.join(items)}]" if self._flat else f"call.nested([{', '.join(items)}])"
 
     def flattened(self, result: Any) -> list[Any]:
         """The inverse of `nested`."""
-        if isinstance(self.fetches, Tensor):
+        if isinstance(self.fetches, Tensor | Operation):
             return [result]
         return result if self._flat else leaves(result)
 
     def nested(self, values: Sequence[Any]) -> Any:
         """One value for each of `wanted`, in the structure of the fetches."""
-        remaining = iter(values)
-        return map_leaves(lambda _: next(remaining), self.fetches)
+        return packed(self.fetches, values)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..support.errors import InvalidArgumentError, refuse
+from ..core.errors import InvalidArgumentError, refuse
 
 __all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions"]
 

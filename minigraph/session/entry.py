@@ -12,19 +12,26 @@ from typing import Any
 import numpy as np
 
 from ..compiler.generated import define
-from ..support.dtypes import DType
-from ..support.errors import FAILURES
+from ..compiler.program import Replan
+from ..core import DType
+from ..support.errors import DivergenceError
 
 
 @lru_cache(256)
 def entry_maker(
-    kinds: tuple[tuple[DType, bool], ...], returned: str, counting: bool
+    kinds: tuple[tuple[DType, bool], ...], returned: str, counting: bool, leased: bool
 ) -> Callable[..., Callable[..., Any]]:
     """For feeds of these dtypes that are arrays or not, a function that makes entries. It takes the
-    `Call`, its plan and what each run forgoes, the function to run, and the feeds' shapes."""
+    `Call`, its plan, the saving that each run misses, the function to run, and the feeds' shapes.
+
+    An entry is `counting` toward compiling its plan, and `leased` while the call has hints."""
     names = [f"x{at}" for at in range(len(kinds))]
     arguments, shapes = ", ".join(names), "".join(f", shape_{name}" for name in names)
-    namespace: dict[str, Any] = {"fabs": math.fabs, "FAILURES": FAILURES, "ndarray": np.ndarray}
+    namespace: dict[str, Any] = {
+        "fabs": math.fabs,
+        "FAILURES": (Replan, DivergenceError),
+        "ndarray": np.ndarray,
+    }
     lines: list[str] = []
     for at, (name, (dtype, is_array)) in enumerate(zip(names, kinds)):
         namespace |= {f"dtype_{name}": np.dtype(dtype.name), f"scalar_{name}": dtype.type}
@@ -35,15 +42,23 @@ def entry_maker(
         f"        results = run({arguments})",
         "    except FAILURES as error:",
         f"        return call.failed(error, [{arguments}])",
-        *["    plan.forgone += saving", "    if plan.forgone > price: call.reconsider()"]
-        * counting,
+    ]
+    if counting:
+        lines += [
+            "    plan.missed_savings += saving",
+            "    if plan.missed_savings > price: invalidate()",
+        ]
+    if leased:
+        lines += ["    call.lease -= 1", "    if call.lease <= 0: invalidate()"]
+    lines += [
         f"return {returned}",
     ]
     # The loop runs once. It lets every guard leave by `break`, for the one call of `look_up`.
     source = "\n".join(
         [
             f"def make(call, plan, saving, run{shapes}):",
-            "    lock, price = call.context.store.lock, plan.costs.instalment",
+            "    lock, price = call.store.lock, plan.costs.step_price",
+            "    invalidate = call.plans.invalidate",
             f"    def entry({arguments}):",
             "        while True:",
             *(" " * 12 + line for line in lines),

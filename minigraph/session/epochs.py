@@ -13,18 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..compiler.limits import check_size
 from ..compiler.rows import Rows
 from ..compiler.sizes import formula
-from ..core.graph import Tensor
-from ..ops.methods import Operation
+from ..core import Array, Operation, Tensor
+from ..core.errors import InvalidArgumentError, ShapeError, UnsupportedError
 from ..support.dask_values import on_dask
-from ..support.dtypes import Array
-from ..support.errors import InvalidArgumentError, ShapeError, UnsupportedError
 from ..support.extras import installed, require
-from ..support.operands import check_size
 from . import feeds
 from .call import Call
-from .plans import Choice
 
 _BUFFER_BYTES = 2**20
 # Smaller data is converted once, not once an epoch.
@@ -67,7 +64,7 @@ def run_epochs(
         )
     if shuffle and batch == rows:
         # Shuffling one batch would copy all the data, which is for nothing if order cannot show.
-        with call.context.store.lock:
+        with call.store.lock:
             plan = call.choose([*tables, *fixed]).plan
         batched = plan.program.feeds[: len(tables)] if plan else ()
         shuffle = not plan or Rows(batched[0].shape[0]).order_shows(plan.program, batched)
@@ -111,15 +108,12 @@ class _Stepper:
     ) -> None:
         self.call, self.arrays, self.fixed, self.batch = call, arrays, fixed, batch
         self.advance, self.done = advance, 0
-        with call.context.store.lock:
+        with call.store.lock:
             first = call.converted([*(array[:batch] for array in arrays), *fixed])
-            if any(map(on_dask, first)):
-                call.for_dask.choose(first, steps)  # It may see that kernels will repay.
-                plan, sizes, lasting = Choice(None, (), False)
-            else:
-                plan, sizes, lasting = call.choose(first, steps)
+            plan, sizes, lasting = call.choose(first, steps)
+            plan = None if any(map(on_dask, first)) else plan
             kernel: Any = plan.runner(*sizes) if plan and lasting else None
-        valued = [x for x in call.wanted if x.has_value]
+        valued = [x for x in call.wanted if isinstance(x, Tensor)]
         self.sweep, self.most = None, 1
         if plan is None:
             self.results: list[Any] = [_column(steps, x.dims, x, stacked=False) for x in valued]
@@ -127,26 +121,26 @@ class _Stepper:
         exact = all(x.dtype == node.dtype for x, node in zip(arrays, plan.program.feeds))
         in_place = exact and all(x.flags.c_contiguous and x.flags.aligned for x in arrays)
         sweeps = in_place and hasattr(kernel, "sweep")
-        shapes = formula([x.shape for x in plan.program.results], plan.program.names)(*sizes)
+        shapes = formula([x.shape for x in plan.program.results], plan.program.symbols)(*sizes)
         self.results = [_column(steps, shape, x, sweeps) for shape, x in zip(shapes, valued)]
         if sweeps:
             fed = [*arrays, *(np.require(x, requirements=["C", "A"]) for x in fixed)]
-            axes = [0] * len(arrays) + [None] * len(fixed)
+            strides = [x.strides[0] for x in arrays] + [0] * len(fixed)
             pitches = [x[:1].nbytes for x in self.results]
-            self.sweep = kernel.sweep(sizes, fed, axes, batch, self.results, pitches)
+            self.sweep = kernel.sweep(sizes, fed, strides, batch, self.results, pitches)
         cost = plan.costs.at(*sizes)
         self.most = max(
             1, int(_MICROSECONDS_A_CALL / ((cost.kernel if sweeps else cost.numpy) + 0.1))
         )
 
     def take(self, first_row: int, period: int, steps: int) -> None:
-        """`steps` steps, round and round the `period` batches that start at `first_row`."""
+        """`steps` steps, cycling through the `period` batches that start at `first_row`."""
         taken = 0
         while taken < steps:
             wanted, count = min(steps - taken, self.most), 0
             if self.sweep is not None:
-                with self.call.context.store.lock:
-                    self.call.context.check_open()
+                with self.call.store.lock:
+                    self.call.store.check_open()
                     count = self.sweep(first_row, period, taken % period, wanted, self.done)
                 self.done += count
             # A kernel stops before a step that fails, so that running it here can say why.

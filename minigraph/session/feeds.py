@@ -1,18 +1,20 @@
 """Converting and checking fed values."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .. import primitives as p
-from ..core.graph import Tensor
-from ..ops.methods import Operation
-from ..support import shapes
+from ..compiler.cache import batch_axis
+from ..compiler.rows import stand_in
+from ..core import Array, DType, Operation, Tensor, shapes
+from ..core.dtypes import to_array
+from ..core.errors import InvalidArgumentError, ShapeError
+from ..ops.graphs import node_of
 from ..support.dask_values import on_dask
-from ..support.dtypes import DType, to_array
-from ..support.errors import InvalidArgumentError, ShapeError
 
 # An array with this many elements is left in its own dtype, for the plan to convert by tiles.
 _CONVERTED_BY_THE_PLAN = 2**19
@@ -24,9 +26,7 @@ def converted(tensor: Tensor, value: Any) -> Any:
         if value.size >= _CONVERTED_BY_THE_PLAN and plan_converts(tensor, value.dtype):
             return to_array(value, value.dtype)
     elif on_dask(value):
-        from .dask_call import as_array
-
-        return as_array(tensor, value)
+        return _dask_array(tensor, value)
     array = to_dtype_of(tensor, value)
     return array if array.ndim or array.dtype.kind == "O" else array[()]
 
@@ -35,9 +35,26 @@ def plan_converts(tensor: Tensor, dtype: DType) -> bool:
     return dtype.char in "efd?bBhHiIlLqQ" and dtype.isnative and tensor.dtype.kind != "O"
 
 
-def batch_axis(tensor: Tensor) -> int:
-    """The first axis whose size was not declared. If all were, it is one past the last."""
-    return (*(tensor.dims or ()), None).index(None)
+def _dask_array(tensor: Tensor, value: Any) -> Any:
+    """A Dask collection as an array of known shape, in a dtype that a plan takes for `tensor`."""
+    import dask.array
+
+    array = value.to_dask_array() if hasattr(value, "to_dask_array") else dask.array.asarray(value)
+    if math.isnan(array.size):
+        array = array.copy().compute_chunk_sizes()
+    if not array.ndim or array.shape[row_axis(tensor, array)] < 2:
+        raise ShapeError(
+            f"The Dask array for {tensor.name!r} has shape {array.shape}, which is too few rows to "
+            f"share out. Feed value.compute().{tensor.built_at}"
+        )
+    if plan_converts(tensor, array.dtype):
+        return array
+    convert = partial(to_dtype_of, stand_in(tensor))
+    return array.map_blocks(convert, meta=np.empty((0,) * array.ndim, tensor.dtype))
+
+
+def row_axis(tensor: Tensor, array: Array) -> int:
+    return batch_axis(tensor) if batch_axis(tensor) < array.ndim else 0
 
 
 def to_dtype_of(tensor: Tensor, value: Any) -> Any:
@@ -66,29 +83,25 @@ def check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:
     )
 
 
-def check_feedable(tensors: Sequence[Tensor]) -> None:
+def check_feedable(tensors: Sequence[Tensor | Operation]) -> None:
     for tensor, count in Counter(tensors).items():
         if isinstance(tensor, Operation):
             problem = "is an operation"
         elif count > 1:
             problem = "is fed twice"
-        elif tensor in tensor.graph.collections.get("fixed_sizes", ()):
+        elif tensor in tensor.graph.notes["fixed sizes"]:
             problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
         else:
             continue
-        raise InvalidArgumentError(f"Cannot feed {tensor.name!r}: it {problem}.{tensor.built_at}")
+        raise InvalidArgumentError(
+            f"Cannot feed {tensor.name!r}: it {problem}.{node_of(tensor).built_at}"
+        )
 
 
 def check_none_missing(placeholders: Iterable[Tensor], fed: Iterable[Tensor]) -> None:
     missing = list(placeholders)
     if not missing:
         return
-    for x in missing:
-        if isinstance(x, p.Parameter):
-            raise InvalidArgumentError(
-                f"This run needs {x.name!r}, which has a value only inside its loop. A tensor from "
-                f"a body cannot be used outside it: return it as part of the state.{x.built_at}"
-            )
     cure = f"Add {'them' if missing[1:] else 'it'} to feed_dict."
     named = {x.label for x in missing} - {"Placeholder"}
     if named & {x.label.rstrip("0123456789").removesuffix("_") for x in fed}:

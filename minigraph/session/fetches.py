@@ -3,17 +3,18 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from ..core.graph import Graph, Tensor
-from ..support.errors import DTypeError
-from ..support.nests import leaves as leaves
-from ..support.nests import map_leaves as map_leaves
+from ..core import Operation, Tensor
+from ..core.context import TOP_LEVEL
+from ..core.errors import DTypeError
+from ..core.graph import Graph
+from ..ops.graphs import node_of
 
 
-def as_tensor(item: Any, graph: Graph, role: str) -> Tensor:
-    """The tensor of `graph` that a fetch or a key of the feeds stands for."""
+def as_fetch(item: Any, graph: Any, role: str) -> Any:
+    """The tensor or operation of `graph` that a fetch or a key of the feeds stands for."""
     if isinstance(item, str):
         item = graph.get_tensor_by_name(item)
-    if not isinstance(item, Tensor):
+    if not isinstance(item, Tensor | Operation):
         hint = "Was its name reused for a result, as in `loss = sess.run(loss)`?"
         if item is None:
             hint = "gradients() gives None for an input that the result does not depend on."
@@ -24,8 +25,12 @@ def as_tensor(item: Any, graph: Graph, role: str) -> Tensor:
         elif callable(item):
             hint = "Call it first: are the () missing?"
         raise DTypeError(f"Each {role} is a tensor or a name, not {type(item).__name__}. {hint}")
-    graph.own(item)
+    TOP_LEVEL.read(graph.own(node_of(item)))
     return item
+
+
+def as_tensor(item: object, graph: Graph, role: str) -> Tensor:
+    return node_of(as_fetch(item, graph, role))
 
 
 def frozen(nest: Any) -> Hashable:

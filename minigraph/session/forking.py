@@ -5,12 +5,12 @@ import threading
 from typing import Any
 
 from ..compiler import compiling
-from ..support.living import Living
+from ..support.caches import WeakRegistry
 
 # A fork waits for the runs in other threads to end, so that the child inherits no half of an
 # update. It does not wait for ever, since a run may need a lock that the fork has taken already.
 _FORK_WAITS_SECONDS = 5
-_stores: Living[Any] = Living()
+_stores: WeakRegistry[Any] = WeakRegistry()
 _registry_lock = threading.RLock()
 _held_for_fork: "list[threading.RLock]" = []
 

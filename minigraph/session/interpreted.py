@@ -1,55 +1,75 @@
 """A Session's run on the interpreter, and the account of a step that diverged."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor, ancestors
-from ..core.interpreter import Run, Values, initialised
+from ..autodiff.forms import stable_form
+from ..autodiff.marks import forward_owner
+from ..autodiff.stable import StableRun
+from ..control.bodies import Body, bodies_of
+from ..control.custom import CUSTOM_GRADIENT
+from ..core import Operation, Tensor
+from ..core.errors import FailedPreconditionError
+from ..core.graph import ancestors
+from ..core.interpreter import Values
+from ..ops.graphs import node_of
 from ..support.dask_values import on_dask
-from ..support.errors import DivergenceError, NotInitialisedError
-from .store import Store
+from ..support.errors import DivergenceError
+from .store import VariableStore
 
 _HAVE_A_DOMAIN = (p.LOG, p.LOG1P, p.SQRT, p.DIVIDE, p.POWER, p.MOD, p.FLOOR_DIVIDE)
 # The interpreter keeps every value, so on more fed bytes than this it does not look for the cause.
 _MOST_BYTES_TRACED = 2**28
 
 
-def interpret(fetches: Sequence[Tensor], feeds: Values, store: Store, guard: bool) -> list[Any]:
+class _GuardedRun(StableRun):
+    """It refuses an optimizer's step to NaN or infinity."""
+
+    def call(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
+        if node.primitive.kind != "update" or not node.attrs.get("guarded"):
+            return super().call(node, values)
+        old, (new,) = p.latest(self, node).view(), super().call(node, values)
+        p.stay_finite(new, old)
+        return [new]
+
+
+def interpret(
+    fetches: Sequence[Tensor | Operation], feeds: Values, store: VariableStore, guard: bool
+) -> list[Any]:
     """The values of those `fetches` that have one. The updates are stored if all goes well."""
-    wanted = [x.node for x in fetches]
+    wanted = [*map(node_of, fetches)]
     needed = [x for x in ancestors(wanted, stop_at=feeds) if x not in feeds]
-    run = Run(store.values([*needed, *feeds]), guard)
+    run = (_GuardedRun if guard else StableRun)(store.values([*needed, *feeds]))
     try:
         values = run.evaluate(wanted, feeds)
         # A variable that is fetched directly gives its value after the run.
-        values |= {x: run.latest(x) for x in wanted if x.primitive is p.VARIABLE and x not in feeds}
-        results = [initialised(x, values[x]).copy() for x in fetches if x.has_value]
-    except NotInitialisedError:
+        values |= {x: p.latest(run, x) for x in wanted if x.variable is x and x not in feeds}
+        results = [values[x].copy() for x in fetches if isinstance(x, Tensor)]
+    except FailedPreconditionError:
         store.check_initialised(x for x in needed if x not in run.pending)
         raise
     store.load({x: np.array(value) for x, value in run.pending.items()})
     return [x if x.ndim else x[()] for x in results]
 
 
-def divergence(update: Tensor, feeds: Values, store: Store) -> DivergenceError:
+def divergence(error: DivergenceError, feeds: Values, store: VariableStore) -> DivergenceError:
     """Takes the failed step again without its guard, and follows the NaN or infinity back."""
-    name = update.inputs[0].name
+    update = error.tensor
+    if update is None or not update.writes:
+        return error
+    name = update.writes[0].name
     problem = f"This step would make {name!r} NaN or infinite, so no variable was changed."
     needed = ancestors([update], stop_at=feeds)
-    inner = any(x.primitive is p.PLACEHOLDER and x not in feeds for x in needed)
     lazy = any(map(on_dask, feeds.values()))
-    if inner or lazy or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:
+    if update.body or lazy or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:
         return DivergenceError(f"{problem} Lower the learning rate, or look for NaN in the data.")
     fed = {x: np.asarray(value, x.dtype) for x, value in feeds.items()}
-    first = tensor = first_non_finite(
-        update, Run(store.values(needed)).evaluate([update], fed), fed
-    )
-    while tensor.gradient_of is not None:
-        tensor = tensor.gradient_of
+    first = first_non_finite(update, StableRun(store.values(needed)).evaluate([update], fed), fed)
+    tensor = forward_owner(first)
     culprit = repr(tensor.name) if tensor is first else f"the gradient of {tensor.name!r}"
     if first in feeds or not first.inputs:
         cure = "It came in that way: look for NaN or infinity in your data."
@@ -67,29 +87,28 @@ def divergence(update: Tensor, feeds: Values, store: Store) -> DivergenceError:
 
 
 def is_finite(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return all(map(is_finite, value))
-    return value.dtype.kind != "f" or bool(np.isfinite(value).all())
+    return value is None or value.dtype.kind != "f" or bool(np.isfinite(value).all())
 
 
 def first_non_finite(node: Tensor, values: Values, fed: Container[Tensor] = ()) -> Tensor:
     """Where the NaN or infinity in `node` began. A branch that `where` left out is no cause."""
     while node not in fed:
-        if node.primitive is p.GET:
-            call = one_call(node.inputs[0], values)
-            result = None if call is None else call.non_finite_result(node.attrs["index"])
-            if call is not None and result is not None:
-                parameters, owner = call.body.parameters, node.inputs[0]
-                node = first_non_finite(result, call.values, set(parameters))
-                if node not in parameters:
-                    break
-                node = owner.inputs[parameters.index(node) - len(parameters)]
-                continue
+        at = node.outputs.index(node)
+        call = one_call(node, values) if bodies_of(node) else None
+        if call is not None and (result := call.non_finite_result(at)) is not None:
+            parameters, owner = call.body.parameters, node
+            node = first_non_finite(result, call.values, set(parameters))
+            if node not in set(parameters):
+                break
+            node = owner.inputs[parameters.index(node) - len(parameters)]
+            continue
         # What a stable form bypasses may overflow and do no harm.
-        steps = node.route(fed)
-        inputs = [x for step in steps for x in step.inputs if x not in steps]
+        steps = form.steps if (form := stable_form(node, fed)) else [node]
+        inputs = [x for step in steps for x in step.inputs if x not in set(steps)]
+        if node.primitive in (p.BEGIN_STEP, CUSTOM_GRADIENT):
+            inputs = [inputs[at]]
         used = [values[x] for x in inputs]
-        if node.primitive is p.WHERE and steps == (node,):
+        if node.primitive is p.WHERE and not form:
             used[1:] = np.where(used[0], used[1], 0), np.where(used[0], 0, used[2])
         causes = [x for x, value in zip(inputs, used) if not is_finite(value)]
         if not causes:
@@ -99,37 +118,38 @@ def first_non_finite(node: Tensor, values: Values, fed: Container[Tensor] = ()) 
 
 
 class BodyCall(NamedTuple):
-    """One round of a loop, or the side that a branch took."""
+    """One iteration of a loop, or the side that a branch took."""
 
-    body: p.Function
+    body: Body
     values: Values
     number: int
     out_of: int = 0
 
     def non_finite_result(self, preferred: int = 0) -> Tensor | None:
-        results = self.body.results[: self.body.first_spare]
-        found = (x for x in results[preferred:] + results if not is_finite(self.values[x]))
+        results = self.body.results
+        found = (x for x in [*results[preferred:], *results] if not is_finite(self.values.get(x)))
         return next(found, None)
 
 
-class _Watched(Run):
+class _WatchedRun(StableRun):
     def __init__(self, owner: Tensor, values: Values, watch: Callable[[BodyCall], None]) -> None:
-        super().__init__(values)
-        self.owner, self.watch, self.calls = owner, watch, count()
+        super().__init__({x.variable: values[x] for x in owner.inputs if x.variable is not None})
+        self.bodies, self.watch, self.calls = bodies_of(owner), watch, count()
+        self.needed.update(x for x in owner.outputs if values.get(x) is not None)
 
-    def evaluate(self, tensors: Iterable[Tensor], feeds: Mapping[Tensor, Any]) -> Values:
-        found = super().evaluate(tensors, feeds)
-        for body in p.functions_of(self.owner):
-            if tuple(feeds) == body.parameters and tensors == [*body.results[: body.first_spare]]:
-                self.watch(BodyCall(body, found, next(self.calls)))
-                break
-        return found
+    def execute(self, nodes: Sequence[Tensor], values: Values) -> Values:
+        super().execute(nodes, values)
+        for body in self.bodies:
+            if nodes and nodes[0].body is body:
+                self.watch(BodyCall(body, values, next(self.calls)))
+        return values
 
 
 def replay(owner: Tensor, values: Values, watch: Callable[[BodyCall], None]) -> int:
     """Runs a loop or a branch again on its inputs in `values`, and counts its calls of a body."""
-    run = _Watched(owner, values, watch)
-    run.compute(owner, values)
+    run = _WatchedRun(owner, values, watch)
+    with np.errstate(all="ignore"):
+        run.compute(owner.outputs[0], values)
     return next(run.calls)
 
 

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
+from ..compiler.cache import MAX_PLANS, PlanCache
 from ..compiler.program import Runner
-from ..core.graph import Graph, Tensor, get_default_graph
-from ..ops.variables import Variable
+from ..core import Operation, Tensor, Variable
+from ..core import graph as core
+from ..core.context import defaults, pushed
+from ..core.errors import DTypeError, InvalidArgumentError, UnsupportedError, refuse
+from ..ops.graphs import Graph, get_default_graph
+from ..support.caches import LRUCache
 from ..support.dask_values import on_dask
-from ..support.defaults import defaults, pushed
-from ..support.errors import DTypeError, InvalidArgumentError, UnsupportedError, refuse
 from ..support.extras import require
-from ..support.living import Living
-from ..support.recent import Recent
+from ..support.nests import leaves, map_leaves
 from . import feeds
 from .call import Call
-from .fetches import as_tensor, frozen, leaves, map_leaves
-from .plans import MAX_PLANS, Context
+from .fetches import as_fetch, as_tensor, frozen
+from .store import VariableStore
 
 _NOTHING_FED: dict[Any, Any] = {}
 _SEQUENCES = {list, tuple}
@@ -33,7 +35,7 @@ class Session:
     def __init__(
         self,
         target: str = "",
-        graph: Graph | None = None,
+        graph: core.Graph | None = None,
         config: Any = None,
         *,
         check_numerics: bool = True,
@@ -49,17 +51,17 @@ class Session:
             if not compile:
                 raise InvalidArgumentError('kernels="always" needs compile=True.')
             require("llvmlite.binding", 'Session(kernels="always")')
-        self.graph = get_default_graph() if graph is None else graph
-        self._context = Context(check_numerics, kernels, compile)
+        self.graph = get_default_graph() if graph is None else cast(Graph, graph)
+        self.store, self._compile = VariableStore(), compile
+        threads = 0
         if config is not None:
             from .config import threads_of
 
-            self._context.threads = threads_of(config)
-        self.store = self._context.store
+            threads = threads_of(config)
+        self._plans = PlanCache(self.store, check_numerics, kernels, threads)
         self.lock = self.store.lock
         """Hold it to make several calls one step that no other thread can come between."""
-        self._calls: Recent[Call] = Recent(2 * MAX_PLANS)
-        self._every_call: Living[Call] = Living()
+        self._calls: LRUCache[Call] = LRUCache(2 * MAX_PLANS)
         self._exits = ExitStack()
 
     def run(
@@ -157,7 +159,7 @@ class Session:
     def load(self, values: Mapping[Variable, Any]) -> None:
         """Set these variables: all of them or, after an error, none."""
         with self.lock:
-            self._context.check_open()
+            self.store.check_open()
             arrays = {}
             for key, value in values.items():
                 variable = as_tensor(key, self.graph, "variable")
@@ -169,12 +171,13 @@ class Session:
 
     def _call(self, fetches: Any, fed: Sequence[Any]) -> Call:
         with self.lock:
-            self._context.check_open()
-            nest = map_leaves(lambda item: as_tensor(item, self.graph, "fetch"), fetches)
-            tensors = tuple(as_tensor(item, self.graph, "key of the feeds") for item in fed)
+            self.store.check_open()
+            nest = map_leaves(lambda item: as_fetch(item, self.graph, "fetch"), fetches)
+            tensors = tuple(as_fetch(item, self.graph, "key of the feeds") for item in fed)
             key = (None, frozen(nest), tensors)
-            call = self._calls.get(key) or Call(self._context, nest, tensors)
-            self._every_call.add(call)
+            call = self._calls.get(key) or Call(
+                self.store, self._plans, self._compile, nest, tensors
+            )
             self._calls.keep(key, call)
             return call
 
@@ -182,7 +185,7 @@ class Session:
         """Also files the call under the key that `run` tries first, if the fetches are flat."""
         with self.lock:
             call = self._call(fetches, list(_mapping(feed_dict)))
-            if isinstance(fetches, Tensor | str):
+            if isinstance(fetches, Tensor | Operation | str):
                 self._calls.keep((fetches, *feed_dict), call)
             elif type(fetches) in _SEQUENCES and leaves(fetches) == list(fetches):
                 self._calls.keep((type(fetches), len(fetches), *fetches, *feed_dict), call)
@@ -195,16 +198,13 @@ class Session:
     def close(self) -> None:
         """Free the variables and the plans."""
         with self.lock:
-            self._context.closed = True
-            for call in self._every_call:
-                call.entry = None
+            self._plans.invalidate()
+            self._plans.plans.clear()
             self._calls.clear()
-            self._context.plans.clear()
-            self._context.entries.clear()
-            self.store.clear()
+            self.store.close()
 
     def __enter__(self) -> Self:
-        self._context.check_open()
+        self.store.check_open()
         self._exits.enter_context(self.graph.as_default())
         self._exits.enter_context(self.as_default())
         return self
@@ -218,6 +218,11 @@ class Session:
             "A Session cannot be pickled. Send the graph or its tensors, which can, and make a new "
             "Session there. Values travel by train.Saver, or by run() and load()."
         )
+
+
+def get_default_session() -> Session | None:
+    """The Session of the innermost `with` block, if any."""
+    return defaults.sessions[-1] if defaults.sessions else None
 
 
 class InteractiveSession(Session):

@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Graph, Tensor
-from ..core.variable import Variable
-from ..support.dtypes import Array
-from ..support.errors import FailedPreconditionError
-from ..support.operands import check_size
+from ..compiler.limits import check_size
+from ..core import Array, Tensor, Variable
+from ..core.errors import FailedPreconditionError
+from ..core.graph import Graph
 from . import forking
 
 
-class Store:
+class VariableStore:
     """Each value stays in one array for good, so that plans can hold on to it."""
 
     def __init__(self) -> None:
         self.initialised: set[Tensor] = set()
-        self.lock = threading.RLock()
+        self.lock, self._closed = threading.RLock(), False
         self._arrays: dict[Tensor, Array] = {}
         forking.watch(self)
 
@@ -51,7 +50,7 @@ class Store:
         missing = [x for x in owners if isinstance(x, Variable) and x not in self.initialised]
         if not missing:
             return
-        names = ", ".join(repr(x.name) for x in missing[:5]) + ", ..." * (len(missing) > 5)
+        names = ", ".join(repr(x.name) for x in missing[:5]) + (", ..." if missing[5:] else "")
         cure = "Run global_variables_initializer() in this Session, made after every variable."
         if all(x.optimizer for x in missing):
             cure = (
@@ -72,7 +71,7 @@ class Store:
         return {x.label: int(self._arrays[x]) - _start_of(x) for x in self._streams(seeded=True)}
 
     def set_draw_counts(self, graph: Graph, counts: Mapping[str, int]) -> None:
-        for op in graph.collections.get("random_ops", ()):
+        for op in graph.notes["random streams"]:
             if op.attrs["seeds"]:
                 self.array(op)[()] = _start_of(op) + counts.get(op.label, 0)
 
@@ -81,7 +80,15 @@ class Store:
         for stream in self._streams(seeded=False):
             self._arrays[stream][()] = _start_of(stream)
 
-    def clear(self) -> None:
+    def check_open(self) -> None:
+        if self._closed:
+            raise FailedPreconditionError(
+                "This Session is closed, and its variables are gone. Do the work inside its `with` "
+                "block, or make a new Session and initialise or restore the variables."
+            )
+
+    def close(self) -> None:
+        self._closed = True
         self._arrays.clear()
         self.initialised.clear()
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, get_default_graph
-from ..ops.tensors import name_scope
-from ..support import dtypes, shapes
-from ..support.errors import DTypeError, InvalidArgumentError, ShapeError
+from ..core import Tensor, TensorLike, dtypes, shapes
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError
+from ..core.graph import get_default_graph
+from ..ops.graphs import name_scope
 from .messages import tensorboardx
 
 
@@ -46,7 +46,7 @@ def _summary_shape(*inputs: shapes.Shape, form: str, tag: str) -> shapes.Shape:
     return ()
 
 
-SUMMARY = p.Primitive("Summary", _summarised, (), _summary_shape, "other", "*", dtypes.string)
+SUMMARY = p.Primitive("Summary", _summarised, None, _summary_shape, "other", "*", dtypes.string)
 
 
 def scalar(

@@ -6,8 +6,9 @@ import weakref
 from pathlib import Path
 from typing import Any, Self
 
-from ..core.graph import Graph, Tensor
-from ..support.errors import DTypeError, FailedPreconditionError, refuse
+from ..core import Tensor
+from ..core.errors import DTypeError, FailedPreconditionError, refuse
+from ..ops.graphs import Graph
 from .messages import graph_message, record, tensorboardx
 
 

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -24,21 +23,24 @@ def loader(
     home_of = {name: home for home, names in homes.items() for name in names.split()}
 
     def module(home: str) -> ModuleType:
-        return importlib.import_module("." + home, package)
+        return importlib.import_module("." + home, package.removesuffix(".api"))
 
     def find(name: str) -> Any:
         if name in home_of:
             return vars(module(home_of[name])).get(name, module(home_of[name]))
         if name == "__all__":
             loaded = vars(sys.modules[package]).copy()
-            own = [x for x in loaded if x[0] != "_" and not isinstance(loaded[x], ModuleType)]
+            own = [
+                x
+                for x in loaded
+                if x[0] != "_" and not (x.isupper() or isinstance(loaded[x], ModuleType))
+            ]
             return sorted({*own, *home_of}.union(*(module(home).__all__ for home in whole)))
-        # `from . import submodule` asks here first, perhaps from inside one of these modules.
-        if name[:1] != "_" and not (name.isidentifier() and find_spec(f"{package}.{name}")):
+        if name[:1] != "_":
             for found in map(module, whole):
                 if name in found.__all__:
                     return getattr(found, name)
-        return explainer(package.partition(".")[2])(name)
+        return explainer(package.removesuffix(".api").partition(".")[2])(name)
 
     def load(name: str) -> Any:
         setattr(sys.modules[package], name, found := find(name))
@@ -75,9 +77,3 @@ class Aliases:
 
     def exec_module(self, blank: Any) -> None:
         sys.modules[blank.__name__] = blank.__spec__.loader_state
-
-
-def importable(package: str, modules: Sequence[str]) -> None:
-    """Lets `from minigraph.nn import relu` find `minigraph.ops.nn`, and so on."""
-    children = {path.rpartition(".")[2] for path in modules}
-    sys.meta_path.insert(0, Aliases(package, children.__contains__))

@@ -1,9 +1,10 @@
 """The well-known parts of TensorFlow 1 that minigraph does not have, and what to use instead."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from .errors import UnsupportedError
+from ..core.errors import UnsupportedError
 
 _AREAS = {
     "convolutions and pooling. Small images work flattened, with layers.dense": (
@@ -18,7 +19,7 @@ _AREAS = {
         "shuffle_batch string_input_producer slice_input_producer TextLineReader TFRecordReader"
     ),
     "tf.data. Feed NumPy arrays, or let Session.run_epochs batch and shuffle them": "data",
-    "TensorArray. Collect a value from each round with scan() or map_fn()": "TensorArray",
+    "TensorArray. Collect a value from each iteration with scan() or map_fn()": "TensorArray",
     "sparse tensors. Use gather() and unsorted_segment_sum() on the indices and the values": (
         "sparse SparseTensor SparseTensorValue IndexedSlices sparse_placeholder sparse_to_dense "
         "sparse_tensor_to_dense sparse_tensor_dense_matmul embedding_lookup_sparse"
@@ -45,6 +46,15 @@ _INSTEAD = {
     "gfile": "Python's os and open",
     "py_func": "a placeholder, and feed it the function's result",
 }
+_FOR_NUMPY = {"absolute": "abs", "isnan": "is_nan", "isfinite": "is_finite", "rint": "round"}
+_FOR_NUMPY |= {"add.reduce": "reduce_sum", "multiply.reduce": "reduce_prod"}
+_FOR_NUMPY |= {"maximum.reduce": "reduce_max", "minimum.reduce": "reduce_min"}
+
+
+def advice_for_numpy_name(name: str) -> str:
+    name = name.removesuffix(".__call__")
+    ours = _FOR_NUMPY.get(name, name.replace("arc", "a"))
+    return f"mg.{ours}" if hasattr(sys.modules["minigraph"], ours) else "minigraph's ops"
 
 
 class LeftOutError(UnsupportedError, AttributeError):

@@ -3,16 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.graph import Tensor, TensorLike
+from ..core import Operation, Scalar, Tensor, Variable
+from ..core.errors import DTypeError, refuse, user_line
 from ..ops.collecting import GraphKeys, get_collection
+from ..ops.graphs import name_scope
 from ..ops.math import cast, maximum
-from ..ops.methods import Operation
 from ..ops.scopes import get_variable_scope
 from ..ops.sources import zeros_like
-from ..ops.state import global_variables, group, trainable_variables
-from ..ops.tensors import name_scope
-from ..ops.variables import Variable
-from ..support.errors import DTypeError, refuse, user_line
+from ..ops.state import assign_sub, global_variables, group, trainable_variables
 
 
 class ExponentialMovingAverage:
@@ -23,8 +21,8 @@ class ExponentialMovingAverage:
 
     def __init__(
         self,
-        decay: TensorLike,
-        num_updates: TensorLike = None,
+        decay: Scalar,
+        num_updates: Scalar | None = None,
         zero_debias: bool = False,
         name: str = "ExponentialMovingAverage",
     ) -> None:
@@ -53,7 +51,7 @@ class ExponentialMovingAverage:
         average, share = self._averages[x], cast(1 - self._decay, x.dtype)
         if self._num_updates is not None:
             share = maximum(share, cast(9 / (10 + cast(self._num_updates, "float64")), x.dtype))
-        return average.assign_sub((average - x) * share)
+        return assign_sub(average, (average - x) * share)
 
     def average(self, var: Tensor) -> Variable | None:
         """The variable that holds the average of `var`, once `apply` has made it."""

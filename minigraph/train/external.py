@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graph import Tensor
+from ..core import Array, Tensor, Variable
+from ..core.context import session_or_default
+from ..core.dtypes import float64
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, refuse
 from ..ops.arrays import concat, reshape
 from ..ops.collecting import GraphKeys
 from ..ops.derivatives import jacobian
 from ..ops.gradients import gradients
+from ..ops.graphs import name_scope
 from ..ops.math import cast
 from ..ops.reductions import reduce_sum
-from ..ops.tensors import listed, name_scope
-from ..ops.variables import Variable
 from ..session import Session, feeds
 from ..session.fetches import as_tensor
-from ..support.defaults import session_or_default
-from ..support.dtypes import Array, float64
-from ..support.errors import DivergenceError, DTypeError, InvalidArgumentError, ShapeError, refuse
+from ..support.arguments import listed
+from ..support.errors import DivergenceError
 from ..support.extras import require
 
 # SciPy only warns when a method cannot keep to what it was given.

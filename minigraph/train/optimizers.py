@@ -9,19 +9,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import primitives as p
-from ..core.graph import Tensor, TensorLike, get_default_graph
+from ..core import Operation, Scalar, Tensor, TensorLike, Variable, dtypes
+from ..core.errors import DTypeError, InvalidArgumentError, refuse, user_line
+from ..core.graph import convert_to_tensor, get_default_graph
+from ..core.tensor import tensors_in
 from ..ops.collecting import GraphKeys
 from ..ops.gradients import gradients
-from ..ops.math import cast, maximum, sqrt, square, widened
-from ..ops.methods import Operation
+from ..ops.graphs import name_scope
+from ..ops.math import cast, maximum, sqrt, square
+from ..ops.sizes import ShapeLike
 from ..ops.sources import fill
 from ..ops.state import assign_add, group
-from ..ops.tensors import convert_to_tensor, listed, name_scope
-from ..ops.variables import Variable
-from ..support import dtypes
-from ..support.attributes import tensors_in
-from ..support.errors import DTypeError, InvalidArgumentError, refuse, user_line
-from .sparse import Part, part_reached
+from ..support.arguments import listed
+from .parts import Part, parts_reached
 
 
 class Optimizer(ABC):
@@ -31,7 +31,7 @@ class Optimizer(ABC):
     _STEPS_ROWS_ALONE = True
     """Whether rows that `gather` did not read stay as they are, state and all."""
 
-    def __init__(self, learning_rate: TensorLike, name: str) -> None:
+    def __init__(self, learning_rate: Scalar, name: str) -> None:
         self.learning_rate, self.name = learning_rate, name
         self._slots: dict[tuple[Any, str], Variable] = {}
 
@@ -44,16 +44,11 @@ class Optimizer(ABC):
         aggregation_method: None = None,
         colocate_gradients_with_ops: bool = False,
         name: str | None = None,
-        grad_loss: TensorLike = None,
+        grad_loss: TensorLike | None = None,
     ) -> Operation:
         """`compute_gradients`, then `apply_gradients`. A loss that is not a scalar is summed."""
         pairs = self.compute_gradients(
-            loss,
-            var_list,
-            gate_gradients,
-            aggregation_method,
-            colocate_gradients_with_ops,
-            grad_loss,
+            loss, var_list, aggregation_method=aggregation_method, grad_loss=grad_loss
         )
         if all(gradient is None for gradient, _ in pairs):
             names = ", ".join(repr(variable.name) for _, variable in pairs[:5]) or "there are none"
@@ -71,7 +66,7 @@ class Optimizer(ABC):
         gate_gradients: int = GATE_OP,
         aggregation_method: None = None,
         colocate_gradients_with_ops: bool = False,
-        grad_loss: TensorLike = None,
+        grad_loss: TensorLike | None = None,
     ) -> list[tuple[Tensor | None, Variable]]:
         """A (gradient, variable) pair for each of `var_list`, by default the trainable ones."""
         refuse("compute_gradients", aggregation_method=aggregation_method)
@@ -86,7 +81,7 @@ class Optimizer(ABC):
 
     def apply_gradients(
         self,
-        grads_and_vars: Iterable[tuple[TensorLike, Variable]],
+        grads_and_vars: Iterable[tuple[TensorLike | None, Variable]],
         global_step: Variable | None = None,
         name: str | None = None,
     ) -> Operation:
@@ -99,15 +94,10 @@ class Optimizer(ABC):
             )
         with name_scope(name, self.name, [pairs[0][1]]) as scope:
             rate, updates = self._rate(), []
-            for gradient, variable in pairs:
+            for part, (_, variable) in zip(parts_reached(pairs, self._STEPS_ROWS_ALONE), pairs):
                 with name_scope("update_" + variable.label):
-                    g = convert_to_tensor(gradient, variable.dtype)
-                    if g.dims != variable.dims:
-                        g = g.apply(p.ENSURE_SHAPE, shape=variable.dims)
-                    part = part_reached(variable, g) if self._STEPS_ROWS_ALONE else Part(g)
-                    part = part._replace(g=widened(part.g))
-                    step = cast(self._step(variable, part, _like(variable, rate)), variable.dtype)
-                    updates.append(part.update(p.ASSIGN_SUB, variable, step))
+                    step = self._step(variable, part, _like(variable, rate))
+                    updates.append(part.subtract(variable, cast(step, variable.dtype)))
             updates += [assign_add(counter, 1) for counter in listed(global_step)]
             return group(updates, name=scope)
 
@@ -123,15 +113,15 @@ class Optimizer(ABC):
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         """What to subtract from `variable`."""
 
-    def _rate(self) -> TensorLike:
+    def _rate(self) -> Scalar:
         """The rate for this step, which all variables share."""
         return self.learning_rate() if callable(self.learning_rate) else self.learning_rate
 
     def _slot(self, variable: Variable, kind: str, start: float = 0.0) -> Variable:
-        value = dtypes.to_array(start, dtypes.working(variable.dtype))
-        return self._state((variable, kind), f"{variable.label}/{self.name}", variable.dims, value)
+        value = dtypes.to_array(start, p.working(variable.dtype))
+        return self._state((variable, kind), f"{variable.label}/{self.name}", variable.shape, value)
 
-    def _state(self, key: tuple[Any, str], name: str, shape: Any, start: Any) -> Variable:
+    def _state(self, key: tuple[Any, str], name: str, shape: ShapeLike, start: Any) -> Variable:
         if key not in self._slots:
             with name_scope(None):
                 # In a checkpoint its name leaves out the variable scope, as format 1 always has.
@@ -144,16 +134,16 @@ class Optimizer(ABC):
         return self._slots[key]
 
 
-def _like(variable: Variable, setting: TensorLike) -> Tensor:
+def _like(variable: Variable, setting: Scalar) -> Tensor:
     """A setting, which may be a tensor of another float type, in the dtype of the step."""
-    return cast(setting, dtypes.working(variable.dtype))
+    return cast(setting, p.working(variable.dtype))
 
 
 class GradientDescentOptimizer(Optimizer):
     """w -= learning_rate * g."""
 
     def __init__(
-        self, learning_rate: TensorLike, use_locking: bool = False, name: str = "GradientDescent"
+        self, learning_rate: Scalar, use_locking: bool = False, name: str = "GradientDescent"
     ) -> None:
         super().__init__(learning_rate, name)
 
@@ -166,8 +156,8 @@ class MomentumOptimizer(Optimizer):
 
     def __init__(
         self,
-        learning_rate: TensorLike,
-        momentum: TensorLike,
+        learning_rate: Scalar,
+        momentum: Scalar,
         use_locking: bool = False,
         name: str = "Momentum",
         use_nesterov: bool = False,
@@ -186,7 +176,7 @@ class AdagradOptimizer(Optimizer):
 
     def __init__(
         self,
-        learning_rate: TensorLike,
+        learning_rate: Scalar,
         initial_accumulator_value: float = 0.1,
         use_locking: bool = False,
         name: str = "Adagrad",
@@ -206,10 +196,10 @@ class RMSPropOptimizer(Optimizer):
 
     def __init__(
         self,
-        learning_rate: TensorLike,
-        decay: TensorLike = 0.9,
-        momentum: TensorLike = 0.0,
-        epsilon: TensorLike = 1e-10,
+        learning_rate: Scalar,
+        decay: Scalar = 0.9,
+        momentum: Scalar = 0.0,
+        epsilon: Scalar = 1e-10,
         use_locking: bool = False,
         centered: bool = False,
         name: str = "RMSProp",
@@ -228,7 +218,7 @@ class RMSPropOptimizer(Optimizer):
         return part.set(slot, _like(variable, self.momentum) * part.of(slot) + scaled)
 
 
-def _moving_mean(part: Part, slot: Variable, value: Tensor, decay: TensorLike) -> Tensor:
+def _moving_mean(part: Part, slot: Variable, value: Tensor, decay: Scalar) -> Tensor:
     return part.set(slot, _like(slot, decay) * part.of(slot) + _like(slot, 1 - decay) * value)
 
 
@@ -239,21 +229,21 @@ class AdamOptimizer(Optimizer):
 
     def __init__(
         self,
-        learning_rate: TensorLike = 0.001,
-        beta1: TensorLike = 0.9,
-        beta2: TensorLike = 0.999,
-        epsilon: TensorLike = 1e-8,
+        learning_rate: Scalar = 0.001,
+        beta1: Scalar = 0.9,
+        beta2: Scalar = 0.999,
+        epsilon: Scalar = 1e-8,
         use_locking: bool = False,
         name: str = "Adam",
     ) -> None:
         super().__init__(learning_rate, name)
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
 
-    def _rate(self) -> TensorLike:
+    def _rate(self) -> Scalar:
         rate = cast(super()._rate(), dtypes.float64)
         return rate * sqrt(self._weight("beta2", self.beta2)) / self._weight("beta1", self.beta1)
 
-    def _weight(self, name: str, beta: TensorLike) -> Tensor:
+    def _weight(self, name: str, beta: Scalar) -> Tensor:
         """1 - beta ** t, kept as the moving mean of 1. A stored beta ** t would sink among the
         subnormal floats, which CPUs are slow at."""
         one = convert_to_tensor(1, dtypes.float64)

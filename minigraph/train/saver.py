@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graph import Tensor
+from .. import primitives as p
+from ..core import Array, DType, Tensor, Variable
+from ..core.errors import InvalidArgumentError, refuse
 from ..ops.state import global_variables
-from ..ops.variables import Variable
 from ..session import Session
-from ..support.dtypes import Array, DType, working
-from ..support.errors import CheckpointError, InvalidArgumentError, refuse
+from ..support.errors import CheckpointError
 from ..support.files import atomic_write
 from .records import FORMAT, checkpoint_exists, file_of, is_anothers, write_record
 
@@ -41,26 +41,19 @@ class Saver:
         max_to_keep: int | None = 5,
         keep_checkpoint_every_n_hours: float = 10000.0,
         name: str | None = None,
+        *,
         restore_sequentially: bool = False,
-        saver_def: None = None,
-        builder: None = None,
-        defer_build: bool = False,
         allow_empty: bool = False,
         write_version: int = 2,
         pad_step_number: bool = False,
         save_relative_paths: bool = False,
-        filename: None = None,
+        **unsupported: None,
     ) -> None:
+        refuse("Saver", reshape=reshape, sharded=sharded, write_version=write_version != 2)
         refuse(
             "Saver",
-            reshape=reshape,
-            sharded=sharded,
             keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours != 10000,
-            saver_def=saver_def,
-            builder=builder,
-            defer_build=defer_build,
-            write_version=write_version != 2,
-            filename=filename,
+            **unsupported,
         )
         if max_to_keep is not None and not (max_to_keep >= 0 and max_to_keep % 1 == 0):
             raise InvalidArgumentError(
@@ -85,17 +78,13 @@ class Saver:
         meta_graph_suffix: str = "meta",
         write_meta_graph: bool | None = None,
         write_state: bool = True,
-        strip_default_attrs: bool = False,
-        save_debug_info: bool = False,
+        **unsupported: None,
     ) -> str:
         """Write `save_path[-global_step].npz`, and return the path to give to `restore`."""
         refuse(
-            "save",
-            meta_graph_suffix=meta_graph_suffix != "meta",
-            write_meta_graph=write_meta_graph,
-            strip_default_attrs=strip_default_attrs,
-            save_debug_info=save_debug_info,
+            "save", meta_graph_suffix=meta_graph_suffix != "meta", write_meta_graph=write_meta_graph
         )
+        refuse("save", **unsupported)
         path = os.fspath(save_path)
         with sess.lock:
             if global_step is not None:
@@ -213,7 +202,7 @@ def _opened(file: str) -> Iterator[Any]:
 def _restored_dtype(saved: DType, variable: Variable) -> DType:
     """A float16 variable's optimizer state is float32, but a file may hold it as float16."""
     dtype = saved.newbyteorder("=")
-    return working(dtype) if variable.optimizer else dtype
+    return p.working(dtype) if variable.optimizer else dtype
 
 
 def _read(archive: Any, member: str, variable: Variable | None) -> Array:

@@ -3,21 +3,24 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core.graph import Graph, Tensor, TensorLike, get_default_graph
+from ..core import Scalar, Tensor, TensorLike, Variable, dtypes
+from ..core.errors import InvalidArgumentError
+from ..core.graph import Graph, convert_to_tensor, get_default_graph
 from ..ops.arrays import gather, identity, stack
 from ..ops.collecting import GraphKeys
+from ..ops.graphs import name_scope
 from ..ops.math import cast, ceil, floor, maximum, minimum
 from ..ops.reductions import reduce_sum
-from ..ops.tensors import convert_to_tensor, name_scope
-from ..ops.variables import Variable
-from ..support import dtypes
-from ..support.errors import InvalidArgumentError
 
 
 def get_global_step(graph: Graph | None = None) -> Variable | None:
     """The variable in the collection GLOBAL_STEP, or else the one of that name, or else None."""
     graph = graph or get_default_graph()
-    named = [variable for variable in graph.variables if variable.label == "global_step"]
+    named = [
+        variable
+        for variable in graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+        if variable.label == "global_step"
+    ]
     return next(iter(graph.get_collection(GraphKeys.GLOBAL_STEP) + named), None)
 
 
@@ -43,10 +46,10 @@ def global_step(sess: Any, global_step_tensor: Tensor) -> int:
 
 
 def exponential_decay(
-    learning_rate: TensorLike,
+    learning_rate: Scalar,
     global_step: TensorLike,
-    decay_steps: TensorLike,
-    decay_rate: TensorLike,
+    decay_steps: Scalar,
+    decay_rate: Scalar,
     staircase: bool = False,
     name: str | None = None,
 ) -> Tensor:
@@ -59,10 +62,10 @@ def exponential_decay(
 
 
 def inverse_time_decay(
-    learning_rate: TensorLike,
+    learning_rate: Scalar,
     global_step: TensorLike,
-    decay_steps: TensorLike,
-    decay_rate: TensorLike,
+    decay_steps: Scalar,
+    decay_rate: Scalar,
     staircase: bool = False,
     name: str | None = None,
 ) -> Tensor:
@@ -76,11 +79,11 @@ def inverse_time_decay(
 
 
 def polynomial_decay(
-    learning_rate: TensorLike,
+    learning_rate: Scalar,
     global_step: TensorLike,
-    decay_steps: TensorLike,
-    end_learning_rate: TensorLike = 0.0001,
-    power: TensorLike = 1.0,
+    decay_steps: Scalar,
+    end_learning_rate: Scalar = 0.0001,
+    power: Scalar = 1.0,
     cycle: bool = False,
     name: str | None = None,
 ) -> Tensor:

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph import core
+from minigraph.core import primitive
 
 PAGE = (Path(__file__).parents[2] / "docs" / "how-it-works.md").read_text("utf-8")
 RECIPES = {
     "manual": re.search(r"Adding a primitive.*?```python\n(.*?)```", PAGE, re.DOTALL)[1],
-    "core": textwrap.dedent(core.__doc__.rpartition(":\n\n")[2]),
+    "core": textwrap.dedent(primitive.__doc__.split("\n\n")[1]),
 }
 
 
 @pytest.fixture(params=RECIPES)
 def cube(request):
-    names = {"x": mg.placeholder(mg.float32)}
+    names = {"x": mg.placeholder(mg.float32), "Primitive": primitive.Primitive}
     exec(RECIPES[request.param], names)
     return names["CUBE"]
 

@@ -106,16 +106,17 @@ def test_a_card_shows_each_users_share_and_constants_sit_inline(fork):
     x, y = fork
     seen = Seen(mg.draw(y, {x: 0}, gradients=True))
     assert seen.card("x") == (
-        "x float32 0 via s = ∂y/∂s × cos(x) 1 via t = ∂y/∂t × −3 −3 ∂y/∂x = the sum of 2 shares −2"
+        "x float32 0 via s = ∂y/∂s × cos(x) 1 via t = ∂y/∂t × −3 −3 "
+        "∂y/∂x = the sum of 2 contributions −2"
     )
     assert len(seen.cards) == 4
 
 
-def test_many_shares_are_cut_short_and_still_add_up():
+def test_many_contributions_are_cut_short_and_still_add_up():
     x = mg.placeholder(mg.float32, [], "x")
     card = Seen(mg.draw(sum(x * k for k in range(1, 10)), {x: 1}, gradients=True)).card("x")
     assert "via 4 more 30 " in card
-    assert card.endswith("the sum of 9 shares 45")
+    assert card.endswith("the sum of 9 contributions 45")
 
 
 def test_steps_fill_in_one_blank_each_and_nothing_moves(fork):
@@ -146,7 +147,7 @@ def test_higher_derivatives_read_as_in_a_textbook():
     seen = Seen(mg.draw(slope, feed, gradients=True))
     assert seen.card("∂y/∂x").startswith("∂y/∂x = ∂y/∂u × z 2")
     assert seen.card("x") == "x float32 0 ∂²y/∂x² = ∂²y/∂u∂x × z 4"
-    assert seen.card("z").endswith("∂²y/∂z∂x = the sum of 2 shares 1")
+    assert seen.card("z").endswith("∂²y/∂z∂x = the sum of 2 contributions 1")
     (third,) = mg.gradients(mg.gradients(slope, x), x)
     assert re.search("∂³y/∂x³ .* 8$", Seen(mg.draw(third, feed)).card("x"))
 
@@ -312,6 +313,7 @@ def test_the_plan_shows_its_fused_loop(line, kernels):
         assert seen.card(name)
         assert re.search(rf"\b{name}\b", source)
     assert sum(card.startswith("store") for card in seen.cards) == 2
+    assert not any("False" in card for card in seen.cards)  # An operation has no result.
     assert session.run("w:0") == 0.5
 
 
@@ -322,11 +324,11 @@ def recurrence():
     return xs, mg.identity(last, "y")
 
 
-def test_a_body_is_a_box_with_the_values_of_its_last_round(recurrence):
+def test_a_body_is_a_box_with_the_values_of_its_last_iteration(recurrence):
     xs, y = recurrence
     seen = Seen(mg.draw(y, {xs: [1, 1, 1]}, gradients=True))
     assert sorted(seen.boxes) == [
-        *("cond", "each round (values of round 3 of 3)", "foldl"),
+        *("cond", "each iteration (values of iteration 3 of 3)", "foldl"),
         *("if Greater (taken)", "if not Greater"),
     ]
     assert seen.card("state") == "state = 1 at first, then cond/result 4"
@@ -337,10 +339,10 @@ def test_a_body_is_a_box_with_the_values_of_its_last_round(recurrence):
     assert len(Seen(mg.draw(y, collapse=True)).cards) == 4
 
 
-def test_a_body_shows_the_round_in_which_a_nan_began(recurrence):
+def test_a_body_shows_the_iteration_in_which_a_nan_began(recurrence):
     xs, y = recurrence
     seen = Seen(mg.draw(y, {xs: [1, -1, 1]}))
-    assert "each round (values of round 2 of 3)" in seen.boxes
+    assert "each iteration (values of iteration 2 of 3)" in seen.boxes
     assert [card for card in seen.cards if "first NaN" in card] == [seen.card("Log")]
 
 
@@ -352,7 +354,9 @@ def test_a_while_loop_shows_its_test_and_its_updates():
             return x * 2
 
     seen = Seen(mg.draw(mg.while_loop(lambda x: x < 100, body, [1.0]), {}))
-    assert re.fullmatch(r"each round, while Less\S* \(values of round 7 of 7\)", seen.boxes[-1])
+    assert re.fullmatch(
+        r"each iteration, while Less\S* \(values of iteration 7 of 7\)", seen.boxes[-1]
+    )
     assert seen.card("count") == "count rounds += 1 7"
 
 
@@ -363,7 +367,7 @@ def test_the_plan_shows_bodies_as_boxes(recurrence, kernels):
     seen = Seen(
         mg.draw(mg.gradients(y, mg.trainable_variables()), {xs: [1, 1]}, session=session, plan=True)
     )
-    assert {"each round", "each round, last row first"} <= set(seen.boxes)
+    assert {"each iteration", "each iteration, last row first"} <= set(seen.boxes)
     assert seen.card("foldl_element") == "foldl_element = each row of xs"
     assert seen.card("dy_dw").endswith("at the end")
 

@@ -26,7 +26,7 @@ def test_any_name_is_free_for_a_users_collection():
             return tf.get_variable("w", [tf.Session().run(tf.size(tf.zeros([tf.constant(2)])))])
 
     w = build()
-    for key in list(w.graph.collections):
+    for key in list(w.graph.notes):
         assert tf.get_collection(key) == []
         tf.add_to_collection(key, "mine")
         assert (tf.get_collection(key), tf.get_collection(key, "m")) == (["mine"], [])
@@ -43,7 +43,7 @@ def test_a_variables_collections():
     session.run(tf.local_variables_initializer())
     assert session.run(tf.local_variables()) == [1] and tf.local_variables() == [local]
     copy = pickle.loads(pickle.dumps(both))
-    assert copy.graph.get_collection("target") == copy.graph.variables == [copy]
+    assert copy.graph.get_collection("target") == copy.graph.get_collection("variables") == [copy]
 
 
 def test_freezing_a_variable_through_the_graphs_own_list():

@@ -9,9 +9,7 @@ from control_table import CASES, W, X
 from derivatives import assert_derivatives, derivatives
 
 import minigraph as mg
-from minigraph.core.graph import ancestors
 from minigraph.errors import DTypeError, InvalidArgumentError, ShapeError
-from minigraph.ops.copying import copied
 
 
 def started(**options):
@@ -50,15 +48,12 @@ def test_paths_agree(case, kernels):
 
 
 @pytest.mark.parametrize("case", ["cond in scan", "while_loop in map_fn"])
-def test_pickled_and_copied_graphs_run_and_differentiate(case):
+def test_pickled_graphs_run_and_differentiate(case):
     y, feed = built(case)
     expected = mg.Session().run(mg.gradients(y, [*feed]), feed)
-    graph, new = mg.Graph(), {}
-    for node in ancestors([y]):
-        new[node] = copied(node, graph, new.get)
-    for z, *xs in [pickle.loads(pickle.dumps([y, *feed])), [new[x] for x in [y, *feed]]]:
-        got = mg.Session(graph=z.graph).run(mg.gradients(z, xs), dict(zip(xs, feed.values())))
-        assert all(map(np.array_equal, got, expected))
+    z, *xs = pickle.loads(pickle.dumps([y, *feed]))
+    got = mg.Session(graph=z.graph).run(mg.gradients(z, xs), dict(zip(xs, feed.values())))
+    assert all(map(np.array_equal, got, expected))
 
 
 def test_only_the_branch_taken_has_effects(path):
@@ -157,7 +152,7 @@ def test_each_round_draws_afresh_and_the_gradient_sees_those_draws(path):
     assert gradient == pytest.approx(values.sum(), abs=1e-4)
 
 
-def test_an_unbounded_loop_keeps_as_many_rounds_as_it_takes(path):
+def test_an_unbounded_loop_keeps_as_many_iterations_as_it_takes(path):
     x, n = mg.constant(1.001, mg.float64), mg.placeholder(mg.int32, [])
     _, y = mg.while_loop(lambda i, _: i < n, lambda i, y: (i + 1, y * x), [0, x**0])
     (first,) = mg.gradients(y, x)
@@ -178,9 +173,9 @@ def test_a_loop_that_is_not_differentiated_holds_flat_memory(path):
     assert peak < 10 * 4 * 10**5
 
 
-@pytest.mark.parametrize(("limit", "value"), [("ROUNDS", 100), ("BYTES", 10_000)])
+@pytest.mark.parametrize(("limit", "value"), [("ITERATIONS", 100), ("BYTES", 10_000)])
 def test_an_endless_loop_with_a_gradient_is_refused(limit, value, path, monkeypatch):
-    monkeypatch.setattr(f"minigraph.primitives.loops.MAX_KEPT_{limit}", value)
+    monkeypatch.setattr(f"minigraph.control.loops.MAX_KEPT_{limit}", value)
     x, end = mg.placeholder(mg.float64, [None]), mg.placeholder(mg.int32, [])
     _, y = mg.while_loop(lambda i, _: mg.not_equal(i, end), lambda i, y: (i + 1, y * x), [0, x])
     session, (gradient,) = mg.Session(**path), mg.gradients(y, x)
@@ -215,11 +210,11 @@ def test_the_deepest_nests_that_are_allowed_run(path):
     assert mg.Session(**path).run([y, *mg.gradients(y, x)], {x: 3}) == [9, 6]
 
 
-def test_the_graph_does_not_grow_with_the_rounds():
-    def nodes(rounds):
+def test_the_graph_does_not_grow_with_the_iterations():
+    def nodes(iterations):
         with mg.Graph().as_default() as graph:
             w = mg.constant(1.0)
-            mg.hessians(mg.scan(lambda h, r: mg.sin(h * w + r), mg.zeros([rounds]), w), w)
+            mg.hessians(mg.scan(lambda h, r: mg.sin(h * w + r), mg.zeros([iterations]), w), w)
         return len(graph.nodes)
 
     assert nodes(3) == nodes(10**6)

@@ -14,16 +14,9 @@ each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 
 # These have no value to compare with NumPy's. The file named tests what they do.
 TESTED_ELSEWHERE = {
-    "test_runs.py": {
-        p.VARIABLE,
-        p.ASSIGN,
-        p.ASSIGN_ADD,
-        p.ASSIGN_SUB,
-        p.GROUP,
-        p.INITIALIZED_VALUE,
-    },
-    "test_optimizers.py": {p.FIRST_PLACES, p.WITH_ROWS},
-    "test_control.py": {p.LOOP, p.COND, p.GET, p.ITEM_GRADIENTS, p.READ, p.ASSERT},
+    "test_runs.py": {p.VARIABLE, p.ASSIGN, p.ASSIGN_ADD, p.ASSIGN_SUB, p.GROUP},
+    "test_optimizers.py": {p.BEGIN_STEP, p.ASSIGN_ROWS, p.WITH_ROWS},
+    "test_control.py": {p.PARAMETER, p.CAPTURE, p.FIT, p.READ, p.ASSERT},
 }
 
 # These rows, or their gradients, run partly as NumPy code. Every other is one kernel.
@@ -166,18 +159,23 @@ def test_a_planted_wrong_gradient_fails_a_row_for_every_rule():
         return False
 
     missed = []
+    # A condition has no gradient to plant in.
     # Finite differences cannot see through a float32 cast; test_gradients.py has its value.
-    for primitive in set().union(*(primitives for _, primitives in used)) - {p.CAST}:
-        rules = primitive.gradient
-        plants = [skewed(rules)] if callable(rules) else [
+    for primitive in set().union(*(primitives for _, primitives in used)) - {
+        p.CAST,
+        p.ROW_CONDITION,
+    }:
+        field = "vjp" if primitive.vjp else "gradient"
+        rules = getattr(primitive, field)
+        plants = [skewed(rules)] if primitive.vjp else [
             [skewed(x) if at == wrong else x for at, x in enumerate(rules)]
-            for wrong, rule in enumerate(rules)
+            for wrong, rule in enumerate(rules or ())
             if rule
         ]  # fmt: skip
         for number, plant in enumerate(plants):
-            object.__setattr__(primitive, "gradient", plant)
+            object.__setattr__(primitive, field, plant)
             try:
                 missed += [] if caught(primitive) else [(primitive, number)]
             finally:
-                object.__setattr__(primitive, "gradient", rules)
+                object.__setattr__(primitive, field, rules)
     assert missed == []

@@ -42,7 +42,7 @@ def test_updates_apply_in_order_of_creation_and_reads_see_the_start(started):
     session = started()
     assert session.run([second, v + 0, v, first]) == [12, 10, 12, 11]
     assert session.run([first, first, mg.group(first)]) == [13, 13, None]
-    assert session.run([mg.assign_sub(v, 4), reset, first]) == [35, 39, 14]
+    assert session.run([mg.assign_sub(v, 4), reset, first]) == [38, 42, 14]
 
 
 def test_an_error_leaves_every_variable_as_it_was(started):

@@ -76,8 +76,8 @@ def test_the_graph_leads_through_bodies_and_control_dependencies(tmp_path):
     mg.summary.FileWriter(tmp_path, mg.get_default_graph())
     inputs = {node.name: list(node.input) for node in read(tmp_path).Graph().node}
     assert inputs["scan/element"] == ["xs"]
-    assert {"scan/cond/mul", "scan/cond/Sin"} <= set(inputs["scan/cond/If"])
-    assert {"scan/cond/result", "^first"} <= set(inputs["scan/While"])
+    assert {"scan/cond/mul", "scan/cond/Sin"} <= set(inputs["scan/cond/result"])
+    assert {"scan/cond/result", "^first"} <= set(inputs["scan/result"])
     assert {x.removeprefix("^") for each in inputs.values() for x in each} <= inputs.keys()
 
 

@@ -16,8 +16,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from ..numpy_source import NumPyCode
-from ..program import Node, Program, Runner
-from ..traits import traits
+from ..program import Loop, Node, Program, Runner
 from .kernel import Kernel
 from .llvm.drivers import drivers
 from .lowering import can_lower, can_store
@@ -46,10 +45,10 @@ def fits_one_kernel(program: Program) -> bool:
 def with_kernels(program: Program) -> Runner:
     if fits_one_kernel(program):
         return Kernel(program)
-    return NumPyCode(program, among(program, program.nodes))
+    return NumPyCode(program, partition(program, program.nodes))
 
 
-def among(program: Program, steps: Sequence[Node | Runner]) -> list[Node | Runner]:
+def partition(program: Program, steps: Sequence[Node | Runner]) -> list[Node | Runner]:
     """The steps with kernels in place of some nodes. NumPy code takes the even turns and kernels
     the odd ones, each doing all that it can before it hands over."""
     turn_of: dict[Node, int] = {}
@@ -59,9 +58,7 @@ def among(program: Program, steps: Sequence[Node | Runner]) -> list[Node | Runne
         node = step if isinstance(step, Node) else None
         inputs = step.inputs if isinstance(step, Node) else step.program.feeds
         turn = max((turn_of.get(x, 0) for x in inputs), default=0)
-        # A loop's items belong to whoever runs the loop.
-        if node is None or traits(node).form != "item":
-            turn += turn % 2 != (node is not None and can_lower(node))
+        turn += turn % 2 != (node is not None and can_lower(node))
         turn_of.update(
             dict.fromkeys([step] if isinstance(step, Node) else step.program.results, turn)
         )
@@ -72,13 +69,16 @@ def among(program: Program, steps: Sequence[Node | Runner]) -> list[Node | Runne
     checked = set(program.checks)
     for turn in sorted(turns):
         nodes = [x for x in turns[turn] if isinstance(x, Node)]
-        forms = [traits(node).form for node in nodes]
-        if turn % 2 and ("loop" in forms or len(forms) - forms.count("view") >= _FEWEST_NODES):
+        work = sum(
+            _FEWEST_NODES if isinstance(x.block, Loop) else x.primitive.form != "view"
+            for x in nodes
+        )
+        if turn % 2 and work >= _FEWEST_NODES:
             read = (x for node in nodes for x in node.inputs if x.value is None)
             feeds = list(dict.fromkeys(x for x in read if turn_of.get(x) != turn))
             results, checks = ([x for x in nodes if x in each] for each in (escaping, checked))
             result.append(
-                Kernel(Program(feeds, results, (), checks, program.names), trusting=False)
+                Kernel(Program(feeds, results, (), checks, program.symbols), trusting=False)
             )
         else:
             result += turns[turn]

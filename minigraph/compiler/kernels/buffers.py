@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from ..sizes import Extent, Name, Size, formula
-from .ir import Buffer, Statement, bodies_of, views_of
+from ..sizes import Extent, Polynomial, Symbol, formula
+from .ir import Buffer, Statement, nested_in, views_of
 
 # Arrays start on cache lines, and one line apart, so that equal sizes do not share cache sets.
 LINE = 64
@@ -14,16 +14,18 @@ SCALAR = 8
 
 
 class Scratch:
-    """First the scalars and the arrays of fixed size. Then, for each size that has a name in it, a
-    shelf of equal blocks, whose start and pitch are worked out for each batch size."""
+    """First the scalars and the arrays of fixed size. Then, for each size that has a symbol in it,
+    a pool of equal blocks, whose start and pitch are worked out for each batch size."""
 
-    def __init__(self, statements: Sequence[Statement], names: Sequence[Name], head: int) -> None:
+    def __init__(
+        self, statements: Sequence[Statement], symbols: Sequence[Symbol], head: int
+    ) -> None:
         self.offsets: dict[Buffer, int] = {}
-        self.shelved: dict[Buffer, tuple[int, int]] = {}
-        """The number of its shelf, and its place there."""
+        self.pooled: dict[Buffer, tuple[int, int]] = {}
+        """The number of its pool, and its place there."""
         self.blocks: list[tuple[int, int]] = []
         """The offset and the bytes of each array of fixed size."""
-        shelves: dict[Size, int] = {}
+        pools: dict[Polynomial, int] = {}
         self._counts: list[int] = []
         free: dict[Extent, list[Buffer]] = defaultdict(list)
         spans = _lifetimes(statements)
@@ -33,41 +35,39 @@ class Scratch:
         events = [(at, ends, x) for x, span in spans.items() for ends, at in enumerate(span)]
         for _, ends, buffer in sorted(events, key=lambda event: event[:2]):
             nbytes = buffer.count * buffer.dtype.itemsize
-            places: Any = self.shelved if isinstance(nbytes, Size) else self.offsets
+            places: Any = self.pooled if isinstance(nbytes, Polynomial) else self.offsets
             if buffer.count == 1:
                 continue
             if ends:
                 free[nbytes].append(buffer)
             elif free[nbytes]:
                 places[buffer] = places[free[nbytes].pop()]
-            elif isinstance(nbytes, Size):
-                if nbytes not in shelves:
-                    shelves[nbytes] = len(shelves)
+            elif isinstance(nbytes, Polynomial):
+                if nbytes not in pools:
+                    pools[nbytes] = len(pools)
                     self._counts.append(0)
-                places[buffer] = shelves[nbytes], self._counts[shelves[nbytes]]
-                self._counts[shelves[nbytes]] += 1
+                places[buffer] = pools[nbytes], self._counts[pools[nbytes]]
+                self._counts[pools[nbytes]] += 1
             else:
                 places[buffer] = self._fixed_bytes
                 self.blocks.append((self._fixed_bytes, nbytes))
                 self._fixed_bytes += _padded(nbytes)
-        self.shelves = len(shelves)
-        self._block_bytes = formula(shelves, names)
+        self.pools = len(pools)
+        self._block_bytes = formula(pools, symbols)
 
     def layout(self, *sizes: int) -> tuple[int, list[int]]:
-        """The bytes in all, and each shelf's start and pitch."""
-        total, shelves = self._fixed_bytes, list[int]()
+        """The bytes in all, and each pool's start and pitch."""
+        total, pools = self._fixed_bytes, list[int]()
         for nbytes, blocks in zip(self._block_bytes(*sizes), self._counts):
-            shelves += total, _padded(nbytes)
-            total += blocks * shelves[-1]
-        return total, shelves
+            pools += total, _padded(nbytes)
+            total += blocks * pools[-1]
+        return total, pools
 
     def every_block(self, *sizes: int) -> list[tuple[int, int]]:
         """The offset and the bytes of each array. No kernel may write between them."""
-        shelves = self.layout(*sizes)[1]
-        shelved = zip(shelves[::2], shelves[1::2], self._block_bytes(*sizes), self._counts)
-        return self.blocks + [
-            (at + k * pitch, n) for at, pitch, n, ks in shelved for k in range(ks)
-        ]
+        pools = self.layout(*sizes)[1]
+        pooled = zip(pools[::2], pools[1::2], self._block_bytes(*sizes), self._counts)
+        return self.blocks + [(at + k * pitch, n) for at, pitch, n, ks in pooled for k in range(ks)]
 
 
 def _padded(nbytes: int) -> int:
@@ -94,9 +94,9 @@ def _note_uses(
             if buffer.is_scratch:
                 spans.setdefault(buffer, [start, start])[1] = start
         inside = set(own).union(
-            *(_note_uses(x, depth + 1, clock, spans) for x in bodies_of(statement))
+            *(_note_uses(x, depth + 1, clock, spans) for x in nested_in(statement))
         )
-        if bodies_of(statement):
+        if nested_in(statement):
             end = next(clock)
             for buffer in inside:
                 if buffer in spans and buffer.depth <= depth:

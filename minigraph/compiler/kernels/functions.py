@@ -48,7 +48,7 @@ def _bits(x: Any) -> Any:
 def _reduced(x: Any, offset: int) -> tuple[Any, Any]:
     """For x = k ln 2 + r: expm1(r), and an integer whose low bits are k + offset."""
     f = _FORMATS[x.dtype.itemsize]
-    # Adding this rounds to a whole number, and leaves that number in the low bits.
+    # Adding this iterations to a whole number, and leaves that number in the low bits.
     rounder = 1.5 * 2**f.digits + offset
     shifted = _fma(x, 1 / math.log(2), rounder)
     k = shifted - rounder

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from ... import primitives as p
-from ...support.dtypes import int64
-from ..program import SIZE, STAYS_FINITE, Node
-from ..traits import traits
-from .ir import Buffer, Expr, Extents, Map, Store, View, dense, load, walk
+from ...core.dtypes import int64
+from ..program import SIZE, STAYS_FINITE, Extents, Node
+from .ir import Buffer, Expr, Map, Store, View, dense, load, walk
 from .loop_order import best_order, work
 from .schedule import Group, domain, only_renames
 from .writer import Writer
@@ -28,8 +27,8 @@ def lower_group(writer: Writer, group: Group) -> None:
     reductions = {}
     for node in group.nodes:
         operands: list[Any] = [operand(x, domain(node)) for x in node.inputs]
-        match traits(node).form:
-            case "reduce":
+        match node.primitive.kind:
+            case "reduction":
                 reductions[node] = operands[0]
             case "check" if node.primitive is STAYS_FINITE:
                 # NumPy code takes over a step that fails this, and allows what was not finite.
@@ -57,7 +56,7 @@ def lower_group(writer: Writer, group: Group) -> None:
         else:
             room = writer.scratch(node.dtype, shape, order, node)
             writer.views[node] = writer.reshaped(room, node.shape)
-        combine = (traits(node).combine or np.multiply) if node in reductions else None
+        combine = node.primitive.combine if node in reductions else None
         stores.append(Store(room.stretched(space), value, combine))
     writer.add(Map(space, stores, holds, group.reduced, order, group.nodes))
 

@@ -1,7 +1,7 @@
 """The small language between a program and machine code: loops over views of buffers.
 
-Shapes, strides and offsets are formulas in names, which are the plan's named sizes, the counters of
-loops, and indices that were loaded and checked.
+Shapes, strides and offsets are formulas in symbols, which are the plan's symbolic sizes, the
+counters of loops, and indices that were loaded and checked.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ...support.dtypes import DType, bool_
-from ..sizes import Extent, Name
-
-Extents: TypeAlias = tuple[Extent, ...]
+from ...core import DType
+from ...core.dtypes import bool_
+from ..program import Extents
+from ..sizes import Extent, Symbol
 
 
 @dataclass(eq=False)
@@ -204,7 +204,7 @@ class Product(NamedTuple):
     """The vectors across a tile, once those are chosen."""
 
 
-class Call(NamedTuple):
+class UfuncCall(NamedTuple):
     """A call of one of NumPy's inner loops. The last view is the result."""
 
     ufunc: np.ufunc
@@ -217,14 +217,14 @@ class Call(NamedTuple):
 class Let(NamedTuple):
     """Gives a name to an integer in memory, and fails unless it is from 0 to each of `limits`."""
 
-    name: Name
+    name: Symbol
     view: View
     limits: Extents
 
 
 class Repeat(NamedTuple):
-    counter: Name
-    count: Extent
+    counter: Symbol
+    times: Extent
     body: list[Statement]
     reverse: bool = False
     only_while: View | None = None
@@ -237,7 +237,7 @@ class Choose(NamedTuple):
     """For true, and for false."""
 
 
-Statement: TypeAlias = Map | Product | Call | Let | Repeat | Choose
+Statement: TypeAlias = Map | Product | UfuncCall | Let | Repeat | Choose
 
 
 def views_of(statement: Statement) -> Iterator[View]:
@@ -246,13 +246,13 @@ def views_of(statement: Statement) -> Iterator[View]:
         case Map():
             yield from (x.data for x in statement.values if x.op == "load")
             yield from (store.view for store in statement.stores)
-        case Call():
+        case UfuncCall():
             yield from statement.views
         case _:
             yield from (x for x in statement if isinstance(x, View))
 
 
-def bodies_of(statement: Statement) -> Sequence[list[Statement]]:
+def nested_in(statement: Statement) -> Sequence[list[Statement]]:
     if isinstance(statement, Repeat):
         return [statement.body]
     return statement.bodies if isinstance(statement, Choose) else ()
@@ -261,5 +261,5 @@ def bodies_of(statement: Statement) -> Sequence[list[Statement]]:
 def every_statement(statements: Sequence[Statement]) -> Iterator[Statement]:
     for statement in statements:
         yield statement
-        for body in bodies_of(statement):
+        for body in nested_in(statement):
             yield from every_statement(body)

@@ -12,18 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from ...support.dtypes import Array
-from ...support.recent import Recent
-from ..blocks import every_node
+from ...core import Array
+from ...support.caches import LRUCache
 from ..compiling import lock
 from ..costs import COMPILING_A_LINE, LOWERING_A_NODE, WRITING_A_NODE, Costs
 from ..generated import define
 from ..limits import size_check
 from ..numpy_source import NumPyCode
-from ..program import Node, Program
-from ..sizes import Name, Size, formula
+from ..program import Extents, Node, Program, every_node
+from ..sizes import Polynomial, Symbol, formula
 from .buffers import LINE
-from .ir import Extents, Map, every_statement
+from .ir import Map, every_statement
 from .llvm import jit
 from .llvm.drivers import builtin, drivers
 from .llvm.step import Module
@@ -36,7 +35,7 @@ _LONG_STEP = 20
 
 
 class Kernel:
-    """`layouts` has the strides of any feeds that are not contiguous, whose names are `further`.
+    """`layouts` has the strides of any feeds that are not contiguous, whose symbols are `further`.
     A kernel that is not `trusting` checks its feeds' shapes and dtypes."""
 
     kind = "kernel"
@@ -46,17 +45,19 @@ class Kernel:
         program: Program,
         trusting: bool = True,
         layouts: Mapping[Node, Extents] | None = None,
-        further: Sequence[Name] = (),
+        further: Sequence[Symbol] = (),
     ) -> None:
         self.program, self._trusting, self._machine = program, trusting, jit.host()
-        self._names, nodes = [*program.names, *further], every_node(program.nodes)
-        named = (x.size.names for x in (*program.feeds, *nodes) if isinstance(x.size, Size))
+        self._names, nodes = [*program.symbols, *further], every_node(program.nodes)
+        named = (x.size.symbols for x in (*program.feeds, *nodes) if isinstance(x.size, Polynomial))
         in_shapes = set().union(*named)
-        self._in_shapes = [name in in_shapes for name in program.names]
-        self._sweepers: Recent[tuple[Callable[..., int], Module, int]] = Recent(4)
-        self._check_sizes = size_check(nodes, program.names)
+        self._in_shapes = [name in in_shapes for name in program.symbols]
+        self._sweepers: LRUCache[tuple[Callable[..., int], Module, int]] = LRUCache(4)
+        self._check_sizes = size_check(nodes, program.symbols)
         self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
-        self._shapes = formula([x.shape for x in (*program.feeds, *program.results)], program.names)
+        self._shapes = formula(
+            [x.shape for x in (*program.feeds, *program.results)], program.symbols
+        )
         self._codes: dict[bool, tuple[Module, jit.Compiled]] = {}
 
     @property
@@ -87,7 +88,7 @@ class Kernel:
         module, code = self._written(sizes)
         return module, code, code.address(module.step)
 
-    def instalments(self, *sizes: int) -> Iterator[float]:
+    def compile_steps(self, *sizes: int) -> Iterator[float]:
         count = len(every_node(self.program.nodes))
         yield LOWERING_A_NODE * count
         code = self._written(sizes)[1]
@@ -152,16 +153,19 @@ class Kernel:
         return self._for_pattern(pattern), loose
 
     def _rows_lead(self, feed: Node) -> bool:
-        return self.program.names[-1].size not in feed.shape[1:]
+        rows = self.program.symbols[-1]
+        return not any(
+            isinstance(size, Polynomial) and rows in size.symbols for size in feed.shape[1:]
+        )
 
     def _for_pattern(self, pattern: tuple[tuple[bool, ...] | None, ...]) -> "Kernel":
         kernels: dict[Any, Kernel] = vars(self).setdefault("_by_pattern", {})
         if pattern not in kernels:
-            further: list[Name] = []
+            further: list[Symbol] = []
 
             def stride(is_one: bool) -> Any:
                 if not is_one:
-                    further.append(Name(f"stride{len(further)}", 2))
+                    further.append(Symbol(f"stride{len(further)}", 2))
                 return 1 if is_one else further[-1].size
 
             feeds = zip(self.program.feeds, pattern)
@@ -173,24 +177,23 @@ class Kernel:
         self,
         sizes: Sequence[int],
         feeds: Sequence[Array],
-        row_axes: Sequence[int | None],
+        row_strides: Sequence[int],
         rows: int,
         results: Sequence[Array],
         pitches: Sequence[int],
     ) -> "Sweep":
-        """Each step takes `rows` rows of the feeds that have a row axis, and writes its results
-        `pitches` bytes after the last step's."""
+        """Each step takes `rows` rows of each feed, which lie its `row_strides` apart, and writes
+        its results `pitches` bytes after the last step's."""
         sweeper = self._sweepers.get(tuple(sizes))
         if sweeper is None:
-            self._check_sizes(*sizes[: len(self.program.names)])
+            self._check_sizes(*sizes[: len(self.program.symbols)])
             module, code, address = self._code(sizes)
             nbytes, fixed = module.table(*sizes)
             function = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
             with lock:
                 sweeper = self._sweepers.keep(tuple(sizes), (function, module, nbytes))
         job = [0, 0, 0, 0, 0, rows, 0, 0, 0]
-        for x, axis in zip(feeds, row_axes, strict=True):
-            stride = 0 if axis is None else x.strides[axis]
+        for _, stride in zip(feeds, row_strides, strict=True):
             job += stride, 0, stride * rows
         for _, pitch in zip(results, pitches, strict=True):
             job += 0, pitch, pitch
@@ -216,7 +219,7 @@ class Sweep:
     def __call__(
         self, first_row: int, period: int, batch: int, steps: int, first_result: int
     ) -> int:
-        """Takes steps round and round the `period` batches that start at `first_row`, beginning
+        """Takes steps cycling through the `period` batches that start at `first_row`, beginning
         with number `batch`. Returns how many it took, which is fewer if one fails a check."""
         self._job[:5] = first_row, period, batch, steps, first_result
         return self._function(self._job, self.scratch, *self._arrays)

@@ -4,18 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from ...support.shapes import show
+from ...core.shapes import show
 from ..names import Names
+from ..numpy_source import OPERATORS
 from ..program import Program
-from ..sizes import Extent, Name
-from ..traits import traits
-from .ir import Buffer, Call, Choose, Expr, Let, Map, Product, Repeat, Statement, View, walk
+from ..sizes import Extent, Symbol
+from .ir import Buffer, Choose, Expr, Let, Map, Product, Repeat, Statement, UfuncCall, View, walk
 from .lowering import Lowered
 
-_SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "=="}
-_SYMBOLS |= {"not_equal": "!=", "less": "<", "less_equal": "<=", "greater": ">"}
-_SYMBOLS |= {"greater_equal": ">=", "logical_and": "&", "bitwise_and": "&", "logical_or": "|"}
-_SYMBOLS |= {"bitwise_or": "|", "bitwise_xor": "^", "left_shift": "<<", "right_shift": ">>"}
+_SYMBOLS = OPERATORS | {"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
+_SYMBOLS |= {"left_shift": "<<", "right_shift": ">>"}
 _PREFIXES = {"negative": "-", "invert": "~", "logical_not": "~"}
 _REDUCTIONS = {"add": "sum", "multiply": "product", "maximum": "max", "minimum": "min"}
 _COUNTERS = "ijlpqrsu"
@@ -28,7 +26,7 @@ def listing(program: Program, lowered: Lowered) -> str:
 
 class _Listing:
     def __init__(self, program: Program, lowered: Lowered) -> None:
-        sizes = [name.text for name in program.names]
+        sizes = [name.text for name in program.symbols]
         self._names, self._temporaries = Names([*sizes, *_COUNTERS]), count(1)
         self._owners: dict[Any, Buffer] = {}
         feeds, results = (
@@ -69,14 +67,14 @@ class _Listing:
             case Product(out, a, b):
                 product = f"{self._whole(a)} @ {self._whole(b)}"
                 yield f"{self._whole(out)} = {product}  # {show(out.shape)}"
-            case Call(ufunc, views):
+            case UfuncCall(ufunc, views):
                 inputs = ", ".join(map(self._whole, views[:-1]))
                 yield f"{self._whole(views[-1])} = np.{ufunc.__name__}({inputs})"
             case Let(name, view, limits):
                 yield f"{name.text} = {self._element(view, ())}"
                 yield from (f"check(0 <= {name.text} <= {limit})" for limit in limits)
-            case Repeat(counter, rounds, body, reverse, only_while):
-                yield f"for {counter.text} in range({rounds}){'[::-1]' * reverse}:"
+            case Repeat(counter, iterations, body, reverse, only_while):
+                yield f"for {counter.text} in range({iterations}){'[::-1]' * reverse}:"
                 if only_while is not None:
                     yield f"    if not {self._element(only_while, ())}: break"
                 yield from self._block(body)
@@ -89,14 +87,14 @@ class _Listing:
         letters = [
             _COUNTERS[at] if at < len(_COUNTERS) else f"i_{at}" for at in range(len(loop.shape))
         ]
-        counters = [Name(letter, 0).size for letter in letters]
+        counters = [Symbol(letter, 0).size for letter in letters]
         uses = [id(x) for expr in loop.values for x in expr.operands]
         uses += [id(x) for x in (*(store.value for store in loop.stores), *loop.holds)]
         lines: list[str] = []
         spelt: dict[int, str] = {}
         for expr in loop.values:
             text = self._spelt(expr, [spelt[id(x)] for x in expr.operands], counters)
-            named = expr.node is not None and traits(expr.node).form == "map"
+            named = expr.node is not None and expr.node.primitive.form == "inline"
             if expr.operands and (uses.count(id(expr)) > 1 or len(text) > _LONGEST_INLINE):
                 name = (
                     self._names.of(expr.node, "_" + "".join(letters))

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..sizes import Extent, example
+from ..program import Extents
+from ..sizes import Extent, hint
 from .functions import COSTLY
-from .ir import Expr, Extents
+from .ir import Expr
 
 
 class Axis(NamedTuple):
@@ -44,7 +45,7 @@ def best_order(
 
     def cost(order: list[int]) -> float:
         axis = merged_axes(shape, fixed, reduced, order)[-1]
-        length = example(axis.size)
+        length = hint(axis.size)
         one_by_one = sum(stride not in (0, 1) for stride in axis.strides) * min(lanes, length) * 1.5
         each_run = 3 + 8 * axis.reduced
         total = (math.ceil(length / lanes) * (instructions + one_by_one) + each_run) / length

@@ -5,25 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...support.dtypes import int64
-from ..blocks import Branch, Loop
-from ..program import Node, Program
-from ..traits import traits, ufunc_of
+from ... import primitives as p
+from ...control.branches import COND
+from ...control.loop_gradients import LOOP
+from ...core.dtypes import int64
+from ..program import Extents, Loop, Node, Program
 from . import movement, products
 from .fused import lower_group
-from .ir import (
-    Buffer,
-    Choose,
-    Extents,
-    Map,
-    Statement,
-    View,
-    dense,
-    every_statement,
-    load,
-    views_of,
-)
-from .numpy_loops import inner_loop
+from .ir import Buffer, Choose, Map, Statement, View, dense, every_statement, load, views_of
+from .numpy_loops import inner_loop, ufunc_of
 from .schedule import Group, only_renames, scheduled
 from .writer import Writer
 
@@ -33,18 +23,22 @@ def can_store(node: Node) -> bool:
 
 
 def can_lower(node: Node) -> bool:
-    form, dtypes = traits(node).form, [x.dtype for x in (*node.inputs, node)]
-    if form is None or not all(map(can_store, (node, *node.inputs))):
+    primitive, dtypes = node.primitive, [x.dtype for x in (*node.inputs, node)]
+    if not all(map(can_store, (node, *node.inputs, *node.siblings))):
         return False
-    if form in ("loop", "branch"):
-        block = node.attrs["block"]
-        inside = (x for body in block.bodies for x in body.nodes)
-        ends = (x for body in block.bodies for x in (*body.feeds, *body.results))
-        has_rows = form == "branch" or block.length != 0
-        return has_rows and all(map(can_lower, inside)) and all(map(can_store, ends))
-    if form == "ufunc":
+    if node.block:
+        inside = (x for body in node.block.bodies for x in body.nodes)
+        ends = (x for body in node.block.bodies for x in (*body.feeds, *body.results))
+        empty = isinstance(node.block, Loop) and node.block.length == 0
+        return not empty and all(map(can_lower, inside)) and all(map(can_store, ends))
+    if primitive.form == "ufunc":
         return bool(inner_loop(ufunc_of(node), dtypes))
-    return form != "product" or (node.dtype.kind == "f" and bool(inner_loop(np.matmul, dtypes)))
+    if primitive is p.MATMUL:
+        return node.dtype.kind == "f" and bool(inner_loop(np.matmul, dtypes))
+    if primitive is p.FIRST_PLACES:
+        return dtypes[0].kind in "iu"
+    fused = primitive.kind == "check" or (primitive.kind == "reduction" and primitive.combine)
+    return bool(fused or primitive.form or primitive in _LOWERINGS)
 
 
 class Lowered(NamedTuple):
@@ -92,8 +86,9 @@ def _write(writer: Writer, program: Program) -> None:
     for step in scheduled(program):
         if isinstance(step, Group):
             lower_group(writer, step)
-        else:
-            _LOWERINGS[traits(step).form](writer, step)
+        elif step.is_first:
+            by_form = products.ufunc if step.primitive.form == "ufunc" else movement.view
+            _LOWERINGS.get(step.primitive, by_form)(writer, step)
 
 
 def _store_updates(writer: Writer, program: Program) -> None:
@@ -113,83 +108,70 @@ def _store_updates(writer: Writer, program: Program) -> None:
 
 
 def _loop(writer: Writer, node: Node) -> None:
-    loop: Loop = node.attrs["block"]
+    loop = node.block
+    assert isinstance(loop, Loop)
     for x in node.inputs:
         writer.views[x] = writer.view(x)
-    items = {at: writer.copied(writer.view(carry.start)) for at, carry in loop.carries.items()}
-    for at, row in loop.stacks.items():
-        items[at] = writer.scratch(row.dtype, (loop.length, *row.shape), node=row)
-    known = loop.rounds.before_the_run
-    lengths = [*(x.shape[0] for x in loop.rows.values()), *[loop.length] * bool(loop.stacks)]
+    state = [writer.copied(writer.view(carry.start)) for carry in loop.carries]
+    stacks = [writer.scratch(x.dtype, (loop.length, *x.shape), node=x) for x in loop.stacks]
+    known, body = loop.limit.static_value, loop.bodies[0]
+    lengths = [x.shape[0] for x in loop.rows.values()] + [x.shape[0] for x in stacks]
     if known is not None and all(known.item() == length for length in lengths):
-        rounds = known.item()
+        count = known.item()
     else:
-        rounds, known = writer.let(writer.view(loop.rounds), *lengths), None
-    if loop.conditional or known is None:
-        for at in loop.stacks:
-            writer.assign(items[at], 0)
-    if loop.rounds_taken in loop.read:
-        items[loop.rounds_taken] = writer.scratch(int64, ())
-        writer.assign(items[loop.rounds_taken], 0)
+        count, known = writer.let(writer.view(loop.limit), *dict.fromkeys(lengths)), None
+    taken = [writer.scratch(int64, ())] if loop.counts else []
+    for view in (stacks if loop.conditional or known is None else []) + taken:
+        writer.assign(view, 0)
 
-    going = items[0] if loop.conditional else None
-    options = {"reverse": loop.reverse, "only_while": going, "interruptible": True}
-    with writer.repeat(rounds, **options) as counter:
-        for at, carry in loop.carries.items():
-            writer.views[carry.parameter] = items[at]
-            items[at].buffer.depth = len(writer.bodies) - 1
+    going = state[0] if loop.conditional else None
+    with writer.repeat(
+        count, reverse=loop.reverse, only_while=going, interruptible=True
+    ) as counter:
+        for view, carry in zip(state, loop.carries):
+            writer.views[carry.parameter] = view
+            view.buffer.depth = len(writer.bodies) - 1
         for row, sequence in loop.rows.items():
             writer.views[row] = writer.view(sequence).at(0, counter)
-        if (
-            any(loop.counter in x.inputs for x in loop.body.nodes)
-            or loop.counter in loop.body.results
-        ):
+        if any(loop.counter in x.inputs for x in body.nodes) or loop.counter in body.results:
             writer.views[loop.counter] = writer.scratch(int64, (), node=loop.counter)
             writer.assign(writer.views[loop.counter], movement.number(counter))
-        writer.destinations = {row: items[at].at(0, counter) for at, row in loop.stacks.items()}
-        _write(writer, loop.body)
-        pairs = [(items[at].at(0, counter), writer.view(row)) for at, row in loop.stacks.items()]
-        pairs += [(items[at], writer.view(carry.next)) for at, carry in loop.carries.items()]
-        writer.assign_together(pairs)
-        if loop.rounds_taken in items:
-            writer.assign(items[loop.rounds_taken], load(items[loop.rounds_taken]) + 1)
-    for view in items.values():
-        view.buffer.depth = len(writer.bodies) - 1
-    writer.items[node] = items
+        targets = [stack.at(0, counter) for stack in stacks]
+        writer.destinations = dict(zip(loop.stacks, targets))
+        _write(writer, body)
+        sources = [*loop.stacks, *(carry.next for carry in loop.carries)]
+        writer.assign_together([*zip(targets + state, map(writer.view, sources))])
+        for view in taken:
+            writer.assign(view, load(view) + 1)
+    for output, view in zip(node.siblings, state + stacks + taken):
+        writer.views[output], view.buffer.depth = view, len(writer.bodies) - 1
 
 
 def _branch(writer: Writer, node: Node) -> None:
-    branch: Branch = node.attrs["block"]
+    assert node.block is not None
     for x in node.inputs:
         writer.views[x] = writer.view(x)
-    rooms = [writer.scratch(x.dtype, x.shape, node=x) for x in branch.bodies[0].results]
-    sides = []
-    for body in branch.bodies:
+    rooms, sides = [writer.scratch(x.dtype, x.shape, node=x) for x in node.siblings], []
+    for body in node.block.bodies:
         with writer.body() as statements:
             _write(writer, body)
-            writer.assign_together([(room, writer.view(x)) for room, x in zip(rooms, body.results)])
+            writer.assign_together([*zip(rooms, map(writer.view, body.results))])
         sides.append(statements)
-    writer.add(Choose(writer.view(branch.condition), sides))
-    writer.items[node] = dict(zip(branch.read, rooms))
+    writer.add(Choose(writer.view(node.inputs[0]), sides))
+    writer.views.update(zip(node.siblings, rooms))
 
 
-def _item(writer: Writer, node: Node) -> None:
-    writer.views[node] = writer.items[node.inputs[0]][node.attrs["index"]]
-
-
-_LOWERINGS: dict[str | None, Callable[[Writer, Node], None]] = {
-    "view": movement.view,
-    "place": movement.place,
-    "concat": movement.concat,
-    "gather": movement.gather,
-    "scatter": movement.scatter,
-    "with_rows": movement.with_rows,
-    "position": movement.position,
-    "cumsum": movement.cumsum,
-    "first_places": movement.first_places,
-    "product": products.product,
-    "ufunc": products.ufunc,
-    "loop": _loop,
-    "branch": _branch,
-    "item": _item,
+_LOWERINGS: dict[p.Primitive, Callable[[Writer, Node], None]] = {
+    p.PLACE: movement.place,
+    p.CONCAT: movement.concat,
+    p.GATHER: movement.gather,
+    p.SCATTER: movement.scatter,
+    p.WITH_ROWS: movement.with_rows,
+    p.ARGMAX: movement.position,
+    p.ARGMIN: movement.position,
+    p.CUMSUM: movement.cumsum,
+    p.FIRST_PLACES: movement.first_places,
+    p.MATMUL: products.product,
+    LOOP: _loop,
+    COND: _branch,
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import primitives as p
-from ...support.dtypes import bool_, float64, int64
+from ...core.dtypes import bool_, float64, int64
 from ..program import Node
 from ..sizes import Extent
 from .ir import Expr, Store, View, constant, load
@@ -28,7 +28,7 @@ def view(writer: Writer, node: Node) -> None:
 
 def _indexed(x: View, key: tuple[Any, ...]) -> View:
     axis = 0
-    for item in p.spelt_out(key, len(x.shape)):
+    for item in p.full_key(key, len(x.shape)):
         if item is None:
             shape, strides = ((*y[:axis], z, *y[axis:]) for y, z in [(x.shape, 1), (x.strides, 0)])
             x = x._replace(shape=shape, strides=strides)
@@ -44,7 +44,7 @@ def _indexed(x: View, key: tuple[Any, ...]) -> View:
 def place(writer: Writer, node: Node) -> None:
     out = writer.room_for(node)
     writer.assign(out, 0)
-    for part, key in zip(node.inputs, node.attrs.get("keys") or [node.attrs["key"]]):
+    for part, key in zip(node.inputs, node.attrs["keys"]):
         target = _indexed(out, key)
         value = writer.operand(part, target.shape)
         writer.assign(target, load(target) + value if node.inputs[1:] else value)

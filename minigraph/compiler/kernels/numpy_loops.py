@@ -5,10 +5,12 @@ They are reached through `PyUFuncObject`, whose leading fields are part of NumPy
 
 import ctypes
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from ...support.dtypes import DType
+from ...core import DType
+from ..program import FLOAT_POWER, Node
 
 
 class _UFuncObject(ctypes.Structure):
@@ -22,6 +24,10 @@ class _UFuncObject(ctypes.Structure):
         ("data", ctypes.POINTER(ctypes.c_void_p)),
         ("ntypes", ctypes.c_int),
     )
+
+
+def ufunc_of(node: Node) -> Any:
+    return np.power if node.primitive is FLOAT_POWER else node.primitive.value
 
 
 def inner_loop(ufunc: np.ufunc, dtypes: Sequence[DType]) -> tuple[int, int] | None:

@@ -9,10 +9,11 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from ..costs import goes_to_blas
 from ..program import Node
-from ..sizes import example
-from ..traits import goes_to_blas, ufunc_of
-from .ir import Call, Product, Store, View, load
+from ..sizes import hint
+from .ir import Product, Store, UfuncCall, View, load
+from .numpy_loops import ufunc_of
 from .writer import Writer
 
 # Sums along a row that is longer than this need the care that `Map` takes over rounding.
@@ -24,7 +25,7 @@ def product(writer: Writer, node: Node) -> None:
     batch = node.shape[:-2]
     a, b = (writer.view(x).stretched((*batch, *x.shape[-2:])) for x in node.inputs)
     # A result that is computed transposed has to be copied to its place, which long sums repay.
-    may_turn = node not in writer.destinations or example(a.shape[-1]) >= _SUMS_THAT_REPAY_A_COPY
+    may_turn = node not in writer.destinations or hint(a.shape[-1]) >= _SUMS_THAT_REPAY_A_COPY
     if not batch and may_turn and _better_transposed(writer, a, b):
         out = writer.views[node] = writer.scratch(node.dtype, node.shape, (1, 0), node)
     else:
@@ -41,7 +42,7 @@ def _multiply(writer: Writer, out: View, a: View, b: View) -> None:
     if goes_to_blas(m, k, n):
         a, b = (x if 1 in x.strides else writer.packed(x) for x in (a, b))
         strides = [stride * out.dtype.itemsize for x in (a, b, out) for stride in x.strides]
-        writer.add(Call(np.matmul, (a, b, out), (1, m, k, n), (0, 0, 0, *strides)))
+        writer.add(UfuncCall(np.matmul, (a, b, out), (1, m, k, n), (0, 0, 0, *strides)))
     elif m == 1 and n != 1:
         _multiply(writer, out.T, b.T, a.T)
     elif _suits_dots(writer, a, b) and out.strides[0] == 1:
@@ -62,7 +63,7 @@ def _suits_dots(writer: Writer, a: View, b: View) -> bool:
         return False
     if n == 1:
         return k > lanes // 2
-    return bool((math.ceil(k / lanes) * 1.15 + 3) * example(n) < k * math.ceil(example(n) / lanes))
+    return bool((math.ceil(k / lanes) * 1.15 + 3) * hint(n) < k * math.ceil(hint(n) / lanes))
 
 
 def _better_transposed(writer: Writer, a: View, b: View) -> bool:
@@ -72,7 +73,7 @@ def _better_transposed(writer: Writer, a: View, b: View) -> bool:
         return False
 
     def cost(a: View, b: View) -> float:
-        m, k, n = map(example, (*a.shape, b.shape[1]))
+        m, k, n = map(hint, (*a.shape, b.shape[1]))
         packing = 0 if b.strides[1] == 1 else 3 * k * n
         return float(m * k * math.ceil(n / writer.lanes(a.dtype)) + packing)
 
@@ -86,4 +87,4 @@ def ufunc(writer: Writer, node: Node) -> None:
     views = [x if node.size == 1 else writer.packed(x) for x in views]
     views.append(writer.room_for(node))
     strides = tuple(x.dtype.itemsize for x in views)
-    writer.add(Call(ufunc_of(node), views, (node.size,), strides))
+    writer.add(UfuncCall(ufunc_of(node), views, (node.size,), strides))

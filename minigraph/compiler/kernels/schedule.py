@@ -10,10 +10,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ... import primitives as p
-from ...support.shapes import broadcast
-from ..program import Node, Program
-from ..traits import traits
-from .ir import Extents, squeezed
+from ...core.shapes import broadcast
+from ..program import Extents, Node, Program
+from .ir import squeezed
 
 # Larger loops would run out of registers, and LLVM's time grows faster than a block does.
 _MOST_IN_A_LOOP, _MOST_SCALARS = 40, 120
@@ -36,9 +35,9 @@ class Group:
 
 def domain(node: Node) -> Extents:
     """The shape of the loop that computes `node`."""
-    if traits(node).form == "map":
+    if node.primitive.form == "inline":
         return node.shape
-    return broadcast(*[x.shape for x in node.inputs]) or ()
+    return broadcast(*[x.shape for x in node.inputs]) or ()  # type: ignore[arg-type, return-value]
 
 
 def only_renames(node: Node) -> bool:
@@ -61,21 +60,21 @@ def scheduled(program: Program) -> list[Group | Node]:
     nearest: dict[Extents, Group] = {}
     scalars: list[Group] = []
     for place, node in reversed(list(enumerate(program.nodes))):
-        form = traits(node).form
+        form = "map" if node.primitive.form == "inline" else node.primitive.kind
         # What is run only for its errors, as in `group(x + 1)`, may have none to give.
-        if only_renames(node) or (form in ("map", "reduce") and not uses[node]):
+        if only_renames(node) or (form in ("map", "reduction") and not uses[node]):
             continue
-        if form not in ("map", "reduce", "check"):
+        if form not in ("map", "reduction", "check"):
             steps.append(node)
             for x in node.inputs:
                 uses[renamed(x)].append((place, None))
-            if form != "view":
+            if node.primitive.form != "view":
                 nearest = {}
             continue
 
         space, reduced = squeezed(domain(node)), _reduced_axes(node)
         first, user = min(uses[node], key=lambda use: use[0], default=(math.inf, None))
-        beside = nearest.get(space) if form == "reduce" else None
+        beside = nearest.get(space) if form == "reduction" else None
         if not space:
             latest = bisect_right(scalars, -first, key=lambda each: -each.place)
             beside = next(
@@ -91,7 +90,7 @@ def scheduled(program: Program) -> list[Group | Node]:
         else:
             group = Group(place, space)
             steps.append(group)
-            scalars += [group] * (not space)
+            scalars += [] if space else [group]
         nearest[space] = min(group, nearest.get(space, group), key=lambda each: each.place)
         group.nodes.append(node)
         group.reduced = group.reduced or reduced
@@ -113,7 +112,7 @@ def _takes(group: Group, space: Extents, reduced: tuple[int, ...]) -> bool:
 
 def _reduced_axes(node: Node) -> tuple[int, ...]:
     """Counted in the squeezed shape."""
-    if traits(node).form != "reduce":
+    if node.primitive.kind != "reduction":
         return ()
     kept = [axis for axis, size in enumerate(node.inputs[0].shape) if size != 1]
     return tuple(at for at, axis in enumerate(kept) if axis in node.attrs["axes"])

@@ -2,30 +2,16 @@
 
 import math
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from ... import primitives as p
-from ...support.dtypes import DType
-from ..program import Node
-from ..sizes import Extent, Name
-from .ir import (
-    Buffer,
-    Expr,
-    Extents,
-    Let,
-    Map,
-    Repeat,
-    Statement,
-    Store,
-    View,
-    constant,
-    dense,
-    load,
-    walk,
-)
+from ...core import DType
+from ..program import Extents, Node
+from ..sizes import Extent, Symbol
+from .ir import Buffer, Expr, Let, Map, Repeat, Statement, Store, View, constant, dense, load, walk
 from .loop_order import best_order, work
 
 
@@ -35,7 +21,6 @@ class Writer:
         self.bodies: list[list[Statement]] = [[]]
         """The statements so far of the kernel, and of each loop or branch that is still open."""
         self.views: ChainMap[Node, View] = ChainMap()
-        self.items: dict[Node, Mapping[int, View]] = {}
         self.destinations: dict[Node, View] = {}
         """Where results have to end up, so that they can be computed in place."""
         self._packed: ChainMap[View, View] = ChainMap()
@@ -128,9 +113,9 @@ class Writer:
             self.bodies += inner
         return self._packed[view]
 
-    def name(self, letter: str) -> Name:
+    def name(self, letter: str) -> Symbol:
         self._names += 1
-        return Name(f"{letter}{self._names}", 0)
+        return Symbol(f"{letter}{self._names}", 0)
 
     def let(self, view: View, *limits: Extent) -> Extent:
         """The integer at `view`. The kernel fails unless it is from 0 to each of `limits`."""
@@ -151,7 +136,7 @@ class Writer:
 
     @contextmanager
     def repeat(self, count: Extent, **options: Any) -> Iterator[Extent]:
-        """A loop round the statements written inside. It gives its counter."""
+        """A loop around the statements written inside. It gives its counter."""
         counter = self.name("i")
         with self.body() as statements:
             yield counter.size

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
-from ...core.graph import Tensor, TensorLike
+from ...core import DTypeLike, Scalar, Tensor, TensorLike
+from ...core.dtypes import float32
+from ...core.errors import InvalidArgumentError, refuse
+from ...core.graph import convert_to_tensor
 from ...ops import initializers, layers
 from ...ops.collecting import GraphKeys, get_collection
+from ...ops.graphs import name_scope
 from ...ops.initializers import Initializer
 from ...ops.layers import affine
 from ...ops.math import add_n, cast, widened
@@ -13,10 +17,7 @@ from ...ops.nn import l2_loss, relu
 from ...ops.reductions import reduce_sum
 from ...ops.scopes import variable_scope
 from ...ops.sources import constant
-from ...ops.tensors import convert_to_tensor, name_scope
 from ...support import left_out
-from ...support.dtypes import float32
-from ...support.errors import InvalidArgumentError, refuse
 
 __all__ = [
     "apply_regularization", "flatten", "fully_connected", "l1_l2_regularizer", "l1_regularizer",
@@ -35,7 +36,7 @@ def variance_scaling_initializer(
     mode: str = "FAN_IN",
     uniform: bool = False,
     seed: int | None = None,
-    dtype: Any = float32,
+    dtype: DTypeLike = float32,
 ) -> Initializer:
     """Values whose variance is about `factor` over the number of inputs, outputs or their mean."""
     scale = factor if uniform else factor * _TRUNCATION * initializers.TRUNCATED_DEVIATION**2
@@ -44,13 +45,13 @@ def variance_scaling_initializer(
 
 
 def xavier_initializer(
-    uniform: bool = True, seed: int | None = None, dtype: Any = float32
+    uniform: bool = True, seed: int | None = None, dtype: DTypeLike = float32
 ) -> Initializer:
     """Values of variance 2 / (inputs + outputs)."""
     return variance_scaling_initializer(1.0, "FAN_AVG", uniform, seed, dtype)
 
 
-def _regularizer(size: Callable[[Tensor], Tensor], scale: TensorLike, scope: str) -> Regularizer:
+def _regularizer(size: Callable[[Tensor], Tensor], scale: Scalar, scope: str) -> Regularizer:
     fixed = not isinstance(scale, Tensor)
     if fixed and not scale >= 0:
         raise InvalidArgumentError(f"A regularizer's scale is 0 or more, not {scale}.")
@@ -66,18 +67,18 @@ def _regularizer(size: Callable[[Tensor], Tensor], scale: TensorLike, scope: str
     return penalty
 
 
-def l1_regularizer(scale: TensorLike, scope: str | None = None) -> Regularizer:
+def l1_regularizer(scale: Scalar, scope: str | None = None) -> Regularizer:
     """The function scale * sum(|weights|). With a scale of 0 it gives None."""
     return _regularizer(lambda w: reduce_sum(abs(w)), scale, scope or "l1_regularizer")
 
 
-def l2_regularizer(scale: TensorLike, scope: str | None = None) -> Regularizer:
+def l2_regularizer(scale: Scalar, scope: str | None = None) -> Regularizer:
     """The function scale * sum(weights ** 2) / 2. With a scale of 0 it gives None."""
     return _regularizer(l2_loss, scale, scope or "l2_regularizer")
 
 
 def l1_l2_regularizer(
-    scale_l1: TensorLike = 1.0, scale_l2: TensorLike = 1.0, scope: str | None = None
+    scale_l1: Scalar = 1.0, scale_l2: Scalar = 1.0, scope: str | None = None
 ) -> Regularizer:
     """The sum of the two."""
     parts = [l1_regularizer(scale_l1), l2_regularizer(scale_l2)]
@@ -114,7 +115,7 @@ def fully_connected(
     weights_regularizer: Regularizer | None = None,
     biases_initializer: Any = initializers.zeros_initializer,
     biases_regularizer: Regularizer | None = None,
-    reuse: Any = None,
+    reuse: object = None,
     variables_collections: None = None,
     outputs_collections: None = None,
     trainable: bool = True,

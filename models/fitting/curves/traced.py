@@ -7,16 +7,16 @@ curve short of the answer.
 import math
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import minigraph as mg
+from minigraph.autodiff.rowwise import RowWise, row_slopes
 from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
-from .rowwise import NotRowWise, RowWise
 
 _MOST_KEPT, _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 32, 2_000, 2**14
 # Up to this many rows, a whole fit takes less time than a plan would save.
@@ -64,37 +64,31 @@ def _one_for_each_row(values: Array, x: Array) -> Array:
     return values
 
 
-class Planned:
-    """Any formula, on any number of rows, as a Session runs it."""
+class Traced:
+    """A formula and its slopes. On many rows, or if it mixes them, a Session runs them."""
 
-    def __init__(self, f: Formula, count: int, row_shape: tuple[int, ...], by_rows: bool) -> None:
-        with mg.Graph().as_default() as graph:
-            x = placeholder_for(row_shape)
-            point = mg.placeholder(mg.float64, [count], name="parameters")
-            parameters = mg.unstack(point)
-            if by_rows:
-                # If each row has its own copy of the parameters, one backward pass does them all.
-                zeros = mg.zeros_like(x[:, 0] if row_shape else x)
-                parameters = [parameter + zeros for parameter in parameters]
-                y = apply(f, x, parameters)
-                slopes = mg.gradients(y, parameters, unconnected_gradients="zero")
-            else:
-                y = apply(f, x, parameters)
-                slopes = [mg.jvp(y, parameter, 1.0) for parameter in parameters]
-            both = mg.stack([y, *slopes])
-        # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
-        self._run = mg.Session(graph=graph, kernels="never").make_callable(both, [x, point])
+    def __init__(self, x: mg.Tensor, parameters: list[mg.Tensor], y: mg.Tensor, few: bool) -> None:
+        slopes = row_slopes(y, parameters)
+        results = [y, *(slopes or [mg.jvp(y, parameter, 1.0) for parameter in parameters])]
+        self._row_wise = RowWise(x, parameters, results) if few and slopes else None
+        if self._row_wise is None:
+            # Were it to move to kernels after enough fits, a fit's last bits would depend on
+            # others.
+            session = mg.Session(graph=x.graph, kernels="never")
+            self._planned = session.make_callable(results, [x, *parameters])
 
     def on(self, x: Array) -> Curve:
+        run = self._row_wise.on(x) if self._row_wise else lambda point: self._planned(x, *point)
+
         def curve(point: Array) -> Array:
-            both: Array = self._run(x, point)
-            _one_for_each_row(both[0], x)
+            results = run(point)
+            both = np.empty((len(results), len(x)))
+            _one_for_each_row(results[0], x)
+            for row, value in enumerate(results):
+                both[row] = value
             return both
 
         return curve
-
-
-Traced = Planned | RowWise
 
 
 def curve_on(traced: Traced, x: Array) -> Curve:
@@ -139,20 +133,14 @@ class _Tracer(threading.local):
             inputs, start = self.inputs[count, row_shape], len(self.graph.nodes)
             y = apply(f, inputs[0], inputs[1:])
         nodes = self.graph.nodes[start:]
-        spelt = _spelt_out(inputs, nodes, y)
+        described = _structure(inputs, nodes, y)
 
-        def made() -> Traced:
-            by_rows = _goes_by_rows(inputs[1:], nodes)
-            if few and by_rows and y.dims == (None,):
-                with suppress(NotRowWise):
-                    return RowWise(inputs[0], inputs[1:], y, start)
-            return Planned(f, count, row_shape, by_rows)
-
-        if spelt is None:
+        made = partial(Traced, inputs[0], inputs[1:], y, few)
+        if described is None:
             # Its constants may be large, and the graph would hold on to them.
             self.graph, self.inputs = mg.Graph(), {}
             return made()
-        key = (count, row_shape, few, spelt)
+        key = (count, row_shape, few, described)
         if key not in self.kept:
             if len(self.kept) >= _MOST_KEPT:
                 del self.kept[next(iter(self.kept))]
@@ -163,39 +151,28 @@ class _Tracer(threading.local):
 trace = _Tracer().trace
 
 
-def _spelt_out(inputs: list[mg.Tensor], nodes: list[mg.Tensor], y: mg.Tensor) -> Any:
+def _structure(inputs: list[mg.Tensor], nodes: list[mg.Tensor], y: mg.Tensor) -> Any:
     """A value that is equal for two graphs only if they compute alike, or None if none is cheap."""
     places = {node: at for at, node in enumerate(inputs + nodes)}
 
-    def spelt(item: Any) -> Any:
+    def described(item: Any) -> Any:
         if isinstance(item, mg.Tensor):
             return "node", places[item]
         if isinstance(item, np.ndarray) and item.nbytes <= _LARGEST_CONSTANT:
             return item.dtype, item.shape, item.tobytes()
         if isinstance(item, tuple):
-            return type(item), *map(spelt, item)
+            return type(item), *map(described, item)
         if isinstance(item, slice):
-            return slice, spelt((item.start, item.stop, item.step))
+            return slice, described((item.start, item.stop, item.step))
         if isinstance(item, int | str | np.dtype | None) or item is ...:
             return item
         raise LookupError
 
     try:
         steps = [
-            (x.primitive, *map(places.__getitem__, x.inputs), *map(spelt, x.attrs.items()))
+            (x.primitive, *map(places.__getitem__, x.inputs), *map(described, x.attrs.items()))
             for x in nodes
         ]
         return places[y], *steps
     except LookupError:
         return None
-
-
-def _goes_by_rows(parameters: list[mg.Tensor], nodes: list[mg.Tensor]) -> bool:
-    """Whether only elementwise ops lie between the parameters and the result."""
-    affected = set(parameters)
-    for node in nodes:
-        if not affected.isdisjoint(node.inputs + node.size_inputs):
-            if node.primitive.kind != "elementwise" or node.attrs or node.shape.ndims not in (0, 1):
-                return False
-            affected.add(node)
-    return True

@@ -45,11 +45,11 @@ def fenced_step(session, fetches, feed, fences):
     kernel, rows = session.plan(fetches, feed), len(next(iter(feed.values())))
     if kernel.kind != "kernel":
         pytest.skip("an empty tensor splits this step between kernels and NumPy code")
-    program, sizes = kernel.program, [rows] * len(kernel.program.names)
-    shapes = formula([x.shape for x in program.results], program.names)(*sizes)
+    program, sizes = kernel.program, [rows] * len(kernel.program.symbols)
+    shapes = formula([x.shape for x in program.results], program.symbols)(*sizes)
     results = [fences.array(np.zeros(shape, x.dtype)) for shape, x in zip(shapes, program.results)]
     feeds = [fences.array(value) for value in feed.values()]
-    sweep = kernel.sweep(sizes, feeds, [None] * len(feeds), rows, results, [0] * len(results))
+    sweep = kernel.sweep(sizes, feeds, [0] * len(feeds), rows, results, [0] * len(results))
     sweep.scratch[8:] = GUARD
     assert sweep(0, 1, 0, 1, 0) == 1
     blocks = sorted(sweep.module.scratch.every_block(*sizes))

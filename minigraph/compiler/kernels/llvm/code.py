@@ -4,7 +4,9 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from ....support.dtypes import DType, uint8
+import numpy as np
+
+from ....core import DType
 
 Index: TypeAlias = int | str
 """An i64: a number, or the name of a value."""
@@ -137,8 +139,8 @@ class Code:
         carried: Sequence[tuple[Any, str]] = (),
         unroll: int = 1,
     ) -> list[str]:
-        """Calls `body(counter, values)` for the text of a round. It gives the next `carried`
-        values, and this returns the last. A loop of up to `unroll` rounds is written out."""
+        """Calls `body(counter, values)` for the text of an iteration. It gives the next `carried`
+        values, and this returns the last. A loop of up to `unroll` iterations is written out."""
         values = [value for _, value in carried]
         known = isinstance(start, int) and isinstance(stop, int)
         if isinstance(start, int) and isinstance(stop, int) and stop - start <= step * unroll:
@@ -195,7 +197,7 @@ class Code:
     def load(self, kind: Vector, pointer: str, stride: Index = 1) -> str:
         size = kind.dtype.itemsize
         if kind.dtype.kind == "b":
-            byte = Vector(uint8, kind.lanes)
+            byte = Vector(np.dtype(np.uint8), kind.lanes)
             return self.let(f"icmp ne {byte} {self.load(byte, pointer, stride)}, {byte.literal(0)}")
         if stride == 1 or kind.lanes == 1:
             return self.let(f"load {kind}, ptr {pointer}, align {size}")
@@ -223,7 +225,7 @@ class Code:
     def store(self, kind: Vector, value: str, pointer: str, stride: Index = 1) -> None:
         size = kind.dtype.itemsize
         if kind.dtype.kind == "b":
-            byte = Vector(uint8, kind.lanes)
+            byte = Vector(np.dtype(np.uint8), kind.lanes)
             self.store(byte, self.let(f"zext {kind} {value} to {byte}"), pointer, stride)
         elif stride == 1 or kind.lanes == 1:
             self.do(f"store {kind} {value}, ptr {pointer}, align {size}")

@@ -3,7 +3,7 @@ overflow: no fast-math flag is set, and integers wrap."""
 
 from collections.abc import Callable
 
-from ....support.dtypes import bool_
+from ....core.dtypes import bool_
 from ..functions import EXPANSIONS
 from ..ir import Expr, walk
 from .code import Code, Vector

@@ -8,15 +8,15 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any, NamedTuple
 
-from ....support.errors import InvalidArgumentError
-from ....support.recent import Recent
+from ....core.errors import InvalidArgumentError
+from ....support.caches import LRUCache
 from ...compiling import lock, undisturbed
 
 # Code that has fallen out of use is freed by the next compile. In a finalizer, that could swallow
 # a Ctrl-C, and would not hold the lock.
 _parts_of: dict[weakref.ref["Compiled"], ExitStack] = {}
 _unused: list[weakref.ref["Compiled"]] = []
-_compiled: Recent["Compiled"] = Recent(32)
+_compiled: LRUCache["Compiled"] = LRUCache(32)
 _MOST_LINES = 10_000
 
 

@@ -8,28 +8,28 @@ from itertools import accumulate as running_sums
 
 import numpy as np
 
-from ....support.dtypes import bool_, int64
-from ....support.numerics import SHORT_SUM
-from ...sizes import example
+from ....core.dtypes import bool_, int64
+from ....core.rules import SHORT_SUM
+from ...sizes import hint
 from ..ir import Expr, Map, View
 from ..loop_order import Axis, merged_axes, work
 from .code import Index, Vector
 from .elements import Elements, cast
-from .places import Stretch, Surroundings, stretches
+from .places import LoopContext, Stretch, stretches
 from .sums import Total, accumulate
 
-# A round of a loop takes several vectors if that keeps it within this many instructions.
-_SMALL_ROUND = 40
+# An iteration of a loop takes several vectors if that keeps it within this many instructions.
+_SMALL_ITERATION = 40
 
 
-def write_map(around: Surroundings, loop: Map) -> None:
+def write_map(around: LoopContext, loop: Map) -> None:
     _MapWriter(around, loop).write()
 
 
 class _MapWriter:
     """`at` is always a list of each view's offset so far."""
 
-    def __init__(self, around: Surroundings, loop: Map) -> None:
+    def __init__(self, around: LoopContext, loop: Map) -> None:
         self.around, self.code, self.loop = around, around.code, loop
         leaves = [x for x in loop.values if x.op in ("load", "place")]
         self.views = list(
@@ -71,7 +71,7 @@ class _MapWriter:
         }
 
     def _lanes_and_vectors(self) -> tuple[int, int]:
-        """How wide a vector is, and how many a round takes."""
+        """How wide a vector is, and how many an iteration takes."""
         values, size = self.loop.values, self.along.size
         floats = [x.dtype.itemsize for x in values if x.dtype.kind == "f"]
         lanes = self.around.vector_bytes // max(floats or [4, *(x.dtype.itemsize for x in values)])
@@ -82,8 +82,8 @@ class _MapWriter:
             return lanes, min(-(-size // lanes), self.around.registers // 2)
         # Sums wait on each other, so several at a time pay. Elsewhere it only saves counting.
         pays = self.reductions or (isinstance(size, int) and each < 8)
-        enough = isinstance(size, int) or example(size) >= 8 * lanes
-        return lanes, max(1, min(4, _SMALL_ROUND // each)) if pays and enough else 1
+        enough = isinstance(size, int) or hint(size) >= 8 * lanes
+        return lanes, max(1, min(4, _SMALL_ITERATION // each)) if pays and enough else 1
 
     def write(self) -> None:
         self._over_kept(self.kept, [0] * len(self.views))
@@ -112,10 +112,13 @@ class _MapWriter:
     def _keep_along(
         self, stretch: Stretch, outer: Sequence[Index]
     ) -> Callable[[Index, list[str]], None]:
-        def one_round(counter: Index, _: list[str]) -> None:
+        def iteration(counter: Index, _: list[str]) -> None:
             at, totals = self._advanced(outer, self.along, counter), self._totals(stretch.widths)
             found = self._over_summed(
-                self.summed, at, totals, lambda at, so_far: self._round(stretch.widths, at, so_far)
+                self.summed,
+                at,
+                totals,
+                lambda at, so_far: self._iteration(stretch.widths, at, so_far),
             )
             places = [x for x in self._each_vector(stretch.widths, at) for _ in self.reductions]
             for store, total, value, place in zip(
@@ -123,7 +126,7 @@ class _MapWriter:
             ):
                 self._store(store.view, total.kind, value, place)
 
-        return one_round
+        return iteration
 
     def _reduce_along(self, outer: Sequence[Index]) -> None:
         code, count = self.code, len(self.reductions)
@@ -141,7 +144,7 @@ class _MapWriter:
                     (s.start, s.stop, s.step),
                     1 if last else self.around.most(self.along.size) / s.step,
                     totals,
-                    lambda i, x: self._round(s.widths, self._advanced(at, self.along, i), x),
+                    lambda i, x: self._iteration(s.widths, self._advanced(at, self.along, i), x),
                     SHORT_SUM,
                 )
                 return self._joined(totals, so_far, found)
@@ -221,7 +224,7 @@ class _MapWriter:
             self.around.held[view.buffer] = value
         self.code.store(stored, value, self._address(number, at), self.steps[number])
 
-    def _round(
+    def _iteration(
         self, widths: Sequence[int], outer: Sequence[Index], so_far: list[str] | None
     ) -> list[str]:
         """One vector of each width. Returns the totals with their terms taken in."""

@@ -2,15 +2,15 @@
 
 import math
 
-from ...sizes import Extent, example
+from ...sizes import Extent, hint
 from ..ir import (
     Buffer,
-    Call,
     Choose,
     Map,
     Product,
     Repeat,
     Statement,
+    UfuncCall,
     dense,
     every_statement,
     views_of,
@@ -30,14 +30,14 @@ def is_small(loop: Map) -> bool:
 
 
 def carried_scalars(repeat: Repeat) -> list[Buffer]:
-    """The scalars that one round of a loop leaves for the next, and that can stay in registers.
-    They are stored too, but waiting for them to come back from memory would slow each round."""
+    """The scalars that one iteration of a loop leaves for the next, and that can stay in registers.
+    They are stored too, but waiting for them to come back from memory would slow each iteration."""
     if sum(map(length, repeat.body)) > MOST_LINES and len(repeat.body) > 1:
         return []
     plain = [x for x in repeat.body if isinstance(x, Map) and math.prod(x.shape) == 1]
     others = [x for x in every_statement(repeat.body) if not any(x is y for y in plain)]
     written = [store.view for x in others if isinstance(x, Map) for store in x.stores]
-    written += [view for x in others if isinstance(x, Product | Call) for view in views_of(x)]
+    written += [view for x in others if isinstance(x, Product | UfuncCall) for view in views_of(x)]
     elsewhere = {view.buffer for view in written}
     read: set[Buffer] = set()
     carried: dict[Buffer, bool] = {}
@@ -55,7 +55,7 @@ def is_long_copy(loop: Map) -> bool:
         return False
     target, value, _ = loop.stores[0]
     plain = value.op == "load" and value.data.strides == target.strides == dense(loop.shape)
-    return plain and example(math.prod(loop.shape)) >= LONG_AXIS
+    return plain and hint(math.prod(loop.shape)) >= LONG_AXIS
 
 
 def length(statement: Statement) -> int:
@@ -71,10 +71,10 @@ def operations(statement: Statement) -> Extent:
             return (math.prod(statement.shape) + 3) * (work(statement.values) + 1)
         case Product():
             return math.prod(statement.a.shape) * statement.b.shape[1]
-        case Call():
+        case UfuncCall():
             return 4 * math.prod(statement.sizes)
         case Repeat() if not statement.interruptible:
-            return statement.count * sum(map(operations, statement.body))
+            return statement.times * sum(map(operations, statement.body))
         case Choose():
             return sum(operations(x) for body in statement.bodies for x in body)
     return 1

@@ -10,7 +10,7 @@ from .code import Code, Index
 LONG_AXIS = 256
 
 
-class Surroundings(Protocol):
+class LoopContext(Protocol):
     code: Code
     vector_bytes: int
     registers: int
@@ -29,7 +29,7 @@ class Surroundings(Protocol):
 
 
 class Stretch(NamedTuple):
-    """Part of an axis. Each round of its loop takes one vector of each of these `widths`."""
+    """Part of an axis. Each iteration of its loop takes one vector of each of these `widths`."""
 
     start: Index
     stop: Index
@@ -41,14 +41,14 @@ class Stretch(NamedTuple):
 
 
 def fixed_stretches(size: int, lanes: int, together: int) -> list[Stretch]:
-    """Covers an axis with `together` vectors a round, and what is left with one narrower round."""
+    """Covers an axis with `together` vectors an iteration, and the rest with a narrower one."""
     whole = size - size % (lanes * together)
     vectors, odd = divmod(size - whole, lanes)
     rest = Stretch(whole, size, (lanes,) * vectors + (odd,) * bool(odd))
     return [x for x in (Stretch(0, whole, (lanes,) * together), rest) if x.start != x.stop]
 
 
-def stretches(around: Surroundings, size: Extent, lanes: int, together: int) -> list[Stretch]:
+def stretches(around: LoopContext, size: Extent, lanes: int, together: int) -> list[Stretch]:
     """Covers an axis of any size, which may end in a loop of scalars."""
     if isinstance(size, int) and size < LONG_AXIS:
         return fixed_stretches(size, lanes, together)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ....support.numerics import LONG_PRODUCT
+from ....core.rules import LONG_PRODUCT
 from ...sizes import Extent
 from ..ir import Product, View
 from .code import Code, Index, Vector
-from .places import Stretch, Surroundings, fixed_stretches, stretches
+from .places import LoopContext, Stretch, fixed_stretches, stretches
 from .sums import Total, accumulate
 
 
 class _Matrix:
-    def __init__(self, around: Surroundings, view: View) -> None:
+    def __init__(self, around: LoopContext, view: View) -> None:
         self.code, self.itemsize = around.code, view.dtype.itemsize
         self.start, self.strides = around.pointer(view), [*map(around.any_index, view.strides)]
 
@@ -45,11 +45,11 @@ def panels(product: Product, vector_bytes: int, registers: int) -> list[Product]
     return [Product(out.cut(*x), a, b.cut(*x), False, y.widths) for x, y in zip(cuts, parts)]
 
 
-def write_product(around: Surroundings, product: Product) -> None:
+def write_product(around: LoopContext, product: Product) -> None:
     (_by_dots if product.by_dots else _by_rows)(around, product)
 
 
-def _by_rows(around: Surroundings, product: Product) -> None:
+def _by_rows(around: LoopContext, product: Product) -> None:
     """Vectors run along the rows of b, and each is multiplied by elements of a few rows of a."""
     code, dtype = around.code, product.out.dtype
     out, a, b = (_Matrix(around, view) for view in product[:3])
@@ -90,7 +90,9 @@ def _by_rows(around: Surroundings, product: Product) -> None:
     if not product.widths:
         parts = stretches(around, n, lanes, 2)
     else:
-        parts = [Stretch(0, n if n == sum(product.widths) else around.any_index(n), product.widths)]
+        parts = [
+            Stretch(0, int(n) if n == sum(product.widths) else around.any_index(n), product.widths)
+        ]
     for stretch in parts:
         height = _rows_high(m, len(stretch.widths), around.registers)
 
@@ -118,11 +120,11 @@ def _rows_high(m: Extent, wide: int, registers: int) -> int:
     )
 
 
-def _by_dots(around: Surroundings, product: Product) -> None:
+def _by_dots(around: LoopContext, product: Product) -> None:
     """Vectors run along the sums, for a vector's worth of rows of a at a time."""
     code, dtype = around.code, product.out.dtype
     out, a, b = (_Matrix(around, view) for view in product[:3])
-    (m, k), n = product.a.shape, product.b.shape[1]
+    m, k, n = product.a.shape[0], int(product.a.shape[1]), product.b.shape[1]
     lanes = min(around.vector_bytes // dtype.itemsize, 1 << (k - 1).bit_length())
     kind, zero = Vector(dtype, lanes), Vector(dtype, lanes).literal(0)
 

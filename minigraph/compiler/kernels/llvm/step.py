@@ -13,18 +13,18 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ....support.dtypes import int64
-from ...sizes import Extent, Name, Size
+from ....core.dtypes import int64
+from ...sizes import Extent, Polynomial, Symbol
 from ..buffers import SCALAR, Scratch
 from ..ir import (
     Buffer,
-    Call,
     Choose,
     Let,
     Map,
     Product,
     Repeat,
     Statement,
+    UfuncCall,
     View,
     every_statement,
 )
@@ -40,28 +40,30 @@ from .products import panels, write_product
 
 # Loops look for a Ctrl-C after about this many operations on elements.
 _BETWEEN_POLLS = 120_000_000
+_WRITERS = {Map: "_map", Product: "_product", UfuncCall: "_ufunc_call", Let: "_let"}
+_WRITERS |= {Repeat: "_repeat", Choose: "_choose"}
 _MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
 
 
 class Module:
-    """`most_rows` is a number that no named size will be above."""
+    """`most_rows` is a number that no symbolic size will be above."""
 
     def __init__(
         self,
         statements: Sequence[Statement],
-        names: Sequence[Name],
+        symbols: Sequence[Symbol],
         machine: Machine,
         most_rows: float,
     ) -> None:
-        self.machine, self.names, self.most_rows = machine, names, most_rows
-        self.count, self.steps_taken = Name("steps", 1), Name("step", 0)
+        self.machine, self.symbols, self.most_rows = machine, symbols, most_rows
+        self.count, self.steps_taken = Symbol("steps", 1), Symbol("step", 0)
         steps = Repeat(self.steps_taken, self.count.size, list(statements))
         every = list(every_statement([steps]))
         local = [x[0] for x in every if isinstance(x, Let | Repeat)]
         # The first cell of the scratch memory counts the work since the last poll, and the second
         # is the number of the step.
         self.cells = {name: SCALAR * (at + 1) for at, name in enumerate(local)}
-        self.scratch = Scratch(statements, names, SCALAR * (len(local) + 1))
+        self.scratch = Scratch(statements, symbols, SCALAR * (len(local) + 1))
         self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
@@ -70,10 +72,10 @@ class Module:
         self._addresses = [array.ctypes.data for _, array in self.arrays.values()]
 
     def table(self, *sizes: int) -> tuple[int, list[int]]:
-        """The scratch bytes, and `fixed`: the sizes, each shelf's start and pitch, and the address
+        """The scratch bytes, and `fixed`: the sizes, each pool's start and pitch, and the address
         of each constant and variable."""
-        nbytes, shelves = self.scratch.layout(*sizes)
-        return nbytes, [*sizes, *shelves, *self._addresses]
+        nbytes, pools = self.scratch.layout(*sizes)
+        return nbytes, [*sizes, *pools, *self._addresses]
 
     def defined(self, text: str) -> str:
         return self._functions.setdefault(text, f"@f{len(self._functions)}")
@@ -84,7 +86,7 @@ class Module:
 
 
 class _Function:
-    """What a loop is written inside. See `places.Surroundings`."""
+    """What a loop is written inside. See `places.LoopContext`."""
 
     def __init__(self, module: Module) -> None:
         self.module, self.code = module, Code(module.declarations)
@@ -92,9 +94,9 @@ class _Function:
         self.held: dict[Buffer, str] = {}
 
     def most(self, size: Extent) -> float:
-        if not isinstance(size, Size):
+        if not isinstance(size, Polynomial):
             return float(size)
-        if not size.names <= set(self.module.names):
+        if not size.symbols <= set(self.module.symbols):
             return math.inf
         rows = self.module.most_rows
         return float(sum(k * rows ** len(names) for names, k in size.terms.items() if k > 0))
@@ -106,13 +108,13 @@ class _Callee(_Function):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.passed: list[View | Extent] = []
-        self._names: dict[View | Size, str] = {}
+        self._names: dict[View | Polynomial, str] = {}
 
     def _parameter(self, thing: View | Extent) -> str:
         self.passed.append(thing)
         return f"%p{len(self.passed) - 1}"
 
-    def _named(self, thing: View | Size) -> str:
+    def _named(self, thing: View | Polynomial) -> str:
         if thing not in self._names:
             self._names[thing] = self._parameter(thing)
         return self._names[thing]
@@ -121,7 +123,7 @@ class _Callee(_Function):
         return self._named(view)
 
     def index(self, size: Extent) -> Index:
-        return self._named(size) if isinstance(size, Size) else int(size)
+        return self._named(size) if isinstance(size, Polynomial) else int(size)
 
     def any_index(self, size: Extent) -> Index:
         return self.index(size) if size in (0, 1) else self._parameter(size)
@@ -131,7 +133,7 @@ class _Caller(_Function):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self._known: dict[Any, Index] = {}
-        self._local: dict[Name, Index] = {}
+        self._local: dict[Symbol, Index] = {}
         self._inside_a_loop = False
 
     def function(self, statements: Sequence[Statement]) -> str:
@@ -155,17 +157,17 @@ class _Caller(_Function):
     def _cell(self, offset: Index) -> str:
         return self.code.moved(self._entry("%arguments", 0, "ptr"), offset, 1)
 
-    def _value_of(self, name: Name) -> Any:
+    def _value_of(self, name: Symbol) -> Any:
         if name in self._local:
             return self._local[name]
         if name is self.module.count:
             return self._entry("%arguments", 1, "i64")
         if name in self.module.cells:
             return self.code.let(f"load i64, ptr {self._cell(self.module.cells[name])}")
-        return self._entry("%fixed", self.module.names.index(name), "i64")
+        return self._entry("%fixed", self.module.symbols.index(name), "i64")
 
     def index(self, size: Extent) -> Index:
-        if not isinstance(size, Size):
+        if not isinstance(size, Polynomial):
             return int(size)
         total: Index = 0
         for names, factor in size.terms.items():
@@ -178,27 +180,27 @@ class _Caller(_Function):
 
     def pointer(self, view: View) -> str:
         module, code, buffer = self.module, self.code, view.buffer
-        scratch, sizes = module.scratch, len(module.names)
+        scratch, sizes = module.scratch, len(module.symbols)
         if buffer.argument is not None:
             first = self._entry("%arguments", 2 * buffer.argument + 2, "ptr")
             pitch = self._entry("%arguments", 2 * buffer.argument + 3, "i64")
             start = code.moved(first, code.times(self._value_of(module.steps_taken), pitch), 1)
         elif buffer.array is not None:
             at = module.arrays.setdefault(id(buffer.array), (len(module.arrays), buffer.array))[0]
-            slot = code.moved("%fixed", sizes + 2 * scratch.shelves + at, 8)
+            slot = code.moved("%fixed", sizes + 2 * scratch.pools + at, 8)
             start = code.let(f"load ptr, ptr {slot}, !invariant.load !{{}}")
         elif buffer in scratch.offsets:
             start = self._cell(scratch.offsets[buffer])
         else:
-            shelf, place = scratch.shelved[buffer]
-            first, pitch = (self._entry("%fixed", sizes + 2 * shelf + x, "i64") for x in (0, 1))
+            pool, place = scratch.pooled[buffer]
+            first, pitch = (self._entry("%fixed", sizes + 2 * pool + x, "i64") for x in (0, 1))
             start = self._cell(code.plus(first, code.times(pitch, place)))
         return code.moved(start, self.index(view.offset), buffer.dtype.itemsize)
 
     def _write(self, statements: Sequence[Statement]) -> None:
         if sum(map(length, statements)) <= MOST_LINES or len(statements) == 1:
             for statement in statements:
-                getattr(self, f"_{type(statement).__name__.lower()}")(statement)
+                getattr(self, _WRITERS[type(statement)])(statement)
             return
         parts: list[list[Statement]] = [[]]
         lines = 0
@@ -236,7 +238,7 @@ class _Caller(_Function):
         arguments = [f"{kind} {value}" for kind, value in zip(kinds, values)]
         self.code.call(self.module.defined(text), arguments, can_fail)
 
-    def _call(self, call: Call) -> None:
+    def _ufunc_call(self, call: UfuncCall) -> None:
         """NumPy's `void loop(char **arrays, npy_intp *sizes, npy_intp *strides, void *data)`."""
         code, lists = self.code, []
         function, data = inner_loop(call.ufunc, [x.dtype for x in call.views]) or (0, 0)
@@ -252,7 +254,7 @@ class _Caller(_Function):
         arguments = ", ".join(f"ptr {x}" for x in (*lists, f"inttoptr (i64 {data} to ptr)"))
         code.do(f"call void inttoptr (i64 {function} to ptr)({arguments})")
 
-    def _define(self, name: Name, value: Index) -> None:
+    def _define(self, name: Symbol, value: Index) -> None:
         self._local[name] = value
         self.code.do(f"store i64 {value}, ptr {self._cell(self.module.cells[name])}")
 
@@ -265,14 +267,14 @@ class _Caller(_Function):
         self._define(let.name, value)
 
     def _repeat(self, repeat: Repeat) -> None:
-        code, count, done = self.code, self.index(repeat.count), self.code.fresh("b")
+        code, count, done = self.code, self.index(repeat.times), self.code.fresh("b")
         outer = self._inside_a_loop, self.held
         self._inside_a_loop = (
             not repeat.interruptible and repeat.counter is not self.module.steps_taken
         )
         scalars = carried_scalars(repeat)
 
-        def one_round(at: Index, values: list[str]) -> list[str]:
+        def iteration(at: Index, values: list[str]) -> list[str]:
             self.held = dict(zip(scalars, values))
             if repeat.only_while is not None:
                 going, onward = self._test(repeat.only_while), code.fresh("b")
@@ -287,7 +289,7 @@ class _Caller(_Function):
 
         kinds = [Vector(buffer.dtype) for buffer in scalars]
         starts = [code.load(x, self.pointer(View(y, (), ()))) for x, y in zip(kinds, scalars)]
-        code.loop(0, count, 1, one_round, list(zip(kinds, starts)))
+        code.loop(0, count, 1, iteration, list(zip(kinds, starts)))
         code.do(f"br label %{done}")
         code.enter(done)
         self._inside_a_loop, self.held = outer

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....core.dtypes import float32, float64
 from ....primitives import lowest_and_highest
-from ....support.dtypes import float32, float64
 from .code import Code, Index, Vector
 from .elements import Elements, cast
 
@@ -49,7 +49,7 @@ def accumulate(
     run: int,
     unroll: int = 1,
 ) -> list[str]:
-    """The totals after a loop over `span`. Every `run` rounds, float32 sums move to float64."""
+    """The totals after a loop over `span`. Every `run` iterations, float32 sums move to float64."""
     start, stop, step = span
     empty = [(x.kind, x.kind.literal(x.nothing)) for x in totals]
     narrow = [x.kind.dtype == float32 and x.combine is np.add for x in totals]

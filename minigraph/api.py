@@ -1,0 +1,99 @@
+"""The public names of `minigraph`. Most of TF1's vocabulary loads only when it is first used."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import train as train
+from .core.graph import convert_to_tensor as convert_to_tensor
+from .core.graph import placeholder as placeholder
+from .core.shapes import TensorShape as TensorShape
+from .core.tensor import Operation as Operation
+from .core.tensor import Tensor as Tensor
+from .core.variable import Variable as Variable
+from .ops.arrays import *
+from .ops.collecting import *
+from .ops.gradients import *
+from .ops.graphs import *
+from .ops.math import *
+from .ops.reductions import *
+from .ops.sources import *
+from .ops.state import *
+from .session.session import InteractiveSession as InteractiveSession
+from .session.session import Session as Session
+from .session.session import get_default_session as get_default_session
+from .support import errors as errors
+from .support import lazy as _lazy
+from .support.errors import DivergenceError as DivergenceError
+from .support.errors import MinigraphError as MinigraphError
+
+float16, float32, float64 = np.dtype("float16"), np.dtype("float32"), np.dtype("float64")
+int8, int16, int32, int64 = (
+    np.dtype("int8"),
+    np.dtype("int16"),
+    np.dtype("int32"),
+    np.dtype("int64"),
+)
+uint8, bool, string = np.dtype("uint8"), np.dtype("bool"), np.dtype("object")
+
+# The rest loads at first use. Type checkers read these lines, and Python the call below them.
+if TYPE_CHECKING:
+    from . import summary as summary
+    from .drawing import draw as draw
+    from .gradcheck import assert_gradients as assert_gradients
+    from .gradcheck import check_gradients as check_gradients
+    from .ops import layers as layers
+    from .ops import losses as losses
+    from .ops import nn as nn
+    from .ops.branches import *
+    from .ops.clipping import *
+    from .ops.contraction import *
+    from .ops.custom import custom_gradient as custom_gradient
+    from .ops.dependencies import *
+    from .ops.derivatives import hessians as hessians
+    from .ops.derivatives import jacobian as jacobian
+    from .ops.initializers import *
+    from .ops.linalg import *
+    from .ops.loops import *
+    from .ops.random import *
+    from .ops.scopes import *
+    from .ops.selection import *
+    from .ops.special import *
+    from .session.config import *
+    from .summary.by_hand import Summary as Summary
+    from .tf1 import app as app
+    from .tf1 import compat as compat
+    from .tf1 import contrib as contrib
+    from .tf1 import flags as flags
+    from .tf1 import initializers as initializers
+    from .tf1 import linalg as linalg
+    from .tf1 import logging as logging
+    from .tf1 import math as math
+    from .tf1 import random as random
+
+_MODULES = [
+    *("support.errors", "ops.layers", "ops.losses", "ops.nn", "tf1.compat", "tf1.contrib"),
+    *("tf1.app", "tf1.flags", "tf1.initializers", "tf1.linalg", "tf1.logging"),
+    *("tf1.math", "tf1.random"),
+]
+__getattr__ = _lazy.loader(
+    __name__,
+    {
+        "drawing": "draw",
+        "gradcheck": "assert_gradients check_gradients",
+        "ops.branches": "case cond",
+        "ops.custom": "custom_gradient",
+        "ops.derivatives": "hessians jacobian",
+        "ops.loops": "foldl foldr map_fn scan while_loop",
+        "ops.dependencies": "Assert control_dependencies",
+        "summary": "summary",
+        "summary.by_hand": "Summary",
+        "train": "train",
+        **{path: path.rpartition(".")[2] for path in _MODULES},
+    },
+    whole=[
+        *("ops.linalg", "ops.random", "ops.initializers", "ops.scopes", "ops.special"),
+        *("session.config", "ops.selection", "ops.clipping", "ops.contraction"),
+    ],
+)
+ALIASES = _lazy.Aliases("minigraph", {path.rpartition(".")[2] for path in _MODULES}.__contains__)

@@ -1,0 +1,87 @@
+"""The slopes of a formula that works row by row, and a way to run it that needs no planning.
+
+Its gradient by a scalar parameter is a sum over the rows, and the terms of that sum are a column of
+its Jacobian. So one backward pass without its sums gives all of the columns.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import primitives as p
+from ..core import Array, Tensor
+from ..core.graph import ancestors
+from .forms import stable_form
+from .stable import StableBackward, StableRun
+
+
+class _WithoutSums(StableBackward):
+    may_be_fed = False
+
+    def unbroadcast(self, node: Tensor, x: Tensor, gradient: Tensor) -> Tensor:
+        return gradient
+
+
+def row_slopes(y: Tensor, parameters: Sequence[Tensor]) -> list[Tensor] | None:
+    """The slope of each element of `y` by each parameter, in shapes that broadcast to its own.
+    None unless only elementwise ops on scalars and vectors lie between them."""
+    affected = set(parameters)
+    for node in ancestors([y]):
+        if not affected.isdisjoint(node.needs):
+            plain = node.primitive.kind == "elementwise" and not node.size_inputs
+            if not plain or node.shape.ndims not in (0, 1):
+                return None
+            affected.add(node)
+    backward = _WithoutSums([y], parameters)
+    backward.run([y.graph.convert(1, y.dtype)])
+    return [backward.adjoints[x] if x in backward.adjoints else x.filled(0) for x in parameters]
+
+
+class RowWise:
+    """`results` as a list of NumPy calls. On a few rows, planning takes longer than a fit."""
+
+    def __init__(self, x: Tensor, parameters: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+        self._x, same, varying = x, dict[Tensor, Tensor](), {y: list[Tensor]() for y in parameters}
+        for node in ancestors(results, values_only=True):
+            for step in form.steps if (form := stable_form(node)) else [node]:
+                inputs = [same.get(source, source) for source in step.inputs]
+                if step.primitive is p.BROADCAST and step.role != "forward":
+                    same[step] = inputs[0]
+                elif not varying.keys().isdisjoint(inputs):
+                    varying[step] = inputs
+            same[node] = same.get(step, step)
+        needed = dict.fromkeys(same[node] for node in results)
+        for node in reversed(varying):
+            needed |= dict.fromkeys(varying[node] if node in needed else ())
+        calls = [node for node in varying if node in needed and varying[node]]
+        self._steady = [node for node in needed if node not in varying]
+        """What no parameter affects, and so is computed once for a fit."""
+        self._others = [y for y in self._steady if y is not x and y.primitive is not p.CONSTANT]
+        places = {node: at for at, node in enumerate([*self._steady, *parameters, *calls])}
+        self._calls = [(_function(node), [places[y] for y in varying[node]]) for node in calls]
+        self._results = [places[same[node]] for node in results]
+
+    def on(self, x: Array) -> Callable[[Array], list[Array]]:
+        """The function from a vector of the parameters to the results."""
+        known = StableRun({}).evaluate(self._others, {self._x: x}) if self._others else {self._x: x}
+        return partial(
+            self._run, [known[y] if y in known else y.attrs["value"] for y in self._steady]
+        )
+
+    def _run(self, steady: list[Array], point: Array) -> list[Array]:
+        values = steady + [point[at, ...] for at in range(len(point))]
+        for function, places in self._calls:
+            if len(places) == 2:
+                values.append(function(values[places[0]], values[places[1]]))
+            else:
+                values.append(function(*map(values.__getitem__, places)))
+        return [values[at] for at in self._results]
+
+
+def _function(node: Tensor) -> Callable[..., Any]:
+    value = node.primitive.value
+    if isinstance(value, np.ufunc) and not node.attrs:
+        return value
+    return lambda *inputs: np.asarray(value(*map(np.asarray, inputs), **node.attrs), node.dtype)

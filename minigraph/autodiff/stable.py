@@ -1,0 +1,95 @@
+"""Runs and backward passes that use the stable forms of formulas such as log(1 + exp(x)).
+
+The graph keeps what was written, so each tensor in a formula has its own value and gradient. The
+backward pass therefore goes both ways: through the formula as written, and through its stable form.
+The two meet at the formula's inputs, where the form wins unless the run feeds what it bypassed.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+from .. import primitives as p
+from ..core import Tensor
+from ..core.context import TOP_LEVEL
+from ..core.gradients import Contribution
+from ..core.interpreter import Run
+from .forms import Form, stable_form
+from .masks import MaskedBackward, mask_of, with_mask
+
+
+class StableRun(Run):
+    def compute(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
+        form = stable_form(node, self.fed)
+        if form is None:
+            return super().compute(node, values)
+        for step in form.steps:
+            (values[step],) = super().compute(step, values)  # type: ignore[index]
+        return [values[step]]
+
+
+@dataclass
+class _ThroughForms:
+    """What has reached one tensor by way of stable forms."""
+
+    contributions: list[Contribution] = field(default_factory=list)
+    instead_of: set[Tensor | None] = field(default_factory=set)
+    """The users whose contributions as written those replace."""
+    bypassed: set[Tensor] = field(default_factory=set)
+
+
+class StableBackward(MaskedBackward):
+    may_be_fed = True
+
+    def __init__(
+        self, ys: Sequence[Tensor], xs: Collection[Tensor], stops: Collection[Tensor] = ()
+    ):
+        super().__init__(ys, xs, stops)
+        self._arrived: dict[Tensor, _ThroughForms] = defaultdict(_ThroughForms)
+
+    def add_up(self, node: Tensor, contributions: Sequence[Contribution]) -> Tensor:
+        total, arrived = super().add_up(node, contributions), self._arrived.pop(node, None)
+        if arrived is not None:
+            kept = [x for x in contributions if x.user not in arrived.instead_of]
+            kept += arrived.contributions
+            stable = super().add_up(node, kept) if kept else None
+            if node in arrived.bypassed:
+                self._send(node, stable, arrived.bypassed)
+                return total
+            stable = node.filled(0) if stable is None else stable
+            # Nothing in a body can be fed.
+            feedable = self.may_be_fed and all(x.body is None for x in arrived.bypassed)
+            total = _unless_fed(stable, total, arrived.bypassed) if feedable else stable
+        if stable_form(node, self.stops):
+            self._send(node, total, ())
+        return total
+
+    def _send(self, node: Tensor, adjoint: Tensor | None, bypassed: Iterable[Tensor]) -> None:
+        """Pass `adjoint` back from `node`, in place of what it passes back as written."""
+        if node in self.stops:
+            return
+        form, sent = stable_form(node, self.stops), []
+        if adjoint is not None:
+            sent = self._back_through(form, adjoint) if form else self.pass_back(node, [adjoint])
+        for x in (*node.inputs, *(x for x, _ in sent)):
+            self._arrived[x].bypassed |= {node, *bypassed, *(form.bypassed if form else ())}
+        for x in node.inputs:
+            self._arrived[x].instead_of.add(node)
+        for x, gradient in sent:
+            self._arrived[x].contributions.append(Contribution(gradient, node))
+
+    def _back_through(self, form: Form, adjoint: Tensor) -> list[tuple[Tensor, Tensor]]:
+        leaves = {x for step in form.steps for x in step.inputs} - set(form.steps)
+        inner = type(self)(form.steps[-1:], leaves & self.affected, stops=leaves)
+        inner.run([adjoint])
+        return [(x, gradient) for x, gradient in inner.adjoints.items() if x in leaves]
+
+
+def _unless_fed(stable: Tensor, written: Tensor, bypassed: set[Tensor]) -> Tensor:
+    with stable.graph.building.setting(block=TOP_LEVEL):
+        fed = stable.graph.apply(p.IS_FED, *sorted(bypassed, key=attrgetter("id")))
+    a, b = mask_of(written), mask_of(stable)
+    mask = None if a is None or b is None else fed.apply(p.WHERE, a, b)
+    return with_mask(fed.apply(p.WHERE, written, stable), mask)
