@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from . import datasets, plots
     from .fitting.checks import FitWarning
     from .fitting.curves.curve_fit import CurveFit
-    from .fitting.loading import load
+    from .fitting.model_files import load
     from .fitting.regression import LinearRegression, PolynomialRegression
     from .fitting.selection import cross_validate_degrees, train_test_split
     from .tables.reading import read_table
@@ -36,7 +36,7 @@ _MODULE_OF = {
     "LinearRegression": "fitting.regression",
     "PolynomialRegression": "fitting.regression",
     "cross_validate_degrees": "fitting.selection",
-    "load": "fitting.loading",
+    "load": "fitting.model_files",
     "read_table": "tables.reading",
     "train_test_split": "fitting.selection",
 }

@@ -11,19 +11,21 @@ import numpy as np
 from minigraph.support.errors import InvalidArgumentError
 
 from .. import plots
-from ..fitting import formula, inputs
+from ..fitting import formula
 from ..fitting.checks import rows_listed
 from ..fitting.columns import FileColumns, Source
 from ..fitting.curves.curve_fit import CurveFit
 from ..fitting.curves.robust import LOSSES
-from ..fitting.design import formula_problem
+from ..fitting.estimator import Estimator
+from ..fitting.inputs import Targets, complete_rows
+from ..fitting.model_files import to_json
 from ..fitting.regression import LinearRegression, PolynomialRegression
 from ..fitting.selection import cross_validate_degrees, take_rows, train_test_split
 from ..fitting.settings import SOLVERS
 from ..tables.header import without_unit
-from ..tables.reading import TableFile
-from . import report, table_options
+from . import table_options
 
+_FIGURES = "rows dof mse rmse r2 adjusted_r2 residual_stderr aic chi2 warnings notes"
 _NOT_CONVERGED = 3
 _ONLY_FOR_FORMULAS = ("start", "fix", "bounds", "loss")
 _NOT_FOR_FORMULAS = ("features", "categories", "degree", "solver")
@@ -33,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     several: Any = {"nargs": "+", "action": "extend"}
     add = parser.add_argument
     add("--target", required=True, metavar="COL", help="the column or expression to predict")
-    add("--sigma", metavar="COL", help="the known error of each row's target")
+    add("--sigma", type=_number_or_text, metavar="COL", help="the known error of each row's target")
     add("--test-size", type=float, metavar="F", help="the share of rows to hold out and test on")
     add("--seed", type=int, default=0, metavar="N", help="for that split and sgd; default: 0")
     table_options.add_arguments(parser)
@@ -80,47 +82,55 @@ def _bounds(text: str) -> tuple[str, list[float | None]]:
         raise argparse.ArgumentTypeError(f"write it as K=0:10 or K=0:, not {text!r}") from None
 
 
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def run(options: argparse.Namespace) -> int:
     _check_outputs(options.file, [x for x in (options.save, options.plot, options.graph) if x])
     for name in _NOT_FOR_FORMULAS if options.formula else _ONLY_FOR_FORMULAS:
         if getattr(options, name) is not None:
             needs = "does not go with" if options.formula else "needs"
             raise InvalidArgumentError(f"--{name} {needs} --formula.")
-    model: Any = LinearRegression(features=options.features)
+    model: Estimator = LinearRegression(features=options.features)
     if options.formula:
-        start, fixed, bounds = (
-            dict(x) if x else None for x in (options.start, options.fix, options.bounds)
-        )
-        model = CurveFit(
-            options.formula, start, fixed=fixed, bounds=bounds, loss=options.loss or "squared"
-        )
+        start, fixed, bounds = (x and dict(x) for x in (options.start, options.fix, options.bounds))
+        model = CurveFit(options.formula, start, fixed=fixed, bounds=bounds)
+        model.set_params(loss=options.loss or "squared")
 
-    table, target = _read(options, model), options.target
-    source, given = Source(table), inputs.Given(target, sigma=_sigma(options))
-    features, notes = model._choose_features(source, given)
-    kept, dropped = inputs.complete_rows(source, features, given)
+    targets = Targets(target := options.target, sigma=options.sigma)
+    table = _read(options, model, targets)
+    features, notes = model._choose_features(source := Source(table), targets)
+    source, dropped = complete_rows(source, features, targets)
     table_options.note(*notes, *dropped)
-    train, test = table if kept is None else take_rows(table, kept), None
+    kept = np.isin(table.rows, source.row_numbers())
+    train, test = take_rows(table, kept) if dropped else table, None
     if options.test_size is not None:
         train, test = train_test_split(train, test_size=options.test_size, seed=options.seed)
 
     scores, degree = None, 1 if options.degree is None else options.degree
     if degree == "auto":
-        scores = cross_validate_degrees(train, target, features=features, sigma=given.sigma)
+        scores = cross_validate_degrees(train, target, features=features, sigma=options.sigma)
         degree = scores.best
     if not options.formula:
         model = LinearRegression() if degree == 1 else PolynomialRegression(degree)
         model.set_params(features=features, solver=options.solver or "exact", seed=options.seed)
-    model.fit(train, target, sigma=given.sigma)
+    model.fit(train, target, sigma=options.sigma)
 
     # The fit is printed and saved first, so that a picture that fails does not lose it.
-    held_out = test and report.held_out(model, _of_known_levels(test, model), target)
-    if options.json:
-        left_out = [] if kept is None else np.delete(table.rows, kept).tolist()
-        print(report.as_json(model, scores, held_out, left_out, notes + dropped))
-    else:
-        print(report.as_text(model, scores, held_out))
+    held_out, text = test and _held_out(model, test, target), str(model.summary())
     model.quality_ = replace(model.quality_, notes=notes + dropped + model.quality_.notes)
+    if options.json:
+        result = _as_json(model) | {"dropped_rows": table.rows[~kept]}
+        result |= {"cv_mse": dict(zip(scores.degrees, scores.cv_mse))} if scores else {}
+        print(to_json(result | ({"test": held_out} if held_out else {}), indent=2))
+    else:
+        print(f"{scores}\n\n{text}" if scores else text)
+        if held_out:
+            print("held-out rows {rows:,}   R^2 {r2:.6g}   RMSE {rmse:.6g}".format(**held_out))
     if options.save:
         model.save(options.save)
     if options.plot:
@@ -130,68 +140,63 @@ def run(options: argparse.Namespace) -> int:
     return _NOT_CONVERGED if options.formula and not model.converged_ else 0
 
 
-def _of_known_levels(test: FileColumns, model: Any) -> Any:
-    """The held-out rows that the model can predict. A rare level may have no row left to fit."""
+def _read(options: argparse.Namespace, model: Estimator, targets: Targets) -> FileColumns:
+    """The columns that the options name, under the names as they were typed."""
+    categories, specs = options.categories or [], [*targets.specs, *(options.features or ())]
+    symbols = model.possible_columns() if isinstance(model, CurveFit) else []
+    inside = [name for spec in specs for name in formula.names_in(spec)]
+    file = table_options.open_table(options, [*specs, *inside, *symbols, *categories])
+    names = [
+        x for spec in specs for x in ([spec] if file.places_of(spec) else formula.operands(spec))
+    ]
+
+    # In mathematics k is not K, so a name of one letter must match its column's capitals.
+    near, spelt = list(filter(file.places_of, symbols)), set(map(without_unit, file.header.names))
+    columns = [name for name in near if len(name) > 1 or name in spelt] or near
+    model.features = chosen = options.features or columns or None
+    plain = [at for name in (options.target, *(chosen or ())) for at in file.places_of(name)[:1]]
+    if twice := [file.header.names[at] for at in plain if plain.count(at) > 1]:
+        raise InvalidArgumentError(
+            f"Column {twice[0]!r} is asked for twice. Name each column once."
+        )
+    # A formula that names no column is refused later, with a list of them all.
+    table = file.read(list(dict.fromkeys(names + columns)), not chosen, categories)
+    table_options.note(*table.notes)
+    return table.columns
+
+
+def _held_out(model: Estimator, test: FileColumns, target: str) -> dict[str, float]:
+    """The error on the rows that the model can predict. A rare level may have no row to fit."""
     known = np.ones(len(test.rows), bool)
     for name, levels in model.design_.categories.items():
         known &= test[name].isin(levels)
     if not known.any():
         raise InvalidArgumentError("Every held-out row has a level that no other row has.")
     if not known.all():
-        table_options.note(
-            f"Not tested, for a level seen only there: {rows_listed(test.rows[~known])}."
-        )
-    return take_rows(test, np.flatnonzero(known))
+        table_options.note(f"Not tested, for an unseen level: {rows_listed(test.rows[~known])}.")
+    data = model._prepared(test := take_rows(test, known), Targets(target)).data
+    mse = model._squares(data) / len(data.y)
+    return {"rows": len(data.y), "mse": mse, "rmse": mse**0.5, "r2": model.score(test, target)}
 
 
-def _sigma(options: argparse.Namespace) -> str | float | None:
-    """A column, an expression, or one error for every row."""
-    try:
-        return float(options.sigma)
-    except (TypeError, ValueError):
-        return None if options.sigma is None else str(options.sigma)
-
-
-def _read(options: argparse.Namespace, model: Any) -> FileColumns:
-    """The columns that the options name, under the names as they were typed."""
-    categories, sigma = options.categories or [], _sigma(options)
-    specs = [
-        options.target,
-        *(options.features or ()),
-        *([sigma] if isinstance(sigma, str) else []),
-    ]
-    symbols = formula.parse(options.formula).names if options.formula else []
-    inside = [name for spec in specs for name in formula.names_in(spec)]
-    file = table_options.open_table(options, [*specs, *inside, *symbols, *categories])
-
-    names: list[str] = []
-    for spec in specs:
-        if not file.places_of(spec) and (problem := formula_problem(spec)):
-            raise InvalidArgumentError(f"There is no column {spec!r:.80}.{problem}")
-        names += [spec] if file.places_of(spec) else formula.names_in(spec) or [spec]
-    columns = []
-    if options.formula:
-        columns = _columns_among([x for x in symbols if x not in model.declared_parameters()], file)
-        model.set_params(features=columns)
-    plain = [file.places_of(x) for x in (options.target, *(options.features or columns))]
-    for at, places in enumerate(plain):
-        if places and places in plain[:at]:
-            name = file.header.names[places[0]]
-            raise InvalidArgumentError(
-                f"Column {name!r} is asked for twice. Name each column once."
-            )
-    # A formula that names no column is refused later, with a list of them all.
-    others = not (options.features or columns)
-    return table_options.read(
-        options, file, list(dict.fromkeys(names + columns)), categories, others
+def _as_json(model: Estimator) -> dict[str, object]:
+    summary, settings = model.summary(), model.get_params()
+    result: dict[str, object] = {"target": model.target_name_}
+    result |= (
+        {"formula": settings["f"]} if "f" in settings else {"degree": settings.get("degree", 1)}
     )
-
-
-def _columns_among(symbols: list[str], file: TableFile) -> list[str]:
-    """Which of a formula's names are columns. In mathematics k is not K, so a letter must match."""
-    near = [name for name in symbols if file.places_of(name)]
-    spelt = set(map(without_unit, file.header.names))
-    return [name for name in near if len(name) > 1 or name in spelt] or near
+    for of_intercept, of_others, values in [
+        ("intercept", "coefficients", summary.estimates),
+        ("intercept_stderr", "coefficient_stderrs", summary.stderrs),
+        ("intercept_interval", "coefficient_intervals", summary.intervals),
+        ("intercept_p_value", "coefficient_p_values", summary.p_values),
+    ]:
+        pairs = list(zip(summary.names, values))
+        if "f" not in settings:
+            result[of_intercept] = pairs.pop(0)[1]
+        result[of_others] = dict(pairs)
+    figures = {name: getattr(summary, name) for name in _FIGURES.split()}
+    return result | figures | {"converged": model.converged_}
 
 
 def _check_outputs(source: str, outputs: Sequence[str]) -> None:

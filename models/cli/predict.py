@@ -6,9 +6,8 @@ import math
 import numpy as np
 
 from ..fitting import formula
-from ..fitting.checks import Array, rows_listed
-from ..fitting.loading import load
-from ..fitting.saving import to_json
+from ..fitting.checks import rows_listed
+from ..fitting.model_files import load, to_json
 from . import table_options
 
 
@@ -24,35 +23,29 @@ def run(options: argparse.Namespace) -> None:
     model = load(options.model).set_params(missing="drop")
     names = list(model.design_.columns)
     file = table_options.open_table(options, names)
-    table = table_options.read(options, file, names, list(model.design_.categories))
+    table, _, notes = file.read(names, False, list(model.design_.categories))
+    table_options.note(*notes)
+    found = model.predict(table)[:, None]
+    if options.interval:
+        found = np.hstack([found, model.predict_interval(table, options.level, options.interval)])
     # Rows with no values keep their places too, so that the output lines up with the file.
     rows = np.union1d(table.rows, np.array(file.empty_rows(table.rows), int))
+    columns = np.full((found.shape[1], len(rows)), np.nan)
+    columns[:, rows.searchsorted(table.rows)] = found.T
 
-    def in_place(values: Array) -> Array:
-        every = np.full(len(rows), np.nan)
-        every[rows.searchsorted(table.rows)] = values
-        return every
-
-    predictions, ends = in_place(model.predict(table)), {}
-    if options.interval:
-        intervals = model.predict_interval(table, options.level, options.interval)
-        ends = dict(zip(("lower", "upper"), map(in_place, intervals.T)))
-
-    lacking, outside = rows[~np.isfinite(predictions)], table.rows[model.outside_range(table)]
-    for note, numbers in {
-        "No prediction for {}, where a value is missing or the formula has none.": lacking,
-        "Outside the range that was fitted: {}.": outside,
-    }.items():
-        if numbers.size:
-            table_options.note(note.format(rows_listed(numbers)))
+    if (lacking := rows[~np.isfinite(columns[0])]).size:
+        why = "where a value is missing or the formula has none"
+        table_options.note(f"No prediction for {rows_listed(lacking)}, {why}.")
+    if (outside := table.rows[model.outside_range(table)]).size:
+        table_options.note(f"Outside the range that was fitted: {rows_listed(outside)}.")
     if formula.names_in(model.target_name_) not in ([], [model.target_name_]):
         table_options.note(f"The predictions are of {model.target_name_}, as the target was.")
     if options.json:
-        print(to_json({"target": model.target_name_, "predictions": predictions, **ends}))
+        results = dict(zip(("predictions", "lower", "upper"), columns))
+        print(to_json({"target": model.target_name_, **results}, indent=2))
         return
-    print(",".join(["prediction", *ends]))
+    print("prediction,lower,upper" if options.interval else "prediction")
     # Most readers skip a blank line, which would shift every later prediction up a row.
-    empty = "" if ends else '""'
-    columns = (values.tolist() for values in (predictions, *ends.values()))
-    texts = ([repr(x) if math.isfinite(x) else empty for x in column] for column in columns)
+    empty = "" if options.interval else '""'
+    texts = ([repr(x) if math.isfinite(x) else empty for x in each] for each in columns.tolist())
     print("\n".join(map(",".join, zip(*texts))))

@@ -2,8 +2,8 @@
 
 import argparse
 from collections.abc import Sequence
+from typing import Any
 
-from ..fitting.columns import FileColumns
 from ..tables.reading import TableFile
 from . import tell
 
@@ -13,14 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     add = parser.add_argument_group("reading the table").add_argument
     add("--names", nargs="+", metavar="NAME", help="the columns, for a file with no header")
-    add(
-        "--missing",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="MARK",
-        help="marks a missing value, besides NA, ? and the like",
-    )
+    several: Any = {"nargs": "+", "action": "extend", "default": []}
+    add("--missing", **several, metavar="MARK", help="marks a missing value, as NA and ? do")
     add("--decimal", choices=".,", metavar="MARK", help="'.' or ',', where the file is unclear")
     add("--sheet", metavar="NAME", help="the sheet of a workbook, where several would do")
 
@@ -29,19 +23,7 @@ def open_table(options: argparse.Namespace, hints: Sequence[str]) -> TableFile:
     names = options.names
     if names and len(names) == 1:
         names = [name.strip() for name in names[0].split(",")]
-    return TableFile(options.file, hints, options.sheet, names, options.missing)
-
-
-def read(
-    options: argparse.Namespace,
-    file: TableFile,
-    names: Sequence[str],
-    categories: Sequence[str],
-    others: bool = False,
-) -> FileColumns:
-    table = file.read(names, others, options.decimal, categories)
-    note(*table.notes)
-    return table.columns
+    return TableFile(options.file, hints, options.sheet, names, options.missing, options.decimal)
 
 
 def note(*notes: str) -> None:

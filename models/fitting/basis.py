@@ -13,12 +13,13 @@ x = 0, so its terms are those of one degree less, each times x / scale.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from .checks import Array
-from .data import Data, Rows, Survey, tiles
+from .data import Data, Dataset, Statistics, tiles
+from .design import Matrix
 
 # Past this degree, float64 cannot tell the powers apart even for evenly spread x.
 MAX_DEGREE = 30
@@ -34,11 +35,11 @@ class Basis:
     intercept: bool
 
     @classmethod
-    def around(cls, survey: Survey, degrees: Array, intercept: bool) -> Self:
+    def around(cls, stats: Statistics, degrees: Array, intercept: bool) -> Self:
         # Any centre gives the same fit, so a rough one serves.
-        reach = np.maximum(survey.high - survey.centre, survey.centre - survey.low)
+        reach = np.maximum(stats.high - stats.centre, stats.centre - stats.low)
         # Dividing by a power of two rounds nothing.
-        return cls(survey.centre, np.ldexp(1.0, np.frexp(reach)[1] - 1), degrees, intercept)
+        return cls(stats.centre, np.ldexp(1.0, np.frexp(reach)[1] - 1), degrees, intercept)
 
     @classmethod
     def raw(cls, degrees: Array, intercept: bool) -> Self:
@@ -51,6 +52,10 @@ class Basis:
     @cached_property
     def size(self) -> int:
         return self.intercept + int(sum(self.degrees.tolist()))
+
+    @property
+    def is_one_curve(self) -> bool:
+        return self.degree > 1 and len(self.centre) == 1
 
     @cached_property
     def present(self) -> Array:
@@ -76,32 +81,28 @@ class Basis:
                     np.multiply(powers[at - 1], z[feature], out=powers[at])
         return columns.T
 
-    def tiled_terms(self, X: Any) -> Iterator[Array]:
+    def tiled_terms(self, X: Matrix) -> Iterator[Array]:
         return (self.terms(X[tile]) for tile in tiles(len(X), self.size))
 
-    def predict(self, X: Any, parameters: Array) -> Array:
+    def predict(self, X: Matrix, parameters: Array) -> Array:
         return np.concatenate([terms @ parameters for terms in self.tiled_terms(X)])
-
-    def spread(self, X: Any, root: Array) -> Array:
-        """Each row's prediction's standard error, if the parameters' covariance is root root'."""
-        return np.concatenate([np.linalg.norm(x @ root, axis=1) for x in self.tiled_terms(X)])
 
     @cached_property
     def expansion(self) -> Array:
         """(features, degree + 1, degree): at [f, i, k], how much x**i is in feature f's term k."""
         slope, offset = 1 / self.scale[:, None], (-self.centre / self.scale)[:, None]
-        table = np.zeros((len(self.centre), self.degree + 1, self.degree))
+        table = np.zeros((len(self.centre), self.degree + 1, self.degree), slope.dtype)
         table[:, :2, 0] = np.hstack([offset * self.intercept, slope])
         for k in range(1, self.degree):
             table[:, :, k] = offset * table[:, :, k - 1]
             table[:, 1:, k] += slope * table[:, :-1, k - 1]
         # A power that a feature lacks is multiplied by zero, and must not be infinite.
-        return np.where(self.present[:, None], table, np.eye(self.degree + 1, self.degree, -1))
+        return np.where(self.present[:, None], table, np.eye(*table.shape[1:], -1, int))
 
     def to_user_units(self, parameters: Array) -> Array:
         """The intercept (or zero) and then the coefficients, for each column of `parameters`."""
         if self.degree == 1:
-            stacked = np.zeros((1 + len(self.scale), *parameters.shape[1:]))
+            stacked = np.zeros_like(parameters, shape=(1 + len(self.scale), *parameters.shape[1:]))
             stacked[1:] = (parameters[self.intercept :].T / self.scale).T
             if self.intercept:
                 stacked[0] = parameters[0] - (self.centre / self.scale) @ parameters[1:]
@@ -120,22 +121,21 @@ def by_feature(columns: Array, present: Array) -> Array:
     return padded
 
 
-def highest_degrees(rows: Rows, degree: int, intercept: bool) -> Array:
+def highest_degrees(dataset: Dataset, degree: int, intercept: bool) -> Array:
     """For each feature, the highest power up to `degree` that its distinct values can determine."""
-    found = rows.fold(partial(_distinct, enough=degree + 1), partial(_united, enough=degree + 1))
+    found = dataset.reduce(partial(_distinct, degree + 1), partial(_united, degree + 1))
     allowed = [len(values) - 1 if intercept else np.count_nonzero(values) for values in found]
     return np.array(allowed).clip(max=degree)
 
 
-def _distinct(data: Data, enough: int) -> list[Array]:
+def _distinct(enough: int, data: Data) -> list[Array]:
     found = [np.empty(0)] * data.X.shape[1]
     # The first rows nearly always settle it, which saves sorting them all.
     for tile in (slice(1000), *tiles(len(data.y), len(found))):
-        if all(len(values) == enough for values in found):
-            break
-        found = _united(found, list(data.X[tile].T), enough)
+        if any(len(values) < enough for values in found):
+            found = _united(enough, found, list(data.X[tile].T))
     return found
 
 
-def _united(first: list[Array], second: list[Array], enough: int) -> list[Array]:
+def _united(enough: int, first: list[Array], second: list[Array]) -> list[Array]:
     return [a if len(a) == enough else np.union1d(a, b)[:enough] for a, b in zip(first, second)]

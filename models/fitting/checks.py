@@ -1,16 +1,21 @@
-"""Checks of the settings that users give, and the wording that messages share."""
+"""The types and checks of what users give, and the wording that messages share."""
 
 import math
 import numbers
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from minigraph.support.errors import InvalidArgumentError
 
-Array = np.ndarray[Any, np.dtype[Any]]
+Array: TypeAlias = NDArray[Any]
+TableLike: TypeAlias = ArrayLike | Mapping[str, object] | Sequence[Mapping[str, object]]
+"""An X. The tables of pandas, polars, Arrow and Dask all count as `ArrayLike`."""
+PerRow: TypeAlias = ArrayLike | str
+"""A value for each row, or the name of a column, or an expression in the columns."""
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -33,12 +38,12 @@ def real_number(name: str, value: Any, *, may_be_zero: bool = False) -> float:
     return float(value)
 
 
-def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
+def one_of(name: str, value: object, choices: Sequence[object]) -> None:
     if value not in choices:
         raise InvalidArgumentError(f"{name} is one of {listed(choices)}, not {value!r}.")
 
 
-def listed(items: Sequence[Any], most: int = 20) -> str:
+def listed(items: Sequence[object], most: int = 20) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(f"{item!r:.80}" for item in items[:most]) + more
 
@@ -49,6 +54,6 @@ def rows_listed(numbers: Sequence[int] | Array) -> str:
     return f"row {shown}" if len(numbers) == 1 else f"{len(numbers):,} rows ({shown})"
 
 
-def sklearn_type(name: str) -> Any:
+def sklearn_type(name: str) -> type[Any] | None:
     """One of scikit-learn's exceptions, if the program uses scikit-learn and so could catch it."""
     return getattr(sys.modules.get("sklearn.exceptions"), name, None)

@@ -3,37 +3,27 @@
 Some messages repeat a phrase of scikit-learn's, because its estimator checks look for it.
 """
 
-import datetime
-import math
-import re
+import copy
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from minigraph.support.dask_values import on_dask
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
-from .checks import Array, listed
+from . import formula
+from .cells import DATE, NUMBER, TEXT, Cells, Column, days, is_of_kind, level_name, typed
+from .checks import Array, TableLike, listed
 
-NUMBER, DATE, TEXT = "number", "date", "text"
 MAX_COLUMNS = 100_000
-EPOCH = np.datetime64("1970-01-01")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[-+][\d:]+)?)?")
-
-
-class Column(NamedTuple):
-    kind: str
-    values: Array
-    """Numbers, days since 1970, or places in `levels`. A missing value is NaN."""
-    levels: Sequence[str] = ()
 
 
 class FileColumns(dict[str, Any]):
     """Columns that came from a file. Messages about them give a row's number in that file."""
 
-    def __init__(self, columns: Mapping[str, Any], rows: Array) -> None:
+    def __init__(self, columns: Mapping[str, object], rows: Array) -> None:
         super().__init__(columns)
         self.rows = rows
 
@@ -45,31 +35,47 @@ def default_names(count: int) -> list[str]:
 class Source:
     """The user's X. A column is converted only when it is asked for, so others may be anything."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: TableLike) -> None:
         refuse_lazy(X)
-        if hasattr(X, "toarray"):
-            raise DTypeError("X is sparse, which is not supported. Pass X.toarray().")
-        X = _by_columns(X)
-        if getattr(X, "ndim", 1) == 1 and isinstance(getattr(X, "name", None), str) and X.name:
-            X = {X.name: X}
-        self.given, keys = X, _keys(X)
+        self.given = table = _by_columns(X)
+        keys = _keys(table)
         self.named = any(isinstance(key, str) for key in keys)
-        self._matrix = None if self.named or (keys and isinstance(X, Mapping)) else _matrix(X)
+        by_key = self.named or (keys and isinstance(table, Mapping))
+        self._matrix = None if by_key else _matrix(table)
         if self._matrix is None:
-            self._keys: Sequence[Any] = keys
-            self.rows = _length(X, keys)
+            self._length = _length(table, keys)
         else:
-            self._keys, self.rows = range(self._matrix.shape[1]), len(self._matrix)
-        if not self.rows:
+            self._length, keys = len(self._matrix), list(range(self._matrix.shape[1]))
+        if not self._length:
             raise ShapeError("X has 0 sample(s) while a minimum of 1 is required.")
-        self.rename(list(map(str, keys)) if self.named else default_names(len(self._keys)))
+        self._keys = keys
+        self._from_file = isinstance(table, FileColumns) and len(table.rows) == self._length
+        self._taken: slice | Array = slice(None)
+        self.rename(list(map(str, keys)) if self.named else default_names(len(keys)))
 
     def rename(self, names: list[str]) -> None:
         self.names, self._key_of = names, dict(zip(names, self._keys))
         self._converted: dict[tuple[str, bool], Column] = {}
 
+    def take(self, rows: Array) -> Self:
+        """A view of some rows, whose messages still give their places in the whole."""
+        view = copy.copy(self)
+        view._taken = np.arange(self._length)[self._taken][rows]
+        return view
+
+    def __len__(self) -> int:
+        return self._length if isinstance(self._taken, slice) else len(self._taken)
+
     def __contains__(self, name: str) -> bool:
         return name in self._key_of
+
+    def row_numbers(self, taken: slice | Array | None = None) -> Array:
+        every = self.given.rows if self._from_file else np.arange(self._length)
+        return every[self._taken if taken is None else taken]
+
+    def place(self, row: int | np.integer, taken: slice | None = None) -> str:
+        counting = "" if self._from_file else " (counting from 0)"
+        return f"in row {self.row_numbers(taken)[row]}{counting}"
 
     def column(self, name: str, as_text: bool = False) -> Column:
         if len(self._key_of) < len(self.names) and self.names.count(name) > 1:
@@ -77,91 +83,87 @@ class Source:
         if (name, as_text) not in self._converted:
             key = self._key_of[name]
             values = self.given[key] if self._matrix is None else self._matrix[:, key]
-            self._converted[name, as_text] = self.convert(values, f"Column {name!r}", as_text)
-        return self._converted[name, as_text]
+            self._converted[name, as_text] = self._whole(values, f"Column {name!r}", as_text)
+        kind, values, levels = self._converted[name, as_text]
+        return Column(kind, values[self._taken], levels)
 
-    def numbers(self) -> Array | None:
-        """All the columns in the user's own memory, if they are numbers in one block."""
-        X = self.given
-        if self._matrix is None and hasattr(X, "iloc") and len(self._key_of) == len(self.names):
-            plain = all(isinstance(x, np.dtype) and x.kind in "fiu" for x in X.dtypes)
-            return np.asarray(X) if plain else None
-        plain = self._matrix is not None and self._matrix.dtype.kind in "fiub"
-        return self._matrix if plain else None
-
-    def row_numbers(self, rows: Array) -> Array:
-        return np.asarray(self.given.rows[rows]) if self._from_file else rows
-
-    def place(self, row: Any) -> str:
-        if self._from_file:
-            return f"in row {self.given.rows[row]}"
-        return f"in row {row} (counting from 0)"
+    def beside(self, values: object, what: str) -> Column:
+        """A column that was given apart from X, with a value for each of its rows."""
+        kind, numbers, levels = self._whole(values, what, False)
+        return Column(kind, numbers[self._taken], levels)
 
     @property
-    def _from_file(self) -> bool:
-        return isinstance(self.given, FileColumns) and len(self.given.rows) == self.rows
+    def block(self) -> Array | None:
+        """All the columns in the user's own memory, if they are numbers in one block."""
+        X, matrix = self.given, self._matrix
+        if matrix is None and hasattr(X, "iloc") and len(self._key_of) == len(self.names):
+            plain = all(isinstance(x, np.dtype) and x.kind in "fiu" for x in X.dtypes)
+            matrix = np.asarray(X) if plain else None
+        return matrix[self._taken] if matrix is not None and matrix.dtype.kind in "fiub" else None
 
-    def convert(self, values: Any, what: str, as_text: bool = False) -> Column:
+    def _whole(self, values: object, what: str, as_text: bool) -> Column:
         """Numbers, dates or text, whichever `values` holds."""
-        array = _array(values, what)
-        if array.shape not in ((self.rows,), (self.rows, 1)):
+        array, rows = _array(values, what), self._length
+        if array.shape not in ((rows,), (rows, 1)):
             raise ShapeError(
-                f"X has {self.rows} rows, so {what} must have shape ({self.rows},), not "
-                f"{array.shape}."
+                f"X has {rows} rows, so {what} must have shape ({rows},), not {array.shape}."
             )
-        array = array.reshape(self.rows)
-        as_text = as_text or _is_categorical(values)
+        array, as_text = array.reshape(rows), as_text or _is_categorical(values)
         if not as_text and array.dtype.kind in "fiub":
             return Column(NUMBER, array)
         if not as_text and array.dtype.kind in "mM":
-            return Column(DATE if array.dtype.kind == "M" else NUMBER, _days(array))
+            return Column(DATE if array.dtype.kind == "M" else NUMBER, days(array))
 
-        # Each distinct cell is looked at once.
-        places: dict[Any, int] = {}
-        try:
-            codes = np.array([places.setdefault(cell, len(places)) for cell in array.tolist()])
-        except TypeError:
-            codes, distinct = np.arange(self.rows), array.tolist()
-        else:
-            distinct = list(places)
-        if as_text:
-            return _text_column(distinct, codes)
-        kinds, found = zip(*map(_cell, distinct))
-        shares = {x: np.mean((np.array(kinds, object) == x)[codes]) for x in (NUMBER, DATE, TEXT)}
-        # One marker for a missing value, such as "?", can fill most of the rows.
-        shares[TEXT] *= kinds.count(TEXT) >= kinds.count(NUMBER) + kinds.count(DATE)
-        if (kind := max(shares, key=lambda x: float(shares[x]))) == TEXT:
-            return _text_column(distinct, codes)
-        for at, other in enumerate(kinds):
-            if other not in (kind, None):
-                raise DTypeError(
-                    f"{what} has {distinct[at]!r:.40} {self.place(np.argmax(codes == at))}, among "
-                    f"{kind}s. Each argument must be a string in a column of text, and a number "
-                    "in a column of numbers."
-                )
-        return Column(kind, np.array(found, np.float64)[codes])
+        distinct, codes = _factorized(array.tolist())
+        kinds, numbers = zip(*map(typed, distinct))
+        cells = Cells(distinct, codes, [kind is not None for kind in kinds])
+        for kind in () if as_text else (NUMBER, DATE):
+            if cells.mostly(partial(is_of_kind, kind)):
+                for at in (at for at, other in enumerate(kinds) if other not in (kind, None)):
+                    place = self.place(cells.first_row(at), slice(None))
+                    raise DTypeError(
+                        f"{what} has {distinct[at]!r:.40} {place}, among {kind}s. Each argument "
+                        "must be a string in a column of text, and a number in a column of numbers."
+                    )
+                return Column(kind, np.array(numbers)[codes])
+        return cells.as_levels(level_name)
 
-    def refuse_text(self, column: Column, what: str, kind: str = NUMBER) -> None:
-        if column.kind == TEXT and column.levels:
-            row = np.argmax(column.values == 0)
+    def numbers(self, column: Column, what: str, kind: str = NUMBER) -> Array:
+        """The column's values, which may not be text."""
+        if column.kind == TEXT and not (missing := np.isnan(column.values)).all():
+            level = column.levels[int(column.values[row := missing.argmin()])]
             raise DTypeError(
-                f"{what} has {column.levels[0]!r:.40} {self.place(row)}, where a {kind} is needed."
+                f"{what} has {level!r:.40} {self.place(row)}, where a {kind} is needed."
             )
+        return column.values
 
-    def refuse_gaps(self, values: Array, what: str, rows: Array | None = None) -> None:
-        """Raise at the first NaN or infinity. `rows` says which of X's rows the values are."""
+    def finite(self, values: Array, what: str) -> Array:
+        if (finite := np.isfinite(values)).all():
+            return values
+        place = self.place(row := finite.argmin())
+        if np.isnan(values[row]):
+            raise InvalidArgumentError(
+                f'{what} has NaN {place}. Fill it in, or use missing="drop" to leave out such rows.'
+            )
+        raise InvalidArgumentError(f"{what} has infinity {place}. Correct it or drop the row.")
+
+    def evaluate(self, spec: str) -> Array:
+        """A finite number for each row, from a column's name or an expression in columns."""
+        operands = {}
+        for name in formula.columns_in([spec], self.names):
+            what = f"Column {name!r}" if name == spec else f"Column {name!r}, in {spec!r:.80},"
+            operands[name] = self.finite(self.numbers(self.column(name), what), what)
+        values = operands[spec] if spec in self else formula.parse(spec).evaluate(operands)
         if not (finite := np.isfinite(values)).all():
-            at = finite.argmin()
-            place = self.place(at if rows is None else rows[at])
-            if np.isnan(values[at]):
-                raise InvalidArgumentError(
-                    f'{what} has NaN {place}. Fill it in, or use missing="drop" to leave out '
-                    "such rows."
-                )
-            raise InvalidArgumentError(f"{what} has infinity {place}. Correct it or drop the row.")
+            row = finite.argmin()
+            where = " and ".join(f"{name} is {x[row]:g}" for name, x in operands.items())
+            raise InvalidArgumentError(
+                f"{spec!r:.80} has no finite value {self.place(row)}, where {where:.200}."
+            )
+        return values
 
 
-def refuse_lazy(X: Any) -> None:
+def refuse_lazy(X: object) -> None:
     if on_dask(X):
         raise InvalidArgumentError(
             "This needs its rows in memory, so call .compute() first. Only the default solver of "
@@ -169,10 +171,10 @@ def refuse_lazy(X: Any) -> None:
         )
 
 
-def check_alignment(*tables: Any) -> None:
+def check_alignment(*tables: object) -> None:
     """Rows are paired by position, which is a mistake if pandas' labels pair them otherwise."""
     given = [table for table in tables if not isinstance(table, np.ndarray | None)]
-    parts = [x for t in given for x in (t.values() if isinstance(t, Mapping) else [t])]
+    parts: list[Any] = [x for t in given for x in (t.values() if isinstance(t, Mapping) else [t])]
     indexes = [part.index for part in parts if hasattr(part, "iloc")]
     for other in indexes[1:]:
         if len(other) == len(indexes[0]) and not other.equals(indexes[0]):
@@ -184,26 +186,30 @@ def check_alignment(*tables: Any) -> None:
 
 
 def _by_columns(X: Any) -> Any:
-    """A dict of columns for one row given as a dict, or for a list of such rows. Else X itself."""
+    """A dict of columns for a named series, one row as a dict, or a list of such. Else X itself."""
+    if hasattr(X, "toarray"):
+        raise DTypeError("X is sparse, which is not supported. Pass X.toarray().")
     if isinstance(X, dict) and X:
         scalars = all(isinstance(x, str) or not hasattr(x, "__len__") for x in X.values())
         return {key: [value] for key, value in X.items()} if scalars else X
     if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
         keys = dict.fromkeys(key for row in X for key in row)
         return {key: [row.get(key) for row in X] for key in keys}
+    if getattr(X, "ndim", 1) == 1 and isinstance(getattr(X, "name", None), str) and X.name:
+        return {X.name: X}
     return X
 
 
-def _keys(X: Any) -> list[Any]:
+def _keys(X: object) -> list[Any]:
     if isinstance(X, np.ndarray):
         return list(X.dtype.names or ())
     if isinstance(X, Mapping):
         return list(X)
     # An Arrow table's `columns` are the values.
-    return list(X.column_names if hasattr(X, "column_names") else getattr(X, "columns", ()))
+    return list(getattr(X, "column_names" if hasattr(X, "column_names") else "columns", ()))
 
 
-def _length(X: Any, keys: Sequence[Any]) -> int:
+def _length(X: Any, keys: Sequence[object]) -> int:
     if not isinstance(X, Mapping):
         return len(X)
     lengths = {key: len(X[key]) if hasattr(X[key], "__len__") else None for key in keys}
@@ -212,23 +218,19 @@ def _length(X: Any, keys: Sequence[Any]) -> int:
     return len(X[keys[0]])
 
 
-def _matrix(X: Any) -> Array:
+def _matrix(X: object) -> Array:
     matrix = _array(X, "X")
     if matrix.ndim not in (1, 2):
         raise ShapeError(f"X must be (rows,) or (rows, features), but has shape {matrix.shape}.")
-    if matrix.ndim == 2 and not matrix.shape[1]:
+    if matrix.ndim == 2 and not 0 < matrix.shape[1] <= MAX_COLUMNS:
         raise ShapeError(
-            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
-        )
-    if matrix.ndim == 2 and matrix.shape[1] > MAX_COLUMNS:
-        raise ShapeError(
-            f"X has {matrix.shape[1]:,} columns, more than the limit of {MAX_COLUMNS:,}. It should "
-            "have a row for each sample."
+            f"X has {matrix.shape[1]} feature(s) (shape={matrix.shape}) while a minimum of 1 is "
+            f"required, up to a limit of {MAX_COLUMNS:,}. It should have a row for each sample."
         )
     return matrix if matrix.ndim == 2 else matrix[:, None]
 
 
-def _array(values: Any, what: str) -> Array:
+def _array(values: object, what: str) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         numeric = values.dtype.kind in "fiub"
         values = np.where(values.mask, np.nan if numeric else np.array(None), values.data)
@@ -243,57 +245,17 @@ def _array(values: Any, what: str) -> Array:
     return np.array(values, object) if mixed else array
 
 
-def _is_categorical(values: Any) -> bool:
+def _is_categorical(values: object) -> bool:
     if isinstance(values, np.ndarray):
         return False
     described = getattr(values, "dtype", getattr(values, "type", ""))
     return str(described).lower().startswith(("categor", "enum", "dictionary"))
 
 
-def _days(times: Array) -> Array:
-    # Months and years have no fixed length, so NumPy divides them only once they are days.
-    if np.datetime_data(times.dtype)[0] in "YM":
-        times = times.astype(f"{times.dtype.kind}8[D]")
-    return np.asarray(
-        (times - EPOCH if times.dtype.kind == "M" else times) / np.timedelta64(1, "D")
-    )
-
-
-def _cell(cell: Any) -> tuple[str | None, float]:
-    """A Python object's kind, or None if it is missing, and its value as a number."""
-    blank = isinstance(cell, str) and not cell.strip()
-    if blank or cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-        return None, math.nan
-    if isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
-        with suppress(ValueError):
-            cell = datetime.datetime.fromisoformat(cell)
-    if isinstance(cell, datetime.datetime) and cell.tzinfo:
-        cell = cell.astimezone(datetime.UTC).replace(tzinfo=None)
-    if isinstance(cell, datetime.date | np.datetime64):
-        return DATE, float(_days(np.array(np.datetime64(cell))))
-    if isinstance(cell, datetime.timedelta | np.timedelta64):
-        return NUMBER, float(_days(np.array(np.timedelta64(cell))))
+def _factorized(cells: list[object]) -> tuple[list[object], Array]:
+    places: dict[object, int] = {}
     try:
-        # Python reads 1_2 as twelve.
-        number = float(cell.replace("_", " ") if isinstance(cell, str) else cell)
-    except (TypeError, ValueError, OverflowError):
-        return TEXT, math.nan
-    return None if math.isnan(number) else NUMBER, number
-
-
-def _text_column(distinct: list[Any], codes: Array) -> Column:
-    texts = list(map(_level, distinct))
-    levels = {text: at for at, text in enumerate(dict.fromkeys(filter(None, texts)))}
-    return Column(TEXT, np.array([levels.get(x, np.nan) for x in texts])[codes], [*levels])
-
-
-def _level(cell: Any) -> str:
-    """A category's name, or no text if the cell is missing."""
-    if isinstance(cell, str):
-        text = " ".join(cell.split())
-        return "" if text.lower() in ("nan", "-nan", "+nan") else text
-    if _cell(cell)[0] is None:
-        return ""
-    # One missing value makes floats of a column of whole numbers.
-    whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
-    return str(int(cell)) if whole else " ".join(str(cell).split())
+        codes = np.array([places.setdefault(cell, len(places)) for cell in cells])
+    except TypeError:  # A cell such as a list cannot be hashed.
+        return cells, np.arange(len(cells))
+    return list(places), codes

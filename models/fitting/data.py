@@ -1,14 +1,14 @@
 """The rows that a model is fitted to, and what one pass over them shows."""
 
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from .checks import Array
+from .design import Matrix
 
 # Rows are worked on in tiles, which stay in the cache and need no copy of the data.
 _NUMBERS_A_TILE = 2**17
@@ -17,7 +17,7 @@ _SAMPLE_ROWS = 2048
 Part = TypeVar("Part")
 
 
-class Survey(NamedTuple):
+class Statistics(NamedTuple):
     rows: int
     weight: float
     """The sum of the rows' weights."""
@@ -35,10 +35,10 @@ class Survey(NamedTuple):
     def mean_weight(self) -> float:
         return self.weight / self.rows
 
-    def merge(self, other: "Survey") -> "Survey":
+    def merge(self, other: "Statistics") -> "Statistics":
         share = other.weight / (self.weight + other.weight)
         gap = other.y_mean - self.y_mean
-        return Survey(
+        return Statistics(
             self.rows + other.rows,
             self.weight + other.weight,
             self.log_weight + other.log_weight,
@@ -51,13 +51,13 @@ class Survey(NamedTuple):
         )
 
 
-class Rows(Protocol):
+class Dataset(Protocol):
     """All that the default solver asks of its rows, which may lie in chunks on other machines."""
 
     @property
-    def survey(self) -> Survey: ...
+    def stats(self) -> Statistics: ...
 
-    def fold(self, work: Callable[["Data"], Part], join: Callable[[Part, Part], Part]) -> Part:
+    def reduce(self, work: Callable[["Data"], Part], join: Callable[[Part, Part], Part]) -> Part:
         """Do `work` on each chunk, and `join` the results in a fixed order."""
 
 
@@ -65,38 +65,40 @@ class Rows(Protocol):
 class Data:
     """Rows in memory."""
 
-    X: Any
+    X: Matrix
     """(rows, features), in the user's own dtype and memory, since it may be large."""
     y: Array
     weights: Array | None = None
-    place: Callable[[int], str] = field(default="in row {}".format)
+    place: Callable[[int], str] = "in row {}".format
     """Says where a row is, for a message."""
 
-    def fold(self, work: Callable[["Data"], Part], join: Callable[[Part, Part], Part]) -> Part:
+    def reduce(self, work: Callable[["Data"], Part], join: Callable[[Part, Part], Part]) -> Part:
         return work(self)
 
-    def take(self, rows: Any) -> "Data":
-        return Data(
-            self.X[rows], self.y[rows], None if self.weights is None else self.weights[rows]
-        )
+    def take(self, rows: slice | Array) -> "Data":
+        weights = None if self.weights is None else self.weights[rows]
+        return Data(self.X[rows], self.y[rows], weights)
 
-    def mean(self, values: Array) -> Any:
+    @property
+    def relative_weights(self) -> Array:
+        """With a mean of 1."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights / self.weights.mean()
+
+    def mean(self, values: Array) -> Array:
         """Over the rows, by their weights."""
         if self.weights is None:
-            return values.sum(axis=0) / len(values)
-        return self.weights @ values / self.weights.sum()
+            return np.asarray(np.add.reduce(values) / len(values))
+        return np.asarray(self.weights @ values / self.weights.sum())
 
     @cached_property
-    def survey(self) -> Survey:
+    def stats(self) -> Statistics:
         rows, weights = len(self.y), self.weights
-        sample = (
-            self if rows < 2 * _SAMPLE_ROWS else self.take(slice(0, None, rows // _SAMPLE_ROWS))
-        )
+        sample = self.take(slice(0, None, rows // _SAMPLE_ROWS or 1))
         # Measured from its first value, a constant has a spread of exactly zero.
         first, shifted = self.X[:1][0].astype(np.float64), self.y - self.y[0]
         offset = self.mean(shifted)
         shifted -= offset
-        return Survey(
+        return Statistics(
             rows,
             rows if weights is None else float(weights.sum()),
             0 if weights is None else float(np.log(weights).sum()),
@@ -113,21 +115,17 @@ def tiles(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def _extremes(X: Any) -> tuple[Array, Array]:
-    width = X.shape[1]
+def _extremes(X: Matrix) -> tuple[Array, Array]:
+    rows, width = X.shape
     # NumPy reduces short rows slowly, so many are laid side by side.
     together = max(1, 1024 // width)
-    if len(X) <= 2 * together:
-        whole = X[:].astype(np.float64, copy=False)
-        return whole.min(axis=0), whole.max(axis=0)
-    low, high = np.full(width, math.inf), np.full(width, -math.inf)
-    step = together * max(1, _NUMBERS_A_TILE // (together * width))
-    for start in range(0, len(X), step):
-        tile = X[start : start + step]
-        if (even := len(tile) - len(tile) % together) > 2 * together and tile.flags.c_contiguous:
+    ends = []
+    for tile in (X[part] for part in tiles(rows, width)):
+        even = len(tile) - len(tile) % together
+        if even > 2 * together and tile.flags.c_contiguous:
             wide = tile[:even].reshape(-1, together * width)
-            ends = [wide.min(axis=0), wide.max(axis=0), tile[even:].ravel()]
-            tile = np.asfortranarray(np.concatenate(ends).reshape(-1, width))
-        np.minimum(low, tile.min(axis=0), out=low)
-        np.maximum(high, tile.max(axis=0), out=high)
-    return low, high
+            tile = np.concatenate([wide.min(axis=0), wide.max(axis=0), tile[even:].ravel()])
+            tile = np.asfortranarray(tile.reshape(-1, width))
+        ends += [tile.min(axis=0), tile.max(axis=0)]
+    both = np.array(ends, np.float64)
+    return (both[0], both[1]) if len(both) == 2 else (both.min(axis=0), both.max(axis=0))

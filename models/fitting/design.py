@@ -7,18 +7,19 @@ A feature is a column or an expression in columns. A column of text has levels, 
 import re
 import unicodedata
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 from . import formula
+from .cells import DATE, NUMBER, TEXT, Column
 from .checks import Array, FitWarning, listed
-from .columns import DATE, NUMBER, TEXT, Column, Source
+from .columns import Source
 
 MAX_LEVELS = 1_000
 _ROW_NAMES = re.compile(r"|Unnamed: \d+|(?i:row\W?names?)")
@@ -36,58 +37,50 @@ class Design:
     """In a model with no intercept, the category whose first level needs an indicator too."""
 
     @classmethod
-    def plain(cls, names: list[str], named: bool) -> Self:
-        return cls(dict.fromkeys(names, NUMBER), names, named)
-
-    @classmethod
-    def of(cls, source: Source, features: list[str], rows: Any, intercept: bool) -> Self:
-        """The design for these features, with the levels that occur in these rows."""
+    def of(cls, source: Source, features: list[str], intercept: bool) -> Self:
+        """The design for these features, with the levels that occur in the source's rows."""
+        if features == source.names and source.block is not None:
+            return cls(dict.fromkeys(features, NUMBER), features, source.named)
         columns: dict[str, str | list[str]] = {}
-        for name in columns_in(features, source):
+        for name in formula.columns_in(features, source.names):
             column = source.column(name)
-            if not source.named:
-                source.refuse_text(column, f"Column {name!r}")
-            columns[name] = _levels(name, column, rows) if column.kind == TEXT else column.kind
+            if not source.named or name not in features:
+                source.numbers(column, f"Column {name!r}")
+            columns[name] = _levels(name, column) if column.kind == TEXT else column.kind
         categories = [name for name in features if isinstance(columns.get(name), list)]
         every_level = categories[0] if categories and not intercept else None
         return cls(columns, features, source.named, every_level)
 
-    @cached_property
-    def is_plain(self) -> bool:
-        """Whether the columns are the features as they stand."""
-        return self.features == list(self.columns) and not self.categories
-
-    @cached_property
+    @property
     def categories(self) -> dict[str, list[str]]:
         return {name: kind for name, kind in self.columns.items() if isinstance(kind, list)}
 
     @cached_property
-    def labels(self) -> list[str]:
-        """A name for each column that `expand` gives."""
-        return [
-            f"{name}[{self.categories[name][level]}]" if level is not None else name
-            for name, level in self.parts
-        ]
-
-    @cached_property
-    def parts(self) -> list[tuple[str, int | None]]:
-        """For each column that `expand` gives, its feature and the level that it indicates."""
-        if not self.categories:
-            return [(name, None) for name in self.features]
-        parts: list[tuple[str, int | None]] = []
-        for name in self.features:
-            levels = range(name != self.every_level, len(self.categories.get(name, ())))
-            parts += [(name, level) for level in levels] or [(name, None)]
+    def parts(self) -> dict[str, tuple[int, int | None]]:
+        """For each column of the matrix, by label: its feature, and the level that it indicates."""
+        parts: dict[str, tuple[int, int | None]] = {}
+        for at, name in enumerate(self.features):
+            if isinstance(levels := self.columns.get(name), list):
+                shown = list(enumerate(levels))[name != self.every_level :]
+                parts |= {f"{name}[{level}]": (at, code) for code, level in shown}
+            else:
+                parts[name] = at, None
         return parts
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.parts)
 
     def term_names(self, degrees: Sequence[int]) -> list[str]:
         names = []
         for label, degree in zip(self.labels, degrees):
-            base = label if label in self.columns else formula.as_base(label)
+            # A power written after an expression would bind to only a part of it.
+            whole = label in self.columns or re.fullmatch(r"\w+\([^()]*\)", label)
+            base = label if whole else f"({label})"
             names += [label, *(f"{base}^{power}" for power in range(2, degree + 1))]
         return names
 
-    def match(self, source: Source, model: str) -> None:
+    def match(self, source: Source, model: str) -> Source:
         """Have `source` answer to the columns' names, by position if either side has none."""
         if not (self.named and source.named):
             if len(source.names) != len(self.columns):
@@ -97,109 +90,81 @@ class Design:
                     f"{len(self.columns)}): one row is [[a, b, ...]]."
                 )
             source.rename(list(self.columns))
-        for name in self.columns:
-            if name not in source:
-                raise InvalidArgumentError(
-                    f"The model was fitted on a column {name!r}, but X has only "
-                    f"{listed(source.names)}."
-                )
+        for name in (name for name in self.columns if name not in source):
+            raise InvalidArgumentError(
+                f"The model was fitted on a column {name!r}, but X has only {listed(source.names)}."
+            )
+        return source
 
-    def read(self, source: Source, rows: Any = slice(None)) -> Array:
-        """(rows, columns): numbers, days, or places among the levels, with NaN where missing."""
-        only_numbers = set(self.columns.values() if self.is_plain else ()) == {NUMBER}
-        if only_numbers and source.names == self.features:
-            matrix = source.numbers()
-            if matrix is not None:
-                return np.asarray(matrix[rows])
-        return np.array([self._read(source, name, rows) for name in self.columns], np.float64).T
-
-    def _read(self, source: Source, name: str, rows: Any) -> Array:
+    def read(self, source: Source, name: str) -> Array:
+        """A column as numbers, days, or places among the levels, with NaN where it is missing."""
         kind, what = self.columns[name], f"Column {name!r}"
         column = source.column(name, as_text=isinstance(kind, list))
-        values = np.asarray(column.values[rows])
         if isinstance(kind, str):
-            source.refuse_text(column, what, kind)
+            values = source.numbers(column, what, kind)
             if column.kind != kind and not np.isnan(values).all():
                 raise DTypeError(f"{what} holds {column.kind}s, but was fitted as {kind}s.")
             return values
         place_of = {level: at for at, level in enumerate(kind)}
         places = np.array([*(place_of.get(level, -1) for level in column.levels), np.nan])
-        codes = places[np.nan_to_num(values, nan=-1).astype(int)]
-        if (codes == -1).any():
-            at = np.argmax(codes == -1)
+        codes: Array = places[np.nan_to_num(column.values, nan=-1).astype(int)]
+        for row in np.flatnonzero(codes == -1):
             raise InvalidArgumentError(
-                f"{what} has {column.levels[int(values[at])]!r:.40} "
-                f"{source.place(np.arange(source.rows)[rows][at])}, a level that the model has "
-                f"not seen. It was fitted to {listed(kind)}."
+                f"{what} has {column.levels[int(column.values[row])]!r:.40} {source.place(row)}, "
+                f"a level that the model has not seen. It was fitted to {listed(kind)}."
             )
-        return np.asarray(codes)
+        return codes
 
-    def expand(self, values: Array) -> "Array | Indicated":
-        """(rows, labels), from what `read` gave."""
-        if self.is_plain:
-            return values
-        columns = dict(zip(self.columns, values.T))
+    def in_place(self, source: Source) -> Array | None:
+        """The matrix in the user's own memory, unchecked, if it is there as it stands."""
+        plain = self.features == source.names and self.columns == dict.fromkeys(
+            self.features, NUMBER
+        )
+        return source.block if plain else None
+
+    def matrix(self, source: Source) -> "Matrix":
+        """(rows, labels), after a check that the features and their columns are finite."""
+        # A sum is finite only if every term is, and needs no array of flags as large as the data.
+        with np.errstate(all="ignore"):
+            if (block := self.in_place(source)) is not None and np.isfinite(block.sum()):
+                return block
+        columns = {x: source.finite(self.read(source, x), f"Column {x!r}") for x in self.columns}
+        return self.expand(
+            columns | {x: source.evaluate(x) for x in self.features if x not in columns}
+        )
+
+    def expand(self, columns: dict[str, Array]) -> "Matrix":
+        """(rows, labels), from the columns as `read` gives them."""
         features = [
             columns[name] if name in columns else formula.parse(name).evaluate(columns)
             for name in self.features
         ]
-        compact = np.array(features).T
-        return Indicated(compact, self) if self.categories else compact
+        compact = np.array(features, np.float64).T
+        return IndicatorMatrix(compact, self) if self.categories else compact
 
 
-class Indicated:
+class IndicatorMatrix:
     """A matrix whose indicators are made only for the rows that are asked for, to save memory."""
 
     def __init__(self, compact: Array, design: Design) -> None:
         self.compact, self.shape = compact, (len(compact), len(design.parts))
-        self.numeric = [name not in design.categories for name in design.features]
-        place_of = {name: at for at, name in enumerate(design.features)}
-        self._places = np.array([place_of[name] for name, _ in design.parts])
-        self._levels = np.array([level for _, level in design.parts], np.float64)
+        self.is_category = np.isin(design.features, list(design.categories))
+        places, self._levels = np.array(list(design.parts.values()), np.float64).T
+        self._places = places.astype(int)
 
     def __len__(self) -> int:
         return len(self.compact)
 
-    def lone_rows(self) -> Array:
-        """For each row, whether no other has one of its levels."""
-        codes = self.compact[:, np.logical_not(self.numeric)].astype(int)
-        return np.asarray(np.any([np.bincount(x)[x] == 1 for x in codes.T], axis=0))
-
-    def __getitem__(self, rows: Any) -> Array:
+    def __getitem__(self, rows: slice | Array) -> Array:
         repeated: Array = self.compact[rows][:, self._places]
         return np.where(np.isnan(self._levels), repeated, repeated == self._levels)
 
 
-def columns_in(features: Sequence[str], table: Collection[str] | Source) -> list[str]:
-    """The columns that these features read. A column wins over an expression of the same text."""
-    found = []
-    for feature in features:
-        if not isinstance(feature, str):
-            raise DTypeError(f"A feature is a column's name or an expression, not {feature!r:.40}.")
-        names = [feature] if feature in table else formula.names_in(feature)
-        absent = [name for name in names if name not in table]
-        if absent or not names:
-            known = table.names if isinstance(table, Source) else list(table)
-            raise InvalidArgumentError(
-                f"There is no column {(absent or [feature])[0]!r:.80}, only {listed(known)}."
-                + formula_problem(feature)
-            )
-        found += names
-    return list(dict.fromkeys(found))
+Matrix: TypeAlias = Array | IndicatorMatrix
 
 
-def formula_problem(text: str) -> str:
-    """Why text that looks like an expression is none, to follow "there is no such column"."""
-    try:
-        if re.search(r"[-+*/^(]", text):
-            formula.parse(text)
-    except formula.FormulaError as error:
-        return f" {error}"
-    return ""
-
-
-def _levels(name: str, column: Column, rows: Any) -> list[str]:
-    codes = np.unique(column.values[rows])
+def _levels(name: str, column: Column) -> list[str]:
+    codes = np.unique(column.values)
     levels = sorted(column.levels[int(code)] for code in codes[~np.isnan(codes)])
     if not 2 <= len(levels) <= MAX_LEVELS:
         raise InvalidArgumentError(
@@ -232,16 +197,14 @@ def default_features(source: Source, names: list[str], whole: bool) -> tuple[lis
 
     In a `whole` table, which nobody has picked features from, a column of numbers may be left out.
     """
-    if not source.named or (not whole and source.numbers() is not None):
+    if not source.named or (not whole and source.block is not None):
         return names, []
     reasons = {name: _why_no_feature(name, source.column(name), whole) for name in names}
     notes = [f"Column {name!r} is not a feature: {why}." for name, why in reasons.items() if why]
     features = [name for name in names if not reasons[name]]
     if not features:
-        problem = " ".join(
-            [*notes[:3], "Name the features to use them all the same."] * bool(notes)
-        )
-        raise InvalidArgumentError(problem or "The table needs a column besides the target.")
+        problem = " ".join([*notes[:3], "Name the features to use them all the same."])
+        raise InvalidArgumentError(problem if notes else "X needs a column besides the target.")
     return features, notes
 
 

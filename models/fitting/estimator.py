@@ -1,11 +1,12 @@
-"""What the models share: fitting to a table, predicting with uncertainty, and saving."""
+"""What the models share: fitting to a table, and predicting with uncertainty."""
 
+import copy
 import numbers
 import operator
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -16,13 +17,14 @@ import minigraph as mg
 from minigraph.support import dask_values
 from minigraph.support.errors import InvalidArgumentError
 
-from . import formula, inputs, saving
-from .checks import Array, FitWarning, one_of, sklearn_type
-from .columns import DATE, Source
+from . import formula, inputs
+from .cells import DATE
+from .checks import Array, FitWarning, PerRow, TableLike, one_of, sklearn_type
+from .columns import Source
 from .conventions import Conventions
-from .data import Data, Rows, tiles
-from .design import Design
-from .inputs import Given, Prepared
+from .data import Data, Dataset, tiles
+from .design import Design, Matrix
+from .inputs import Prepared, Targets
 from .summary import Derived, Quality, Summary, checked_level, r_squared
 
 
@@ -36,85 +38,83 @@ class Estimator(Conventions, ABC):
     design_: Design
     target_name_: str
     quality_: Quality
+    converged_: bool
     ranges_: Array | None
     """(2, features): the least and the greatest value that was fitted."""
+    _factor: Array | None
+    """A matrix F such that F F' is the covariance of the parameters that `_predict` uses."""
 
     @abstractmethod
-    def _fit(self, rows: Rows, design: Design, known: bool) -> Quality:
+    def _fit(self, dataset: Dataset, design: Design, known: bool) -> Quality:
         """Set the fitted attributes: all of them or, after an error, none."""
 
     @abstractmethod
-    def _predict(self, X: Any) -> Array: ...
+    def _predict(self, X: Matrix) -> Array: ...
 
     @abstractmethod
-    def _spread(self, X: Any) -> Array:
-        """The standard error of each prediction."""
+    def _jacobians(self, X: Matrix) -> Iterable[Array]:
+        """The predictions' derivatives by the parameters, for each tile of rows."""
 
     @abstractmethod
     def _estimates(self) -> tuple[list[str], Array, Array]:
-        """Every parameter's name, value and standard error."""
+        """The name, value and standard error of each parameter, as they are reported."""
 
     @abstractmethod
-    def _covariance_root(self) -> Array:
-        """A matrix with a row for each parameter, whose square, root root', is their covariance."""
+    def draw(self, gradients: bool = True) -> Any:
+        """The graph of the fitted model's loss, as `minigraph.draw` gives it."""
 
-    @abstractmethod
-    def _saved(self) -> dict[str, Any]:
-        """What a saved file needs besides the fields that all models have."""
+    def _as_reported(self, parameters: Array) -> Array:
+        return parameters
 
-    @property
-    def _fits_by_chunks(self) -> bool:
-        return False
+    def _choose_features(self, source: Source, targets: Targets) -> tuple[list[str], list[str]]:
+        return inputs.choose_features(source, targets, self.features)
 
-    def _choose_features(self, source: Source, given: Given) -> tuple[list[str], list[str]]:
-        return inputs.choose_features(source, given, self.features)
+    def _dataset(self, X: TableLike, targets: Targets) -> tuple[Design, Dataset, list[str]]:
+        """What a fit works on, and notes on what was left out."""
+        features, left_out = self._choose_features(source := Source(X), targets)
+        found = inputs.prepare(source, targets, features, self.missing, self.fit_intercept)
+        return found.design, found.data, left_out + found.notes
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sigma: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: PerRow,
+        sample_weight: PerRow | None = None,
+        *,
+        sigma: PerRow | None = None,
+    ) -> Self:
         """Fit to X, of shape (rows,) or (rows, features), and y, of shape (rows,).
 
         X may be an array, a list, a DataFrame or a dict of columns. A row's `sample_weight`
         multiplies its squared error. `sigma` gives the rows' known errors instead, in y's units.
         Each of the three may also be the name of a column of X, or an expression in its columns.
         """
-        given = Given(y, sample_weight, sigma)
-        rows: Rows
         # An overflow is found in the results, where it can be explained.
         with np.errstate(all="ignore"):
-            if dask_values.on_dask(X) and self._fits_by_chunks:
-                from . import on_dask
-
-                design, rows, notes = on_dask.prepare(self, X, given)
-            else:
-                source = Source(X)
-                features, left_out = self._choose_features(source, given)
-                found = inputs.prepare(source, given, features, self.missing, self.fit_intercept)
-                design, rows, notes = found.design, found.data, left_out + found.notes
-            if (largest := rows.survey.y_largest) and not 1e-140 < largest < 1e140:
-                raise InvalidArgumentError(
-                    f"float64 cannot square a y of {largest:.3g}. Rescale y."
-                )
-            quality = self._fit(rows, design, sigma is not None)
-        notes += [
-            f"Column {name!r} counts as days since 1970-01-01."
-            for name, kind in design.columns.items()
-            if kind == DATE
-        ]
+            design, dataset, notes = self._dataset(X, Targets(y, sample_weight, sigma))
+            if (size := dataset.stats.y_largest) and not 1e-140 < size < 1e140:
+                raise InvalidArgumentError(f"float64 cannot square a y of {size:.3g}. Rescale y.")
+            quality = self._fit(dataset, design, sigma is not None)
+        dates = (name for name, kind in design.columns.items() if kind == DATE)
+        notes += [f"Column {name!r} counts as days since 1970-01-01." for name in dates]
         self.quality_ = replace(quality, notes=notes) if notes else quality
-        self.design_, self.ranges_ = design, np.array([rows.survey.low, rows.survey.high])
-        name = y if isinstance(y, str) else getattr(y, "name", None)
-        self.target_name_ = name if isinstance(name, str) and name and not _is_array(y) else "y"
+        self.design_, self.ranges_ = design, np.array([dataset.stats.low, dataset.stats.high])
+        self.target_name_ = inputs.name_of(y)
         for message in quality.warnings:
             warnings.warn(message, FitWarning, stacklevel=2)
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """A prediction for each row. Named columns are matched by name, in any order."""
-        if dask_values.on_dask(X):
-            return self._lazily(X, type(self).predict, np.empty(0))
-        return self._for_each_row(X, lambda matrix, *_: self._predict(matrix))
+        return self._for_each_row(X, _predictions, np.empty(0))
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str = "prediction", *, sigma: Any = None
+        self,
+        X: TableLike,
+        level: float = 0.95,
+        kind: str = "prediction",
+        *,
+        sigma: PerRow | None = None,
     ) -> Array:
         """(rows, 2): the lower and upper ends of an interval round each prediction.
 
@@ -122,60 +122,44 @@ class Estimator(Conventions, ABC):
         measurement. That has the error `sigma`, or by default that of a row of average weight.
         """
         one_of("kind", kind, ("prediction", "confidence"))
-        self._check_uncertainty()
-        reach = self.quality_.reach(level)
-        if dask_values.on_dask(X):
-            work = partial(type(self).predict_interval, level=level, kind=kind, sigma=sigma)
-            return self._lazily(X, work, np.empty((0, 2)))
+        self._covariance_factor()
+        work = partial(_intervals, self.quality_.quantile(level), kind, sigma)
+        return self._for_each_row(X, work, np.empty((0, 2)))
 
-        def ends(matrix: Any, source: Source, kept: Array | None) -> Array:
-            spread = self._spread(matrix)
-            if kind == "prediction":
-                unknown = sigma is None
-                noise = self.quality_.noise if unknown else inputs.known_errors(source, sigma, kept)
-                spread = np.hypot(spread, noise)
-            return np.asarray(self._predict(matrix)[:, None] + np.outer(spread, [-reach, reach]))
+    def _stderrs(self, X: Matrix) -> Array:
+        """Of each prediction."""
+        factor = self._covariance_factor()
+        return np.concatenate([np.linalg.norm(x @ factor, axis=1) for x in self._jacobians(X)])
 
-        return self._for_each_row(X, ends, (2,))
-
-    def outside_range(self, X: Any) -> Array:
+    def outside_range(self, X: TableLike) -> Array:
         """For each row, whether a feature lies beyond the values that the model was fitted to."""
-        if dask_values.on_dask(X):
-            return self._lazily(X, type(self).outside_range, np.empty(0, bool))
+        return np.equal(self._for_each_row(X, _outside, np.empty(0)), 1)
 
-        def outside(matrix: Any, *_: object) -> Array:
-            low, high = (-np.inf, np.inf) if self.ranges_ is None else self.ranges_
-            parts = (matrix[tile] for tile in tiles(*matrix.shape))
-            return np.concatenate([((x < low) | (x > high)).any(axis=1) for x in parts])
-
-        flags: Array = self._for_each_row(X, outside) == 1
-        return flags
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: PerRow, sample_weight: PerRow | None = None) -> float:
         """R²: 1 for a perfect fit, and 0 for one no better than the mean of y."""
         self._check_fitted()
         if dask_values.on_dask(X):
-            from . import on_dask
+            from .on_dask import Chunks
 
-            rows: Rows = on_dask.Chunks(X, Given(y, sample_weight), self.design_, self.missing)
+            rows: Dataset = Chunks(X, Targets(y, sample_weight), self.design_, self.missing)
         else:
-            rows = self._prepared(X, Given(y, sample_weight)).data
-        return r_squared(rows.survey, rows.fold(self._squares, operator.add) / rows.survey.weight)
+            rows = self._prepared(X, Targets(y, sample_weight)).data
+        return r_squared(rows.stats, rows.reduce(self._squares, operator.add) / rows.stats.weight)
 
     def _squares(self, data: Data) -> float:
-        return float(data.mean((self._predict(data.X) - data.y) ** 2) * data.survey.weight)
+        return float(data.mean((self._predict(data.X) - data.y) ** 2) * data.stats.weight)
 
     def summary(self, level: float = 0.95) -> Summary:
         """Estimates, standard errors, confidence intervals, R² and more. Print it for a table."""
         self._check_fitted()
         return Summary(*self._estimates(), level=checked_level(level), **vars(self.quality_))
 
-    def derived(self, f: Callable[..., Any] | str) -> Derived:
+    def derived(self, f: Callable[..., object] | str) -> Derived:
         """A function of the parameters, with the standard error that its gradient passes on.
 
         `f` is a formula in their names, or takes them as tensors in the order of `summary().names`.
         """
-        self._check_uncertainty()
+        factor = self._as_reported(self._covariance_factor())
         names, estimates, stderrs = self._estimates()
         with mg.Session(graph=mg.Graph(), compile=False) as session:
             point = mg.constant(estimates)
@@ -185,22 +169,17 @@ class Estimator(Conventions, ABC):
                 result = formula.parse(f).build(dict(zip(names, mg.unstack(point))))
             else:
                 result = mg.convert_to_tensor(f(*mg.unstack(point)), mg.float64)
-            value, slopes = session.run([result, mg.jacobian(result, point)])
-        stderr = np.linalg.norm(slopes @ self._covariance_root(), axis=-1)
-        undetermined = (slopes[..., np.isnan(stderrs)] != 0).any(axis=-1)
+            value, gradient = session.run([result, mg.jacobian(result, point)])
+        stderr = np.linalg.norm(gradient @ factor, axis=-1)
+        undetermined = (gradient[..., np.isnan(stderrs)] != 0).any(axis=-1)
         return Derived(value[()], np.where(undetermined, np.nan, stderr)[()])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as JSON that `load` reads."""
+        from .model_files import save  # It knows every kind of model, and so imports this module.
+
         self._check_fitted()
-        shared = {
-            "settings": self.get_params(),
-            "target": self.target_name_,
-            "design": {name: getattr(self.design_, name) for name in Design.__dataclass_fields__},
-            "ranges": self.ranges_,
-            "quality": vars(self.quality_),
-        }
-        saving.write(path, shared | self._saved())
+        save(self, path)
 
     @property
     def n_features_in_(self) -> int:
@@ -218,31 +197,30 @@ class Estimator(Conventions, ABC):
         is_series = hasattr(X, "iloc") and X.ndim == 1
         if is_series and self.design_.named and all(name in X for name in self.design_.columns):
             X = X.to_dict()
-        source = Source([X] if isinstance(X, numbers.Real) else X)
-        self.design_.match(source, type(self).__name__)
-        return source
+        source = Source(np.array([X]) if isinstance(X, numbers.Real) else X)
+        return self.design_.match(source, type(self).__name__)
 
-    def _prepared(self, X: Any, given: Given) -> Prepared:
-        return inputs.prepare(self._source(X), given, self.design_, self.missing)
+    def _prepared(self, X: TableLike, targets: Targets) -> Prepared:
+        return inputs.prepare(self._source(X), targets, self.design_, self.missing)
 
-    def _lazily(self, X: Any, work: Callable[[Any, Any], Array], empty: Array) -> Array:
-        from . import on_dask
-
+    def _for_each_row(self, X: TableLike, work: Callable[..., Array], empty: Array) -> Array:
+        """`work(model, source)`, like `empty` but for its rows. A row that is dropped gets NaN."""
         self._check_fitted()
-        lazy: Array = on_dask.for_each_row(self, X, work, empty)
-        return lazy
+        if dask_values.on_dask(X):
+            from . import on_dask
 
-    def _for_each_row(
-        self, X: Any, work: Callable[..., Array], shape: tuple[int, ...] = ()
-    ) -> Array:
-        """`work` on the rows' features. Under missing="drop", a row that lacks one gets NaN."""
+            self.design_.match(on_dask.outline(X), type(self).__name__)
+            # The result must not change if the model is fitted again before it is computed.
+            on_chunk = partial(copy.copy(self)._for_each_row, work=work, empty=empty)
+            lazy: Array = on_dask.for_each_row(X, on_chunk, empty)
+            return lazy
         source, design = self._source(X), self.design_
-        values = design.read(source)
-        if self.missing != "drop" or not (lacking := np.isnan(values).any(axis=1)).any():
-            return work(inputs.expanded(source, design, values, None), source, None)
-        results, kept = np.full((source.rows, *shape), np.nan), np.flatnonzero(~lacking)
-        if kept.size:
-            results[kept] = work(inputs.expanded(source, design, values[kept], kept), source, kept)
+        if self.missing != "drop":
+            return work(self, source)
+        kept = ~np.any([np.isnan(design.read(source, name)) for name in design.columns], axis=0)
+        results = np.full((len(source), *empty.shape[1:]), np.nan)
+        if kept.any():
+            results[kept] = work(self, source if kept.all() else source.take(kept))
         return results
 
     def _check_fitted(self) -> None:
@@ -250,15 +228,36 @@ class Estimator(Conventions, ABC):
             error = sklearn_type("NotFittedError") or InvalidArgumentError
             raise error(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
 
-    def _check_uncertainty(self) -> None:
+    def _covariance_factor(self) -> Array:
         self._check_fitted()
         if np.isnan(self._estimates()[2]).all():
             raise InvalidArgumentError(
                 "This fit has no standard errors. They need more rows than parameters, parameters "
                 "that the data determine, and no l2 penalty."
             )
+        if self._factor is None:
+            raise InvalidArgumentError(
+                "This model was saved without its covariance: in format 1, or with too many terms. "
+                "Fit it again to get intervals."
+            )
+        return self._factor
 
 
-def _is_array(y: Any) -> bool:
-    """A Dask array's `name` is its key, and no name for a target."""
-    return hasattr(type(y), "chunks") and dask_values.on_dask(y)
+def _predictions(model: Estimator, source: Source) -> Array:
+    return model._predict(model.design_.matrix(source))
+
+
+def _intervals(
+    quantile: float, kind: str, sigma: PerRow | None, model: Estimator, source: Source
+) -> Array:
+    stderrs = model._stderrs(X := model.design_.matrix(source))
+    if kind == "prediction":
+        weights = inputs.row_weights(source, None, sigma)
+        stderrs = np.hypot(stderrs, model.quality_.noise if weights is None else weights**-0.5)
+    return np.asarray(model._predict(X)[:, None] + np.outer(stderrs, [-quantile, quantile]))
+
+
+def _outside(model: Estimator, source: Source) -> Array:
+    low, high = (-np.inf, np.inf) if model.ranges_ is None else model.ranges_
+    X = model.design_.matrix(source)
+    return np.concatenate([((X[x] < low) | (X[x] > high)).any(axis=1) for x in tiles(*X.shape)])

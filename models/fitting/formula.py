@@ -6,18 +6,18 @@ operators and functions that are listed here.
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 import minigraph as mg
-from minigraph.support.errors import InvalidArgumentError
+from minigraph.support.errors import DTypeError, InvalidArgumentError
 
-from .checks import Array
+from .checks import Array, listed
 
-MAX_LENGTH, MAX_DEPTH = 2_000, 50
+MAX_LENGTH = 2_000
 
 Op = Callable[..., mg.Tensor]
 _SAME_NAME = (
@@ -29,7 +29,6 @@ FUNCTIONS: dict[str, Op] = {name: getattr(mg, name) for name in _SAME_NAME.split
     "max": mg.maximum,
     "min": mg.minimum,
 }
-_OF_TWO = ("max", "min")
 # Each operator, with how tightly it binds on its left and on its right. Powers group to the right.
 _OPERATORS: dict[str, tuple[Op, int, int]] = {
     "+": (mg.add, 1, 2),
@@ -37,14 +36,13 @@ _OPERATORS: dict[str, tuple[Op, int, int]] = {
     "*": (mg.multiply, 3, 4),
     "/": (mg.divide, 3, 4),
     "^": (mg.pow, 6, 5),
-    "**": (mg.pow, 6, 5),
 }
-_SIGN = 5
+_NEGATION = (mg.negative, 1), 5
 _TOKEN = re.compile(
-    r"(?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)"
-    r"|(?P<name>[^\W\d][\w.]*)|(?P<quoted>`[^`]+`)|(?P<sign>\*\*|\S)"
+    r"(?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)|(?P<call>[^\W\d][\w.]*)\s*\("
+    r"|(?P<name>[^\W\d][\w.]*)|(?P<quoted>`[^`]+`)|\*\*|\S|\Z"
 )
-_TYPOGRAPHY = {"−": "-", "×": "*", "·": "*", "÷": "/"}
+_TYPOGRAPHY = {"**": "^", "−": "-", "×": "*", "·": "*", "÷": "/"}
 
 Step = float | str | tuple[Op, int]
 """A number or a name's value to push, or an op with how many values it pops."""
@@ -69,8 +67,9 @@ class Formula(NamedTuple):
                 op, count = step
                 stack[-count:] = [op(*stack[-count:])]
             else:
-                is_name = isinstance(step, str)
-                stack.append(tensors[str(step)] if is_name else mg.constant(step, mg.float64))
+                stack.append(
+                    tensors[step] if isinstance(step, str) else mg.constant(step, mg.float64)
+                )
         return stack[0]
 
     def evaluate(self, columns: Mapping[str, Array]) -> Array:
@@ -80,14 +79,74 @@ class Formula(NamedTuple):
             return np.asarray(session.run(self.build(tensors), feeds))
 
 
+class _Pending(NamedTuple):
+    """An operator that waits for its right side, or a bracket that waits for its `closer`."""
+
+    step: Step | None
+    binding: int = 0
+    closer: str | None = None
+
+
 @lru_cache(maxsize=256)
 def parse(text: str) -> Formula:
+    """Dijkstra's shunting yard: an operator waits until one that binds less tightly comes."""
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"A formula may have {MAX_LENGTH:,} characters, not {len(text):,}.")
-    parser = _Parser(text)
-    steps = tuple(parser.expression(0, 0))
-    parser.expect("", "an operator such as *")
-    return Formula(steps)
+    steps: list[Step | None] = []
+    pending, after_operand = [_Pending(None, closer="")], False
+    for token in _TOKEN.finditer(text):
+        kind, word = token.lastgroup, _TYPOGRAPHY.get(token[0], token[0])
+        if after_operand:
+            op, left, right = _OPERATORS.get(word, (None, 0, 0))
+            while pending[-1].binding > left:
+                steps.append(pending.pop().step)
+            if op:
+                pending.append(_Pending((op, 2), right))
+            elif word == (closer := pending[-1].closer):
+                steps.append(pending.pop().step)
+            else:
+                _unexpected(token, repr(closer) if closer else "an operator such as *")
+            after_operand = word == ")"
+        elif kind in ("number", "name", "quoted"):
+            steps.append(_operand(token))
+            after_operand = True
+        elif kind == "call":
+            pending += _call(token)
+        elif word in ("(", "-"):
+            pending.append(_Pending(None, 0, ")") if word == "(" else _Pending(*_NEGATION))
+        elif word != "+":
+            _unexpected(token, "a number or a name")
+    return Formula(tuple(step for step in steps if step is not None))
+
+
+def _operand(token: re.Match[str]) -> Step:
+    if token["number"] and math.isinf(float(token[0])):
+        _refuse(token, f"{token[0]:.20} is too large for float64")
+    return (
+        float(token[0]) if token["number"] else math.pi if token[0] == "pi" else token[0].strip("`")
+    )
+
+
+def _call(token: re.Match[str]) -> list[_Pending]:
+    if (name := token["call"]) not in FUNCTIONS:
+        known = ", ".join(sorted(FUNCTIONS))
+        problem = f"{name!r:.40} is not a function. To multiply, write *. The functions are {known}"
+        _refuse(token, problem)
+    if name in ("max", "min"):
+        return [_Pending((FUNCTIONS[name], 2), closer=")"), _Pending(None, closer=",")]
+    return [_Pending((FUNCTIONS[name], 1), closer=")")]
+
+
+def _unexpected(token: re.Match[str], wanted: str) -> NoReturn:
+    if token[0] in ("=", "~"):
+        _refuse(token, f"give only what is to the right of the {token[0]}")
+    found = f"{token[0]!r:.40} at character {token.start() + 1}" if token[0] else "its end"
+    cure = "A name with spaces or signs goes in `backticks`"
+    _refuse(token, f"it needs {wanted} before {found}. {cure}")
+
+
+def _refuse(token: re.Match[str], problem: str) -> NoReturn:
+    raise FormulaError(f"{token.string!r:.80} is not a formula: {problem}.")
 
 
 def names_in(text: str) -> list[str]:
@@ -98,87 +157,23 @@ def names_in(text: str) -> list[str]:
         return []
 
 
-def as_base(text: str) -> str:
-    """The formula, in brackets if a power written after it would bind to only a part."""
-    return text if re.fullmatch(r"\w+\([^()]*\)", text) else f"({text})"
+def columns_in(specs: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """The columns that these specs read. A column wins over an expression of the same text."""
+    found, known = [], set(columns)
+    for spec in specs:
+        if not isinstance(spec, str):
+            raise DTypeError(f"A feature is a column's name or an expression, not {spec!r:.40}.")
+        found += [spec] if spec in known else operands(spec)
+    for name in (name for name in found if name not in known):
+        raise InvalidArgumentError(f"There is no column {name!r:.80}, only {listed(columns)}.")
+    return list(dict.fromkeys(found))
 
 
-class _Token(NamedTuple):
-    kind: Any
-    text: str
-    start: int
-
-
-class _Parser:
-    """Precedence climbing. Each method yields the steps of what it has read."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        tokens = [
-            _Token(match.lastgroup, _TYPOGRAPHY.get(match[0], match[0]), match.start())
-            for match in _TOKEN.finditer(text)
-        ]
-        self.left = [_Token("end", "", len(text)), *reversed(tokens)]
-
-    def expression(self, binding: int, depth: int) -> Iterator[Step]:
-        """An operand, and the operators after it that bind at least this tightly."""
-        if depth > MAX_DEPTH:
-            self.refuse(f"it is nested more than {MAX_DEPTH} deep")
-        yield from self.operand(depth + 1)
-        while (operator := _OPERATORS.get(self.left[-1].text)) and operator[1] >= binding:
-            self.left.pop()
-            yield from self.expression(operator[2], depth + 1)
-            yield operator[0], 2
-
-    def operand(self, depth: int) -> Iterator[Step]:
-        kind, text, _ = self.left[-1]
-        if kind in ("sign", "end") and text not in ("(", "-", "+"):
-            self.unexpected("a number or a name")
-        self.left.pop()
-        if kind == "number":
-            if math.isinf(float(text)):
-                self.refuse(f"{text:.20} is too large for float64")
-            yield float(text)
-        elif kind == "quoted":
-            yield text[1:-1]
-        elif kind == "name" and self.left[-1].text == "(":
-            yield from self.call(text, depth)
-        elif kind == "name":
-            yield math.pi if text == "pi" else text
-        elif text == "(":
-            yield from self.expression(0, depth)
-            self.expect(")")
-        else:
-            yield from self.expression(_SIGN, depth)
-            if text == "-":
-                yield mg.negative, 1
-
-    def call(self, name: str, depth: int) -> Iterator[Step]:
-        if name not in FUNCTIONS:
-            self.refuse(
-                f"{name!r:.40} is not a function. To multiply, write *. The functions are "
-                + ", ".join(sorted(FUNCTIONS))
-            )
-        openers = "(," if name in _OF_TWO else "("
-        for opener in openers:
-            self.expect(opener)
-            yield from self.expression(0, depth)
-        self.expect(")")
-        yield FUNCTIONS[name], len(openers)
-
-    def expect(self, text: str, wanted: str | None = None) -> None:
-        if self.left[-1].text != text:
-            self.unexpected(wanted or repr(text))
-        self.left.pop()
-
-    def unexpected(self, wanted: str) -> NoReturn:
-        _, text, start = self.left[-1]
-        if text in ("=", "~"):
-            self.refuse(f"give only what is to the right of the {text}")
-        found = f"{text!r:.40} at character {start + 1}" if text else "its end"
-        self.refuse(
-            f"it needs {wanted} before {found}. A name with spaces or signs goes in `backticks`"
-        )
-
-    def refuse(self, problem: str) -> NoReturn:
-        raise FormulaError(f"{self.text!r:.80} is not a formula: {problem}.")
+def operands(spec: str) -> list[str]:
+    """The names in a spec that is no column. With no operator, it is a misspelt one."""
+    try:
+        return parse(spec).names or [spec]
+    except FormulaError as error:
+        if re.search(r"[-+*/^(]", spec):
+            raise FormulaError(f"There is no column {spec!r:.80}. {error}") from None
+        return [spec]

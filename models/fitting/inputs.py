@@ -1,198 +1,149 @@
-"""From the arguments of `fit` and `predict` to checked rows of numbers."""
+"""From the arguments of `fit` to checked rows of numbers."""
 
 import math
 import numbers
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from minigraph.support.dask_values import on_dask
 from minigraph.support.errors import InvalidArgumentError
 
-from . import formula
-from .checks import Array, FitWarning, one_of, rows_listed, sklearn_type
+from .checks import Array, FitWarning, PerRow, one_of, rows_listed, sklearn_type
 from .columns import Source, check_alignment
 from .data import Data
-from .design import Design, Indicated, columns_in, default_features
+from .design import Design, default_features
+from .formula import columns_in
 
 
 class NoRowsError(InvalidArgumentError):
     """Rows of which none can be fitted."""
 
 
-class Given(NamedTuple):
-    """What goes with X in a call of `fit`. Each may also name a column, or an expression."""
+class Targets(NamedTuple):
+    """What goes with X in a call of `fit`."""
 
-    y: Any
-    sample_weight: Any = None
-    sigma: Any = None
+    y: PerRow
+    sample_weight: PerRow | None = None
+    sigma: PerRow | None = None
+
+    @property
+    def specs(self) -> list[str]:
+        """Those that are given as a column's name or an expression."""
+        return [spec for spec in self if isinstance(spec, str)]
 
 
 class Prepared(NamedTuple):
     design: Design
-    values: Array
-    """What the design read."""
+    source: Source
+    """The rows that were kept."""
     data: Data
     notes: list[str]
 
 
 def choose_features(
-    source: Source, given: Given, features: Sequence[str] | None
+    source: Source, targets: Targets, features: Sequence[str] | None
 ) -> tuple[list[str], list[str]]:
     """The features, and notes on the columns that the default leaves out."""
-    specs = [spec for spec in given if isinstance(spec, str)]
     if features is not None:
         chosen = [features] if isinstance(features, str) else list(features)
-        columns_in(chosen, source)
-        if not chosen or len(set(chosen + specs[:1])) < len(chosen + specs[:1]):
+        columns_in(chosen, source.names)
+        if not chosen or len(set(named := chosen + targets.specs[:1])) < len(named):
             raise InvalidArgumentError("Name at least one feature, and no feature or target twice.")
         return chosen, []
-    whole, taken = isinstance(given.y, str), columns_in(specs, source)
-    names = [name for name in source.names if name not in taken] if taken else source.names
-    chosen, notes = default_features(source, names, whole)
+    whole, taken = isinstance(targets.y, str), columns_in(targets.specs, source.names)
+    chosen, notes = default_features(source, [x for x in source.names if x not in taken], whole)
     for note in () if whole else notes:
         warnings.warn(note, FitWarning, stacklevel=4)
     return chosen, notes
 
 
 def prepare(
-    source: Source, given: Given, design: Design | list[str], missing: str, intercept: bool = True
+    source: Source,
+    targets: Targets,
+    design: Design | list[str],
+    missing: str,
+    intercept: bool = True,
 ) -> Prepared:
     """The rows that have a say in a fit, under a design or one made for a list of features."""
     one_of("missing", missing, ("raise", "drop"))
-    if given.y is None:
+    if targets.y is None:
         raise InvalidArgumentError("A fit requires y to be passed, but the target y is None.")
-    if given.sigma is not None and given.sample_weight is not None:
-        raise InvalidArgumentError("Give sigma or sample_weight, not both.")
-    check_alignment(source.given, *given)
-
-    kept, notes = None, list[str]()
+    check_alignment(source.given, *targets)
+    notes: list[str] = []
     if missing == "drop":
-        used = list(design.columns) if isinstance(design, Design) else design
-        kept, notes = complete_rows(source, used, given)
-    y = per_row(source, given.y, "y", kept)
-    weights = _weights(source, given, kept)
-    if weights is not None and not weights.all():
-        counted = np.flatnonzero(weights)
-        y, weights, kept = y[counted], weights[counted], counted if kept is None else kept[counted]
+        used = design.features if isinstance(design, Design) else design
+        source, notes = complete_rows(source, used, targets)
+    y = per_row(source, targets.y, "y")
+    weights = row_weights(source, targets.sample_weight, targets.sigma)
+    if weights is not None and not (counted := weights > 0).all():
+        if not counted.any():
+            raise NoRowsError("Every sample_weight is zero, which leaves nothing to fit.")
+        source, y, weights = source.take(counted), y[counted], weights[counted]
 
-    rows = slice(None) if kept is None else kept
-    if isinstance(design, list) and design == source.names and source.numbers() is not None:
-        design = Design.plain(design, source.named)
-    elif isinstance(design, list):
-        design = Design.of(source, design, rows, intercept)
-    values = design.read(source, rows)
-    X = values if design.is_plain else expanded(source, design, values, kept)
-    data = Data(X, y, weights, lambda row: source.place(row if kept is None else kept[row]))
+    if isinstance(design, list):
+        design = Design.of(source, design, intercept)
+    X = design.in_place(source)
+    data = Data(design.matrix(source) if X is None else X, y, weights, source.place)
     with np.errstate(all="ignore"):
         # The extremes show any NaN or infinity, which saves a pass over the rows.
-        if not math.isfinite((data.survey.high - data.survey.low).sum()):
-            expanded(source, design, values, kept)
-    return Prepared(design, values, data, notes)
+        if not math.isfinite((data.stats.high - data.stats.low).sum()):
+            design.matrix(source)
+    return Prepared(design, source, data, notes)
 
 
-def expanded(source: Source, design: Design, values: Array, kept: Array | None) -> Any:
-    """The features, after a check that they and the columns behind them are finite."""
-    if not _finite(values):
-        for name, column in zip(design.columns, values.T):
-            source.refuse_gaps(column, f"Column {name!r}", kept)
-    for feature in design.features if design.categories else ():
-        if feature not in design.columns:
-            _operands(source, feature)
-    X = design.expand(values)
-    for feature, column in zip(design.features, (X.compact if isinstance(X, Indicated) else X).T):
-        if feature not in design.columns:
-            _refuse_undefined(source, feature, column, kept)
-    return X
+def name_of(y: PerRow) -> str:
+    # A Dask array's `name` is its key, and no name for a target.
+    is_lazy_array = hasattr(type(y), "chunks") and on_dask(y)
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    return name if isinstance(name, str) and name and not is_lazy_array else "y"
 
 
 def complete_rows(
-    source: Source, features: list[str], given: Given
-) -> tuple[Array | None, list[str]]:
-    """The rows that lack no value, or None for all of them, and a note on the rest."""
-    names = columns_in(features + [spec for spec in given if isinstance(spec, str)], source)
+    source: Source, features: list[str], targets: Targets
+) -> tuple[Source, list[str]]:
+    """The rows that lack no value, and a note on the rest."""
+    names = columns_in(features + targets.specs, source.names)
     gaps = {repr(name): np.isnan(source.column(name).values) for name in names}
-    for spec, what in zip(given, Given._fields):
-        if not isinstance(spec, str | numbers.Real | None):
-            gaps[what] = np.isnan(source.convert(spec, what).values)
-    lacking = np.any(list(gaps.values()), axis=0)
-    if not lacking.any():
-        return None, []
+    for values, what in zip(targets, Targets._fields):
+        if not isinstance(values, str | numbers.Real | None):
+            gaps[what] = np.isnan(source.beside(values, what).values)
+    if not (lacking := np.any(list(gaps.values()), axis=0)).any():
+        return source, []
     counts = ", ".join(f"{gap.sum():,} in {name}" for name, gap in gaps.items() if gap.any())
     if lacking.all():
         raise NoRowsError(f"Every row has a missing value: {counts:.200}.")
-    where = rows_listed(source.row_numbers(np.flatnonzero(lacking)))
-    return np.flatnonzero(~lacking), [f"Dropped {where} for missing values: {counts:.400}."]
+    where = rows_listed(source.row_numbers()[lacking])
+    return source.take(~lacking), [f"Dropped {where} for missing values: {counts:.400}."]
 
 
-def per_row(source: Source, spec: Any, what: str, kept: Array | None = None) -> Array:
-    """A finite float64 for each kept row, from values, a column's name or an expression."""
-    rows = slice(None) if kept is None else kept
-    if isinstance(spec, str) and spec not in source:
-        operands = {name: values[rows] for name, values in _operands(source, spec).items()}
-        for name, operand in operands.items():
-            source.refuse_gaps(operand, f"Column {name!r}", kept)
-        values = formula.parse(spec).evaluate(operands)
-        _refuse_undefined(source, spec, values, kept)
-        return values
-    if isinstance(spec, str):
-        column, what = source.column(spec), f"Column {spec!r}"
-    else:
-        one_for_all = what != "y" and isinstance(spec, numbers.Real)
-        column = source.convert(np.full(source.rows, spec) if one_for_all else spec, what)
-        if (category := sklearn_type("DataConversionWarning")) and np.asarray(spec).ndim == 2:
-            message = f"A column-vector {what} was passed when a 1d array was expected."
-            warnings.warn(message, category, stacklevel=5)
-    source.refuse_text(column, what)
-    values = column.values[rows].astype(np.float64, copy=False)
-    source.refuse_gaps(values, what, kept)
-    return values
+def per_row(source: Source, values: PerRow, what: str) -> Array:
+    """A finite float64 for each row."""
+    if isinstance(values, str):
+        return source.evaluate(values).astype(np.float64, copy=False)
+    if what != "y" and isinstance(values, numbers.Real):
+        return source.finite(np.full(len(source), float(values)), what)
+    column = source.beside(values, what)
+    if (category := sklearn_type("DataConversionWarning")) and np.asarray(values).ndim == 2:
+        message = f"A column-vector {what} was passed when a 1d array was expected."
+        warnings.warn(message, category, stacklevel=5)
+    return source.finite(source.numbers(column, what).astype(np.float64, copy=False), what)
 
 
-def known_errors(source: Source, sigma: Any, kept: Array | None) -> Array:
-    errors = per_row(source, sigma, "sigma", kept)
-    if not (usable := (errors > 1e-140) & (errors < 1e140)).all():
-        at = usable.argmin()
-        raise InvalidArgumentError(
-            f"sigma is {errors[at]:g} {source.place(at if kept is None else kept[at])}. A known "
-            "error is above 0: from 1e-140 to 1e140."
-        )
-    return errors
-
-
-def _weights(source: Source, given: Given, kept: Array | None) -> Array | None:
-    if given.sigma is not None:
-        return known_errors(source, given.sigma, kept) ** -2
-    if given.sample_weight is None:
-        return None
-    weights = per_row(source, given.sample_weight, "sample_weight", kept)
-    if weights[at := weights.argmin()] < 0:
-        place = source.place(at if kept is None else kept[at])
-        raise InvalidArgumentError(f"sample_weight is negative {place}.")
-    if not weights.any():
-        raise NoRowsError("Every sample_weight is zero, which leaves nothing to fit.")
+def row_weights(source: Source, sample_weight: PerRow | None, sigma: PerRow | None) -> Array | None:
+    if sigma is not None and sample_weight is not None:
+        raise InvalidArgumentError("Give sigma or sample_weight, not both.")
+    if sigma is not None:
+        errors = per_row(source, sigma, "sigma")
+        for row in np.flatnonzero((errors <= 1e-140) | (errors >= 1e140)):
+            raise InvalidArgumentError(
+                f"sigma is {errors[row]:g} {source.place(row)}. A known error is above 0: from "
+                "1e-140 to 1e140."
+            )
+        return errors**-2
+    weights = None if sample_weight is None else per_row(source, sample_weight, "sample_weight")
+    if weights is not None and weights[row := weights.argmin()] < 0:
+        raise InvalidArgumentError(f"sample_weight is negative {source.place(row)}.")
     return weights
-
-
-def _operands(source: Source, expression: str) -> dict[str, Array]:
-    columns = {name: source.column(name) for name in columns_in([expression], source)}
-    for name, column in columns.items():
-        source.refuse_text(column, f"Column {name!r}, in {expression!r:.80},")
-    return {name: column.values for name, column in columns.items()}
-
-
-def _refuse_undefined(source: Source, expression: str, values: Array, kept: Array | None) -> None:
-    if not (finite := np.isfinite(values)).all():
-        row = finite.argmin() if kept is None else kept[finite.argmin()]
-        operands = _operands(source, expression).items()
-        where = " and ".join(f"{name} is {column[row]:g}" for name, column in operands)
-        raise InvalidArgumentError(
-            f"{expression!r:.80} has no finite value {source.place(row)}, where {where:.200}."
-        )
-
-
-def _finite(values: Array) -> bool:
-    # A sum is finite only if every term is, and needs no array of flags as large as the data.
-    with np.errstate(all="ignore"):
-        return values.dtype.kind != "f" or math.isfinite(values.sum())

@@ -18,9 +18,8 @@ from .objective import Objective
 from .settings import MAX_HISTORY, Settings
 
 _SGD_BATCH = 32
-# Progress is judged after each round of steps, and a round's results are held in memory.
-_FIRST_ROUND, _STEPS_A_CALL = 32, 20_000
-
+# Progress is judged after each stage of steps, and a stage's results are held in memory.
+_FIRST_STAGE, _STEPS_A_CALL = 32, 20_000
 
 # Given a number of epochs and a rate, the parameters after each epoch and the loss that the graph
 # computed for them. A search may stop early.
@@ -31,11 +30,10 @@ class Training:
     """Trains at once. `path` and `losses` then hold the start, and the state after each epoch."""
 
     def __init__(self, data: Data, best: LeastSquares, settings: Settings) -> None:
-        self.data, self.best, self.settings, basis = data, best, settings, best.basis
-        self.weights = None if data.weights is None else data.weights / data.survey.mean_weight
-        self.rows = len(data.y)
+        self.data, self.best, self.settings, self.rows = data, best, settings, len(data.y)
+        basis, searching = best.basis, settings.solver == "coordinate"
         batch = settings.batch_size or (_SGD_BATCH if settings.solver == "sgd" else self.rows)
-        self.batch = self.rows if settings.solver == "coordinate" else min(batch, self.rows)
+        self.batch = self.rows if searching else min(batch, self.rows)
         self.batches = -(-self.rows // self.batch)
 
         # Training sees each term with mean 0 and variance 1. R holds both, for the intercept's
@@ -44,26 +42,23 @@ class Training:
         if settings.standardize:
             skip = int(basis.intercept)
             self.means[skip:] = best.triangle[0, skip:] / best.triangle[0, 0] if skip else 0
-            lengths = np.linalg.norm(best.triangle[skip:, skip:], axis=0)
-            self.spreads[skip:] = lengths / np.sqrt(self.rows)
-            self.spreads[np.linalg.norm(best.inverse, axis=1) * self.spreads < EPSILON] = np.inf
-        self.root = self._standardized(best.triangle) / np.sqrt(self.rows)
-        """Its square, root' root, is half the Hessian of the loss."""
-        penalty = None if best.penalty is None else self._standardized(best.penalty)
-        standard, weighted = (self.means, self.spreads), self.weights is not None
-        self.objective = objective = Objective(
-            basis, np.zeros(basis.size), weighted, penalty, standard
-        )
-        self.curvature = 2 * float(np.linalg.norm(self.root, 2)) ** 2 or 1.0
-
-        with objective.session() as session:
-            # Training does not change the terms, so they are computed once and then fed.
-            self.terms = np.ascontiguousarray(
-                session.run(objective.terms, {objective.x: data.X[:]})
+            self.spreads[skip:] = (
+                np.linalg.norm(best.triangle[skip:, skip:], axis=0) / self.rows**0.5
             )
-            self.feeds = {objective.terms: self.terms, **objective.targets(data.y, self.weights)}
-            self._loss = session.make_callable(objective.loss, [objective.parameters, *self.feeds])
-            searching = settings.solver == "coordinate"
+            self.spreads[np.linalg.norm(best.inverse, axis=1) * self.spreads < EPSILON] = np.inf
+        self.triangle = self._standardized(best.triangle) / np.sqrt(self.rows)
+        """R, such that 2 R'R is the Hessian of the loss."""
+        self.curvature = 2 * float(np.linalg.norm(self.triangle, 2)) ** 2 or 1.0
+
+        # Training does not change the terms, so they are computed once and then fed.
+        self.terms = np.ascontiguousarray(self._standardized(basis.terms(data.X[:])))
+        penalty = None if best.penalty is None else self._standardized(best.penalty)
+        self.graph = graph = Objective(
+            None, np.zeros(basis.size), data.weights is not None, penalty
+        )
+        self.feeds = graph.feeds(self.terms, data)
+        with graph.session() as session:
+            self._loss = session.make_callable(graph.loss, [graph.parameters, *self.feeds])
             self._train(self._search(session) if searching else self._descent(session))
 
     def _standardized(self, terms: Array) -> Array:
@@ -74,15 +69,15 @@ class Training:
 
     def _train(self, advance: Advance) -> None:
         best, settings, y = self.best, self.settings, self.data.y
-        size = np.sqrt(self.data.mean(y**2))
+        size = float(self.data.mean(y**2)) ** 0.5
         goal = self._tolerance() * np.std(y) + 64 * EPSILON * size
         path = [np.zeros((1, best.basis.size))]
-        gaps, losses = [self._gaps(path[0])], [self._losses(path[0])]
+        distances, losses = [self._distances(path[0])], [self._losses(path[0])]
         rate, left = settings.learning_rate or self._safe_rate(size), self._most_epochs()
-        steps, longest = _FIRST_ROUND, max(1, _STEPS_A_CALL // self.batches)
+        steps, longest = _FIRST_STAGE, max(1, _STEPS_A_CALL // self.batches)
 
-        while left and (settings.tol is None or gaps[-1][-1] > goal):
-            before, wanted = gaps[-1][-1], min(-(-steps // self.batches), longest, left)
+        while left and (settings.tol is None or distances[-1][-1] > goal):
+            before, wanted = distances[-1][-1], min(-(-steps // self.batches), longest, left)
             try:
                 points, new_losses = advance(wanted, rate)
             except mg.DivergenceError:
@@ -92,9 +87,9 @@ class Training:
                 points[:, 0] -= points @ self.means
                 losses.append(new_losses)
                 path.append(points)
-                gaps.append(self._gaps(points))
+                distances.append(self._distances(points))
                 left -= len(points)
-            if self._blew_up(gaps[-1][-1], gaps[0][0] + goal):
+            if self._blew_up(distances[-1][-1], distances[0][0] + goal):
                 raise self._diverged(rate)
 
             if len(points) < wanted:  # No move of this length helps.
@@ -103,23 +98,23 @@ class Training:
                 rate /= 2
             elif settings.learning_rate or settings.solver == "gd":
                 steps = min(2 * steps, _STEPS_A_CALL)
-            elif gaps[-1][-1] >= before:
-                # Shorter steps jitter less, and need a longer round to show whether they gain.
+            elif distances[-1][-1] >= before:
+                # Shorter steps jitter less, and need a longer stage to show whether they gain.
                 rate, steps = rate / 2, 2 * steps
 
-        gap = np.concatenate(gaps)
-        arrived = np.flatnonzero(gap <= goal)
-        end = arrived[0] + 1 if arrived.size and settings.tol is not None else len(gap)
-        self.path = best.shortest(np.concatenate(path)[:end].T).T
+        distance = np.concatenate(distances)
+        arrived = np.flatnonzero(distance <= goal)
+        end = arrived[0] + 1 if arrived.size and settings.tol is not None else len(distance)
+        self.path = best.least_norm(np.concatenate(path)[:end].T).T
         self.losses = np.concatenate(losses)[:end]
-        self.mse = max(0.0, float(self.losses[-1] - self._penalty(self.path[-1])))
-        self.converged = bool(gap[end - 1] <= goal)
+        self.mse = max(0.0, float(self.losses[-1] - best.penalty_at(self.path[-1])))
+        self.converged = bool(distance[end - 1] <= goal)
         self.warnings = []
         if not self.converged and settings.tol is not None and settings.epochs != 0:
             self.warnings.append(
                 f"The solver {settings.solver!r} stopped short after {end - 1:,} epochs: its "
-                f"predictions are {gap[-1]:.3g} (RMS) from the best fit's. Use the default solver, "
-                "or more epochs or another learning_rate."
+                f"predictions are {distance[-1]:.3g} (RMS) from the best fit's. Use the default "
+                "solver, or more epochs or another learning_rate."
             )
 
     def _most_epochs(self) -> int:
@@ -128,14 +123,10 @@ class Training:
         work = self.terms.size + 500 * self.batches
         return int(np.clip(2e9 / work, 1000, min(100_000, MAX_HISTORY // self.terms.shape[1])))
 
-    def _gaps(self, points: Array) -> Array:
+    def _distances(self, points: Array) -> Array:
         """The root of each point's excess loss: the RMS distance from the best predictions."""
         offsets = (points - self.best.parameters) @ self.best.triangle.T
         return np.asarray(np.linalg.norm(offsets, axis=1) / np.sqrt(self.rows))
-
-    def _penalty(self, parameters: Array) -> float:
-        penalty = self.best.penalty
-        return 0.0 if penalty is None else float(np.sum((penalty @ parameters) ** 2))
 
     def _tolerance(self) -> float:
         if isinstance(self.settings.tol, str | None):
@@ -149,14 +140,15 @@ class Training:
         if self.batch == self.rows:
             return 1 / self.curvature
         # A batch can be more curved than the whole, by as much as its most extreme row.
-        weights = 1 if self.weights is None else self.weights
-        extreme = 2 * np.max(weights * np.einsum("ij,ij->i", self.terms, self.terms))
+        extreme = 2 * np.max(
+            self.data.relative_weights * np.einsum("ij,ij->i", self.terms, self.terms)
+        )
         return float(1 / (self.curvature + extreme / self.batch))
 
-    def _blew_up(self, gap: float, first_gap: float) -> bool:
+    def _blew_up(self, distance: float, first: float) -> bool:
         # Stable descent on all the rows never goes uphill. Noisy steps may, but not far.
         steady = self.batch == self.rows and self.settings.solver != "adam"
-        return not gap <= first_gap * (1 if steady else 1e4)
+        return not distance <= first * (1 if steady else 1e4)
 
     def _diverged(self, rate: float) -> mg.DivergenceError:
         return mg.DivergenceError(
@@ -166,21 +158,21 @@ class Training:
         )
 
     def _descent(self, session: mg.Session) -> Advance:
-        objective, settings = self.objective, self.settings
-        with objective.graph.as_default():
+        graph, settings = self.graph, self.settings
+        with graph.graph.as_default():
             rate = mg.placeholder(mg.float64, [], name="rate")
             optimizer: mg.train.Optimizer = mg.train.GradientDescentOptimizer(rate)
             if settings.solver == "adam":
                 # Adam's epsilon is in the units of the gradient, which are those of y.
                 size = float(abs(self.data.y).max()) or 1.0
                 optimizer = mg.train.AdamOptimizer(rate, epsilon=1e-8 * min(size, 1.0))
-            train = optimizer.minimize(objective.loss)
+            train = optimizer.minimize(graph.loss)
             session.run(mg.global_variables_initializer())
         seeds = np.random.default_rng(settings.seed)
 
         def advance(epochs: int, learning_rate: float) -> tuple[Array, Array]:
             # One epoch may have millions of steps, and only its end is wanted.
-            fetches = [train, objective.parameters, objective.loss] if epochs > 1 else [train]
+            fetches = [train, graph.parameters, graph.loss] if epochs > 1 else [train]
             results = session.run_epochs(
                 fetches,
                 self.feeds,
@@ -192,9 +184,7 @@ class Training:
                 progress=False,
             )
             ends = slice(self.batches - 1, None, self.batches)
-            points = np.array(
-                results[1][ends] if epochs > 1 else [session.run(objective.parameters)]
-            )
+            points = results[1][ends] if epochs > 1 else session.run(graph.parameters)[None]
             if epochs > 1 and self.batches == 1:
                 # A step on all the rows begins by computing the loss where the last one ended.
                 return points, np.append(results[2][1:], self._losses(points[-1:]))
@@ -207,14 +197,14 @@ class Training:
 
         A quadratic changes by step * slope + step**2 * bend, so one gradient prices every move.
         """
-        objective, basis = self.objective, self.best.basis
+        graph, basis = self.graph, self.best.basis
         evaluate = session.make_callable(
-            [objective.loss, objective.gradient], [objective.parameters, *self.feeds]
+            [graph.loss, graph.gradient], [graph.parameters, *self.feeds]
         )
         # The moves in order: each coefficient up and down, and then the intercept.
         axes = np.repeat(np.roll(np.arange(basis.size), -int(basis.intercept)), 2)
         signs = np.tile([1.0, -1.0], basis.size)
-        bends = np.sum(self.root**2, axis=0)[axes]
+        bends = np.sum(self.triangle**2, axis=0)[axes]
         point, first = np.zeros(basis.size), self.settings.search == "first"
 
         def advance(moves: int, step: float) -> tuple[Array, Array]:

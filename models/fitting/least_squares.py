@@ -1,10 +1,5 @@
 """The default solver: factorise once, then let the graph's gradient remove the rounding error.
 
-However many rows there are, all that matters about the matrix A = [terms, y] is in a small
-triangle R with R'R = A'A. Cholesky gets R from A'A quickly, but loses twice as many digits as the
-terms are close to dependent. Where that would show, QR gets R from A itself, and an SVD of R finds
-any terms that the data cannot tell apart.
-
 The loss is quadratic, so a Newton step from anywhere lands on its minimum. Taken from the first
 answer, with the gradient that the graph computes from the rows, it corrects that answer's error.
 
@@ -13,21 +8,22 @@ Each pass over the rows is a function of one chunk, whose results add up, so Das
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
 import numpy as np
 
 from minigraph.support.errors import InvalidArgumentError
 
-from . import doubled
+from . import double_double, factors
 from .basis import Basis, by_feature
 from .checks import EPSILON, Array
-from .data import Data, Rows, Survey, tiles
-from .objective import mse_and_gradient
+from .data import Data, Dataset, Statistics, tiles
+from .factors import MAX_CHOLESKY_CONDITION, SVD
+from .objective import squares_and_gradient
 
-# Limits on the condition number. Its square times EPSILON is the error of Cholesky, or of a step.
-_FOR_CHOLESKY, _FOR_REFINING = 1e3, 1e7
+# Past this condition number, a Newton step's own error is as large as the one that it corrects.
+_MAX_REFINED_CONDITION = 1e7
 _MOST_PASSES = 3
 # Doubled precision costs about 30 plain passes. Up to this many numbers, nobody waits for it.
 _FEW_NUMBERS = 2_000
@@ -36,24 +32,21 @@ _FEW_NUMBERS = 2_000
 class LeastSquares:
     """The `parameters` with the least loss, and what finding them showed about the problem."""
 
-    def __init__(self, rows: Rows, basis: Basis, l2: float) -> None:
-        self.rows, self.basis, self.count = rows, basis, rows.survey.rows
-        self.penalty = penalty_of(rows.survey, basis, l2)
+    def __init__(self, dataset: Dataset, basis: Basis, l2: float) -> None:
+        self.dataset, self.basis, self.rows = dataset, basis, dataset.stats.rows
+        self.penalty = penalty_of(dataset.stats, basis, l2)
         self.undetermined = np.zeros(basis.size - basis.intercept, bool)
         """For each coefficient, whether others could make up for a change in it."""
-        self.determined = True
-
-        factors = self._by_cholesky() or self._by_qr()
-        self.triangle, self.inverse, projected, self._condition = factors
+        self.triangle, self.inverse, projected, self._condition = self._cholesky() or self._qr()
         """R for the terms alone, and its (pseudo-)inverse, with a column for each unit of rank."""
-
+        self.determined = self.inverse.shape[1] == basis.size
         self.sensitivity = np.hypot.reduce(basis.to_user_units(self.inverse), axis=1)
         """The standard errors of the intercept and coefficients, for noise of size 1."""
 
-        self.parameters = self.shortest(self.inverse @ projected)
+        self.parameters = self.least_norm(self.inverse @ projected)
         for passes_left in reversed(range(_MOST_PASSES)):
             self.mse, step = self._mse_and_newton_step()
-            if self._condition > _FOR_REFINING or not passes_left:
+            if self._condition > _MAX_REFINED_CONDITION or not passes_left:
                 break
             self.parameters = self.parameters - step
             if abs(step).max() <= 1e-14 * abs(self.parameters).max():
@@ -62,100 +55,81 @@ class LeastSquares:
     @property
     def degree_is_too_high(self) -> bool:
         """Whether rounding has made one feature's powers look dependent, which they never are."""
-        lone_curve = self.basis.degree > 1 and len(self.basis.centre) == 1
-        return lone_curve and not self.determined
+        return self.basis.is_one_curve and not self.determined
 
     def estimates(self) -> Array:
         """The intercept and coefficients in the user's units, with as many digits as there are."""
-        basis, survey = self.basis, self.rows.survey
+        basis, stats, condition = self.basis, self.dataset.stats, self._condition
         estimates = basis.to_user_units(self.parameters)
-        affordable = self.count * basis.size <= _FEW_NUMBERS or self._condition > _FOR_CHOLESKY
+        affordable = self.rows * basis.size <= _FEW_NUMBERS or condition > MAX_CHOLESKY_CONDITION
         if not affordable or self.penalty is not None or not self.determined:
             return estimates
         # Rounding acts like noise in y, and a residual magnifies it by the condition number.
         scatter = math.sqrt(self.mse)
-        noise = (survey.y_largest + self._condition * scatter) * math.sqrt(self.count)
+        noise = (stats.y_largest + condition * scatter) * math.sqrt(self.rows)
         # In an easy problem, a coefficient loses digits only by chancing to lie near zero. It is
         # enough that rounding is nothing beside its standard error.
-        if basis.degree == 1 and self._condition < 10 and EPSILON * noise <= 1e-12 * scatter:
-            return estimates
-        if (EPSILON * noise * self.sensitivity <= 1e-13 * abs(estimates)).all():
+        easy = basis.degree == 1 and condition < 10 and EPSILON * noise <= 1e-12 * scatter
+        if easy or (EPSILON * noise * self.sensitivity <= 1e-13 * abs(estimates)).all():
             return estimates
 
-        pair, last = (self.parameters, np.zeros(basis.size)), np.inf
+        pair: double_double.Pair = (self.parameters, np.zeros(basis.size))
+        last = math.inf
         for _ in range(_MOST_PASSES):
-            work = partial(doubled.gradient, basis=basis, parameters=pair)
-            whitened = self.inverse.T @ sum(self.rows.fold(work, doubled.add)) / survey.mean_weight
-            if not (size := float(np.linalg.norm(whitened))) < last / 2:
+            work = partial(double_double.gradient, basis=basis, parameters=pair)
+            gradient = np.add(*self.dataset.reduce(work, double_double.add)) / stats.mean_weight
+            if not (size := float(np.linalg.norm(self.inverse.T @ gradient))) < last / 2:
                 return estimates
-            pair, last = doubled.add(pair, (-self.inverse @ whitened, 0)), size
+            step = self.inverse @ (self.inverse.T @ gradient)
+            pair, last = double_double.add(pair, (-step, 0)), size
             # Each step leaves about this share of the error.
-            if size * self._condition**2 <= 1e-3 * noise * EPSILON**0.5:
+            if size * condition**2 <= 1e-3 * noise * EPSILON**0.5:
                 break
-        return doubled.to_user_units(basis, pair) if np.isfinite(estimates).all() else estimates
+        return (
+            double_double.to_user_units(basis, pair) if np.isfinite(estimates).all() else estimates
+        )
 
-    def _extra_rows(self) -> Array:
-        """To least squares, a penalty is some more rows, whose y is zero."""
+    def _pass(self, work: Callable[[Array], Array], join: Callable[..., Array]) -> Array:
+        """`work` on each tile of A = [terms, y], and on the rows that a penalty amounts to."""
+        unit = self.dataset.stats.mean_weight
+        result: Array = self.dataset.reduce(
+            partial(_over_tiles, self.basis, unit, work, join), join
+        )
         if self.penalty is None:
-            return np.empty((0, self.basis.size + 1))
-        return np.asarray(np.pad(self.penalty, [(0, 0), (0, 1)]) * np.sqrt(self.count))
+            return result
+        return join(result, work(np.pad(self.penalty, [(0, 0), (0, 1)]) * math.sqrt(self.rows)))
 
-    def _by_cholesky(self) -> tuple[Array, Array, Array, float] | None:
-        if self.count < self.basis.size and self.penalty is None:
+    def _cholesky(self) -> tuple[Array, Array, Array, float] | None:
+        if self.rows < self.basis.size and self.penalty is None:
             return None
-        work = partial(_gram, basis=self.basis, unit=self.rows.survey.mean_weight)
-        gram = self.rows.fold(work, operator.add)
-        if self.penalty is not None:
-            gram = gram + (extra := self._extra_rows()).T @ extra
-        try:
-            triangle = np.linalg.cholesky(gram[:-1, :-1]).T
-            inverse = np.linalg.inv(triangle)
-        except np.linalg.LinAlgError:
-            return None
-        lengths = np.sqrt(gram.diagonal()[:-1])
-        amplified = math.sqrt(np.square(lengths[:, None] * inverse).sum(axis=1).max())
-        rounding = self._rounding(lengths[self.basis.intercept :])
-        if not (amplified < _FOR_CHOLESKY and rounding.max() < 1 / _FOR_CHOLESKY**2):
-            return None
-        return triangle, inverse, inverse.T @ gram[:-1, -1], amplified
+        gram = self._pass(factors.gram, operator.add)
+        rounding = self._rounding(np.sqrt(gram.diagonal()[self.basis.intercept : -1]))
+        found = rounding.max() < MAX_CHOLESKY_CONDITION**-2 and factors.cholesky(gram[:-1, :-1])
+        return (found[0], found[1], found[1].T @ gram[:-1, -1], found[2]) if found else None
 
-    def _by_qr(self) -> tuple[Array, Array, Array, float]:
-        work = partial(_factor, basis=self.basis, unit=self.rows.survey.mean_weight)
-        factor = self.rows.fold(work, _joined_factor)
-        if self.penalty is not None:
-            factor = _joined_factor(factor, self._extra_rows())
-        if not np.isfinite(factor).all():
+    def _qr(self) -> tuple[Array, Array, Array, float]:
+        if not np.isfinite(factor := self._pass(factors.qr, factors.qr)).all():
             raise InvalidArgumentError("These values are too large for float64. Rescale them.")
         # Past the intercept's row and column, R is that of the terms less their means.
-        skip = int(self.basis.intercept)
-        triangle, target = factor[:, :-1], factor[:, -1]
-        lengths = np.linalg.norm(triangle[:, skip:], axis=0)
-        lengths[lengths == 0] = 1
-        left, values, right = np.linalg.svd(triangle[skip:, skip:] / lengths, full_matrices=False)
-        noise = abs(right) @ self._rounding(lengths)
-        kept = values > noise + 4 * EPSILON * np.sqrt(self.count + self.basis.size)
-        left, values, right = left[:, kept], values[kept], right[kept]
-        self.undetermined = undetermined(right)
-        self.determined = not self.undetermined.any()
-        self._seen, self._lengths = right, lengths
-
-        inverse = self._keeping_the_mean(triangle, (right / lengths).T / values)
+        skip, triangle, target = int(self.basis.intercept), factor[:, :-1], factor[:, -1]
+        norms = factors.column_norms(triangle[:, skip:])
+        floor = 4 * EPSILON * math.sqrt(self.rows + self.basis.size)
+        self._svd = svd = SVD.of(triangle[skip:, skip:], norms, floor, self._rounding(norms))
+        self.undetermined, inverse = svd.undetermined, self._keeping_the_mean(triangle, svd.inverse)
         if skip:
             inverse = np.column_stack([np.eye(len(inverse), 1) / triangle[0, 0], inverse])
-        projected = np.concatenate([target[:skip], left.T @ target[skip:]])
-        return triangle, inverse, projected, 1 / values.min(initial=1)
+        projected = np.concatenate([target[:skip], svd.left.T @ target[skip:]])
+        return triangle, inverse, projected, 1 / svd.values.min(initial=1)
 
-    def _rounding(self, lengths: Array) -> Array:
-        """For each term, the share of its length that may be rounding in the user's own values.
+    def _rounding(self, norms: Array) -> Array:
+        """For each term, the share of its norm that may be rounding in the user's own values.
 
         Kelvin and Celsius are one column, even though adding 273.15 has changed the last bits.
         """
-        basis = self.basis
-        # The powers of a lone feature are all made from the same rounded values.
-        if basis.degree > 1 and len(basis.centre) == 1:
-            return np.zeros(len(lengths))
-        offsets = (abs(basis.centre) / basis.scale).repeat(basis.degrees)
-        return np.asarray(np.minimum(EPSILON * math.sqrt(self.count) * offsets / lengths, 1))
+        if self.basis.is_one_curve:  # Its powers are all made from the same rounded values.
+            return np.zeros(len(norms))
+        offsets = (abs(self.basis.centre) / self.basis.scale).repeat(self.basis.degrees)
+        return np.asarray(np.minimum(EPSILON * math.sqrt(self.rows) * offsets / norms, 1))
 
     def _keeping_the_mean(self, triangle: Array, changes: Array) -> Array:
         """These changes to the coefficients, below the intercept's change that offsets them."""
@@ -163,13 +137,13 @@ class LeastSquares:
             return changes
         return np.concatenate([[-triangle[0, 1:] / triangle[0, 0] @ changes], changes])
 
-    def shortest(self, parameters: Array) -> Array:
+    def least_norm(self, parameters: Array) -> Array:
         """Of the parameters that predict the same, those of least norm in the user's units."""
         if self.determined:
             return parameters
-        basis, seen, lengths = self.basis, self._seen, self._lengths
-        # The shortest has no part outside the directions that the data see. Features that take no
-        # part are left out, lest the rounding in a large one swamp a small one.
+        basis, seen, norms = self.basis, self._svd.right, self._svd.norms
+        # They have no part outside the directions that the data see. Features that take no part
+        # are left out, lest the rounding in a large one swamp a small one.
         involved = by_feature(self.undetermined[:, None], basis.present).any(axis=(1, 2))
         moving, present = np.repeat(involved, basis.degrees), basis.present[involved]
         _, values, right = np.linalg.svd(seen[:, moving], full_matrices=False)
@@ -181,92 +155,61 @@ class LeastSquares:
         columns = parameters.reshape(len(parameters), -1)
         old = basis.to_user_units(columns)[1:][moving]
         try:
-            span = np.linalg.qr(solved(blocks.mT, (right[values > 0.5] * lengths[moving]).T)).Q
+            span = np.linalg.qr(solved(blocks.mT, (right[values > 0.5] * norms[moving]).T)).Q
             change = np.zeros((len(moving), columns.shape[1]))
             change[moving] = solved(blocks, span @ (span.T @ old) - old)
         except np.linalg.LinAlgError:
             return parameters
         # In extreme units the conversion itself fails. Then a right fit beats a short one.
-        drift = np.linalg.norm(seen * lengths @ change)
+        drift = np.linalg.norm(seen * norms @ change)
         if not drift <= 1e-6 * np.linalg.norm(self.triangle @ columns):
             return parameters
         return parameters + self._keeping_the_mean(self.triangle, change).reshape(parameters.shape)
 
     def _mse_and_newton_step(self) -> tuple[float, Array]:
-        unit = self.rows.survey.mean_weight
-        work = partial(_squares_and_slopes, basis=self.basis, unit=unit, at=self.parameters)
-        sums = self.rows.fold(work, operator.add)
-        mse, gradient = float(sums[0] / self.count), sums[1:]
-        if self.penalty is not None:
-            gradient = gradient + 2 * self.count * self.penalty.T @ (self.penalty @ self.parameters)
-        return mse, self.inverse @ (self.inverse.T @ gradient) / 2
+        sums = self._pass(partial(squares_and_gradient, self.parameters), operator.add)
+        mse = max(0.0, float(sums[0]) / self.rows - self.penalty_at(self.parameters))
+        return mse, self.inverse @ (self.inverse.T @ sums[1:]) / 2
+
+    def penalty_at(self, parameters: Array) -> float:
+        return 0.0 if self.penalty is None else float(np.sum((self.penalty @ parameters) ** 2))
 
 
-def _weighted_tiles(data: Data, basis: Basis, unit: float) -> Iterator[Array]:
-    """A = [terms, y] by tiles, with each row times the root of its weight in this unit."""
-    for tile in tiles(len(data.y), basis.size):
-        rows = basis.terms(data.X[tile], spare_columns=1)
-        rows[:, -1] = data.y[tile]
-        if data.weights is not None:
-            rows *= np.sqrt(data.weights[tile, None] / unit)
-        yield rows
+def _over_tiles(
+    basis: Basis,
+    unit: float,
+    work: Callable[[Array], Array],
+    join: Callable[..., Array],
+    data: Data,
+) -> Array:
+    def weighted() -> Iterator[Array]:
+        for tile in tiles(len(data.y), basis.size):
+            rows = basis.terms(data.X[tile], spare_columns=1)
+            rows[:, -1] = data.y[tile]
+            if data.weights is not None:
+                rows *= np.sqrt(data.weights[tile, None] / unit)
+            yield rows
+
+    return reduce(join, map(work, weighted()))
 
 
-def _gram(data: Data, basis: Basis, unit: float) -> Array:
-    # OpenBLAS puts a product of over 2**18 multiplications on threads. With few columns, waiting
-    # for them takes longer than the work, and several times longer on a busy machine.
-    width = basis.size + 1
-    gram = np.zeros((width, width))
-    for rows in _weighted_tiles(data, basis, unit):
-        step = 2**18 // width**2 if width <= 64 else len(rows)
-        for start in range(0, len(rows), step):
-            block = rows[start : start + step]
-            gram += block.T @ block
-    return gram
-
-
-def _factor(data: Data, basis: Basis, unit: float) -> Array:
-    return reduce(_joined_factor, _weighted_tiles(data, basis, unit), np.empty((0, basis.size + 1)))
-
-
-def _joined_factor(first: Array, second: Array) -> Array:
-    return np.asarray(np.linalg.qr(np.vstack([first, second]), mode="r"))
-
-
-def _squares_and_slopes(data: Data, basis: Basis, unit: float, at: Array) -> Array:
-    """The sum of squared errors, followed by its gradient."""
-    sums = np.zeros(1 + basis.size)
-    for rows in _weighted_tiles(data, basis, unit):
-        mse, gradient = mse_and_gradient(rows[:, :-1], rows[:, -1], at)
-        sums[0] += len(rows) * mse
-        sums[1:] += len(rows) * gradient
-    return sums
-
-
-def spans_a_constant(rows: Rows, basis: Basis) -> bool:
+def spans_a_constant(dataset: Dataset, basis: Basis) -> bool:
     """Whether some combination of the terms is 1 in every row, and so stands for an intercept."""
     # The first rows nearly always rule it out, which saves a pass over them all.
-    trials = [rows.take(slice(1000)), rows] if isinstance(rows, Data) else [rows]
-    for trial in trials:
-        factor = trial.fold(partial(_factor_for_ones, basis=basis), _joined_factor)
-        lengths = np.linalg.norm(factor, axis=0)
-        terms, ones = np.hsplit(factor / np.where(lengths, lengths, 1), [-1])
+    for trial in [dataset.take(slice(1000)), dataset] if isinstance(dataset, Data) else [dataset]:
+        factor = trial.reduce(partial(_factor_for_ones, basis), factors.qr)
+        terms, ones = np.hsplit(factor / factors.column_norms(factor), [-1])
         if np.linalg.norm(terms @ np.linalg.lstsq(terms, ones)[0] - ones) > 1e-12:
             return False
     return True
 
 
-def _factor_for_ones(data: Data, basis: Basis) -> Array:
-    return _factor(Data(data.X, np.ones(len(data.y))), basis, 1)
+def _factor_for_ones(basis: Basis, data: Data) -> Array:
+    return _over_tiles(basis, 1, factors.qr, factors.qr, Data(data.X, np.ones(len(data.y))))
 
 
-def penalty_of(survey: Survey, basis: Basis, l2: float) -> Array | None:
+def penalty_of(stats: Statistics, basis: Basis, l2: float) -> Array | None:
     """The `penalty` of an `Objective` that is Ridge's loss over the total weight."""
-    if not l2:
-        return None
-    return np.asarray(np.sqrt(l2 / survey.weight) * basis.to_user_units(np.eye(basis.size))[1:])
-
-
-def undetermined(directions: Array) -> Array:
-    """Which axes do not lie within these orthonormal rows."""
-    return np.asarray(np.sum(directions**2, axis=0) < 1 - 1e-12)
+    return (
+        math.sqrt(l2 / stats.weight) * basis.to_user_units(np.eye(basis.size))[1:] if l2 else None
+    )

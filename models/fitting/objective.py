@@ -8,14 +8,14 @@ import minigraph as mg
 
 from .basis import Basis
 from .checks import Array
+from .data import Data
 
 
 class Objective:
     """mean(weights * (terms @ parameters - y)**2) + sum((penalty @ parameters)**2).
 
-    The terms are those of `basis`, made from the features `x`. With `standard`, a mean and a spread
-    for each, they are standardised. The parameters are a variable that begins at `start`. With no
-    basis and no start, terms and parameters are both fed, in any size.
+    The terms are those of `basis`, made from the features `x`. With no basis, they are fed. The
+    parameters are a variable that begins at `start` or, with no start, are fed in any size.
     """
 
     def __init__(
@@ -24,13 +24,10 @@ class Objective:
         start: Array | None = None,
         weighted: bool = False,
         penalty: Array | None = None,
-        standard: tuple[Array, Array] | None = None,
     ) -> None:
         self.graph, self.penalty = mg.Graph(), penalty
         with self.graph.as_default():
             self.x = mg.placeholder(mg.float64, [None, basis and len(basis.centre)], name="x")
-            terms = _terms(self.x, basis) if basis else self.x
-            self.terms = (terms - standard[0]) / standard[1] if standard else terms
             self.y = mg.placeholder(mg.float64, [None], name="y")
             self.weights = mg.placeholder(mg.float64, [None], name="weights") if weighted else None
             self.parameters = (
@@ -38,17 +35,16 @@ class Objective:
                 if start is None
                 else mg.Variable(start, name="parameters")
             )
-            prediction = mg.matmul(self.terms, self.parameters, name="prediction")
-            errors = mg.square(prediction - self.y)
+            terms = _terms(self.x, basis) if basis else self.x
+            errors = mg.square(mg.matmul(terms, self.parameters, name="prediction") - self.y)
             self.loss = mg.reduce_mean(self.weights * errors if weighted else errors, name="mse")
             if penalty is not None:
                 self.loss += mg.reduce_sum(mg.square(penalty @ self.parameters), name="penalty")
             (self.gradient,) = mg.gradients(self.loss, [self.parameters])
 
-    def targets(self, y: Array, weights: Array | None) -> dict[mg.Tensor, Array]:
-        """The feeds that go with one for `x` or for `terms`."""
-        fed = {self.y: y}
-        return fed if self.weights is None or weights is None else {**fed, self.weights: weights}
+    def feeds(self, x: Array, data: Data) -> dict[mg.Tensor, Array]:
+        fed = {self.x: x, self.y: data.y}
+        return fed if self.weights is None else fed | {self.weights: data.relative_weights}
 
     def session(self) -> mg.Session:
         session = mg.Session(graph=self.graph)
@@ -56,12 +52,9 @@ class Objective:
             session.run(mg.global_variables_initializer())
         return session
 
-    def analytic_gradient(
-        self, parameters: Array, terms: Array, y: Array, weights: Array | None
-    ) -> Array:
+    def analytic_gradient(self, parameters: Array, terms: Array, data: Data) -> Array:
         """2 mean(weight * residual * term k) for parameter k, as `cubic.py` derives it."""
-        residuals = (terms @ parameters - y) * (1 if weights is None else weights)
-        gradient: Array = 2 * np.mean(residuals[:, None] * terms, axis=0)
+        gradient = 2 * data.mean((terms @ parameters - data.y)[:, None] * terms)
         if self.penalty is not None:
             gradient += 2 * self.penalty.T @ (self.penalty @ parameters)
         return gradient
@@ -85,14 +78,12 @@ def _terms(x: mg.Tensor, basis: Basis) -> mg.Tensor:
 _compiled = threading.local()
 
 
-def mse_and_gradient(terms: Array, y: Array, parameters: Array) -> tuple[float, Array]:
+def squares_and_gradient(parameters: Array, rows: Array) -> Array:
+    """The sum of squared errors of rows [terms, y], followed by its gradient."""
     if not hasattr(_compiled, "run"):
-        objective = Objective()
+        graph = Objective()
         # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
-        session = mg.Session(graph=objective.graph, kernels="never")
-        _compiled.run = session.make_callable(
-            [objective.loss, objective.gradient],
-            [objective.terms, objective.y, objective.parameters],
+        _compiled.run = mg.Session(graph=graph.graph, kernels="never").make_callable(
+            [graph.loss, graph.gradient], [graph.x, graph.y, graph.parameters]
         )
-    mse, gradient = _compiled.run(terms, y, parameters)
-    return float(mse), gradient
+    return np.append(*_compiled.run(rows[:, :-1], rows[:, -1], parameters)) * float(len(rows))

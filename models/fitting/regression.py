@@ -1,24 +1,24 @@
 """Lines and polynomials. Both are linear in their parameters, so a line is just degree 1."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import minigraph as mg
+from minigraph.support.dask_values import on_dask
 from minigraph.support.errors import InvalidArgumentError
 
-from . import inputs
 from .basis import MAX_DEGREE, MAX_TERMS, Basis, highest_degrees
-from .checks import Array, listed, whole_number
-from .columns import Source
-from .data import Data, Rows
-from .design import Design
+from .checks import Array, PerRow, TableLike, listed, whole_number
+from .data import Data, Dataset
+from .design import Design, Matrix
 from .estimator import Estimator
+from .inputs import Targets
 from .iterative import Training
 from .least_squares import LeastSquares, penalty_of, spans_a_constant
 from .objective import Objective
-from .saving import MAX_TERMS_WITH_COVARIANCE
 from .settings import Settings
 from .summary import Quality
 
@@ -37,14 +37,20 @@ class Regression(Settings, Estimator):
     """All that the two regressions do. They differ only in whether `degree` is a setting."""
 
     degree: int
+    history_: History | None
 
-    @property
-    def _fits_by_chunks(self) -> bool:
-        return self.solver == "exact"
+    def _dataset(self, X: TableLike, targets: Targets) -> tuple[Design, Dataset, list[str]]:
+        if not on_dask(X) or self.solver != "exact":
+            return super()._dataset(X, targets)
+        from .on_dask import Chunks, design_for
 
-    def _fit(self, rows: Rows, design: Design, known: bool) -> Quality:
-        basis = self._basis(rows, design)
-        best = LeastSquares(rows, basis, self.l2)
+        chunks = Chunks(X, targets, design := design_for(X, targets, self.features), self.missing)
+        note = f"Dropped {chunks.dropped:,} rows for missing values or no weight."
+        return design, chunks, [note] if chunks.dropped else []
+
+    def _fit(self, dataset: Dataset, design: Design, known: bool) -> Quality:
+        basis = self._basis(dataset, design)
+        best = LeastSquares(dataset, basis, self.l2)
         if best.degree_is_too_high:
             raise InvalidArgumentError(
                 f"The values of {design.labels[0]!r} are too bunched to determine degree "
@@ -62,28 +68,28 @@ class Regression(Settings, Estimator):
             parameters, estimates, mse = best.parameters, best.estimates(), best.mse
             history, converged = None, True
         else:
-            assert isinstance(rows, Data)
-            training = Training(rows, best, self)
+            assert isinstance(dataset, Data)
+            training = Training(dataset, best, self)
             path = basis.to_user_units(training.path.T)
             parameters, estimates, mse = training.path[-1], path[:, -1], training.mse
             history = History(training.losses, path[0], path[1:].T, training.path)
             converged, warnings = training.converged, warnings + training.warnings
 
-        centred = basis.intercept or spans_a_constant(rows, basis)
+        centred = basis.intercept or spans_a_constant(dataset, basis)
         rank = best.inverse.shape[1]
-        quality = Quality.of(rows.survey, mse, rank, warnings, known=known, centred=centred)
+        quality = Quality.of(dataset.stats, mse, rank, warnings, known=known, centred=centred)
         # A penalty biases the estimates, so intervals around them would mislead.
         noise = np.nan if self.l2 else quality.noise
-        root, stderrs = best.inverse * noise, best.sensitivity * noise
+        factor, stderrs = best.inverse * noise, best.sensitivity * noise
         stderrs[1:][best.undetermined] = np.nan
-        self._adopt(basis, parameters, estimates, stderrs, root)
+        self._adopt(basis, parameters, estimates, stderrs, factor)
         self.history_, self.converged_ = history, converged
         self.n_iter_ = len(history.loss) - 1 if history else 1
         return quality
 
-    def _basis(self, rows: Rows, design: Design) -> Basis:
+    def _basis(self, dataset: Dataset, design: Design) -> Basis:
         degree, intercept = whole_number("degree", self.degree, 1, MAX_DEGREE), self.fit_intercept
-        curved = sum(level is None for _, level in design.parts)
+        curved = sum(level is None for _, level in design.parts.values())
         terms = len(design.parts) + curved * (degree - 1)
         if terms > MAX_TERMS:
             raise InvalidArgumentError(
@@ -93,46 +99,43 @@ class Regression(Settings, Estimator):
         self._check_settings(terms)
         degrees = np.ones(len(design.parts), int)
         if degree > 1:
-            degrees = highest_degrees(rows, degree, intercept)
+            degrees = highest_degrees(dataset, degree, intercept)
             if (most := degrees.max()) < degree:
                 raise InvalidArgumentError(
                     f"Degree {degree} needs {degree + intercept} distinct "
                     f"{'' if intercept else 'non-zero '}values of {listed(design.labels)}, but "
-                    f"there are only {most + intercept} in {rows.survey.rows} sample(s). Use "
+                    f"there are only {most + intercept} in {dataset.stats.rows} sample(s). Use "
                     f"degree {max(most, 1)} or less."
                 )
             degrees = np.maximum(degrees, 1)
         if self.standardize or self.solver == "exact":
-            return Basis.around(rows.survey, degrees, bool(intercept))
+            return Basis.around(dataset.stats, degrees, bool(intercept))
         return Basis.raw(degrees, bool(intercept))
 
     def _adopt(
-        self, basis: Basis, parameters: Array, estimates: Array, stderrs: Array, root: Array | None
+        self,
+        basis: Basis,
+        parameters: Array,
+        estimates: Array,
+        stderrs: Array,
+        factor: Array | None,
     ) -> None:
         if not np.isfinite(estimates).all():
             raise InvalidArgumentError(
                 "The coefficients are too large for float64. Rescale X or y."
             )
-        self.basis_, self.parameters_, self._root = basis, parameters, root
+        self.basis_, self.parameters_, self._factor = basis, parameters, factor
         self.intercept_, self.coef_ = float(estimates[0]), estimates[1:]
         self.intercept_stderr_, self.coef_stderr_ = float(stderrs[0]), stderrs[1:]
 
-    def _predict(self, X: Any) -> Array:
+    def _predict(self, X: Matrix) -> Array:
         return self.basis_.predict(X, self.parameters_)
 
-    def _spread(self, X: Any) -> Array:
-        return self.basis_.spread(X, self._root_in_basis())
+    def _jacobians(self, X: Matrix) -> Iterable[Array]:
+        return self.basis_.tiled_terms(X)
 
-    def _covariance_root(self) -> Array:
-        return self.basis_.to_user_units(self._root_in_basis())[1 - self.basis_.intercept :]
-
-    def _root_in_basis(self) -> Array:
-        if self._root is None:
-            raise InvalidArgumentError(
-                "This model was saved without its covariance: in format 1, or with more than "
-                f"{MAX_TERMS_WITH_COVARIANCE:,} terms. Fit it again to get intervals."
-            )
-        return self._root
+    def _as_reported(self, parameters: Array) -> Array:
+        return self.basis_.to_user_units(parameters)[1 - self.basis_.intercept :]
 
     @property
     def terms_(self) -> list[str]:
@@ -147,44 +150,30 @@ class Regression(Settings, Estimator):
             np.append(self.intercept_stderr_, self.coef_stderr_)[shown],
         )
 
-    def _saved(self) -> dict[str, Any]:
-        basis = self.basis_
-        return {
-            "basis": {name: getattr(basis, name) for name in Basis.__dataclass_fields__},
-            "parameters": self.parameters_,
-            "estimates": np.append(self.intercept_, self.coef_),
-            "stderrs": np.append(self.intercept_stderr_, self.coef_stderr_),
-            "covariance_root": self._root if basis.size <= MAX_TERMS_WITH_COVARIANCE else None,
-        }
-
-    def _prepared_afresh(self, X: Any, given: inputs.Given) -> inputs.Prepared:
-        """The rows and the design that `fit` would use."""
-        source = Source(X)
-        features, _ = self._choose_features(source, given)
-        return inputs.prepare(source, given, features, self.missing, self.fit_intercept)
-
-    def check_gradients(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def check_gradients(self, X: TableLike, y: PerRow, sample_weight: PerRow | None = None) -> Any:
         """Compare the graph's gradient with the hand-derived one and with central differences.
 
         It needs no fit, and checks at a random point, since at the minimum every gradient is zero.
         The report has `ok`, and prints as a table.
         """
-        design, _, data, _ = self._prepared_afresh(X, inputs.Given(y, sample_weight))
-        basis, survey, matrix = self._basis(data, design), data.survey, data.X[:]
-        weights = None if data.weights is None else data.weights / survey.mean_weight
-        point = np.random.default_rng(0).normal(size=basis.size) * (survey.y_largest or 1)
-        objective = Objective(basis, point, weights is not None, penalty_of(survey, basis, self.l2))
-        with objective.session() as session:
+        design, data, _ = Estimator._dataset(self, X, Targets(y, sample_weight))
+        assert isinstance(data, Data)
+        basis, x = self._basis(data, design), data.X[:]
+        point = np.random.default_rng(0).normal(size=basis.size) * (data.stats.y_largest or 1)
+        graph = Objective(
+            basis, point, data.weights is not None, penalty_of(data.stats, basis, self.l2)
+        )
+        by_hand = [graph.analytic_gradient(point, basis.terms(x), data)]
+        with graph.session() as session:
             return mg.check_gradients(
-                objective.loss,
-                [objective.parameters],
-                {objective.x: matrix, **objective.targets(data.y, weights)},
+                graph.loss,
+                [graph.parameters],
+                graph.feeds(x, data),
                 session=session,
-                expected=[objective.analytic_gradient(point, basis.terms(matrix), data.y, weights)],
+                expected=by_hand,
             )
 
     def draw(self, gradients: bool = True) -> Any:
-        """The graph of the fitted model's loss, as `minigraph.draw` gives it."""
         self._check_fitted()
         penalty = self.basis_.to_user_units(np.eye(self.basis_.size))[1:] if self.l2 else None
         objective = Objective(self.basis_, self.parameters_, penalty=penalty)

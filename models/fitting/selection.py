@@ -11,11 +11,12 @@ import numpy as np
 from minigraph.support.errors import InvalidArgumentError, ShapeError
 
 from .basis import MAX_TERMS, Basis, highest_degrees
-from .checks import Array, real_number, whole_number
+from .checks import Array, PerRow, TableLike, real_number, whole_number
 from .columns import FileColumns, check_alignment, refuse_lazy
 from .data import Data
-from .design import Indicated
-from .inputs import Given
+from .design import IndicatorMatrix
+from .estimator import Estimator
+from .inputs import Targets
 from .least_squares import LeastSquares
 from .regression import PolynomialRegression
 from .summary import text_table
@@ -80,30 +81,26 @@ class DegreeScores:
     """The degrees that were ruled out, as free to swing in the gaps between the data."""
 
     def __repr__(self) -> str:
-        return text_table(
-            {
-                "degree": [str(degree) for degree in self.degrees],
-                "training MSE": [f"{x:.6g}" for x in self.train_mse],
-                "cross-validated MSE": [f"{x:.6g}" for x in self.cv_mse],
-                "": [
-                    "best" * (x == self.best) + "swings" * (x in self.swinging)
-                    for x in self.degrees
-                ],
-            }
-        )
+        marks = {self.best: "best"} | dict.fromkeys(self.swinging, "swings")
+        columns = {
+            "degree": [str(degree) for degree in self.degrees],
+            "training MSE": [f"{x:.6g}" for x in self.train_mse],
+            "cross-validated MSE": [f"{x:.6g}" for x in self.cv_mse],
+        }
+        return text_table(columns | {"": [marks.get(x, "") for x in self.degrees]})
 
 
 def cross_validate_degrees(
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: PerRow,
     degrees: Iterable[int] | None = None,
     *,
     folds: int | None = None,
     seed: int | None = 0,
     l2: float = 0.0,
     fit_intercept: bool = True,
-    sample_weight: Any = None,
-    sigma: Any = None,
+    sample_weight: PerRow | None = None,
+    sigma: PerRow | None = None,
     features: Sequence[str] | None = None,
     missing: str = "raise",
 ) -> DegreeScores:
@@ -114,10 +111,14 @@ def cross_validate_degrees(
     model = PolynomialRegression(
         features=features, missing=missing, l2=l2, fit_intercept=fit_intercept
     )
-    design, _, data, _ = model._prepared_afresh(X, Given(y, sample_weight, sigma))
-    rows = len(data.y)
-    # No degree can predict a row that takes the only example of its level away with it.
-    scored = ~data.X.lone_rows() if design.categories else np.ones(rows, bool)
+    design, data, _ = Estimator._dataset(model, X, Targets(y, sample_weight, sigma))
+    assert isinstance(data, Data)
+    rows, numeric, scored = len(data.y), data.X, np.ones(len(data.y), bool)
+    if isinstance(numeric, IndicatorMatrix):
+        # No degree can predict a row that takes the only example of its level away with it.
+        for codes in numeric.compact.T[numeric.is_category].astype(int):
+            scored &= np.bincount(codes)[codes] > 1
+        numeric = numeric.compact[:, ~numeric.is_category]
     weights = None if data.weights is None else data.weights[scored]
     if scored.sum() < 3:
         raise InvalidArgumentError(f"Cross-validation needs 3 rows or more, not {scored.sum()}.")
@@ -152,8 +153,8 @@ def cross_validate_degrees(
     tried = [basis.degree for basis in bases]
     # Held-out rows say nothing of the curve in a gap where no row lies. A degree is ruled out if
     # its error there could be as large as y's own spread.
-    looseness = _looseness(data, tried[-1])[tried]
-    swinging = (looseness > 1.5) & (looseness**2 * cv_mse > data.survey.y_variance)
+    amplification = _amplification(numeric, tried[-1])[tried]
+    swinging = (amplification > 1.5) & (amplification**2 * cv_mse > data.stats.y_variance)
     swinging[0] = False
     # Once a degree fits exactly, higher ones differ only in their rounding.
     errors = np.where(swinging, np.inf, cv_mse) + 1e-26 * data.mean(data.y**2)
@@ -173,7 +174,7 @@ def _simplest(errors: Array, stderrs: Array) -> int:
     return int(np.argmax(errors <= 1.01 * errors[least] + stderrs[least]))
 
 
-def _looseness(data: Data, degree: int) -> Array:
+def _amplification(X: Array, degree: int) -> Array:
     """For each degree from 0, how far a curve can stray between the values that a feature has.
 
     It is the largest standard error of a polynomial through one point at each value, as a multiple
@@ -181,7 +182,7 @@ def _looseness(data: Data, degree: int) -> Array:
     """
     worst, grid = np.zeros(degree + 1), np.linspace(-1, 1, 1001)
     on_grid = np.polynomial.chebyshev.chebvander(grid, degree)
-    for x in (data.X.compact[:, data.X.numeric] if isinstance(data.X, Indicated) else data.X).T:
+    for x in X.T:
         low, high = float(x.min()), float(x.max())
         taken = np.unique(np.rint((x - low) / (high - low or 1) * 1000).astype(int))
         # One point more than the degree is a curve's whole freedom.
@@ -197,13 +198,13 @@ def _left_out(data: Data, fit: LeastSquares) -> tuple[Array, list[Array]]:
 
     A row pulls the fit towards itself by its leverage h, so that error is its residual / (1 - h).
     """
-    leverage = fit.basis.spread(data.X, fit.inverse) ** 2
-    leverage *= 1 if data.weights is None else data.weights / data.survey.mean_weight
+    tiles = (np.square(terms @ fit.inverse).sum(axis=1) for terms in fit.basis.tiled_terms(data.X))
+    leverage = np.concatenate(list(tiles)) * data.relative_weights
     errors = (fit.basis.predict(data.X, fit.parameters) - data.y) / (1 - leverage)
     return errors, list(np.argwhere(leverage > 1 - 1e-6))
 
 
 def _held_out(data: Data, basis: Basis, l2: float, part: Array) -> Array:
     rest = data.take(np.delete(np.arange(len(data.y)), part))
-    fit = LeastSquares(rest, Basis.around(rest.survey, basis.degrees, basis.intercept), l2)
+    fit = LeastSquares(rest, Basis.around(rest.stats, basis.degrees, basis.intercept), l2)
     return np.asarray(fit.basis.predict(data.X[part], fit.parameters) - data.y[part])

@@ -15,14 +15,14 @@ from minigraph.support.errors import InvalidArgumentError, MissingExtraError
 from minigraph.support.extras import require
 
 from .checks import Array
-from .data import Survey
+from .data import Statistics
 
 
 class Derived(NamedTuple):
     """A function of a model's parameters, with its standard error."""
 
-    value: Any
-    stderr: Any
+    value: float | Array
+    stderr: float | Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Quality:
     @classmethod
     def of(
         cls,
-        survey: Survey,
+        stats: Statistics,
         mse: float,
         rank: int,
         warnings: list[str],
@@ -56,8 +56,8 @@ class Quality:
         known: bool,
         centred: bool = True,
     ) -> Self:
-        rows, dof, r2 = survey.rows, survey.rows - rank, r_squared(survey, mse, centred)
-        squares, per_dof = mse * survey.weight, 1 / dof if dof > 0 else math.nan
+        rows, dof, r2 = stats.rows, stats.rows - rank, r_squared(stats, mse, centred)
+        squares, per_dof = mse * stats.weight, 1 / dof if dof > 0 else math.nan
         # Minus twice the log-likelihood, where a row's error has the variance factor / weight.
         factor = 1 if known else squares / rows
         deviance = rows * math.log(2 * math.pi * factor) + squares / factor if factor else -math.inf
@@ -67,9 +67,9 @@ class Quality:
             mse=mse,
             r2=r2,
             adjusted_r2=1 - (1 - r2) * (rows - centred) * per_dof,
-            noise=math.sqrt(1 / survey.mean_weight if known else mse * rows * per_dof),
+            noise=math.sqrt(1 / stats.mean_weight if known else mse * rows * per_dof),
             residual_stderr=math.sqrt(squares * per_dof),
-            aic=deviance - survey.log_weight + 2 * rank,
+            aic=deviance - stats.log_weight + 2 * rank,
             chi2=squares if known else None,
             warnings=warnings,
         )
@@ -78,7 +78,7 @@ class Quality:
     def rmse(self) -> float:
         return math.sqrt(self.mse)
 
-    def reach(self, level: float) -> float:
+    def quantile(self, level: float) -> float:
         """How many standard errors an interval spans each way: by Student's t, unless known."""
         special, below = _special(), (1 + checked_level(level)) / 2
         known = self.chi2 is not None
@@ -91,10 +91,10 @@ def checked_level(level: float) -> float:
     return level
 
 
-def r_squared(survey: Survey, mse: float, centred: bool = True) -> float:
+def r_squared(stats: Statistics, mse: float, centred: bool = True) -> float:
     """The share explained of y's variance or, if not `centred`, of its mean square."""
-    total = survey.y_variance + (0 if centred else survey.y_mean**2)
-    return 1 - mse / total if total else float(math.sqrt(mse) <= 1e-14 * survey.y_largest)
+    total = stats.y_variance + (0 if centred else stats.y_mean**2)
+    return 1 - mse / total if total else float(math.sqrt(mse) <= 1e-14 * stats.y_largest)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -109,8 +109,8 @@ class Summary(Quality):
     @property
     def intervals(self) -> Array:
         """(parameters, 2): the ends of each confidence interval."""
-        reach = self.reach(self.level) * self.stderrs
-        return np.column_stack([self.estimates - reach, self.estimates + reach])
+        half_widths = self.quantile(self.level) * self.stderrs
+        return np.column_stack([self.estimates - half_widths, self.estimates + half_widths])
 
     @property
     def p_values(self) -> Array:

@@ -16,7 +16,7 @@ from .header import Header
 from .text import Row, TableError
 
 
-class Body(NamedTuple):
+class ParsedRows(NamedTuple):
     frame: Any
     """Columns that hold only plain numbers are numeric. The others hold text."""
     rows: Array
@@ -25,7 +25,7 @@ class Body(NamedTuple):
 
 def parse_regular(
     content: bytes, first: int, separator: str, width: int, mark: str | None, texts: list[int]
-) -> Body | None:
+) -> ParsedRows | None:
     """The body, if each line is a full row. That needs no look at the rows one by one."""
     if b"#" in content or (separator == " " and b'"' in content):
         return None
@@ -43,7 +43,7 @@ def parse_regular(
         full = countable and content.count(separator.encode()) == lines * (width - 1)
         if not full or frame[ends_empty].iloc[:, 1:].isna().all(axis=1).any():
             return None
-    return Body(frame, np.arange(first, first + lines), [])
+    return ParsedRows(frame, np.arange(first, first + lines), [])
 
 
 def parse_rows(
@@ -53,7 +53,7 @@ def parse_rows(
     strict: bool,
     mark: str | None,
     texts: list[int],
-) -> Body:
+) -> ParsedRows:
     """The body of any table. With `strict`, a value past the last column is an error."""
     numbers, comments, content = list[int](), list[int](), io.StringIO()
     writer, width = csv.writer(content, lineterminator="\n"), len(header.names)
@@ -73,7 +73,9 @@ def parse_rows(
     notes = [f"Skipped {rows_listed(found)} {why}." for why, found in skipped.items() if found]
     if not numbers:
         raise TableError("there are no rows of data.")
-    return Body(_parse(content.getvalue().encode(), ",", mark, texts), np.array(numbers), notes)
+    return ParsedRows(
+        _parse(content.getvalue().encode(), ",", mark, texts), np.array(numbers), notes
+    )
 
 
 def _before_the_footer(rows: Iterable[Row], header: Header, footer: list[int]) -> Iterator[Row]:

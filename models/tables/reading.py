@@ -13,7 +13,7 @@ from minigraph.support.extras import require
 from ..fitting.checks import Array, listed, one_of, rows_listed
 from ..fitting.columns import FileColumns
 from . import body, header, totals
-from .cells import Cells, Reading, decimal_mark, looks_numeric
+from .cells import CellFormat, column_values, decimal_mark, looks_numeric
 from .header import name_key, without_unit
 from .text import SEPARATORS, Row, TableError, lines_of, read_text, split_rows
 from .workbook import Workbook
@@ -46,8 +46,8 @@ def read_table(
     `decimal`, "." or ",", and `sheet` are needed only where the file leaves them open.
     """
     wanted = _as_list(columns)
-    file = TableFile(path, wanted, sheet, names and _as_list(names), _as_list(missing))
-    return file.read(wanted, others or not wanted, decimal, _as_list(categories))
+    file = TableFile(path, wanted, sheet, names and _as_list(names), _as_list(missing), decimal)
+    return file.read(wanted, others or not wanted, _as_list(categories))
 
 
 def _as_list(items: Any) -> list[str]:
@@ -61,11 +61,13 @@ class TableFile:
         self,
         path: str | os.PathLike[str],
         hints: Sequence[str],
-        sheet: str | None = None,
-        names: Sequence[str] | None = None,
-        missing: Sequence[str] = (),
+        sheet: str | None,
+        names: Sequence[str] | None,
+        missing: Sequence[str],
+        decimal: str | None,
     ) -> None:
-        self.missing = missing
+        one_of("decimal", decimal, (None, ".", ","))
+        self.missing, self.decimal = missing, decimal
         require("pandas", "Reading a table")
         self.path, self.separator, self.book = os.fspath(path), "", None
         extension = os.path.splitext(self.path)[1].lower()
@@ -168,20 +170,13 @@ class TableFile:
             )
         return places[0]
 
-    def read(
-        self,
-        wanted: Sequence[str],
-        others: bool,
-        decimal: str | None,
-        categories: Sequence[str],
-    ) -> Table:
-        one_of("decimal", decimal, (None, ".", ","))
+    def read(self, wanted: Sequence[str], others: bool, categories: Sequence[str]) -> Table:
         with self._naming_the_file():
             places = self._places(wanted, others)
             texts = list(map(self._place, categories))
             numeric = [place for place in places.values() if place not in texts]
             first = (x.cells[at] for x in self.header.below for at in numeric if at < len(x.cells))
-            mark = decimal or decimal_mark(first) or (None if self._may_have_commas() else ".")
+            mark = self.decimal or decimal_mark(first) or (None if self._may_have_commas() else ".")
             frame, rows, notes = self._body(others, mark, texts)
             labelled = totals.labelled_rows(frame, rows)
 
@@ -189,11 +184,10 @@ class TableFile:
             mark = mark or decimal_mark(chain.from_iterable(x.unique() for x in unparsed))
             # Semicolons suggest a country where 1.234 is a thousand and more.
             doubtful = "" if mark else ",." if self.separator == ";" else ","
-            columns, reading = {}, Reading(rows, mark, doubtful, self.missing)
+            columns, form = {}, CellFormat(rows, mark, doubtful, self.missing)
             for name, place in places.items():
-                cells = Cells(name, frame[place], reading)
-                columns[name] = cells.values(as_text=place in texts)
-                notes += [cells.note] * bool(cells.note)
+                columns[name], remarks = column_values(name, frame[place], form, place in texts)
+                notes += remarks
             distinct = {places[name]: x for name, x in columns.items() if x.dtype.kind == "f"}
             totals.refuse_summaries(list(distinct.values()), rows, labelled)
         for name in wanted:
@@ -219,7 +213,7 @@ class TableFile:
                 places[name] = self._place(name) if names.count(name) > 1 else at
         return places
 
-    def _body(self, others: bool, mark: str | None, texts: list[int]) -> body.Body:
+    def _body(self, others: bool, mark: str | None, texts: list[int]) -> body.ParsedRows:
         top = max([self.header.row or 0, *self.header.units])
         if not self.header.below:
             list(self._rows())  # This raises if the cause is a stray quote mark.

@@ -97,4 +97,4 @@ def _text(value: Any) -> str:
     text = "" if value is None else str(value)
     # A fourth decimal keeps the true number 1.234 from ever being read as a thousand and more.
     doubtful = isinstance(value, float) and text[-4:-3] == "." and "e" not in text
-    return text + "0" * doubtful
+    return text + "0" if doubtful else text

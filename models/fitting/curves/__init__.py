@@ -1,6 +1,6 @@
 """Fitting any formula. SciPy takes the steps, and the graph gives it exact derivatives.
 
 `curve_fit.py` is the estimator. It traces the formula (`traced`, and `rowwise` for a few rows),
-states the `problem`, and hands that to the `search`, which may ask for other `starts` and may be
-repeated for a `robust` loss.
+states the `problem`, and hands that to the `search`. That makes a `descent` from one or more
+`starts`, and is repeated for a `robust` loss.
 """

@@ -1,8 +1,9 @@
 """The estimator for any formula, written as text or as a function of tensors."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,20 @@ from minigraph.support.errors import InvalidArgumentError
 
 from ..checks import Array, listed, one_of, whole_number
 from ..columns import Source
-from ..data import Data, Rows
-from ..design import Design
+from ..data import Data, Dataset
+from ..design import Design, Matrix
 from ..estimator import Estimator
 from ..formula import parse
-from ..inputs import Given, choose_features
+from ..inputs import Targets, choose_features
 from ..summary import Quality
 from . import parameters, robust, traced
+from .descent import Minimizer, Solution, assess
+from .parameters import Bounds, ParameterValues
 from .problem import Problem
-from .search import End, Search, judge
+from .search import search
 
 
+@dataclass(repr=False, eq=False)
 class CurveFit(Estimator):
     """y = f(x, *params_), for a formula in minigraph's ops or in text, from the first guess `p0`.
 
@@ -39,38 +43,33 @@ class CurveFit(Estimator):
     or a dict of pairs. `fixed` is a dict of the parameters to hold at given values.
     """
 
-    def __init__(
-        self,
-        f: Callable[..., Any] | str,
-        p0: Any = None,
-        *,
-        bounds: Any = None,
-        fixed: Mapping[str, float] | None = None,
-        loss: str = "squared",
-        max_evaluations: int = 10_000,
-        features: Sequence[str] | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self.f, self.p0, self.bounds, self.fixed, self.loss = f, p0, bounds, fixed, loss
-        self.max_evaluations, self.features, self.missing = max_evaluations, features, missing
+    f: Callable[..., Any] | str
+    p0: ParameterValues | None = None
+    _: KW_ONLY
+    bounds: Bounds | None = None
+    fixed: Mapping[str, float] | None = None
+    loss: str = "squared"
+    max_evaluations: int = 10_000
+    features: Sequence[str] | None = None
+    missing: str = "raise"
 
-    def _choose_features(self, source: Source, given: Given) -> tuple[list[str], list[str]]:
+    def _choose_features(self, source: Source, targets: Targets) -> tuple[list[str], list[str]]:
         if not isinstance(self.f, str):
-            return super()._choose_features(source, given)
-        names = [name for name in parse(self.f).names if name not in self.declared_parameters()]
+            return super()._choose_features(source, targets)
+        names = self.possible_columns()
         columns = [name for name in names if name in source and name in (self.features or names)]
         if not columns:
             raise InvalidArgumentError(
                 f"The formula {self.f!r:.80} names no column. The table has {listed(source.names)}."
             )
         for name in columns:
-            source.refuse_text(source.column(name), f"Column {name!r}")
-        return choose_features(source, given, columns)
+            source.numbers(source.column(name), f"Column {name!r}")
+        return choose_features(source, targets, columns)
 
-    def declared_parameters(self) -> set[str]:
-        """The names that a dict among the settings shows to be parameters, and so not columns."""
-        settings = (self.p0, self.bounds, self.fixed)
-        return {name for x in settings if isinstance(x, Mapping) for name in x}
+    def possible_columns(self) -> list[str]:
+        """The formula's names, less those that a dict among the settings shows to be parameters."""
+        dicts = [x for x in (self.p0, self.bounds, self.fixed) if isinstance(x, Mapping)]
+        return [name for name in parse(str(self.f)).names if not any(name in x for x in dicts)]
 
     def _function(self, columns: list[str]) -> tuple[Callable[..., Any], list[str]]:
         """The formula as a function of x and the parameters, and their names."""
@@ -85,133 +84,93 @@ class CurveFit(Estimator):
 
         return f, names
 
-    def _fit(self, rows: Rows, design: Design, known: bool) -> Quality:
-        assert isinstance(rows, Data)
+    def _fit(self, data: Dataset, design: Design, known: bool) -> Quality:
+        assert isinstance(data, Data)
         one_of("loss", self.loss, ("squared", *robust.LOSSES))
         f, names = self._function(design.labels)
         given = parameters.checked(names, self.p0, self.bounds, self.fixed)
-        shape = (len(rows.y), *_row_shape(design))
-        problem = Problem(traced.trace(f, len(names), shape), rows, given)
+        shape = data.X.shape if len(design.parts) > 1 else data.y.shape
+        problem = Problem(traced.trace(f, len(names), shape), data, given)
         if problem.rows < (count := len(problem.start)):
-            raise InvalidArgumentError(
-                f"{count} parameters need more than {problem.rows} sample(s)."
-            )
+            raise InvalidArgumentError(f"{count} parameters need over {problem.rows} sample(s).")
 
-        search = Search(whole_number("max_evaluations", self.max_evaluations, 1))
-        end = search.run(problem) if count else judge(problem, problem.start, True)
+        minimizer = Minimizer(whole_number("max_evaluations", self.max_evaluations, 1))
+        end = search(minimizer, problem) if count else assess(problem, problem.start, True)
         _refuse_undefined(problem, end.point)
         noise = None
         if self.loss != "squared" and count:
-            end, noise = robust.fit(search, problem, end, self.loss)
+            end, noise = robust.fit(minimizer, problem, end, self.loss)
 
-        mse, rank = (end.length * problem.unit) ** 2 / problem.rows, end.inverse.shape[1]
-        warnings = _warnings(problem, end, search.evaluations)
-        quality = Quality.of(rows.survey, mse, rank, warnings, known=known)
+        mse, rank = (end.norm * problem.unit) ** 2 / problem.rows, end.factor.shape[1]
+        warnings = _warnings(problem, end, minimizer.evaluations)
+        quality = Quality.of(data.stats, mse, rank, warnings, known=known)
         if noise is not None:
             noise = quality.noise if known else noise * problem.unit
-            scatter = quality.residual_stderr if known else noise * rows.survey.mean_weight**0.5
+            scatter = quality.residual_stderr if known else noise * data.stats.mean_weight**0.5
             quality = replace(quality, noise=noise, residual_stderr=scatter, aic=math.nan)
-        root = np.zeros((len(names), rank))
-        root[problem.free] = end.inverse * (quality.noise / problem.unit)
-        stderrs = np.hypot.reduce(root, axis=1)
-        stderrs[np.flatnonzero(problem.free)[end.loose]] = np.nan
-        self._adopt(names, problem.whole(end.point).copy(), stderrs, root)
-        self.converged_, self.n_iter_ = end.converged, search.evaluations
+        factor = np.zeros((len(names), rank))
+        factor[problem.free] = end.factor * (quality.noise / problem.unit)
+        stderrs = np.hypot.reduce(factor, axis=1)
+        stderrs[np.flatnonzero(problem.free)[end.undetermined]] = np.nan
+        self._adopt(names, problem.whole(end.point), stderrs, factor)
+        self.converged_, self.n_iter_ = end.converged, minimizer.evaluations
         return quality
 
-    def _adopt(self, names: list[str], params: Array, stderrs: Array, root: Array) -> None:
+    def _adopt(self, names: list[str], params: Array, stderrs: Array, factor: Array) -> None:
         self.param_names_, self.params_, self.params_stderr_ = names, params, stderrs
-        loose = np.isnan(stderrs)
-        self._root, self.covariance_ = root, np.where(loose | loose[:, None], np.nan, root @ root.T)
+        unknown = np.isnan(stderrs)
+        self._factor, self.covariance_ = (
+            factor,
+            np.where(unknown | unknown[:, None], np.nan, factor @ factor.T),
+        )
 
-    def _predict(self, X: Any) -> Array:
+    def _predict(self, X: Matrix) -> Array:
         f, _ = self._function(self.design_.labels)
         return traced.values(f, traced.as_fed(X), self.params_)
 
-    def _spread(self, X: Any) -> Array:
-        f, _ = self._function(self.design_.labels)
-        x = traced.as_fed(X)
+    def _jacobians(self, X: Matrix) -> Iterable[Array]:
+        f, x = self._function(self.design_.labels)[0], traced.as_fed(X)
+        curve = traced.curve_on(traced.trace(f, len(self.params_), x.shape), x)
         with np.errstate(all="ignore"):
-            slopes = traced.curve_on(traced.trace(f, len(self.params_), x.shape), x)(self.params_)[
-                1:
-            ]
-            return np.asarray(np.linalg.norm(self._root.T @ slopes, axis=0))
+            return [curve(self.params_)[1:].T]
 
     def _estimates(self) -> tuple[list[str], Array, Array]:
         return self.param_names_, self.params_, self.params_stderr_
 
-    def _covariance_root(self) -> Array:
-        return self._root
-
-    def _saved(self) -> dict[str, Any]:
-        if not isinstance(self.f, str):
-            raise InvalidArgumentError(
-                "A Python function is code, which a model file never holds. To save the model, "
-                'give the formula as text, such as CurveFit("a * exp(-k * x)").'
-            )
-        bounds = (self.bounds.lb, self.bounds.ub) if hasattr(self.bounds, "lb") else self.bounds
-        return {
-            "settings": self.get_params() | {"bounds": bounds},
-            "names": self.param_names_,
-            "parameters": self.params_,
-            "stderrs": self.params_stderr_,
-            "covariance_root": self._root,
-            "converged": self.converged_,
-        }
-
     def draw(self, gradients: bool = True) -> Any:
-        """The graph of the fitted formula and its squared error, as `minigraph.draw` gives it."""
         self._check_fitted()
         with mg.Graph().as_default():
-            x = traced.placeholder_for(_row_shape(self.design_))
-            variables = [mg.Variable(p, name=_node_name(n)) for n, p in zip(*self._estimates()[:2])]
+            x = traced.placeholder_for((count,) if (count := len(self.design_.parts)) > 1 else ())
+            names = (re.sub(r"\W", "_", name) for name in self.param_names_)
+            variables = [mg.Variable(value, name=name) for name, value in zip(names, self.params_)]
             prediction = traced.apply(self._function(self.design_.labels)[0], x, variables)
             y = mg.placeholder(mg.float64, [None], name="y")
             loss = mg.reduce_mean(mg.square(prediction - y), name="mse")
         return mg.draw(loss, gradients=gradients)
 
 
-def _row_shape(design: Design) -> tuple[int, ...]:
-    return () if len(design.labels) == 1 else (len(design.labels),)
-
-
-def _node_name(name: str) -> str:
-    return "".join(letter if letter.isalnum() else "_" for letter in name)
-
-
 def _refuse_undefined(problem: Problem, point: Array) -> None:
-    if problem.length(point) < math.inf:
+    if problem.norm(point) < math.inf:
         return
-    row = int(np.argmax(np.nan_to_num(abs(problem.residuals(point)), nan=math.inf)))
+    row = int(np.argmax(np.nan_to_num(abs(problem.evaluate(point)[0]), nan=math.inf)))
     raise InvalidArgumentError(
         "The formula is NaN, infinite or far too large at every start. At the first, that is "
         f"{problem.data.place(row)}, where x is {problem.x[row]}. Give a start where it is defined."
     )
 
 
-def _warnings(problem: Problem, end: End, evaluations: int) -> list[str]:
+def _warnings(problem: Problem, end: Solution, evaluations: int) -> list[str]:
     def named(flags: Array) -> str:
         return listed(np.array(problem.parameters.names)[problem.free][flags].tolist())
 
-    found = []
-    if not end.finished:
-        found.append(
-            f"The fit stopped short after {evaluations:,} evaluations. Try a better start, or "
-            "more max_evaluations."
-        )
-    if end.too_poor:
-        found.append(
-            "The fit has not converged: the best that was found is worse than a flat line. Check "
-            "the formula, its bounds and its start."
-        )
-    if end.loose.any():
-        found.append(
-            f"The data do not determine {named(end.loose)} at this fit. Try another start, or a "
-            "formula with fewer free parameters."
-        )
-    if end.on_bound.any():
-        found.append(
-            f"The fit ended with {named(end.on_bound)} on a bound, which the error bars take no "
-            "account of."
-        )
-    return found
+    problems = {
+        f"The fit stopped short after {evaluations:,} evaluations. Try a better start, or more "
+        "max_evaluations.": not end.finished,
+        "The fit has not converged: the best that was found is worse than a flat line. Check the "
+        "formula, its bounds and its start.": end.too_poor,
+        f"The data do not determine {named(end.undetermined)} at this fit. Try another start, or a "
+        "formula with fewer free parameters.": end.undetermined.any(),
+        f"The fit ended with {named(end.on_bound)} on a bound, which the error bars take no "
+        "account of.": end.on_bound.any(),
+    }
+    return [message for message, applies in problems.items() if applies]

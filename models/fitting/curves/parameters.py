@@ -1,16 +1,19 @@
 """A formula's parameters: their names, first guesses, bounds and fixed values."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from minigraph.support.errors import InvalidArgumentError
 
 from ..checks import Array, listed, one_of
 
 MAX_PARAMETERS = 500
+ParameterValues: TypeAlias = ArrayLike | Mapping[str, float | None]
+Bounds: TypeAlias = Sequence[ParameterValues | None] | Mapping[str, Sequence[float | None]]
 
 
 class Parameters(NamedTuple):
@@ -23,7 +26,7 @@ class Parameters(NamedTuple):
     """Whether the start of some free parameter is not the user's."""
 
 
-def names_of(f: Callable[..., Any], p0: Any) -> list[str]:
+def names_of(f: Callable[..., Any], p0: ParameterValues | None) -> list[str]:
     """The names of the arguments of `f` that follow x: as many as a list `p0` has values."""
     signature = inspect.signature(f)
     arguments = list(signature.parameters.values())[1:]
@@ -45,7 +48,7 @@ def names_of(f: Callable[..., Any], p0: Any) -> list[str]:
 
 
 def checked(
-    names: list[str], p0: Any, bounds: Any, fixed: Mapping[str, float] | None
+    names: list[str], p0: ParameterValues | None, bounds: Any, fixed: Mapping[str, float] | None
 ) -> Parameters:
     if not 0 < len(names) <= MAX_PARAMETERS:
         raise InvalidArgumentError(

@@ -18,9 +18,9 @@ def promising_starts(problem: Problem) -> list[Array]:
     linear = _linear_parameters(problem, points)
     if linear.any():
         points = np.array([_solved(problem, point, linear) for point in points])
-    lengths = np.array([problem.length(point) for point in points])
+    norms = np.array([problem.norm(point) for point in points])
     # Starts that fit equally well are most likely on one plateau.
-    distinct, firsts = np.unique(np.log(lengths + problem.rounding).round(3), return_index=True)
+    distinct, firsts = np.unique(np.log(norms + problem.rounding).round(3), return_index=True)
     return list(points[firsts[distinct < np.inf][:_KEPT]])
 
 
@@ -55,13 +55,13 @@ def _drawn(problem: Problem, generator: np.random.Generator) -> Array:
 
 def _linear_parameters(problem: Problem, points: Array) -> Array:
     """Parameters that the formula is linear in all at once: their slopes do not depend on them."""
-    trials = [point for point in points[:40] if problem.length(point) < np.inf][:12]
-    slopes = [problem.slopes(point) for point in trials]
+    trials = [point for point in points[:40] if problem.norm(point) < np.inf][:12]
+    slopes = [problem.evaluate(point)[1:] for point in trials]
     linear = np.zeros(points.shape[1], bool)
     for at in range(len(linear) if trials else 0):
         linear[at] = True
         linear[at] = all(
-            np.allclose(problem.slopes(point * (1 + linear))[linear], before[linear], 1e-9, 0)
+            np.allclose(problem.evaluate(point * (1 + linear))[1:][linear], before[linear], 1e-9, 0)
             for point, before in zip(trials, slopes)
         )
     return linear
@@ -69,8 +69,8 @@ def _linear_parameters(problem: Problem, points: Array) -> Array:
 
 def _solved(problem: Problem, point: Array, linear: Array) -> Array:
     point = np.where(linear, 0, point)
-    slopes = problem.slopes(point)[linear].T
-    if problem.length(point) < np.inf and np.isfinite(slopes).all():
+    slopes = problem.evaluate(point)[1:][linear].T
+    if problem.norm(point) < np.inf and np.isfinite(slopes).all():
         sizes = abs(slopes).max(axis=0) + 1e-100
-        point[linear] = -np.linalg.lstsq(slopes / sizes, problem.residuals(point))[0] / sizes
+        point[linear] = -np.linalg.lstsq(slopes / sizes, problem.evaluate(point)[0])[0] / sizes
     return np.clip(point, problem.low, problem.high)

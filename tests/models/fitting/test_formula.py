@@ -18,8 +18,11 @@ COLUMNS = {"a": np.array([0.3, 0.8]), "b.c": np.array([2.0, 3.0]), "two words": 
         ("2**b.c^2", [16, 512]),
         ("12 / b.c / 2 - 1 - 1", [1, 0]),
         ("`two words` × 1e-1 − .5", [-0.4, -0.4]),
+        ("(" * 900 + "b.c" + ")" * 900, [2, 3]),
+        ("-" * 901 + "b.c", [-2, -3]),
         ("max(b.c, 2.5) + cos(pi)", [1.5, 2]),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_the_usual_rules(text, expected):
     assert_allclose(parse(text).evaluate(COLUMNS), expected)
@@ -44,9 +47,8 @@ def test_each_function(name):
         ("__import__('os').system('true')", "not a function"),
         ("a[0]", "backticks"),
         ("1e999 * a", "too large"),
-        ("(" * 60 + "a" + ")" * 60, "50 deep"),
-        ("-" * 900 + "a", "50 deep"),
-        ("a^" * 900 + "a", "50 deep"),
+        ("max(a)", r"',' before '\)'"),
+        ("a)", "an operator such as . before"),
         ("a+" * 10**6, "2,000 characters"),
     ],
     ids=lambda text: text[:20],

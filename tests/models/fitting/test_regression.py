@@ -18,6 +18,7 @@ from minigraph.models import (
 )
 from minigraph.models.fitting import regression
 from minigraph.models.fitting.basis import Basis
+from minigraph.models.fitting.data import Data
 from minigraph.models.fitting.objective import Objective
 
 FIRES, THEFTS = datasets.load_fire_theft()
@@ -294,7 +295,7 @@ def test_autodiff_equals_the_analytic_gradient(degree):
     with objective.session() as session:
         found = session.run(objective.gradient, {objective.x: x[:, None], objective.y: y})
     assert_allclose(found, by_hand, rtol=1e-12)
-    assert_allclose(objective.analytic_gradient(point, terms, y, None), by_hand, rtol=1e-12)
+    assert_allclose(objective.analytic_gradient(point, terms, Data(x, y)), by_hand, rtol=1e-12)
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), PolynomialRegression(3, l2=2)], ids=repr)

@@ -1,30 +1,67 @@
-"""Opening a saved model. Every release has to go on reading every earlier version of the format.
+"""Saved models: versioned JSON, which docs/model-files.md describes.
 
 A file holds the parameters in the model's own basis, so a loaded model predicts the very same bits.
+Every release has to go on reading every earlier version of the format.
 """
 
 import json
 import math
 import os
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from minigraph.support.errors import CheckpointError
+from minigraph.support.errors import CheckpointError, InvalidArgumentError
+from minigraph.support.files import atomic_write
 
 from .basis import MAX_DEGREE, MAX_TERMS, Basis
+from .cells import DATE, NUMBER
 from .checks import Array, whole_number
-from .columns import DATE, NUMBER, default_names
+from .columns import default_names
 from .curves.curve_fit import CurveFit
-from .design import Design, columns_in
+from .design import Design
 from .estimator import Estimator
-from .formula import parse
-from .regression import LinearRegression, PolynomialRegression
-from .saving import FORMAT, VERSION
+from .formula import columns_in, parse
+from .regression import LinearRegression, PolynomialRegression, Regression
 from .summary import Quality
 
-MAX_BYTES = 2**26
+FORMAT, VERSION, MAX_BYTES = "minigraph-model", 2, 2**26
+# The covariance grows as the square of the terms. Past this many it is not saved.
+MAX_TERMS_WITH_COVARIANCE = 1_200
 Fields = dict[str, Any]
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    """Strict JSON, which has null in the place of NaN and infinity."""
+    lenient = json.dumps(value, default=lambda array: array.tolist())
+    return json.dumps(json.loads(lenient, parse_constant=lambda _: None), indent=indent)
+
+
+def save(model: Estimator, path: str | os.PathLike[str]) -> None:
+    factor, settings = model._factor, model.get_params()
+    too_large = factor is not None and len(factor) > MAX_TERMS_WITH_COVARIANCE
+    fields: Fields = {"format": FORMAT, "version": VERSION, "settings": settings}
+    fields |= {"target": model.target_name_, "design": asdict(model.design_)}
+    fields |= {"ranges": model.ranges_, "quality": vars(model.quality_)}
+    if isinstance(model, Regression):
+        fields |= {"basis": asdict(model.basis_), "parameters": model.parameters_}
+        fields["estimates"] = np.append(model.intercept_, model.coef_)
+        fields["stderrs"] = np.append(model.intercept_stderr_, model.coef_stderr_)
+    elif isinstance(settings["f"], str):
+        fields |= zip(("names", "parameters", "stderrs"), model._estimates())
+        fields["converged"] = model.converged_
+        if hasattr(bounds := settings["bounds"], "lb"):
+            settings["bounds"] = bounds.lb, bounds.ub
+    else:
+        raise InvalidArgumentError(
+            "A Python function is code, which a model file never holds. To save the model, give "
+            'the formula as text, such as CurveFit("a * exp(-k * x)").'
+        )
+    fields["covariance_root"] = None if too_large else factor
+    lines = ",\n".join(f'  "{key}": {to_json(value)}' for key, value in fields.items())
+    with atomic_write(path) as file:
+        file.write(f"{{\n{lines}\n}}\n".encode())
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -57,7 +94,8 @@ def _from_version_1(fields: Fields) -> Fields:
     count = len(basis["centre"])
     if names is not None and len(names) != count:
         raise ValueError("each feature needs a name")
-    design = Design.plain(names or default_names(count), names is not None)
+    features = names or default_names(count)
+    design = Design(dict.fromkeys(features, NUMBER), features, names is not None)
     mse, r2, rows, dof = (_number(quality[name]) for name in ("mse", "r2", "rows", "dof"))
     noise = math.sqrt(mse * rows / dof) if dof else math.nan
     adjusted = 1 - (1 - r2) * (rows - bool(basis["intercept"])) / dof if dof else math.nan
@@ -82,9 +120,8 @@ def _model(fields: Fields) -> Estimator:
     quality |= {name: _texts(stored[name]) for name in ("warnings", "notes")}
     if quality["mse"] < 0:
         raise ValueError("its mse is negative")
-    model.quality_ = Quality(
-        **quality, chi2=None if stored["chi2"] is None else float(stored["chi2"])
-    )
+    quality["chi2"] = None if stored["chi2"] is None else float(stored["chi2"])
+    model.quality_ = Quality(**quality)
     return model
 
 
@@ -95,7 +132,7 @@ def _design(stored: Fields) -> Design:
             raise ValueError("a category needs two or more different levels")
     if not 0 < len(set(features)) == len(features) <= MAX_TERMS:
         raise ValueError("each feature needs a name of its own")
-    columns_in(features, columns)
+    columns_in(features, list(columns))
     return Design(columns, features, bool(stored["named"]), stored["every_level"])
 
 
@@ -108,15 +145,13 @@ def _regression(fields: Fields, settings: Fields, design: Design) -> Estimator:
         raise ValueError("each feature needs a degree, and a scale above 0")
     basis = Basis(centre, scale, degrees, bool(stored["intercept"]))
     parameters, reported = _array(fields, "parameters", basis.size), 1 + int(degrees.sum())
-    model.set_params(**settings)._adopt(
-        basis,
-        parameters,
-        _array(fields, "estimates", reported)
-        if fields["estimates"]
-        else basis.to_user_units(parameters),
-        _array(fields, "stderrs", reported),
+    estimates = _optional(fields, "estimates", reported)
+    estimates = basis.to_user_units(parameters) if estimates is None else estimates
+    factor, stderrs = (
         _optional(fields, "covariance_root", basis.size, None),
+        _array(fields, "stderrs", reported),
     )
+    model.set_params(**settings)._adopt(basis, parameters, estimates, stderrs, factor)
     model.history_ = None
     return model
 
@@ -126,12 +161,8 @@ def _curve(fields: Fields, settings: Fields, design: Design) -> Estimator:
     names = _texts(fields["names"])
     if sorted(parse(settings["f"]).names) != sorted(names + design.labels):
         raise ValueError("its formula does not have these parameters and columns")
-    model._adopt(
-        names,
-        _array(fields, "parameters", len(names)),
-        _array(fields, "stderrs", len(names)),
-        _array(fields, "covariance_root", len(names), None),
-    )
+    parameters, stderrs = (_array(fields, key, len(names)) for key in ("parameters", "stderrs"))
+    model._adopt(names, parameters, stderrs, _array(fields, "covariance_root", len(names), None))
     model.converged_ = bool(fields["converged"])
     return model
 

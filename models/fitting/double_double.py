@@ -5,9 +5,8 @@ bits are its leading digits. Here a number is a pair (high, low) of floats whose
 digits. The exact sum and product of two floats are Knuth's and Dekker's.
 """
 
+from dataclasses import replace
 from fractions import Fraction
-from math import comb
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from .basis import Basis
 from .checks import Array
 from .data import Data, tiles
 
-Pair = tuple[Any, Any]
+Pair = tuple[Array, Any]  # The low part may be a plain 0.
 
 
 def add(a: Pair, b: Pair) -> Pair:
@@ -60,7 +59,7 @@ def _terms(X: Array, basis: Basis) -> Pair:
 
 def gradient(data: Data, basis: Basis, parameters: Pair) -> Pair:
     """The sum over the rows of weight * residual * term, for each term."""
-    total: Pair = (0, 0)
+    total: Pair = (np.zeros(basis.size), 0)
     for tile in tiles(len(data.y), 8 * basis.size):
         terms = _terms(data.X[tile], basis)
         products = multiply(terms, (parameters[0][:, None], parameters[1][:, None]))
@@ -73,15 +72,6 @@ def gradient(data: Data, basis: Basis, parameters: Pair) -> Pair:
 
 def to_user_units(basis: Basis, parameters: Pair) -> Array:
     """`basis.to_user_units` in exact fractions, rounded once at the end."""
-    exact = iter([Fraction(high) + Fraction(low) for high, low in zip(*parameters)])
-    estimates = [next(exact) if basis.intercept else Fraction(0)]
-    for centre, scale, degree in zip(basis.centre, basis.scale, basis.degrees.tolist()):
-        # Term k is x**lift (x - centre)**(k - lift) / scale**k, and lift is 1 without an intercept.
-        lift, of_power = 1 - basis.intercept, [Fraction(0)] * (degree + 1)
-        for k in range(1, degree + 1):
-            weight = next(exact) / Fraction(scale) ** k
-            for i in range(lift, k + 1):
-                of_power[i] += weight * comb(k - lift, i - lift) * Fraction(-centre) ** (k - i)
-        estimates[0] += of_power[0]
-        estimates += of_power[1:]
-    return np.array(estimates, np.float64)
+    exact = np.vectorize(Fraction, [object])
+    basis = replace(basis, centre=exact(basis.centre), scale=exact(basis.scale))
+    return basis.to_user_units(exact(parameters[0]) + exact(parameters[1])).astype(np.float64)
