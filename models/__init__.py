@@ -9,25 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets, plots
-    from .fitting.checks import FitWarning
-    from .fitting.curves.curve_fit import CurveFit
-    from .fitting.model_files import load
-    from .fitting.regression import LinearRegression, PolynomialRegression
-    from .fitting.selection import cross_validate_degrees, train_test_split
-    from .tables.reading import read_table
-
-__all__ = [
-    "CurveFit",
-    "FitWarning",
-    "LinearRegression",
-    "PolynomialRegression",
-    "cross_validate_degrees",
-    "datasets",
-    "load",
-    "plots",
-    "read_table",
-    "train_test_split",
-]
+    from .fitting.checks import FitWarning as FitWarning
+    from .fitting.curves.curve_fit import CurveFit as CurveFit
+    from .fitting.model_files import load as load
+    from .fitting.regression import LinearRegression as LinearRegression
+    from .fitting.regression import PolynomialRegression as PolynomialRegression
+    from .fitting.selection import cross_validate_degrees as cross_validate_degrees
+    from .fitting.selection import train_test_split as train_test_split
+    from .tables.reading import read_table as read_table
 
 # Loaded at first use, so that a script that wants only `datasets` starts quickly.
 _MODULE_OF = {
@@ -40,6 +29,7 @@ _MODULE_OF = {
     "read_table": "tables.reading",
     "train_test_split": "fitting.selection",
 }
+__all__ = ["datasets", "plots", *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:

@@ -119,13 +119,13 @@ class Source:
         cells = Cells(distinct, codes, [kind is not None for kind in kinds])
         for kind in () if as_text else (NUMBER, DATE):
             if cells.mostly(partial(is_of_kind, kind)):
-                for at in (at for at, other in enumerate(kinds) if other not in (kind, None)):
-                    place = self.place(cells.first_row(at), slice(None))
-                    raise DTypeError(
-                        f"{what} has {distinct[at]!r:.40} {place}, among {kind}s. Each argument "
-                        "must be a string in a column of text, and a number in a column of numbers."
-                    )
-                return Column(kind, np.array(numbers)[codes])
+                if not (odd := [at for at, x in enumerate(kinds) if x not in (kind, None)]):
+                    return Column(kind, np.array(numbers)[codes])
+                place = self.place(cells.first_row(odd[0]), slice(None))
+                raise DTypeError(
+                    f"{what} has {distinct[odd[0]]!r:.40} {place}, among {kind}s. Each argument "
+                    "must be a string in a column of text, and a number in a column of numbers."
+                )
         return cells.as_levels(level_name)
 
     def numbers(self, column: Column, what: str, kind: str = NUMBER) -> Array:

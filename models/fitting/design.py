@@ -72,7 +72,8 @@ class Design:
         return list(self.parts)
 
     def term_names(self, degrees: Sequence[int]) -> list[str]:
-        names = []
+        """The intercept and then names such as "size^2": by feature, then by power."""
+        names = ["intercept"]
         for label, degree in zip(self.labels, degrees):
             # A power written after an expression would bind to only a part of it.
             whole = label in self.columns or re.fullmatch(r"\w+\([^()]*\)", label)
@@ -90,9 +91,9 @@ class Design:
                     f"{len(self.columns)}): one row is [[a, b, ...]]."
                 )
             source.rename(list(self.columns))
-        for name in (name for name in self.columns if name not in source):
+        if absent := [name for name in self.columns if name not in source]:
             raise InvalidArgumentError(
-                f"The model was fitted on a column {name!r}, but X has only {listed(source.names)}."
+                f"The model needs a column {absent[0]!r}, but X has only {listed(source.names)}."
             )
         return source
 
@@ -108,7 +109,7 @@ class Design:
         place_of = {level: at for at, level in enumerate(kind)}
         places = np.array([*(place_of.get(level, -1) for level in column.levels), np.nan])
         codes: Array = places[np.nan_to_num(column.values, nan=-1).astype(int)]
-        for row in np.flatnonzero(codes == -1):
+        if codes[row := (codes == -1).argmax()] == -1:
             raise InvalidArgumentError(
                 f"{what} has {column.levels[int(column.values[row])]!r:.40} {source.place(row)}, "
                 f"a level that the model has not seen. It was fitted to {listed(kind)}."

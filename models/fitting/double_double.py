@@ -7,6 +7,7 @@ digits. The exact sum and product of two floats are Knuth's and Dekker's.
 
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 

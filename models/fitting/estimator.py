@@ -25,7 +25,7 @@ from .conventions import Conventions
 from .data import Data, Dataset, tiles
 from .design import Design, Matrix
 from .inputs import Prepared, Targets
-from .summary import Derived, Quality, Summary, checked_level, r_squared
+from .summary import Derived, Estimates, Quality, Summary, checked_level, r_squared
 
 
 class Estimator(Conventions, ABC):
@@ -41,8 +41,7 @@ class Estimator(Conventions, ABC):
     converged_: bool
     ranges_: Array | None
     """(2, features): the least and the greatest value that was fitted."""
-    _factor: Array | None
-    """A matrix F such that F F' is the covariance of the parameters that `_predict` uses."""
+    _estimates: Estimates
 
     @abstractmethod
     def _fit(self, dataset: Dataset, design: Design, known: bool) -> Quality:
@@ -54,10 +53,6 @@ class Estimator(Conventions, ABC):
     @abstractmethod
     def _jacobians(self, X: Matrix) -> Iterable[Array]:
         """The predictions' derivatives by the parameters, for each tile of rows."""
-
-    @abstractmethod
-    def _estimates(self) -> tuple[list[str], Array, Array]:
-        """The name, value and standard error of each parameter, as they are reported."""
 
     @abstractmethod
     def draw(self, gradients: bool = True) -> Any:
@@ -152,7 +147,7 @@ class Estimator(Conventions, ABC):
     def summary(self, level: float = 0.95) -> Summary:
         """Estimates, standard errors, confidence intervals, R² and more. Print it for a table."""
         self._check_fitted()
-        return Summary(*self._estimates(), level=checked_level(level), **vars(self.quality_))
+        return Summary(*self._estimates[:3], level=checked_level(level), **vars(self.quality_))
 
     def derived(self, f: Callable[..., object] | str) -> Derived:
         """A function of the parameters, with the standard error that its gradient passes on.
@@ -160,7 +155,7 @@ class Estimator(Conventions, ABC):
         `f` is a formula in their names, or takes them as tensors in the order of `summary().names`.
         """
         factor = self._as_reported(self._covariance_factor())
-        names, estimates, stderrs = self._estimates()
+        names, estimates, stderrs, _ = self._estimates
         with mg.Session(graph=mg.Graph(), compile=False) as session:
             point = mg.constant(estimates)
             if isinstance(f, str):
@@ -230,17 +225,17 @@ class Estimator(Conventions, ABC):
 
     def _covariance_factor(self) -> Array:
         self._check_fitted()
-        if np.isnan(self._estimates()[2]).all():
+        if np.isnan(self._estimates.stderrs).all():
             raise InvalidArgumentError(
                 "This fit has no standard errors. They need more rows than parameters, parameters "
                 "that the data determine, and no l2 penalty."
             )
-        if self._factor is None:
+        if self._estimates.factor is None:
             raise InvalidArgumentError(
                 "This model was saved without its covariance: in format 1, or with too many terms. "
                 "Fit it again to get intervals."
             )
-        return self._factor
+        return self._estimates.factor
 
 
 def _predictions(model: Estimator, source: Source) -> Array:

@@ -164,8 +164,8 @@ def columns_in(specs: Iterable[str], columns: Sequence[str]) -> list[str]:
         if not isinstance(spec, str):
             raise DTypeError(f"A feature is a column's name or an expression, not {spec!r:.40}.")
         found += [spec] if spec in known else operands(spec)
-    for name in (name for name in found if name not in known):
-        raise InvalidArgumentError(f"There is no column {name!r:.80}, only {listed(columns)}.")
+    if absent := [name for name in found if name not in known]:
+        raise InvalidArgumentError(f"There is no column {absent[0]!r:.80}, only {listed(columns)}.")
     return list(dict.fromkeys(found))
 
 

@@ -137,7 +137,8 @@ def row_weights(source: Source, sample_weight: PerRow | None, sigma: PerRow | No
         raise InvalidArgumentError("Give sigma or sample_weight, not both.")
     if sigma is not None:
         errors = per_row(source, sigma, "sigma")
-        for row in np.flatnonzero((errors <= 1e-140) | (errors >= 1e140)):
+        usable = (errors > 1e-140) & (errors < 1e140)
+        if not usable[row := usable.argmin()]:
             raise InvalidArgumentError(
                 f"sigma is {errors[row]:g} {source.place(row)}. A known error is above 0: from "
                 "1e-140 to 1e140."

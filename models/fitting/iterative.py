@@ -42,9 +42,8 @@ class Training:
         if settings.standardize:
             skip = int(basis.intercept)
             self.means[skip:] = best.triangle[0, skip:] / best.triangle[0, 0] if skip else 0
-            self.spreads[skip:] = (
-                np.linalg.norm(best.triangle[skip:, skip:], axis=0) / self.rows**0.5
-            )
+            norms = np.linalg.norm(best.triangle[skip:, skip:], axis=0)
+            self.spreads[skip:] = norms / np.sqrt(self.rows)
             self.spreads[np.linalg.norm(best.inverse, axis=1) * self.spreads < EPSILON] = np.inf
         self.triangle = self._standardized(best.triangle) / np.sqrt(self.rows)
         """R, such that 2 R'R is the Hessian of the loss."""
@@ -53,12 +52,11 @@ class Training:
         # Training does not change the terms, so they are computed once and then fed.
         self.terms = np.ascontiguousarray(self._standardized(basis.terms(data.X[:])))
         penalty = None if best.penalty is None else self._standardized(best.penalty)
-        self.graph = graph = Objective(
-            None, np.zeros(basis.size), data.weights is not None, penalty
-        )
-        self.feeds = graph.feeds(self.terms, data)
-        with graph.session() as session:
-            self._loss = session.make_callable(graph.loss, [graph.parameters, *self.feeds])
+        self.objective = Objective(None, np.zeros(basis.size), data.weights is not None, penalty)
+        self.feeds = self.objective.feeds(self.terms, data)
+        self._inputs = [self.objective.parameters, *self.feeds]
+        with self.objective.session() as session:
+            self._loss = session.make_callable(self.objective.loss, self._inputs)
             self._train(self._search(session) if searching else self._descent(session))
 
     def _standardized(self, terms: Array) -> Array:
@@ -140,10 +138,8 @@ class Training:
         if self.batch == self.rows:
             return 1 / self.curvature
         # A batch can be more curved than the whole, by as much as its most extreme row.
-        extreme = 2 * np.max(
-            self.data.relative_weights * np.einsum("ij,ij->i", self.terms, self.terms)
-        )
-        return float(1 / (self.curvature + extreme / self.batch))
+        squares = np.einsum("i,ij,ij->i", self.data.relative_weights, self.terms, self.terms)
+        return float(1 / (self.curvature + 2 * squares.max() / self.batch))
 
     def _blew_up(self, distance: float, first: float) -> bool:
         # Stable descent on all the rows never goes uphill. Noisy steps may, but not far.
@@ -158,21 +154,21 @@ class Training:
         )
 
     def _descent(self, session: mg.Session) -> Advance:
-        graph, settings = self.graph, self.settings
-        with graph.graph.as_default():
+        objective, settings = self.objective, self.settings
+        with objective.graph.as_default():
             rate = mg.placeholder(mg.float64, [], name="rate")
             optimizer: mg.train.Optimizer = mg.train.GradientDescentOptimizer(rate)
             if settings.solver == "adam":
                 # Adam's epsilon is in the units of the gradient, which are those of y.
                 size = float(abs(self.data.y).max()) or 1.0
                 optimizer = mg.train.AdamOptimizer(rate, epsilon=1e-8 * min(size, 1.0))
-            train = optimizer.minimize(graph.loss)
+            train = optimizer.minimize(objective.loss)
             session.run(mg.global_variables_initializer())
         seeds = np.random.default_rng(settings.seed)
 
         def advance(epochs: int, learning_rate: float) -> tuple[Array, Array]:
             # One epoch may have millions of steps, and only its end is wanted.
-            fetches = [train, graph.parameters, graph.loss] if epochs > 1 else [train]
+            fetches = [train, objective.parameters, objective.loss] if epochs > 1 else [train]
             results = session.run_epochs(
                 fetches,
                 self.feeds,
@@ -184,7 +180,7 @@ class Training:
                 progress=False,
             )
             ends = slice(self.batches - 1, None, self.batches)
-            points = results[1][ends] if epochs > 1 else session.run(graph.parameters)[None]
+            points = results[1][ends] if epochs > 1 else session.run(objective.parameters)[None]
             if epochs > 1 and self.batches == 1:
                 # A step on all the rows begins by computing the loss where the last one ended.
                 return points, np.append(results[2][1:], self._losses(points[-1:]))
@@ -195,25 +191,23 @@ class Training:
     def _search(self, session: mg.Session) -> Advance:
         """Each epoch is one move: a parameter goes up or down by the step, if that lowers the loss.
 
-        A quadratic changes by step * slope + step**2 * bend, so one gradient prices every move.
+        A quadratic changes by step * slope + step**2 * curvature, so one gradient rates them all.
         """
-        graph, basis = self.graph, self.best.basis
-        evaluate = session.make_callable(
-            [graph.loss, graph.gradient], [graph.parameters, *self.feeds]
-        )
+        objective, basis = self.objective, self.best.basis
+        evaluate = session.make_callable([objective.loss, objective.gradient], self._inputs)
         # The moves in order: each coefficient up and down, and then the intercept.
         axes = np.repeat(np.roll(np.arange(basis.size), -int(basis.intercept)), 2)
         signs = np.tile([1.0, -1.0], basis.size)
-        bends = np.sum(self.triangle**2, axis=0)[axes]
+        curvatures = np.sum(self.triangle**2, axis=0)[axes]
         point, first = np.zeros(basis.size), self.settings.search == "first"
 
         def advance(moves: int, step: float) -> tuple[Array, Array]:
             points, losses = np.empty((moves, basis.size)), np.empty(moves)
             _, gradient = evaluate(point, *self.feeds.values())
             for made in range(moves):
-                changes = signs * gradient[axes] + step * bends
+                changes = signs * gradient[axes] + step * curvatures
                 # A tie, give or take rounding, is no gain: it would be undone by the next move.
-                helps = changes < -1e-9 * step * bends
+                helps = changes < -1e-9 * step * curvatures
                 if not helps.any():
                     return points[:made], losses[:made]
                 move = helps.argmax() if first else changes.argmin()

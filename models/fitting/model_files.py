@@ -24,7 +24,7 @@ from .design import Design
 from .estimator import Estimator
 from .formula import columns_in, parse
 from .regression import LinearRegression, PolynomialRegression, Regression
-from .summary import Quality
+from .summary import Estimates, Quality
 
 FORMAT, VERSION, MAX_BYTES = "minigraph-model", 2, 2**26
 # The covariance grows as the square of the terms. Past this many it is not saved.
@@ -39,7 +39,7 @@ def to_json(value: object, indent: int | None = None) -> str:
 
 
 def save(model: Estimator, path: str | os.PathLike[str]) -> None:
-    factor, settings = model._factor, model.get_params()
+    factor, settings = model._estimates.factor, model.get_params()
     too_large = factor is not None and len(factor) > MAX_TERMS_WITH_COVARIANCE
     fields: Fields = {"format": FORMAT, "version": VERSION, "settings": settings}
     fields |= {"target": model.target_name_, "design": asdict(model.design_)}
@@ -49,7 +49,7 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
         fields["estimates"] = np.append(model.intercept_, model.coef_)
         fields["stderrs"] = np.append(model.intercept_stderr_, model.coef_stderr_)
     elif isinstance(settings["f"], str):
-        fields |= zip(("names", "parameters", "stderrs"), model._estimates())
+        fields |= zip(("names", "parameters", "stderrs"), model._estimates[:3])
         fields["converged"] = model.converged_
         if hasattr(bounds := settings["bounds"], "lb"):
             settings["bounds"] = bounds.lb, bounds.ub
@@ -144,14 +144,17 @@ def _regression(fields: Fields, settings: Fields, design: Design) -> Estimator:
     if scale.min() <= 0 or len(degrees) != count:
         raise ValueError("each feature needs a degree, and a scale above 0")
     basis = Basis(centre, scale, degrees, bool(stored["intercept"]))
-    parameters, reported = _array(fields, "parameters", basis.size), 1 + int(degrees.sum())
-    estimates = _optional(fields, "estimates", reported)
-    estimates = basis.to_user_units(parameters) if estimates is None else estimates
-    factor, stderrs = (
-        _optional(fields, "covariance_root", basis.size, None),
-        _array(fields, "stderrs", reported),
+    parameters, names = (
+        _array(fields, "parameters", basis.size),
+        design.term_names(degrees.tolist()),
     )
-    model.set_params(**settings)._adopt(basis, parameters, estimates, stderrs, factor)
+    values = _optional(fields, "estimates", len(names))
+    values = basis.to_user_units(parameters) if values is None else values
+    stderrs = _array(fields, "stderrs", len(names))
+    factor = _optional(fields, "covariance_root", basis.size, None)
+    model.set_params(**settings)._adopt(
+        basis, parameters, Estimates(names, values, stderrs, factor)
+    )
     model.history_ = None
     return model
 
@@ -162,7 +165,8 @@ def _curve(fields: Fields, settings: Fields, design: Design) -> Estimator:
     if sorted(parse(settings["f"]).names) != sorted(names + design.labels):
         raise ValueError("its formula does not have these parameters and columns")
     parameters, stderrs = (_array(fields, key, len(names)) for key in ("parameters", "stderrs"))
-    model._adopt(names, parameters, stderrs, _array(fields, "covariance_root", len(names), None))
+    factor = _array(fields, "covariance_root", len(names), None)
+    model._adopt(Estimates(names, parameters, stderrs, factor))
     model.converged_ = bool(fields["converged"])
     return model
 

@@ -81,9 +81,10 @@ _compiled = threading.local()
 def squares_and_gradient(parameters: Array, rows: Array) -> Array:
     """The sum of squared errors of rows [terms, y], followed by its gradient."""
     if not hasattr(_compiled, "run"):
-        graph = Objective()
+        objective = Objective()
         # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
-        _compiled.run = mg.Session(graph=graph.graph, kernels="never").make_callable(
-            [graph.loss, graph.gradient], [graph.x, graph.y, graph.parameters]
+        _compiled.run = mg.Session(graph=objective.graph, kernels="never").make_callable(
+            [objective.loss, objective.gradient], [objective.x, objective.y, objective.parameters]
         )
-    return np.append(*_compiled.run(rows[:, :-1], rows[:, -1], parameters)) * float(len(rows))
+    means: Array = np.append(*_compiled.run(rows[:, :-1], rows[:, -1], parameters))
+    return len(rows) * means

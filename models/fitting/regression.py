@@ -20,7 +20,7 @@ from .iterative import Training
 from .least_squares import LeastSquares, penalty_of, spans_a_constant
 from .objective import Objective
 from .settings import Settings
-from .summary import Quality
+from .summary import Estimates, Quality
 
 
 class History(NamedTuple):
@@ -56,9 +56,9 @@ class Regression(Settings, Estimator):
                 f"The values of {design.labels[0]!r} are too bunched to determine degree "
                 f"{basis.degree} in float64. Use a lower degree, or spread them out with a log."
             )
-        warnings = []
+        names, warnings = design.term_names(basis.degrees.tolist()), []
         if not best.determined:
-            terms = np.array(design.term_names(basis.degrees.tolist()))[best.undetermined]
+            terms = np.array(names[1:])[best.undetermined]
             warnings.append(
                 f"The data do not determine the coefficients of {listed(terms.tolist())}: each is "
                 "constant or a combination of other terms. Of the equally good fits, this one has "
@@ -82,7 +82,7 @@ class Regression(Settings, Estimator):
         noise = np.nan if self.l2 else quality.noise
         factor, stderrs = best.inverse * noise, best.sensitivity * noise
         stderrs[1:][best.undetermined] = np.nan
-        self._adopt(basis, parameters, estimates, stderrs, factor)
+        self._adopt(basis, parameters, Estimates(names, estimates, stderrs, factor))
         self.history_, self.converged_ = history, converged
         self.n_iter_ = len(history.loss) - 1 if history else 1
         return quality
@@ -112,21 +112,16 @@ class Regression(Settings, Estimator):
             return Basis.around(dataset.stats, degrees, bool(intercept))
         return Basis.raw(degrees, bool(intercept))
 
-    def _adopt(
-        self,
-        basis: Basis,
-        parameters: Array,
-        estimates: Array,
-        stderrs: Array,
-        factor: Array | None,
-    ) -> None:
-        if not np.isfinite(estimates).all():
-            raise InvalidArgumentError(
-                "The coefficients are too large for float64. Rescale X or y."
-            )
-        self.basis_, self.parameters_, self._factor = basis, parameters, factor
-        self.intercept_, self.coef_ = float(estimates[0]), estimates[1:]
+    def _adopt(self, basis: Basis, parameters: Array, estimates: Estimates) -> None:
+        """The estimates begin with an intercept, which is zero if the model has none."""
+        names, values, stderrs, factor = estimates
+        if not np.isfinite(values).all():
+            raise InvalidArgumentError("The coefficients overflow float64. Rescale X or y.")
+        self.basis_, self.parameters_, self.terms_ = basis, parameters, names[1:]
+        self.intercept_, self.coef_ = float(values[0]), values[1:]
         self.intercept_stderr_, self.coef_stderr_ = float(stderrs[0]), stderrs[1:]
+        shown = slice(1 - basis.intercept, None)
+        self._estimates = Estimates(names[shown], values[shown], stderrs[shown], factor)
 
     def _predict(self, X: Matrix) -> Array:
         return self.basis_.predict(X, self.parameters_)
@@ -136,19 +131,6 @@ class Regression(Settings, Estimator):
 
     def _as_reported(self, parameters: Array) -> Array:
         return self.basis_.to_user_units(parameters)[1 - self.basis_.intercept :]
-
-    @property
-    def terms_(self) -> list[str]:
-        """A name, such as "size^2", for each of `coef_`: by feature, then by power."""
-        return self.design_.term_names(self.basis_.degrees.tolist())
-
-    def _estimates(self) -> tuple[list[str], Array, Array]:
-        shown = slice(1 - self.basis_.intercept, None)
-        return (
-            ["intercept", *self.terms_][shown],
-            np.append(self.intercept_, self.coef_)[shown],
-            np.append(self.intercept_stderr_, self.coef_stderr_)[shown],
-        )
 
     def check_gradients(self, X: TableLike, y: PerRow, sample_weight: PerRow | None = None) -> Any:
         """Compare the graph's gradient with the hand-derived one and with central differences.
@@ -160,18 +142,12 @@ class Regression(Settings, Estimator):
         assert isinstance(data, Data)
         basis, x = self._basis(data, design), data.X[:]
         point = np.random.default_rng(0).normal(size=basis.size) * (data.stats.y_largest or 1)
-        graph = Objective(
-            basis, point, data.weights is not None, penalty_of(data.stats, basis, self.l2)
-        )
-        by_hand = [graph.analytic_gradient(point, basis.terms(x), data)]
-        with graph.session() as session:
-            return mg.check_gradients(
-                graph.loss,
-                [graph.parameters],
-                graph.feeds(x, data),
-                session=session,
-                expected=by_hand,
-            )
+        penalty = penalty_of(data.stats, basis, self.l2)
+        objective = Objective(basis, point, data.weights is not None, penalty)
+        loss, wrt, feeds = objective.loss, [objective.parameters], objective.feeds(x, data)
+        by_hand = [objective.analytic_gradient(point, basis.terms(x), data)]
+        with objective.session() as session:
+            return mg.check_gradients(loss, wrt, feeds, session=session, expected=by_hand)
 
     def draw(self, gradients: bool = True) -> Any:
         self._check_fitted()

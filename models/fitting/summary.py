@@ -18,6 +18,16 @@ from .checks import Array
 from .data import Statistics
 
 
+class Estimates(NamedTuple):
+    """A fit's parameters, as they are reported."""
+
+    names: list[str]
+    values: Array
+    stderrs: Array
+    factor: Array | None
+    """A matrix F such that F F' is the covariance of the parameters that predictions use."""
+
+
 class Derived(NamedTuple):
     """A function of a model's parameters, with its standard error."""
 

@@ -2,9 +2,8 @@
 
 import csv
 import io
-import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,9 +14,12 @@ from .cells import EMPTY, looks_numeric
 from .header import Header
 from .text import Row, TableError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class ParsedRows(NamedTuple):
-    frame: Any
+    frame: "pd.DataFrame"
     """Columns that hold only plain numbers are numeric. The others hold text."""
     rows: Array
     notes: list[str]
@@ -115,7 +117,7 @@ def _check_width(row: Row, header: Header, is_text: bool, strict: bool) -> None:
         )
 
 
-def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -> Any:
+def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -> "pd.DataFrame":
     pandas = require("pandas", "Reading a table")
     options = {
         "sep": separator,
@@ -125,14 +127,9 @@ def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -
         "decimal": mark or "\x01",
         "na_values": sorted(EMPTY),
         "keep_default_na": False,
+        "low_memory": False,  # Guessing types by chunks would put numbers in a column of text.
     }
     if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
         # Its default was quicker, and wrong in the last digits.
         options["float_precision"] = "round_trip"
-    with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
-        frame = pandas.read_csv(io.BytesIO(content), dtype=dict.fromkeys(texts, str), **options)
-    # pandas guesses types by chunks, so a column with some text may have numbers in it too.
-    mixed = [at for at, dtype in enumerate(frame.dtypes) if dtype == np.dtype(object)]
-    if mixed := [at for at in mixed if pandas.api.types.infer_dtype(frame[at]) != "string"]:
-        frame[mixed] = pandas.read_csv(io.BytesIO(content), usecols=mixed, dtype=str, **options)
-    return frame
+    return pandas.read_csv(io.BytesIO(content), dtype=dict.fromkeys(texts, str), **options)

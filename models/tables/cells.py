@@ -101,18 +101,19 @@ def column_values(
 ) -> tuple[Any, list[str]]:
     """float64 with NaN, datetime64 with NaT, or a pandas Categorical, and notes on the reading."""
     if column.dtype.kind in "fiub":
-        return _checked(name, column.to_numpy(np.float64), form), []
+        return _checked(name, column.to_numpy(np.float64, copy=True), form), []
     cells = TextCells(name, column, form)
     return cells.category() if as_text else cells.values(), cells.notes
 
 
 def _checked(name: str, values: Array, form: CellFormat) -> Array:
     markers = [_value(_number_match(x, mark), mark) for x in form.missing for mark in ".,"]
-    values = np.where(np.isin(values, markers), np.nan, values)
-    for row in form.rows[np.isinf(values)]:
+    if markers:
+        values[np.isin(values, markers)] = np.nan
+    if (infinite := np.isinf(values)).any():
         raise TableError(
-            f"row {row}, column {name!r} is infinite, or too large for float64. Correct it or "
-            "delete the row."
+            f"row {form.rows[infinite.argmax()]}, column {name!r} is infinite, or too large for "
+            "float64. Correct it or delete the row."
         )
     return values
 
@@ -124,7 +125,7 @@ class TextCells(Cells[str]):
         self.name, self.form, self.notes = name, form, list[str]()
         self.pandas = require("pandas", "Reading a table")
         codes, distinct = column.fillna("").factorize()
-        texts = [unicodedata.normalize("NFC", text).strip() for text in distinct.tolist()]
+        texts = [unicodedata.normalize("NFC", str(text)).strip() for text in distinct.tolist()]
         texts = ["" if text in form.missing else text for text in texts]
         super().__init__(texts, codes, [not is_marker(text) for text in texts])
         if NO_RESULT in texts:
@@ -190,8 +191,8 @@ class TextCells(Cells[str]):
         if not fitting:
             at = min(failed, key=np.count_nonzero).argmax()
             self._refuse(at, "which is not a date in full. Write dates as 2024-01-31.")
-        for at in np.flatnonzero((fitting[0] != fitting[-1]) & self.present):
-            self._refuse(at, "which could have the day or the month first. Write it as 2024-01-31.")
+        if (differ := (fitting[0] != fitting[-1]) & self.present).any():
+            self._refuse(differ.argmax(), "which could have the day or the month first.")
         return np.asarray(fitting[0].tz_localize(None))[self.codes]
 
     def _place(self, at: int | np.integer) -> str:

@@ -50,7 +50,7 @@ def read_table(
     return file.read(wanted, others or not wanted, _as_list(categories))
 
 
-def _as_list(items: Any) -> list[str]:
+def _as_list(items: Sequence[str | float] | float) -> list[str]:
     return list(map(str, [items] if isinstance(items, str | int | float) else items))
 
 
@@ -177,7 +177,7 @@ class TableFile:
             numeric = [place for place in places.values() if place not in texts]
             first = (x.cells[at] for x in self.header.below for at in numeric if at < len(x.cells))
             mark = self.decimal or decimal_mark(first) or (None if self._may_have_commas() else ".")
-            frame, rows, notes = self._body(others, mark, texts)
+            frame, rows, notes = parsed = self._body(others, mark, texts)
             labelled = totals.labelled_rows(frame, rows)
 
             unparsed = (frame[at].dropna() for at in numeric if frame[at].dtype.kind not in "fiub")
@@ -193,7 +193,7 @@ class TableFile:
         for name in wanted:
             if not self.places_of(name, with_unit=False):
                 notes.append(f"{name!r} is read from column {self.header.names[places[name]]!r}.")
-        notes = self._notes(frame, rows, others) + notes
+        notes = self._notes(parsed, others) + notes
         return Table(FileColumns(columns, rows), self.header.above, notes)
 
     def _may_have_commas(self) -> bool:
@@ -235,8 +235,8 @@ class TableFile:
             split_rows(text, self.separator, first), self.header, True, True, mark, texts
         )
 
-    def _notes(self, frame: Any, rows: Any, others: bool) -> list[str]:
-        found = self.header
+    def _notes(self, parsed: body.ParsedRows, others: bool) -> list[str]:
+        (frame, rows, _), found = parsed, self.header
         hidden = sorted(self.book.hidden_rows(self.sheet) & set(rows.tolist())) if self.book else []
         about_rows = {
             "Skipped {} above the table.": found.above,

@@ -5,14 +5,19 @@ the row's numbers bear them out.
 """
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..fitting.checks import Array
 from .text import TableError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TOTAL = re.compile(r"\s*(grand |sub[- ]?)?totals?:?\s*", re.IGNORECASE)
 _AT_AN_END = re.compile(r"\s*(sum|average|mean):?\s*", re.IGNORECASE)
@@ -34,12 +39,12 @@ _MOST_LABELS_CHECKED = 200
 _CURE = "Delete every such row, or change its label if it is data."
 
 
-def labelled_rows(frame: Any, rows: Array) -> dict[int, str]:
+def labelled_rows(frame: "pd.DataFrame", rows: Array) -> dict[int, str]:
     """The rows with a label that may name a statistic. One that can only be a total is refused."""
     labelled: dict[int, str] = {}
     for place in (at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiub"):
         codes, distinct = frame[place].factorize()
-        texts = distinct.tolist()
+        texts = list(map(str, distinct.tolist()))
         # Many dates or IDs differ only in their digits, and are ruled out together.
         forms = set("\n".join(texts).translate(_DIGITS_AS_ZERO).split("\n"))
         if not any(map(_ANY_STATISTIC.search, forms)):
@@ -55,55 +60,42 @@ def labelled_rows(frame: Any, rows: Array) -> dict[int, str]:
 
 
 def refuse_summaries(columns: list[Array], rows: Array, labelled: dict[int, str]) -> None:
-    if labelled and columns:
-        _check_labelled(np.column_stack(columns), rows, labelled)
-    if len(columns) > 1 and len(rows) > 3:
-        with np.errstate(all="ignore"):
-            found = next(_unlabelled_totals(columns), None)
-        if found is not None:
+    if len(columns) < 2:
+        return
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        if labelled and (found := [*_labelled_summaries(np.column_stack(columns), labelled)]):
+            raise _summary(rows[found[0]], labelled[found[0]])
+        if len(rows) > 3 and (found := [*_unlabelled_totals(columns)]):
             raise TableError(
-                f"row {rows[found]} is the sum of other rows in every column. Delete it and any "
+                f"row {rows[found[0]]} is the sum of other rows in every column. Delete it and any "
                 "like it, or if it is data, fit fewer rows or columns."
             )
 
 
-def _check_labelled(table: Array, rows: Array, labelled: dict[int, str]) -> None:
+def _labelled_summaries(table: Array, labelled: dict[int, str]) -> Iterator[int]:
     places = sorted(labelled)
-    others, start = np.delete(table, places, axis=0), 0
-    overall: dict[Any, Array] = {}
-    for count, row in enumerate(places):
-        # A summary is of the rows since the last one, or of them all.
-        block, start = table[start:row], row + 1
-        if _MOST_LABELS_CHECKED < count < len(places) - 10:
-            continue
-        for pattern, statistics in _STATISTICS.items():
-            if re.search(rf"\b({pattern})\b", labelled[row], re.IGNORECASE):
-                for statistic in statistics:
-                    if statistic not in overall:
-                        overall[statistic] = _of(statistic, others)
-                    if any(
-                        _agree(table[row], x) for x in (overall[statistic], _of(statistic, block))
-                    ):
-                        raise _summary(rows[row], labelled[row])
+    overall = cache(partial(_of, np.delete(table, places, axis=0)))
+    # A summary is of the rows since the last one, or of them all.
+    blocks = list(zip([-1, *places], places))
+    for last, row in blocks[:_MOST_LABELS_CHECKED] + blocks[_MOST_LABELS_CHECKED:][-10:]:
+        named = (x for x in _STATISTICS if re.search(rf"\b({x})\b", labelled[row], re.IGNORECASE))
+        for statistic in chain.from_iterable(map(_STATISTICS.__getitem__, named)):
+            for exact in overall(statistic), _of(table[last + 1 : row], statistic):
+                if _agree(table[row], exact):
+                    yield row
 
 
-def _of(statistic: Callable[..., Any], block: Array) -> Array:
+def _of(block: Array, statistic: Callable[..., Array]) -> Array:
     enough = np.sum(~np.isnan(block), axis=0) > 1
-    values = np.full(block.shape[1], np.nan)
-    if enough.any():
-        with np.errstate(all="ignore"):
-            values[enough] = statistic(block[:, enough], axis=0)
-    return values
+    return np.where(enough, statistic(block, axis=0) if enough.any() else 0, np.nan)
 
 
 def _agree(shown: Array, exact: Array) -> bool:
     """Whether the numbers that a row has are these, rounded to the decimals that it shows."""
-    present = ~np.isnan(shown)
-    shown, exact = shown[present], exact[present]
-    with np.errstate(all="ignore"):
-        decimals = sum(np.round(shown, places) != shown for places in range(12))
-        allowed = np.minimum(0.51 * 10.0**-decimals, 0.03 * abs(exact)) + 1e-9 * abs(exact)
-        return len(shown) > 1 and bool((abs(shown - exact) <= allowed).all())
+    shown, exact = shown[present := ~np.isnan(shown)], exact[present]
+    decimals = sum(np.round(shown, places) != shown for places in range(12))
+    allowed = np.minimum(0.51 * 10.0**-decimals, 0.03 * abs(exact)) + 1e-9 * abs(exact)
+    return len(shown) > 1 and bool((abs(shown - exact) <= allowed).all())
 
 
 def _unlabelled_totals(columns: list[Array]) -> Iterator[int]:
@@ -111,31 +103,22 @@ def _unlabelled_totals(columns: list[Array]) -> Iterator[int]:
 
     def adds_up(row: int, start: int, stop: int) -> bool:
         # Totals may be shown rounded. Flags of 0 and 1 can add up by chance, but never stand out.
-        stands_out = []
-        for x in (x for x in columns if not np.isnan(x[row])):
-            others = x[start:stop] if stop <= row else np.delete(x, row)
-            if not abs(np.nansum(others) - x[row]) <= 1e-3 * abs(x[row]):
-                return False
-            stands_out.append(not (abs(others) >= abs(x[row])).any())
-        return len(stands_out) > 1 and any(stands_out)
+        blocks = [(x[row], x[start:stop]) for x in columns if not np.isnan(x[row])]
+        sums = (abs(np.nansum(block) - 2 * x) <= 1e-3 * abs(x) for x, block in blocks)
+        stands_out = (np.count_nonzero(abs(block) >= abs(x)) == 1 for x, block in blocks)
+        return len(blocks) > 1 and all(sums) and any(stands_out)
 
-    count, guide = len(columns[0]), np.nan_to_num(columns[0], posinf=0, neginf=0)
-    for row in {0, count - 1, int(abs(guide).argmax())}:
-        if adds_up(row, 0, count):
-            yield row
+    count, guide = len(columns[0]), np.nan_to_num(columns[0])
+    yield from (row for row in (0, count - 1, int(abs(guide).argmax())) if adds_up(row, 0, count))
     # One row can be the sum of those above it by chance, but not one in each of several blocks.
-    sums, ends = np.append(0, guide.cumsum()), [-1]
-    while len(ends) <= 3 and (start := ends[-1] + 1) < count - 2:
-        rest = guide[start + 2 :]
-        near = np.flatnonzero(
-            (abs(sums[start + 2 : -1] - sums[start] - rest) <= 1e-3 * abs(rest)) & (rest != 0)
-        )
-        end = next(
-            (row for row in (near[:20] + start + 2).tolist() if adds_up(row, start, row)), None
-        )
-        if end is None:
+    sums, ends = guide.cumsum(), [-1]
+    while len(ends) <= 3:
+        start = ends[-1] + 1
+        excess = sums[start:] - (sums[start - 1] if start else 0) - 2 * guide[start:]
+        near = start + np.flatnonzero(abs(excess) < 1e-3 * abs(guide[start:]))[:20]
+        if not (found := [x for x in near.tolist() if x > start + 1 and adds_up(x, start, x + 1)]):
             break
-        ends.append(end)
+        ends.append(found[0])
     if len(ends) > 3 or (len(ends) == 3 and ends[-1] >= count - 2):
         yield ends[1]
 

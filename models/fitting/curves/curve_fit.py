@@ -18,7 +18,7 @@ from ..design import Design, Matrix
 from ..estimator import Estimator
 from ..formula import parse
 from ..inputs import Targets, choose_features
-from ..summary import Quality
+from ..summary import Estimates, Quality
 from . import parameters, robust, traced
 from .descent import Minimizer, Solution, assess
 from .parameters import Bounds, ParameterValues
@@ -112,17 +112,15 @@ class CurveFit(Estimator):
         factor[problem.free] = end.factor * (quality.noise / problem.unit)
         stderrs = np.hypot.reduce(factor, axis=1)
         stderrs[np.flatnonzero(problem.free)[end.undetermined]] = np.nan
-        self._adopt(names, problem.whole(end.point), stderrs, factor)
+        self._adopt(Estimates(names, problem.whole(end.point), stderrs, factor))
         self.converged_, self.n_iter_ = end.converged, minimizer.evaluations
         return quality
 
-    def _adopt(self, names: list[str], params: Array, stderrs: Array, factor: Array) -> None:
-        self.param_names_, self.params_, self.params_stderr_ = names, params, stderrs
-        unknown = np.isnan(stderrs)
-        self._factor, self.covariance_ = (
-            factor,
-            np.where(unknown | unknown[:, None], np.nan, factor @ factor.T),
-        )
+    def _adopt(self, estimates: Estimates) -> None:
+        self.param_names_, self.params_, self.params_stderr_, factor = self._estimates = estimates
+        assert factor is not None
+        unknown = np.isnan(estimates.stderrs)
+        self.covariance_ = np.where(unknown | unknown[:, None], np.nan, factor @ factor.T)
 
     def _predict(self, X: Matrix) -> Array:
         f, _ = self._function(self.design_.labels)
@@ -133,9 +131,6 @@ class CurveFit(Estimator):
         curve = traced.curve_on(traced.trace(f, len(self.params_), x.shape), x)
         with np.errstate(all="ignore"):
             return [curve(self.params_)[1:].T]
-
-    def _estimates(self) -> tuple[list[str], Array, Array]:
-        return self.param_names_, self.params_, self.params_stderr_
 
     def draw(self, gradients: bool = True) -> Any:
         self._check_fitted()

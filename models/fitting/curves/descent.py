@@ -46,21 +46,15 @@ class Minimizer:
         self._optimize = require("scipy.optimize", "CurveFit")
 
     def descend(
-        self, problem: Problem, point: Array, most: int, careful: bool = False
+        self, problem: Problem, start: Array, most: int, careful: bool = False
     ) -> Solution | None:
         """The end of a local search, or None if it cannot begin."""
-        last = min(self.evaluations + max(most, 1), self.budget)
-        if self.evaluations >= last or math.isinf(problem.norm(point)):
+        most = min(max(most, 1), self.budget - self.evaluations)
+        if most <= 0 or math.isinf(problem.norm(start)):
             return None
         solver = self._trust_region if careful or problem.bounded else self._levenberg_marquardt
         # With many rows, each step near the end leaves far less of the error than it does with few.
-        tolerance = 1e-11 if problem.large else 1e-15
-        while True:
-            end = assess(problem, *solver(problem, point, last - self.evaluations, tolerance))
-            better = None if end.convincing else _improved(problem, end.point)
-            if better is None or self.evaluations >= last:
-                return end if better is None else end._replace(finished=False)
-            point = better
+        return assess(problem, *solver(problem, start, most, 1e-11 if problem.large else 1e-15))
 
     def _levenberg_marquardt(
         self, problem: Problem, start: Array, most: int, tolerance: float
@@ -124,14 +118,3 @@ def assess(problem: Problem, point: Array, finished: bool) -> Solution:
     suspect = bool(weak or not stationary or svd.values.min(initial=1) < 1e-6)
     too_poor = norm > problem.flat * (1 + 1e-6) + problem.rounding
     return Solution(point, norm, finished, too_poor, undetermined, on_bound, factor, suspect)
-
-
-def _improved(problem: Problem, point: Array) -> Array | None:
-    """A clearly better point, if a Newton step in one parameter finds one.
-
-    From a guess that is far too small, SciPy's steps change nothing, and it reports success.
-    """
-    both, goal = problem.compressed(point), 0.999 * problem.norm(point) - problem.rounding
-    steps = np.diag(both[1:] @ both[0] / column_norms(both[1:].T) ** 2)
-    others = np.clip(point - steps, problem.low, problem.high)
-    return next((x for x in others if np.isfinite(x).all() and problem.norm(x) < goal), None)
