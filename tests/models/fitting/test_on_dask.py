@@ -15,7 +15,7 @@ from minigraph.models import (
 )
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
-pd = pytest.importorskip("pandas")
+dask, pd = pytest.importorskip("dask"), pytest.importorskip("pandas")
 
 GENERATOR = np.random.default_rng(0)
 X = GENERATOR.normal([2000, 0, 5], [9, 1, 2], (300, 3))
@@ -115,3 +115,35 @@ def test_an_error_names_its_chunk_and_leaves_the_last_fit():
 def test_what_needs_all_the_rows_at_once_never_gathers_them(call):
     with pytest.raises(ValueError, match=r"in memory.*compute"):
         call()
+
+
+@pytest.mark.parametrize(
+    "reordered",
+    [
+        lambda table: table.sort_values("key"),
+        lambda table: table.shuffle("key"),
+        lambda table: table.merge(dd.from_dict({"key": range(9), "z": range(9)}, 3), on="key"),
+    ],
+    ids=["sort", "shuffle", "merge"],
+)
+def test_columns_of_a_shuffled_table_stay_paired_or_are_refused(reordered):
+    def slope(X, y):
+        return LinearRegression().fit(X, y).coef_[0]
+
+    rows = dd.from_dict({"key": np.arange(300) % 9, "x": Y, "y": 2 * Y}, 3)
+    on_cluster = reordered(rows)
+    assert slope(on_cluster["x"].values, on_cluster["y"].values) == pytest.approx(2)
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        table = reordered(rows.assign(x=rows["x"] + 1))
+        kept, both = table.persist(), table[["x", "y"]].values
+        for X, y in [
+            (table["x"], table["y"]),
+            (table[["x"]], table["y"]),
+            (both[:, 0], both[:, 1]),
+            (kept["x"].values, kept["y"].values),
+        ]:
+            assert slope(X, y) == pytest.approx(2)
+        for X in (table[["x"]].values, table[["x"]]):
+            for y in (table["y"].values, table["y"].compute().to_numpy()):
+                with pytest.raises(ValueError, match="pair their rows at random"):
+                    slope(X, y)
