@@ -21,10 +21,10 @@ from . import formula, inputs
 from .cells import DATE
 from .checks import Array, FitWarning, PerRow, TableLike, one_of, sklearn_type
 from .columns import Source
-from .conventions import Conventions
 from .data import Data, Dataset, tiles
 from .design import Design, Matrix
 from .inputs import Prepared, Targets
+from .settings import Conventions
 from .summary import Derived, Estimates, Quality, Summary, checked_level, r_squared
 
 
