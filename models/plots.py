@@ -9,6 +9,7 @@ import io
 import math
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from .fitting import inputs
 from .fitting.cells import DATE, EPOCH, TEXT
 from .fitting.checks import Array, PerRow, TableLike, one_of, whole_number
 from .fitting.columns import Source, check_alignment
+from .fitting.design import Matrix
 from .fitting.estimator import Estimator
 from .fitting.inputs import Targets
 from .fitting.regression import History, Regression
@@ -32,7 +34,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Path = str | os.PathLike[str] | None
-MAX_PANELS = 48
+Group = dict[str, float]
+MAX_PANELS, _MOST_CURVES = 48, 10
 _LEVEL = 0.95
 
 
@@ -45,7 +48,7 @@ def features(X: TableLike, y: PerRow, path: Path = None) -> Figure:
     figure = _figure(len(names))
     for axes, name in zip(figure.axes, names):
         kept, _ = inputs.complete_rows(source, [name], Targets(y))
-        kind, x, levels = kept.column(name)
+        kind, x, levels, _ = kept.column(name)
         _scatter(axes, _shown(x, kind), inputs.per_row(kept, y, "y"), name, inputs.name_of(y))
         if kind == TEXT:
             axes.set_xticks(range(len(levels)), levels, parse_math=False)
@@ -114,7 +117,7 @@ def degrees(scores: DegreeScores, path: Path = None) -> Figure:
 def animate(model: Regression, X: TableLike, y: PerRow, path: Path, frames: int = 40) -> None:
     """Write a GIF of the curve moving over the data, as an iterative solver trained it."""
     history, view = _history(model), _FitView(model, X, y, False)
-    if not view.is_curve or not path or not os.fspath(path).lower().endswith(".gif"):
+    if not view.is_curve or view.groups[0] or not str(path).lower().endswith(".gif"):
         raise InvalidArgumentError("animate() takes a model of one feature, and a path in .gif.")
     # Frames are spaced by how far the curve has moved, since most epochs hardly move it.
     grid = np.linspace(view.x.min(), view.x.max(), 400)
@@ -143,87 +146,115 @@ def animate(model: Regression, X: TableLike, y: PerRow, path: Path, frames: int 
         axes.draw_artist(title)
         pictures.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
     first, times = pictures.pop(0), [150] * len(pictures) + [1500]
-    with atomic_write(path) as file:
+    with atomic_write(str(path)) as file:
         first.save(file, "GIF", save_all=True, append_images=pictures, duration=times, loop=0)
 
 
 class _FitView:
-    """A model with some rows, drawn against its one column or else against its predictions."""
+    """A model with some rows, drawn against its one numeric column or else its predictions."""
 
     def __init__(self, model: Estimator, X: TableLike, y: PerRow, log_x: bool | None) -> None:
         design, source, data, _ = model._prepared(X, Targets(y))
-        self.model, self.y, self.log_x = model, data.y, log_x
-        self.predicted = model._predict(data.X)
-        self.is_curve = len(design.columns) == 1 and not design.categories
-        if self.is_curve:
-            ((self.name, self.kind),) = design.columns.items()
-            self.x = design.read(source, self.name).astype(np.float64)
-        else:
-            self.name, self.kind, self.x = f"predicted {model.target_name_}", "", self.predicted
-            self.log_x = False
+        self.model, self.y, self.predicted = model, data.y, model._predict(data.X)
+        weighted = model.weighting_ != "1" or model.quality_.chi2 is not None
+        self.errors = self._noise(source, self.predicted) if weighted else None
+        columns = {name: design.read(source, name).astype(np.float64) for name in design.columns}
+        numeric = [name for name in columns if name not in design.categories]
+        codes = np.array([columns[name] for name in design.categories]).reshape(-1, len(data.y))
+        levels, self.group_of = np.unique(codes.T, axis=0, return_inverse=True)
+        self.groups = [dict(zip(design.categories, row)) for row in levels]
+        """For each curve, the code of each category's level."""
+        self.is_curve = len(numeric) == 1 and len(self.groups) <= _MOST_CURVES
+        self.name = numeric[0] if self.is_curve else f"predicted {model.target_name_}"
+        self.kind, self.x = design.columns.get(self.name), columns.get(self.name, self.predicted)
+        if not self.is_curve:
+            self.groups, self.group_of = [{}], np.zeros(len(self.y), int)
+        self.log_x = self.is_curve and (self._suits_a_log_axis() if log_x is None else log_x)
 
-    def points(self, axes: Axes, y: Array, y_name: str, label: str = "") -> None:
-        x, log_x = self.x, self.log_x
-        _scatter(axes, _shown(x, self.kind), y, self.name, y_name, label)
-        if log_x is None and x.min() >= 0 and len(positive := np.unique(x[x > 0])) > 3:
-            # On a linear axis, half of the values would lie in its first twentieth.
-            log_x = positive[-1] > 100 * positive[0] and positive[-1] > 20 * np.median(positive)
-        if log_x and x.min() > 0:
+    def _suits_a_log_axis(self) -> bool:
+        if self.x.min() < 0 or len(x := np.unique(self.x[self.x > 0])) <= 3:
+            return False
+        # On a linear axis half of the values would lie in its first twentieth. But on a log axis
+        # a straight line would look bent.
+        curve = self._curve(np.linspace(x[0], x[-1], 9), self.groups[0])
+        straight = abs(np.diff(curve, 2)).max() <= 1e-9 * abs(curve).max()
+        return bool(x[-1] > 100 * x[0] and x[-1] > 20 * np.median(x) and not straight)
+
+    def points(self, axes: Axes, y: Array, name: str, label: str = "", bars: bool = False) -> None:
+        for at in range(len(self.groups)):
+            x = _shown(self.x[rows := self.group_of == at], self.kind)
+            _scatter(axes, x, y[rows], self.name, name, label)
+            if bars and self.errors is not None and len(self.x) <= 1000:
+                axes.errorbar(x, y[rows], self.errors[rows], fmt="none", ecolor=f"C{at}", lw=0.8)
+        if self.log_x and self.x.min() > 0:
             axes.set_xscale("log")
-        elif log_x:
+        elif self.log_x:
             # A dose of zero gets a place of its own, a decade below the others.
-            decade = 10 ** np.floor(np.log10(abs(x[x != 0]).min(initial=1e300)))
+            decade = 10 ** np.floor(np.log10(abs(self.x[self.x != 0]).min(initial=1e300)))
             axes.set_xscale("symlog", linthresh=decade, linscale=0.7)
             axes.autoscale_view()
 
     def residuals(self, axes: Axes) -> None:
-        self.points(axes, self.y - self.predicted, "residual")
+        errors, name = (1, "residual") if self.errors is None else (self.errors, "residual / error")
+        self.points(axes, (self.y - self.predicted) / errors, name)
         axes.axhline(0, color="gray", linewidth=1)
 
     def fit(self, axes: Axes, label: str = "", at: int = 0, bands: bool = True) -> None:
         if at == 0 or not self.is_curve:
-            self.points(axes, self.y, self.model.target_name_, "" if self.is_curve else label)
-        if self.is_curve:
-            grid = self._grid(axes)
-            axes.plot(_shown(grid, self.kind), self._curve(grid), f"C{at + 1}", lw=2, label=label)
-            if bands:
-                self._bands(axes, grid)
-        else:
+            self.points(axes, self.y, self.model.target_name_, "" if self.is_curve else label, True)
+        if not self.is_curve:
             axes.axline((self.y[0], self.y[0]), slope=1, color="gray", linewidth=1)
+        for place, group in enumerate(self.groups if self.is_curve else ()):
+            grid = self._grid(axes, self.x[self.group_of == place], group)
+            levels = [self.model.design_.categories[name][int(x)] for name, x in group.items()]
+            colour = f"C{place if group else at + 1}"
+            text = ", ".join(filter(None, [label, *levels]))
+            style = colour + ("-", "--", ":")[at % 3 if group else 0]
+            axes.plot(_shown(grid, self.kind), self._curve(grid, group), style, lw=2, label=text)
+            with suppress(InvalidArgumentError, MissingExtraError):
+                if bands:
+                    self._bands(axes, grid, group, colour)
         if axes.get_legend_handles_labels()[0]:
-            for text in axes.legend(fontsize="small").get_texts():
-                text.set_parse_math(False)
+            for entry in axes.legend(fontsize="small").get_texts():
+                entry.set_parse_math(False)
 
-    def _bands(self, axes: Axes, grid: Array) -> None:
-        model, curve = self.model, self._curve(grid)
-        try:
-            stderrs = model._stderrs(model.design_.expand({self.name: grid}))
-            quantile = model.quality_.quantile(_LEVEL)
-        except (InvalidArgumentError, MissingExtraError):
-            return
-        # The bands of a poor fit can be far taller than the data, which should fill the picture.
+    def _bands(self, axes: Axes, grid: Array, group: Group, colour: str) -> None:
+        curve, stderrs = self._curve(grid, group), self.model._stderrs(self._matrix(grid, group))
+        noises: dict[str, Array | float] = {"confidence": 0}
+        # The wider bands of several groups would hide one another.
+        if not group and (noise := self._noise(Source({self.name: grid}), curve)) is not None:
+            noises["prediction"] = noise
         (low, high), x = axes.get_ylim(), _shown(grid, self.kind)
-        for kind, noise, alpha in (
-            ("confidence", 0, 0.35),
-            ("prediction", model.quality_.noise, 0.12),
-        ):
-            half, label = quantile * np.hypot(stderrs, noise), f"{_LEVEL:.0%} {kind}"
-            axes.fill_between(x, curve - half, curve + half, fc="C1", alpha=alpha, label=label)
+        for (kind, each), alpha in zip(noises.items(), (0.2 if group else 0.35, 0.12)):
+            half = self.model.quality_.quantile(_LEVEL) * np.hypot(stderrs, each)
+            label = "" if group else f"{_LEVEL:.0%} {kind}"
+            axes.fill_between(x, curve - half, curve + half, fc=colour, alpha=alpha, label=label)
+        # The bands of a poor fit can be far taller than the data, which should fill the picture.
         axes.set_ylim(*np.clip(axes.get_ylim(), low - (high - low) / 2, high + (high - low) / 2))
 
-    def _curve(self, x: Array) -> Array:
-        with np.errstate(all="ignore"):
-            return self.model._predict(self.model.design_.expand({self.name: x}))
+    def _noise(self, source: Source, predictions: Array) -> Array | None:
+        with suppress(InvalidArgumentError):
+            return self.model._noise(source, predictions, Targets("")) + np.zeros(len(source))
+        return None
 
-    def _grid(self, axes: Axes) -> Array:
+    def _matrix(self, x: Array, group: Group) -> Matrix:
+        codes = {name: np.full(len(x), code) for name, code in group.items()}
+        return self.model.design_.expand(codes | {self.name: x})
+
+    def _curve(self, x: Array, group: Group) -> Array:
+        with np.errstate(all="ignore"):
+            return self.model._predict(self._matrix(x, group))
+
+    def _grid(self, axes: Axes, x: Array, group: Group) -> Array:
         """Even along the axis, and closer wherever a straight line would miss the curve."""
-        scale, ends = axes.xaxis.get_transform(), (self.x.min(), self.x.max())
+        scale, ends = axes.xaxis.get_transform(), (x.min(), x.max())
         low, high = scale.transform(ends)
         grid = scale.inverted().transform(np.linspace(low, high, 400)).clip(*ends)
         # A peak between two grid points still has some data on it, so those are tried first.
-        trials, visible = np.unique(self.x), 1e-3 * np.ptp(axes.get_ylim())
+        trials, visible = np.unique(x), 1e-3 * np.ptp(axes.get_ylim())
         for _ in range(8):
-            misses = abs(self._curve(trials) - np.interp(trials, grid, self._curve(grid)))
+            drawn = np.interp(trials, grid, self._curve(grid, group))
+            misses = abs(self._curve(trials, group) - drawn)
             worst = np.argsort(-misses)[:500]
             grid = np.union1d(grid, trials[worst[misses[worst] > visible]])
             trials = (grid[1:] + grid[:-1]) / 2 if len(grid) > 1 else grid

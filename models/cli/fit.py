@@ -3,7 +3,9 @@
 import argparse
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,20 +24,18 @@ from ..fitting.model_files import to_json
 from ..fitting.regression import LinearRegression, PolynomialRegression
 from ..fitting.selection import cross_validate_degrees, take_rows, train_test_split
 from ..fitting.settings import SOLVERS
-from ..tables.header import without_unit
 from . import table_options
 
 _FIGURES = "rows dof mse rmse r2 adjusted_r2 residual_stderr aic chi2 warnings notes"
 _NOT_CONVERGED = 3
 _ONLY_FOR_FORMULAS = ("start", "fix", "bounds", "loss")
-_NOT_FOR_FORMULAS = ("features", "categories", "degree", "solver")
+_NOT_FOR_FORMULAS = ("features", "categories", "degree", "no_intercept", "solver")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     several: Any = {"nargs": "+", "action": "extend"}
     add = parser.add_argument
     add("--target", required=True, metavar="COL", help="the column or expression to predict")
-    add("--sigma", type=_number_or_text, metavar="COL", help="the known error of each row's target")
     add("--test-size", type=float, metavar="F", help="the share of rows to hold out and test on")
     add("--seed", type=int, default=0, metavar="N", help="for that split and sgd; default: 0")
     table_options.add_arguments(parser)
@@ -44,17 +44,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--features", **several, metavar="COL", help="columns or expressions; default: the others")
     add("--categories", **several, metavar="COL", help="columns whose numbers are only labels")
     add("--degree", type=_degree, metavar="N|auto", help="default: 1, a line")
+    add("--no-intercept", action="store_const", const=True, help="pass through zero")
     add("--solver", choices=SOLVERS, help="default: exact")
 
     add = parser.add_argument_group("any formula").add_argument
+    one, two = (several | {"type": partial(_setting, count)} for count in (1, 2))
     add("--formula", metavar="TEXT", help="such as 'a*exp(-k*t)': what is no column is fitted")
-    add("--start", **several, type=_value, metavar="NAME=X", help="a parameter's first guess")
-    add("--fix", **several, type=_value, metavar="NAME=X", help="hold a parameter at a value")
-    add("--bounds", **several, type=_bounds, metavar="NAME=LOW:HIGH", help="an end may be empty")
+    add("--start", **one, metavar="NAME=X", help="a parameter's first guess")
+    add("--fix", **one, metavar="NAME=X", help="hold a parameter at a value")
+    add("--bounds", **two, metavar="NAME=LOW:HIGH", help="an end may be empty")
     add("--loss", choices=("squared", *LOSSES), help="the others give outliers less say")
 
     add = parser.add_argument_group("files to write").add_argument
     add("--plot", metavar="PNG", help="a picture of the fit and its residuals")
+    add("--log-x", action=argparse.BooleanOptionalAction, help="for that picture; default: auto")
     add("--graph", metavar="SVG", help="a drawing of the loss and its gradient")
     add("--save", metavar="MODEL", help="the model, for `minigraph predict`")
 
@@ -65,28 +68,15 @@ def _degree(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
-def _value(text: str) -> tuple[str, float]:
-    name, _, value = text.rpartition("=")
-    try:
-        return name.strip(), float(value if name else "")
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"write it as K=0.1, not {text!r}") from None
-
-
-def _bounds(text: str) -> tuple[str, list[float | None]]:
-    name, _, ends = text.rpartition("=")
-    try:
-        low, high = (ends if name else "").split(":")
-        return name.strip(), [float(end) if end else None for end in (low, high)]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"write it as K=0:10 or K=0:, not {text!r}") from None
-
-
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
+def _setting(count: int, text: str) -> tuple[str, Any]:
+    """A name with one number, or with two of which either may be empty."""
+    name, _, rest = text.rpartition("=")
+    with suppress(ValueError):
+        values = [float(x) if x or count == 1 else None for x in rest.split(":")]
+        if name and len(values) == count:
+            return name.strip(), values[0] if count == 1 else values
+    example = "K=0.1" if count == 1 else "K=0:10 or K=0:"
+    raise argparse.ArgumentTypeError(f"write it as {example}, not {text!r}")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -94,14 +84,14 @@ def run(options: argparse.Namespace) -> int:
     for name in _NOT_FOR_FORMULAS if options.formula else _ONLY_FOR_FORMULAS:
         if getattr(options, name) is not None:
             needs = "does not go with" if options.formula else "needs"
-            raise InvalidArgumentError(f"--{name} {needs} --formula.")
+            raise InvalidArgumentError(f"--{name.replace('_', '-')} {needs} --formula.")
     model: Estimator = LinearRegression(features=options.features)
     if options.formula:
         start, fixed, bounds = (x and dict(x) for x in (options.start, options.fix, options.bounds))
         model = CurveFit(options.formula, start, fixed=fixed, bounds=bounds)
         model.set_params(loss=options.loss or "squared")
 
-    targets = Targets(target := options.target, sigma=options.sigma)
+    targets = Targets(target := options.target, options.weights, options.sigma)
     table = _read(options, model, targets)
     features, notes = model._choose_features(source := Source(table), targets)
     source, dropped = complete_rows(source, features, targets)
@@ -112,29 +102,33 @@ def run(options: argparse.Namespace) -> int:
         train, test = train_test_split(train, test_size=options.test_size, seed=options.seed)
 
     scores, degree = None, 1 if options.degree is None else options.degree
+    settings: Any = {"features": features, "fit_intercept": not options.no_intercept}
     if degree == "auto":
-        scores = cross_validate_degrees(train, target, features=features, sigma=options.sigma)
+        scores = cross_validate_degrees(train, **targets._asdict(), **settings)
         degree = scores.best
     if not options.formula:
         model = LinearRegression() if degree == 1 else PolynomialRegression(degree)
-        model.set_params(features=features, solver=options.solver or "exact", seed=options.seed)
-    model.fit(train, target, sigma=options.sigma)
+        model.set_params(**settings, solver=options.solver or "exact", seed=options.seed)
+    model.fit(train, **targets._asdict())
 
     # The fit is printed and saved first, so that a picture that fails does not lose it.
-    held_out, text = test and _held_out(model, test, target), str(model.summary())
+    held_out = test and _held_out(model, test, target)
+    summary = model.summary()
     model.quality_ = replace(model.quality_, notes=notes + dropped + model.quality_.notes)
     if options.json:
         result = _as_json(model) | {"dropped_rows": table.rows[~kept]}
         result |= {"cv_mse": dict(zip(scores.degrees, scores.cv_mse))} if scores else {}
         print(to_json(result | ({"test": held_out} if held_out else {}), indent=2))
     else:
+        # The warnings have gone to standard error.
+        text = "\n".join(x for x in str(summary).split("\n") if x not in summary.warnings)
         print(f"{scores}\n\n{text}" if scores else text)
         if held_out:
             print("held-out rows {rows:,}   R^2 {r2:.6g}   RMSE {rmse:.6g}".format(**held_out))
     if options.save:
         model.save(options.save)
     if options.plot:
-        plots.report(model, train, target, options.plot)
+        plots.report(model, train, target, options.plot, log_x=options.log_x)
     if options.graph:
         model.draw().save(options.graph)
     return _NOT_CONVERGED if options.formula and not model.converged_ else 0
@@ -145,20 +139,19 @@ def _read(options: argparse.Namespace, model: Estimator, targets: Targets) -> Fi
     categories, specs = options.categories or [], [*targets.specs, *(options.features or ())]
     symbols = model.possible_columns() if isinstance(model, CurveFit) else []
     inside = [name for spec in specs for name in formula.names_in(spec)]
-    file = table_options.open_table(options, [*specs, *inside, *symbols, *categories])
-    names = [
-        x for spec in specs for x in ([spec] if file.places_of(spec) else formula.operands(spec))
-    ]
-
+    indexed = formula.parse(options.formula).groups(()) if options.formula else {}
+    hints = [*specs, *inside, *symbols, *indexed.values(), *categories]
+    file = table_options.open_table(options, hints)
+    names = table_options.columns_for(specs, file)
+    formula.refuse_pi([options.formula or ""], file.bare_names)
     # In mathematics k is not K, so a name of one letter must match its column's capitals.
-    near, spelt = list(filter(file.places_of, symbols)), set(map(without_unit, file.header.names))
-    columns = [name for name in near if len(name) > 1 or name in spelt] or near
+    columns = [x for x in symbols if file.places_of(x) and (len(x) > 1 or x in file.bare_names)]
+    groups = list(dict.fromkeys(column for name, column in indexed.items() if name not in columns))
+    columns, categories = columns + [x for x in groups if x not in columns], categories + groups
     model.features = chosen = options.features or columns or None
     plain = [at for name in (options.target, *(chosen or ())) for at in file.places_of(name)[:1]]
     if twice := [file.header.names[at] for at in plain if plain.count(at) > 1]:
-        raise InvalidArgumentError(
-            f"Column {twice[0]!r} is asked for twice. Name each column once."
-        )
+        raise InvalidArgumentError(f"Column {twice[0]!r} is asked for twice. Name it once.")
     # A formula that names no column is refused later, with a list of them all.
     table = file.read(list(dict.fromkeys(names + columns)), not chosen, categories)
     table_options.note(*table.notes)
@@ -181,10 +174,8 @@ def _held_out(model: Estimator, test: FileColumns, target: str) -> dict[str, flo
 
 def _as_json(model: Estimator) -> dict[str, object]:
     summary, settings = model.summary(), model.get_params()
-    result: dict[str, object] = {"target": model.target_name_}
-    result |= (
-        {"formula": settings["f"]} if "f" in settings else {"degree": settings.get("degree", 1)}
-    )
+    result: dict[str, object] = {"target": model.target_name_, "columns": [*model.design_.columns]}
+    kind = {"formula": settings["f"]} if "f" in settings else {"degree": settings.get("degree", 1)}
     for of_intercept, of_others, values in [
         ("intercept", "coefficients", summary.estimates),
         ("intercept_stderr", "coefficient_stderrs", summary.stderrs),
@@ -192,11 +183,11 @@ def _as_json(model: Estimator) -> dict[str, object]:
         ("intercept_p_value", "coefficient_p_values", summary.p_values),
     ]:
         pairs = list(zip(summary.names, values))
-        if "f" not in settings:
+        if settings.get("fit_intercept"):
             result[of_intercept] = pairs.pop(0)[1]
         result[of_others] = dict(pairs)
     figures = {name: getattr(summary, name) for name in _FIGURES.split()}
-    return result | figures | {"converged": model.converged_}
+    return kind | result | figures | {"converged": model.converged_}
 
 
 def _check_outputs(source: str, outputs: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from .checks import Array
 NUMBER, DATE, TEXT = "number", "date", "text"
 EPOCH = np.datetime64("1970-01-01")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[-+][\d:]+)?)?")
+DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(-?)(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _MOST_VOTES = 1_000
 
 Cell = TypeVar("Cell")
@@ -24,6 +25,11 @@ class Column(NamedTuple):
     values: Array
     """Numbers, days since 1970, or places in `levels`. A missing value is NaN."""
     levels: Sequence[str] = ()
+    order: Sequence[str] = ()
+    """The levels in the user's own order, if they have one."""
+
+    def take(self, rows: slice | Array) -> "Column":
+        return Column(self.kind, self.values[rows], self.levels, self.order)
 
 
 class Cells(Generic[Cell]):
@@ -70,6 +76,11 @@ def typed(cell: object) -> tuple[str | None, float]:
     if isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
         with suppress(ValueError):
             cell = datetime.datetime.fromisoformat(cell)
+    if isinstance(cell, datetime.time):
+        cell = str(cell.replace(tzinfo=None))
+    if isinstance(cell, str) and (parts := DURATION.fullmatch(cell)):
+        seconds = 3600 * int(parts[3]) + 60 * int(parts[4]) + float(parts[5])
+        return NUMBER, int(parts[1] or 0) + (-seconds if parts[2] else seconds) / 86_400
     if isinstance(cell, datetime.datetime) and cell.tzinfo:
         cell = cell.astimezone(datetime.UTC).replace(tzinfo=None)
     if isinstance(cell, datetime.date | np.datetime64):
@@ -89,6 +100,8 @@ def is_of_kind(kind: str, cell: object) -> bool:
 
 
 def level_name(cell: object) -> str:
+    if isinstance(cell, str):  # Python would read the name Nan as a number too.
+        return "" if cell.strip() in ("nan", "NaN", "-nan") else cell
     if typed(cell)[0] is None:
         return ""
     # One missing value makes floats of a column of whole numbers.

@@ -16,6 +16,8 @@ TableLike: TypeAlias = ArrayLike | Mapping[str, object] | Sequence[Mapping[str, 
 """An X. The tables of pandas, polars, Arrow and Dask all count as `ArrayLike`."""
 PerRow: TypeAlias = ArrayLike | str
 """A value for each row, or the name of a column, or an expression in the columns."""
+Errors: TypeAlias = PerRow | None
+"""A `sigma` or a `sample_weight`."""
 EPSILON = float(np.finfo(np.float64).eps)
 
 

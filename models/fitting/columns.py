@@ -38,7 +38,7 @@ class Source:
     def __init__(self, X: TableLike) -> None:
         refuse_lazy(X)
         self.given = table = _by_columns(X)
-        keys = _keys(table)
+        keys = column_names(table)
         self.named = any(isinstance(key, str) for key in keys)
         by_key = self.named or (keys and isinstance(table, Mapping))
         self._matrix = None if by_key else _matrix(table)
@@ -84,13 +84,14 @@ class Source:
             key = self._key_of[name]
             values = self.given[key] if self._matrix is None else self._matrix[:, key]
             self._converted[name, as_text] = self._whole(values, f"Column {name!r}", as_text)
-        kind, values, levels = self._converted[name, as_text]
-        return Column(kind, values[self._taken], levels)
+        return self._converted[name, as_text].take(self._taken)
+
+    def count_as_category(self, name: str) -> None:
+        self._converted[name, False] = self.column(name, as_text=True)
 
     def beside(self, values: object, what: str) -> Column:
         """A column that was given apart from X, with a value for each of its rows."""
-        kind, numbers, levels = self._whole(values, what, False)
-        return Column(kind, numbers[self._taken], levels)
+        return self._whole(values, what, False).take(self._taken)
 
     @property
     def block(self) -> Array | None:
@@ -105,9 +106,7 @@ class Source:
         """Numbers, dates or text, whichever `values` holds."""
         array, rows = _array(values, what), self._length
         if array.shape not in ((rows,), (rows, 1)):
-            raise ShapeError(
-                f"X has {rows} rows, so {what} must have shape ({rows},), not {array.shape}."
-            )
+            raise ShapeError(f"X has {rows} rows, but {what} has shape {array.shape}.")
         array, as_text = array.reshape(rows), as_text or _is_categorical(values)
         if not as_text and array.dtype.kind in "fiub":
             return Column(NUMBER, array)
@@ -126,15 +125,13 @@ class Source:
                     f"{what} has {distinct[odd[0]]!r:.40} {place}, among {kind}s. Each argument "
                     "must be a string in a column of text, and a number in a column of numbers."
                 )
-        return cells.as_levels(level_name)
+        return cells.as_levels(level_name)._replace(order=[*map(level_name, _order(values))])
 
     def numbers(self, column: Column, what: str, kind: str = NUMBER) -> Array:
         """The column's values, which may not be text."""
         if column.kind == TEXT and not (missing := np.isnan(column.values)).all():
             level = column.levels[int(column.values[row := missing.argmin()])]
-            raise DTypeError(
-                f"{what} has {level!r:.40} {self.place(row)}, where a {kind} is needed."
-            )
+            raise DTypeError(f"{what} has {level!r:.40} {self.place(row)}, but needs {kind}s.")
         return column.values
 
     def finite(self, values: Array, what: str) -> Array:
@@ -142,24 +139,20 @@ class Source:
             return values
         place = self.place(row := finite.argmin())
         if np.isnan(values[row]):
-            raise InvalidArgumentError(
-                f'{what} has NaN {place}. Fill it in, or use missing="drop" to leave out such rows.'
-            )
+            raise InvalidArgumentError(f'{what} has NaN {place}. Fill it, or use missing="drop".')
         raise InvalidArgumentError(f"{what} has infinity {place}. Correct it or drop the row.")
 
-    def evaluate(self, spec: str) -> Array:
+    def evaluate(self, spec: str, operands: dict[str, Array] | None = None) -> Array:
         """A finite number for each row, from a column's name or an expression in columns."""
-        operands = {}
-        for name in formula.columns_in([spec], self.names):
+        names, operands = formula.columns_in([spec], self.names), dict(operands or {})
+        for name in names if not operands else ():
             what = f"Column {name!r}" if name == spec else f"Column {name!r}, in {spec!r:.80},"
             operands[name] = self.finite(self.numbers(self.column(name), what), what)
-        values = operands[spec] if spec in self else formula.parse(spec).evaluate(operands)
+        values = operands[spec] if spec in self else formula.evaluate(spec, operands)
         if not (finite := np.isfinite(values)).all():
-            row = finite.argmin()
-            where = " and ".join(f"{name} is {x[row]:g}" for name, x in operands.items())
-            raise InvalidArgumentError(
-                f"{spec!r:.80} has no finite value {self.place(row)}, where {where:.200}."
-            )
+            place = self.place(row := finite.argmin())
+            where = " and ".join(f"{name} is {operands[name][row]:g}" for name in names)
+            raise InvalidArgumentError(f"{spec!r:.80} has no finite value {place}, where {where}.")
         return values
 
 
@@ -200,7 +193,7 @@ def _by_columns(X: Any) -> Any:
     return X
 
 
-def _keys(X: object) -> list[Any]:
+def column_names(X: object) -> list[Any]:
     if isinstance(X, np.ndarray):
         return list(X.dtype.names or ())
     if isinstance(X, Mapping):
@@ -250,6 +243,14 @@ def _is_categorical(values: object) -> bool:
         return False
     described = getattr(values, "dtype", getattr(values, "type", ""))
     return str(described).lower().startswith(("categor", "enum", "dictionary"))
+
+
+def _order(values: Any) -> list[object]:
+    """The levels of an ordered categorical of Arrow, pandas or polars, whose Enum is one."""
+    if getattr(getattr(values, "type", None), "ordered", False):
+        return [x for part in getattr(values, "chunks", [values]) for x in part.dictionary.tolist()]
+    dtype: Any = getattr(values, "dtype", None)
+    return [*dtype.categories] if getattr(dtype, "ordered", str(dtype).startswith("Enum")) else []
 
 
 def _factorized(cells: list[object]) -> tuple[list[object], Array]:

@@ -7,10 +7,11 @@ A feature is a column or an expression in columns. A column of text has levels, 
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeAlias
+from itertools import product
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from .checks import Array, FitWarning, listed
 from .columns import Source
 
 MAX_LEVELS = 1_000
+Evaluate: TypeAlias = Callable[[str, dict[str, Array]], Array]
+_NUMERAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _ROW_NAMES = re.compile(r"|Unnamed: \d+|(?i:row\W?names?)")
 _ID = re.compile(r"(?i:(.*[\W_])?id|index|row|obs|observation|case|nr?o?\.?|#)|.*[a-z](Id|ID)")
 
@@ -44,32 +47,41 @@ class Design:
         columns: dict[str, str | list[str]] = {}
         for name in formula.columns_in(features, source.names):
             column = source.column(name)
-            if not source.named or name not in features:
+            if not source.named:
                 source.numbers(column, f"Column {name!r}")
             columns[name] = _levels(name, column) if column.kind == TEXT else column.kind
-        categories = [name for name in features if isinstance(columns.get(name), list)]
-        every_level = categories[0] if categories and not intercept else None
-        return cls(columns, features, source.named, every_level)
+        categories = [x for x in features if isinstance(columns.get(x), list) and not intercept]
+        design = cls(columns, features, source.named, categories[0] if categories else None)
+        for feature in features:
+            allowed = {feature} if feature in columns else formula.factors(feature)
+            if not allowed.issuperset(design.factors(feature)):
+                raise DTypeError(f"In {feature!r:.80}, a category can only multiply the rest.")
+        return design
+
+    def factors(self, feature: str) -> list[str]:
+        """The categories that a feature is, or that it multiplies."""
+        names = [feature] if feature in self.columns else formula.parse(feature).names
+        return [name for name in names if isinstance(self.columns[name], list)]
 
     @property
     def categories(self) -> dict[str, list[str]]:
         return {name: kind for name, kind in self.columns.items() if isinstance(kind, list)}
 
     @cached_property
-    def parts(self) -> dict[str, tuple[int, int | None]]:
-        """For each column of the matrix, by label: its feature, and the level that it indicates."""
-        parts: dict[str, tuple[int, int | None]] = {}
-        for at, name in enumerate(self.features):
-            if isinstance(levels := self.columns.get(name), list):
-                shown = list(enumerate(levels))[name != self.every_level :]
-                parts |= {f"{name}[{level}]": (at, code) for code, level in shown}
-            else:
-                parts[name] = at, None
+    def parts(self) -> list[tuple[str, int, int]]:
+        """For each column of the matrix: its label, its feature, and the code of its levels."""
+        parts, firsts = [], {name: levels[0] for name, levels in self.categories.items()}
+        for at, feature in enumerate(self.features):
+            names = self.factors(feature)
+            for code, levels in enumerate(product(*(self.columns[name] for name in names))):
+                chosen = dict(zip(names, levels))
+                if feature == self.every_level or all(chosen[x] != firsts[x] for x in names):
+                    parts.append((formula.with_levels(feature, chosen), at, code))
         return parts
 
     @property
     def labels(self) -> list[str]:
-        return list(self.parts)
+        return [label for label, _, _ in self.parts]
 
     def term_names(self, degrees: Sequence[int]) -> list[str]:
         """The intercept and then names such as "size^2": by feature, then by power."""
@@ -92,9 +104,7 @@ class Design:
                 )
             source.rename(list(self.columns))
         if absent := [name for name in self.columns if name not in source]:
-            raise InvalidArgumentError(
-                f"The model needs a column {absent[0]!r}, but X has only {listed(source.names)}."
-            )
+            raise InvalidArgumentError(f"X has no column {absent[0]!r}: {listed(source.names)}.")
         return source
 
     def read(self, source: Source, name: str) -> Array:
@@ -106,8 +116,10 @@ class Design:
             if column.kind != kind and not np.isnan(values).all():
                 raise DTypeError(f"{what} holds {column.kind}s, but was fitted as {kind}s.")
             return values
-        place_of = {level: at for at, level in enumerate(kind)}
-        places = np.array([*(place_of.get(level, -1) for level in column.levels), np.nan])
+        # One file may have 0.5 where another has 0,50.
+        place_of = {key: at for name in (_as_number, str) for at, key in enumerate(map(name, kind))}
+        found = (place_of.get(x, place_of.get(_as_number(x), -1)) for x in column.levels)
+        places = np.array([*found, np.nan])
         codes: Array = places[np.nan_to_num(column.values, nan=-1).astype(int)]
         if codes[row := (codes == -1).argmax()] == -1:
             raise InvalidArgumentError(
@@ -118,10 +130,8 @@ class Design:
 
     def in_place(self, source: Source) -> Array | None:
         """The matrix in the user's own memory, unchecked, if it is there as it stands."""
-        plain = self.features == source.names and self.columns == dict.fromkeys(
-            self.features, NUMBER
-        )
-        return source.block if plain else None
+        plain = self.columns == dict.fromkeys(self.features, NUMBER)
+        return source.block if plain and self.features == source.names else None
 
     def matrix(self, source: Source) -> "Matrix":
         """(rows, labels), after a check that the features and their columns are finite."""
@@ -130,35 +140,34 @@ class Design:
             if (block := self.in_place(source)) is not None and np.isfinite(block.sum()):
                 return block
         columns = {x: source.finite(self.read(source, x), f"Column {x!r}") for x in self.columns}
-        return self.expand(
-            columns | {x: source.evaluate(x) for x in self.features if x not in columns}
-        )
+        return self.expand(columns, source.evaluate)
 
-    def expand(self, columns: dict[str, Array]) -> "Matrix":
+    def expand(self, columns: dict[str, Array], evaluate: Evaluate = formula.evaluate) -> "Matrix":
         """(rows, labels), from the columns as `read` gives them."""
-        features = [
-            columns[name] if name in columns else formula.parse(name).evaluate(columns)
-            for name in self.features
-        ]
-        compact = np.array(features, np.float64).T
-        return IndicatorMatrix(compact, self) if self.categories else compact
+        numbers = columns | {name: np.ones(len(columns[name])) for name in self.categories}
+        features = [numbers[x] if x in numbers else evaluate(x, numbers) for x in self.features]
+        values = np.array(features, np.float64).T
+        return IndicatorMatrix(values, columns, self) if self.categories else values
 
 
 class IndicatorMatrix:
     """A matrix whose indicators are made only for the rows that are asked for, to save memory."""
 
-    def __init__(self, compact: Array, design: Design) -> None:
-        self.compact, self.shape = compact, (len(compact), len(design.parts))
-        self.is_category = np.isin(design.features, list(design.categories))
-        places, self._levels = np.array(list(design.parts.values()), np.float64).T
-        self._places = places.astype(int)
+    def __init__(self, values: Array, columns: dict[str, Array], design: Design) -> None:
+        self.values, self.shape = values, (len(values), len(design.parts))
+        self.codes = np.zeros(values.shape, int)
+        """For each row and feature, the place of its levels among all their combinations."""
+        for codes, feature in zip(self.codes.T, design.features):
+            for name in design.factors(feature):
+                codes[:] = codes * len(design.columns[name]) + columns[name]
+        _, self._features, self._codes = map(np.array, zip(*design.parts))
 
     def __len__(self) -> int:
-        return len(self.compact)
+        return len(self.values)
 
     def __getitem__(self, rows: slice | Array) -> Array:
-        repeated: Array = self.compact[rows][:, self._places]
-        return np.where(np.isnan(self._levels), repeated, repeated == self._levels)
+        has_levels = self.codes[rows][:, self._features] == self._codes
+        return np.where(has_levels, self.values[rows][:, self._features], 0)
 
 
 Matrix: TypeAlias = Array | IndicatorMatrix
@@ -173,10 +182,13 @@ def _levels(name: str, column: Column) -> list[str]:
             f"{len(levels):,}: {listed(levels, most=3)}. Leave it out of the features."
         )
     _check_spellings(name, levels)
-    try:
-        return sorted(levels, key=float)
-    except ValueError:
-        return levels
+    if column.order:
+        return sorted(levels, key=column.order.index)
+    return sorted(levels, key=_as_number) if all(map(_NUMERAL.fullmatch, levels)) else levels
+
+
+def _as_number(level: str) -> Any:
+    return float(level.replace(",", ".")) if _NUMERAL.fullmatch(level) else level
 
 
 def _check_spellings(name: str, levels: list[str]) -> None:
@@ -185,11 +197,9 @@ def _check_spellings(name: str, levels: list[str]) -> None:
     for level in levels:
         key = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
         if (first := first_of.setdefault(key, level)) != level:
-            problem = f"Column {name!r} has both {listed([first])} and {listed([level])}"
+            problem = f"Column {name!r} has both {first!r:.80} and {level!r:.80}"
             if len(set(key)) > 2:
-                raise InvalidArgumentError(
-                    f"{problem}. Spell them alike or, if they are two levels, rename one."
-                )
+                raise InvalidArgumentError(f"{problem}. Spell them alike, or rename one level.")
             warnings.warn(f"{problem}, which count as two levels.", FitWarning, stacklevel=6)
 
 

@@ -7,8 +7,6 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,13 +17,13 @@ from minigraph.support.errors import InvalidArgumentError
 
 from . import formula, inputs
 from .cells import DATE
-from .checks import Array, FitWarning, PerRow, TableLike, one_of, sklearn_type
+from .checks import Array, Errors, FitWarning, PerRow, TableLike, one_of, sklearn_type
 from .columns import Source
 from .data import Data, Dataset, tiles
 from .design import Design, Matrix
 from .inputs import Prepared, Targets
 from .settings import Conventions
-from .summary import Derived, Estimates, Quality, Summary, checked_level, r_squared
+from .summary import Derived, Estimates, Quality, Summary, checked_level, propagated, r_squared
 
 
 class Estimator(Conventions, ABC):
@@ -41,6 +39,8 @@ class Estimator(Conventions, ABC):
     converged_: bool
     ranges_: Array | None
     """(2, features): the least and the greatest value that was fitted."""
+    weighting_: str | None
+    """An expression for a row's weight: "1" if all were equal, and None if they came as values."""
     _estimates: Estimates
 
     @abstractmethod
@@ -71,12 +71,7 @@ class Estimator(Conventions, ABC):
         return found.design, found.data, left_out + found.notes
 
     def fit(
-        self,
-        X: TableLike,
-        y: PerRow,
-        sample_weight: PerRow | None = None,
-        *,
-        sigma: PerRow | None = None,
+        self, X: TableLike, y: PerRow, sample_weight: Errors = None, *, sigma: Errors = None
     ) -> Self:
         """Fit to X, of shape (rows,) or (rows, features), and y, of shape (rows,).
 
@@ -86,22 +81,23 @@ class Estimator(Conventions, ABC):
         """
         # An overflow is found in the results, where it can be explained.
         with np.errstate(all="ignore"):
-            design, dataset, notes = self._dataset(X, Targets(y, sample_weight, sigma))
+            design, dataset, notes = self._dataset(X, targets := Targets(y, sample_weight, sigma))
             if (size := dataset.stats.y_largest) and not 1e-140 < size < 1e140:
                 raise InvalidArgumentError(f"float64 cannot square a y of {size:.3g}. Rescale y.")
             quality = self._fit(dataset, design, sigma is not None)
+        quality.check_chi2()
         dates = (name for name, kind in design.columns.items() if kind == DATE)
         notes += [f"Column {name!r} counts as days since 1970-01-01." for name in dates]
-        self.quality_ = replace(quality, notes=notes) if notes else quality
+        self.quality_, quality.notes[:0] = quality, notes
         self.design_, self.ranges_ = design, np.array([dataset.stats.low, dataset.stats.high])
-        self.target_name_ = inputs.name_of(y)
+        self.target_name_, self.weighting_ = inputs.name_of(y), targets.weighting(dataset.stats, X)
         for message in quality.warnings:
             warnings.warn(message, FitWarning, stacklevel=2)
         return self
 
     def predict(self, X: TableLike) -> Array:
         """A prediction for each row. Named columns are matched by name, in any order."""
-        return self._for_each_row(X, _predictions, np.empty(0))
+        return self._for_each_row(X, lambda model, matrix, _: model._predict(matrix))
 
     def predict_interval(
         self,
@@ -109,28 +105,60 @@ class Estimator(Conventions, ABC):
         level: float = 0.95,
         kind: str = "prediction",
         *,
-        sigma: PerRow | None = None,
+        sigma: Errors = None,
+        sample_weight: Errors = None,
     ) -> Array:
         """(rows, 2): the lower and upper ends of an interval round each prediction.
 
         A "confidence" interval is for the curve itself, and a "prediction" interval for one new
-        measurement. That has the error `sigma`, or by default that of a row of average weight.
+        measurement. Its `sigma` or `sample_weight` is by default the expression that the fit had.
         """
         one_of("kind", kind, ("prediction", "confidence"))
         self._covariance_factor()
-        work = partial(_intervals, self.quality_.quantile(level), kind, sigma)
-        return self._for_each_row(X, work, np.empty((0, 2)))
+        quantile, errors = self.quality_.quantile(level), Targets("", sample_weight, sigma)
+
+        def ends(model: Estimator, matrix: Matrix, source: Source) -> Array:
+            middles = model._predict(matrix)
+            noise = model._noise(source, middles, errors) if kind == "prediction" else 0
+            half_widths = quantile * np.hypot(model._stderrs(matrix), noise)
+            return np.column_stack([middles - half_widths, middles + half_widths])
+
+        return self._for_each_row(X, ends, 2)
 
     def _stderrs(self, X: Matrix) -> Array:
         """Of each prediction."""
-        factor = self._covariance_factor()
-        return np.concatenate([np.linalg.norm(x @ factor, axis=1) for x in self._jacobians(X)])
+        factor, null = self._covariance_factor(), self._estimates.null_direction
+        return np.concatenate([propagated(x, factor, null) for x in self._jacobians(X)])
+
+    def _noise(self, source: Source, predictions: Array, given: Targets) -> Array | float:
+        """The standard deviation of a new measurement in each row. NaN where it has no weight."""
+        weights = inputs.row_weights(source, given.sample_weight, given.sigma)
+        if weights is None:
+            if (text := self.weighting_ or "") == "1":
+                return self.quality_.noise
+            names, target = formula.names_in(text), self.target_name_
+            if not names or any(name != target and name not in source for name in names):
+                why = f"X lacks a column of {text!r}" if names else "these came as values"
+                raise InvalidArgumentError(
+                    f"The fitted rows had unequal weights, and {why}. For a prediction interval, "
+                    "give the new rows' own sigma or weights."
+                )
+            # A new measurement is not known yet, so its prediction stands in for it.
+            columns = {x: predictions if x == target else source.column(x).values for x in names}
+            weights = formula.evaluate(text, columns)
+        relative = self.quality_.chi2 is None and given.sigma is None
+        usable = np.where((weights > 0) & (weights < np.inf), weights, np.nan)
+        return (self.quality_.residual_stderr if relative else 1) * usable**-0.5
 
     def outside_range(self, X: TableLike) -> Array:
         """For each row, whether a feature lies beyond the values that the model was fitted to."""
-        return np.equal(self._for_each_row(X, _outside, np.empty(0)), 1)
+        return np.equal(self._for_each_row(X, type(self)._outside), 1)
 
-    def score(self, X: TableLike, y: PerRow, sample_weight: PerRow | None = None) -> float:
+    def _outside(self, X: Matrix, _: Source) -> Array:
+        low, high = (-np.inf, np.inf) if self.ranges_ is None else self.ranges_
+        return np.concatenate([((X[x] < low) | (X[x] > high)).any(axis=1) for x in tiles(*X.shape)])
+
+    def score(self, X: TableLike, y: PerRow, sample_weight: Errors = None) -> float:
         """R²: 1 for a perfect fit, and 0 for one no better than the mean of y."""
         self._check_fitted()
         if dask_values.on_dask(X):
@@ -147,7 +175,8 @@ class Estimator(Conventions, ABC):
     def summary(self, level: float = 0.95) -> Summary:
         """Estimates, standard errors, confidence intervals, R² and more. Print it for a table."""
         self._check_fitted()
-        return Summary(*self._estimates[:3], level=checked_level(level), **vars(self.quality_))
+        names, values, stderrs, _, _, profile = self._estimates
+        return Summary(names, values, stderrs, checked_level(level), profile, **vars(self.quality_))
 
     def derived(self, f: Callable[..., object] | str) -> Derived:
         """A function of the parameters, with the standard error that its gradient passes on.
@@ -155,19 +184,19 @@ class Estimator(Conventions, ABC):
         `f` is a formula in their names, or takes them as tensors in the order of `summary().names`.
         """
         factor = self._as_reported(self._covariance_factor())
-        names, estimates, stderrs, _ = self._estimates
+        names, estimates, stderrs, _, null, _ = self._estimates
         with mg.Session(graph=mg.Graph(), compile=False) as session:
             point = mg.constant(estimates)
             if isinstance(f, str):
+                formula.refuse_pi([f], names)
                 for name in formula.parse(f).names:
                     one_of("A parameter", name, names)
                 result = formula.parse(f).build(dict(zip(names, mg.unstack(point))))
             else:
                 result = mg.convert_to_tensor(f(*mg.unstack(point)), mg.float64)
             value, gradient = session.run([result, mg.jacobian(result, point)])
-        stderr = np.linalg.norm(gradient @ factor, axis=-1)
-        undetermined = (gradient[..., np.isnan(stderrs)] != 0).any(axis=-1)
-        return Derived(value[()], np.where(undetermined, np.nan, stderr)[()])
+        null = np.where(np.isnan(stderrs), self._as_reported(null), 0)
+        return Derived(value[()], propagated(gradient, factor, null, floor=0)[()])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as JSON that `load` reads."""
@@ -196,26 +225,25 @@ class Estimator(Conventions, ABC):
         return self.design_.match(source, type(self).__name__)
 
     def _prepared(self, X: TableLike, targets: Targets) -> Prepared:
-        return inputs.prepare(self._source(X), targets, self.design_, self.missing)
+        return inputs.prepare(self._source(X), targets, self.design_, self.missing, True)
 
-    def _for_each_row(self, X: TableLike, work: Callable[..., Array], empty: Array) -> Array:
-        """`work(model, source)`, like `empty` but for its rows. A row that is dropped gets NaN."""
+    def _for_each_row(self, X: TableLike, work: Callable[..., Array], *shape: int) -> Array:
+        """`work(model, matrix, source)`, of this `shape` for each row. A dropped one gets NaN."""
         self._check_fitted()
         if dask_values.on_dask(X):
             from . import on_dask
 
             self.design_.match(on_dask.outline(X), type(self).__name__)
             # The result must not change if the model is fitted again before it is computed.
-            on_chunk = partial(copy.copy(self)._for_each_row, work=work, empty=empty)
-            lazy: Array = on_dask.for_each_row(X, on_chunk, empty)
-            return lazy
+            model = copy.copy(self)
+            return on_dask.for_each_row(X, lambda x: model._for_each_row(x, work, *shape), shape)
         source, design = self._source(X), self.design_
-        if self.missing != "drop":
-            return work(self, source)
-        kept = ~np.any([np.isnan(design.read(source, name)) for name in design.columns], axis=0)
-        results = np.full((len(source), *empty.shape[1:]), np.nan)
+        gaps = (np.isnan(design.read(source, name)) for name in design.columns)
+        if self.missing != "drop" or (kept := ~np.any(list(gaps), axis=0)).all():
+            return work(self, design.matrix(source), source)
+        results = np.full((len(source), *shape), np.nan)
         if kept.any():
-            results[kept] = work(self, source if kept.all() else source.take(kept))
+            results[kept] = work(self, design.matrix(source := source.take(kept)), source)
         return results
 
     def _check_fitted(self) -> None:
@@ -225,34 +253,9 @@ class Estimator(Conventions, ABC):
 
     def _covariance_factor(self) -> Array:
         self._check_fitted()
-        if np.isnan(self._estimates.stderrs).all():
+        if (factor := self._estimates.factor) is None or np.isnan(factor).any():
             raise InvalidArgumentError(
-                "This fit has no standard errors. They need more rows than parameters, parameters "
-                "that the data determine, and no l2 penalty."
+                "Intervals need more rows than parameters, and no l2 penalty. A model that was "
+                "saved in format 1, or with very many terms, has none either: fit it again."
             )
-        if self._estimates.factor is None:
-            raise InvalidArgumentError(
-                "This model was saved without its covariance: in format 1, or with too many terms. "
-                "Fit it again to get intervals."
-            )
-        return self._estimates.factor
-
-
-def _predictions(model: Estimator, source: Source) -> Array:
-    return model._predict(model.design_.matrix(source))
-
-
-def _intervals(
-    quantile: float, kind: str, sigma: PerRow | None, model: Estimator, source: Source
-) -> Array:
-    stderrs = model._stderrs(X := model.design_.matrix(source))
-    if kind == "prediction":
-        weights = inputs.row_weights(source, None, sigma)
-        stderrs = np.hypot(stderrs, model.quality_.noise if weights is None else weights**-0.5)
-    return np.asarray(model._predict(X)[:, None] + np.outer(stderrs, [-quantile, quantile]))
-
-
-def _outside(model: Estimator, source: Source) -> Array:
-    low, high = (-np.inf, np.inf) if model.ranges_ is None else model.ranges_
-    X = model.design_.matrix(source)
-    return np.concatenate([((X[x] < low) | (X[x] > high)).any(axis=1) for x in tiles(*X.shape)])
+        return factor

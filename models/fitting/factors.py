@@ -65,6 +65,13 @@ class SVD(NamedTuple):
         """For each column, whether others could make up for a change in its coefficient."""
         return np.asarray(np.square(self.right).sum(axis=0) < 1 - 1e-12)
 
+    @property
+    def null_direction(self) -> Array:
+        """A random change that A cannot see. What the data determine is at right angles to it."""
+        draw = np.random.default_rng(0).normal(size=len(self.norms))
+        unseen: Array = draw - self.right.T @ (self.right @ draw)
+        return np.where(self.undetermined, unseen / self.norms, 0)
+
 
 def column_norms(A: Array) -> Array:
     """Safe from overflow, and 1 for a column of zeros."""

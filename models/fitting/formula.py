@@ -6,7 +6,7 @@ operators and functions that are listed here.
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
@@ -20,15 +20,12 @@ from .checks import Array, listed
 MAX_LENGTH = 2_000
 
 Op = Callable[..., mg.Tensor]
-_SAME_NAME = (
-    "abs acos asin atan cos cosh erf erfc exp expm1 lgamma log log10 log1p log2 sigmoid sin sinh "
-    "sqrt tan tanh"
-)
-FUNCTIONS: dict[str, Op] = {name: getattr(mg, name) for name in _SAME_NAME.split()} | {
-    "ln": mg.log,
-    "max": mg.maximum,
-    "min": mg.minimum,
-}
+Step = float | str | tuple[Op, int]
+"""A number or a name's value to push, or an op with how many values it pops."""
+_NAMES = "abs acos asin atan cos cosh erf erfc exp expm1 lgamma log log10 log1p log2 sigmoid sin"
+FUNCTIONS: dict[str, Op] = {name: getattr(mg, name) for name in _NAMES.split()}
+FUNCTIONS |= {"sinh": mg.sinh, "sqrt": mg.sqrt, "tan": mg.tan, "tanh": mg.tanh}
+FUNCTIONS |= {"ln": mg.log, "max": mg.maximum, "min": mg.minimum}
 # Each operator, with how tightly it binds on its left and on its right. Powers group to the right.
 _OPERATORS: dict[str, tuple[Op, int, int]] = {
     "+": (mg.add, 1, 2),
@@ -37,15 +34,14 @@ _OPERATORS: dict[str, tuple[Op, int, int]] = {
     "/": (mg.divide, 3, 4),
     "^": (mg.pow, 6, 5),
 }
+_CONSTANTS: dict[str, Step] = {"pi": math.pi}
 _NEGATION = (mg.negative, 1), 5
 _TOKEN = re.compile(
     r"(?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)|(?P<call>[^\W\d][\w.]*)\s*\("
-    r"|(?P<name>[^\W\d][\w.]*)|(?P<quoted>`[^`]+`)|\*\*|\S|\Z"
+    r"|(?P<name>[^\W\d][\w.]*(\[[^][]+\])?)|(?P<quoted>`[^`]+`)|\*\*|\S|\Z"
 )
+_INDEXED = re.compile(r"[\w.]+\[(.+)\]")
 _TYPOGRAPHY = {"**": "^", "−": "-", "×": "*", "·": "*", "÷": "/"}
-
-Step = float | str | tuple[Op, int]
-"""A number or a name's value to push, or an op with how many values it pops."""
 
 
 class FormulaError(InvalidArgumentError):
@@ -60,23 +56,29 @@ class Formula(NamedTuple):
         """The columns and parameters, in the order in which they first appear."""
         return list(dict.fromkeys(step for step in self.steps if isinstance(step, str)))
 
+    def groups(self, columns: Container[str]) -> dict[str, str]:
+        """The parameters that have a value for each level, such as a[Site], with their columns."""
+        matches = (_INDEXED.fullmatch(name) for name in self.names if name not in columns)
+        return {match[0]: match[1].strip(" `") for match in matches if match}
+
     def build(self, tensors: Mapping[str, mg.Tensor]) -> mg.Tensor:
         stack: list[mg.Tensor] = []
         for step in self.steps:
             if isinstance(step, tuple):
                 op, count = step
                 stack[-count:] = [op(*stack[-count:])]
+            elif isinstance(step, str):
+                stack.append(tensors[step])
             else:
-                stack.append(
-                    tensors[step] if isinstance(step, str) else mg.constant(step, mg.float64)
-                )
+                stack.append(mg.constant(step, mg.float64))
         return stack[0]
 
-    def evaluate(self, columns: Mapping[str, Array]) -> Array:
-        with mg.Session(graph=mg.Graph(), compile=False) as session, np.errstate(all="ignore"):
-            tensors = {name: mg.placeholder(mg.float64, [None]) for name in self.names}
-            feeds = {tensors[name]: np.asarray(columns[name], np.float64) for name in tensors}
-            return np.asarray(session.run(self.build(tensors), feeds))
+
+def evaluate(text: str, columns: Mapping[str, Array]) -> Array:
+    with mg.Session(graph=mg.Graph(), compile=False) as session, np.errstate(all="ignore"):
+        tensors = {name: mg.placeholder(mg.float64, [None]) for name in parse(text).names}
+        feeds = {tensors[name]: np.asarray(columns[name], np.float64) for name in tensors}
+        return np.asarray(session.run(parse(text).build(tensors), feeds))
 
 
 class _Pending(NamedTuple):
@@ -122,9 +124,7 @@ def parse(text: str) -> Formula:
 def _operand(token: re.Match[str]) -> Step:
     if token["number"] and math.isinf(float(token[0])):
         _refuse(token, f"{token[0]:.20} is too large for float64")
-    return (
-        float(token[0]) if token["number"] else math.pi if token[0] == "pi" else token[0].strip("`")
-    )
+    return float(token[0]) if token["number"] else _CONSTANTS.get(token[0], token[0].strip("`"))
 
 
 def _call(token: re.Match[str]) -> list[_Pending]:
@@ -167,6 +167,33 @@ def columns_in(specs: Iterable[str], columns: Sequence[str]) -> list[str]:
     if absent := [name for name in found if name not in known]:
         raise InvalidArgumentError(f"There is no column {absent[0]!r:.80}, only {listed(columns)}.")
     return list(dict.fromkeys(found))
+
+
+def refuse_pi(specs: Iterable[str], columns: Container[str]) -> None:
+    for spec in specs if "pi" in columns else ():
+        if spec not in columns and "pi" in (token[0] for token in _TOKEN.finditer(spec)):
+            cure = "Write `pi` in backticks for the column, or 3.141592653589793."
+            raise InvalidArgumentError(f"In {spec!r:.80}, pi could be a column or a number. {cure}")
+
+
+def factors(text: str) -> set[str]:
+    """The names that appear once, and there multiply the whole formula."""
+    stack, steps = list[set[str]](), parse(text).steps
+    for step in steps:
+        if isinstance(step, tuple):
+            counted = {mg.multiply: 2, mg.divide: 1, mg.negative: 1}.get(step[0], 0)
+            stack[-step[1] :] = [set().union(*stack[-step[1] :][:counted])]
+        else:
+            stack.append({step} if isinstance(step, str) and steps.count(step) == 1 else set())
+    return stack[0]
+
+
+def with_levels(text: str, levels: Mapping[str, str]) -> str:
+    """A category or an expression with a level after each category, as in Price*US[Yes]."""
+    suffixes = {name: f"[{level}]" for name, level in levels.items()}
+    if text in suffixes or not suffixes:
+        return text + suffixes.get(text, "")
+    return _TOKEN.sub(lambda token: token[0] + suffixes.get(token[0].strip("`"), ""), text)
 
 
 def operands(spec: str) -> list[str]:

@@ -11,11 +11,11 @@ import numpy as np
 from minigraph.support.dask_values import on_dask
 from minigraph.support.errors import InvalidArgumentError
 
-from .checks import Array, FitWarning, PerRow, one_of, rows_listed, sklearn_type
-from .columns import Source, check_alignment
-from .data import Data
+from .checks import Array, Errors, FitWarning, PerRow, TableLike, one_of, rows_listed, sklearn_type
+from .columns import Source, check_alignment, column_names
+from .data import Data, Statistics
 from .design import Design, default_features
-from .formula import columns_in
+from .formula import columns_in, refuse_pi
 
 
 class NoRowsError(InvalidArgumentError):
@@ -26,13 +26,21 @@ class Targets(NamedTuple):
     """What goes with X in a call of `fit`."""
 
     y: PerRow
-    sample_weight: PerRow | None = None
-    sigma: PerRow | None = None
+    sample_weight: Errors = None
+    sigma: Errors = None
 
     @property
     def specs(self) -> list[str]:
         """Those that are given as a column's name or an expression."""
         return [spec for spec in self if isinstance(spec, str)]
+
+    def weighting(self, stats: Statistics, X: TableLike) -> str | None:
+        """What `Estimator.weighting_` remembers."""
+        if isinstance(spec := self.sample_weight if self.sigma is None else self.sigma, str):
+            spec = f"`{spec}`" if spec in column_names(X) else spec
+            return spec if self.sigma is None else f"1/({spec})^2"
+        equal = abs(stats.log_weight / stats.rows - math.log(stats.mean_weight)) < 1e-9
+        return "1" if equal else None
 
 
 class Prepared(NamedTuple):
@@ -50,22 +58,25 @@ def choose_features(
     if features is not None:
         chosen = [features] if isinstance(features, str) else list(features)
         columns_in(chosen, source.names)
+        refuse_pi(chosen + targets.specs, source.names)
         if not chosen or len(set(named := chosen + targets.specs[:1])) < len(named):
             raise InvalidArgumentError("Name at least one feature, and no feature or target twice.")
         return chosen, []
-    whole, taken = isinstance(targets.y, str), columns_in(targets.specs, source.names)
-    chosen, notes = default_features(source, [x for x in source.names if x not in taken], whole)
+    refuse_pi(targets.specs, source.names)
+    whole, used = isinstance(targets.y, str), columns_in(targets.specs, source.names)
+    taken = targets.specs + columns_in(Targets(targets.y).specs, source.names)
+    names = [name for name in source.names if name not in taken]
+    # Weights of 1/sd^2 rule sd out as a feature, but those of 1/x^2 leave a lone x.
+    others = [name for name in names if name not in used] or names
+    chosen, notes = default_features(source, others, whole)
+    notes += [f"Column {x!r} gives weights, and is no feature." for x in {*names} - {*others}]
     for note in () if whole else notes:
         warnings.warn(note, FitWarning, stacklevel=4)
     return chosen, notes
 
 
 def prepare(
-    source: Source,
-    targets: Targets,
-    design: Design | list[str],
-    missing: str,
-    intercept: bool = True,
+    source: Source, targets: Targets, design: Design | list[str], missing: str, intercept: bool
 ) -> Prepared:
     """The rows that have a say in a fit, under a design or one made for a list of features."""
     one_of("missing", missing, ("raise", "drop"))
@@ -132,17 +143,15 @@ def per_row(source: Source, values: PerRow, what: str) -> Array:
     return source.finite(source.numbers(column, what).astype(np.float64, copy=False), what)
 
 
-def row_weights(source: Source, sample_weight: PerRow | None, sigma: PerRow | None) -> Array | None:
+def row_weights(source: Source, sample_weight: Errors, sigma: Errors) -> Array | None:
     if sigma is not None and sample_weight is not None:
         raise InvalidArgumentError("Give sigma or sample_weight, not both.")
     if sigma is not None:
         errors = per_row(source, sigma, "sigma")
         usable = (errors > 1e-140) & (errors < 1e140)
         if not usable[row := usable.argmin()]:
-            raise InvalidArgumentError(
-                f"sigma is {errors[row]:g} {source.place(row)}. A known error is above 0: from "
-                "1e-140 to 1e140."
-            )
+            place = f"{errors[row]:g} {source.place(row)}"
+            raise InvalidArgumentError(f"sigma is {place}, but must be from 1e-140 to 1e140.")
         return errors**-2
     weights = None if sample_weight is None else per_row(source, sample_weight, "sample_weight")
     if weights is not None and weights[row := weights.argmin()] < 0:

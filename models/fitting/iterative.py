@@ -68,7 +68,9 @@ class Training:
     def _train(self, advance: Advance) -> None:
         best, settings, y = self.best, self.settings, self.data.y
         size = float(self.data.mean(y**2)) ** 0.5
-        goal = self._tolerance() * np.std(y) + 64 * EPSILON * size
+        usual = 1e-9 if self.batch == self.rows else 1e-3
+        tolerance = usual if isinstance(settings.tol, str | None) else settings.tol
+        goal = tolerance * np.std(y) + 64 * EPSILON * size
         path = [np.zeros((1, best.basis.size))]
         distances, losses = [self._distances(path[0])], [self._losses(path[0])]
         rate, left = settings.learning_rate or self._safe_rate(size), self._most_epochs()
@@ -125,11 +127,6 @@ class Training:
         """The root of each point's excess loss: the RMS distance from the best predictions."""
         offsets = (points - self.best.parameters) @ self.best.triangle.T
         return np.asarray(np.linalg.norm(offsets, axis=1) / np.sqrt(self.rows))
-
-    def _tolerance(self) -> float:
-        if isinstance(self.settings.tol, str | None):
-            return 1e-9 if self.batch == self.rows else 1e-3
-        return self.settings.tol
 
     def _safe_rate(self, size_of_y: float) -> float:
         if self.settings.solver in ("adam", "coordinate"):

@@ -27,6 +27,7 @@ _MAX_REFINED_CONDITION = 1e7
 _MOST_PASSES = 3
 # Doubled precision costs about 30 plain passes. Up to this many numbers, nobody waits for it.
 _FEW_NUMBERS = 2_000
+Step = Callable[..., Array]
 
 
 class LeastSquares:
@@ -37,6 +38,7 @@ class LeastSquares:
         self.penalty = penalty_of(dataset.stats, basis, l2)
         self.undetermined = np.zeros(basis.size - basis.intercept, bool)
         """For each coefficient, whether others could make up for a change in it."""
+        self.null_direction = np.zeros(basis.size)
         self.triangle, self.inverse, projected, self._condition = self._cholesky() or self._qr()
         """R for the terms alone, and its (pseudo-)inverse, with a column for each unit of rank."""
         self.determined = self.inverse.shape[1] == basis.size
@@ -70,7 +72,8 @@ class LeastSquares:
         # In an easy problem, a coefficient loses digits only by chancing to lie near zero. It is
         # enough that rounding is nothing beside its standard error.
         easy = basis.degree == 1 and condition < 10 and EPSILON * noise <= 1e-12 * scatter
-        if easy or (EPSILON * noise * self.sensitivity <= 1e-13 * abs(estimates)).all():
+        accurate = (EPSILON * noise * self.sensitivity <= 1e-13 * abs(estimates)).all()
+        if easy or accurate or not np.isfinite(estimates).all():
             return estimates
 
         pair: double_double.Pair = (self.parameters, np.zeros(basis.size))
@@ -85,16 +88,12 @@ class LeastSquares:
             # Each step leaves about this share of the error.
             if size * condition**2 <= 1e-3 * noise * EPSILON**0.5:
                 break
-        return (
-            double_double.to_user_units(basis, pair) if np.isfinite(estimates).all() else estimates
-        )
+        return double_double.to_user_units(basis, pair)
 
-    def _pass(self, work: Callable[[Array], Array], join: Callable[..., Array]) -> Array:
+    def _pass(self, work: Step, join: Step) -> Array:
         """`work` on each tile of A = [terms, y], and on the rows that a penalty amounts to."""
-        unit = self.dataset.stats.mean_weight
-        result: Array = self.dataset.reduce(
-            partial(_over_tiles, self.basis, unit, work, join), join
-        )
+        on_chunk = partial(_over_tiles, self.basis, self.dataset.stats.mean_weight, work, join)
+        result: Array = self.dataset.reduce(on_chunk, join)
         if self.penalty is None:
             return result
         return join(result, work(np.pad(self.penalty, [(0, 0), (0, 1)]) * math.sqrt(self.rows)))
@@ -116,6 +115,7 @@ class LeastSquares:
         floor = 4 * EPSILON * math.sqrt(self.rows + self.basis.size)
         self._svd = svd = SVD.of(triangle[skip:, skip:], norms, floor, self._rounding(norms))
         self.undetermined, inverse = svd.undetermined, self._keeping_the_mean(triangle, svd.inverse)
+        self.null_direction = self._keeping_the_mean(triangle, svd.null_direction) * self.rows**0.5
         if skip:
             inverse = np.column_stack([np.eye(len(inverse), 1) / triangle[0, 0], inverse])
         projected = np.concatenate([target[:skip], svd.left.T @ target[skip:]])
@@ -175,13 +175,7 @@ class LeastSquares:
         return 0.0 if self.penalty is None else float(np.sum((self.penalty @ parameters) ** 2))
 
 
-def _over_tiles(
-    basis: Basis,
-    unit: float,
-    work: Callable[[Array], Array],
-    join: Callable[..., Array],
-    data: Data,
-) -> Array:
+def _over_tiles(basis: Basis, unit: float, work: Step, join: Step, data: Data) -> Array:
     def weighted() -> Iterator[Array]:
         for tile in tiles(len(data.y), basis.size):
             rows = basis.terms(data.X[tile], spare_columns=1)
@@ -210,6 +204,4 @@ def _factor_for_ones(basis: Basis, data: Data) -> Array:
 
 def penalty_of(stats: Statistics, basis: Basis, l2: float) -> Array | None:
     """The `penalty` of an `Objective` that is Ridge's loss over the total weight."""
-    return (
-        math.sqrt(l2 / stats.weight) * basis.to_user_units(np.eye(basis.size))[1:] if l2 else None
-    )
+    return (l2 / stats.weight) ** 0.5 * basis.to_user_units(np.eye(basis.size))[1:] if l2 else None

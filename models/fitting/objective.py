@@ -19,11 +19,7 @@ class Objective:
     """
 
     def __init__(
-        self,
-        basis: Basis | None = None,
-        start: Array | None = None,
-        weighted: bool = False,
-        penalty: Array | None = None,
+        self, basis: Basis | None, start: Array | None, weighted: bool, penalty: Array | None
     ) -> None:
         self.graph, self.penalty = mg.Graph(), penalty
         with self.graph.as_default():
@@ -81,7 +77,7 @@ _compiled = threading.local()
 def squares_and_gradient(parameters: Array, rows: Array) -> Array:
     """The sum of squared errors of rows [terms, y], followed by its gradient."""
     if not hasattr(_compiled, "run"):
-        objective = Objective()
+        objective = Objective(None, None, False, None)
         # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
         _compiled.run = mg.Session(graph=objective.graph, kernels="never").make_callable(
             [objective.loss, objective.gradient], [objective.x, objective.y, objective.parameters]

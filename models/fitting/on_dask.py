@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import chain
 from operator import attrgetter
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import dask
 import dask.array
@@ -39,9 +39,7 @@ class Chunks:
         sizes = [dask.delayed(len)(chunk[0]) for chunk in self._chunks]
         parts, sizes = dask.compute(self._parts(attrgetter("stats")), sizes, optimize_graph=False)
         if not any(parts):
-            raise InvalidArgumentError(
-                "No row is left to fit: each lacks a value or has no weight."
-            )
+            raise InvalidArgumentError("Every row lacks a value or has no weight.")
         self.stats: Statistics = reduce(Statistics.merge, chain.from_iterable(parts))
         self.dropped = sum(sizes) - self.stats.rows
 
@@ -65,7 +63,7 @@ def _on_chunk(
             if not len(X):
                 return []
             source = design.match(Source(X), "The model")
-            return [work(inputs.prepare(source, Targets(*targets), design, missing).data)]
+            return [work(inputs.prepare(source, Targets(*targets), design, missing, True).data)]
     except inputs.NoRowsError:
         return []
     except InvalidArgumentError as error:
@@ -74,7 +72,8 @@ def _on_chunk(
 
 def design_for(X: Lazy, targets: Targets, features: Sequence[str] | None) -> Design:
     source = outline(X)
-    others = [name for name in source.names if name not in columns_in(targets.specs, source.names)]
+    taken = columns_in(targets.specs, source.names)
+    others = [name for name in source.names if name not in taken]
     features, _ = inputs.choose_features(source, targets, features or others)
     for name in columns_in(features, source.names):
         if source.column(name).kind == TEXT:
@@ -85,19 +84,18 @@ def design_for(X: Lazy, targets: Targets, features: Sequence[str] | None) -> Des
     return Design.of(source, features, True)
 
 
-def for_each_row(X: Lazy, work: Callable[[Array], Array], empty: Array) -> Lazy:
-    """A lazy array of `work` on each chunk, which for no rows would be `empty`."""
-    apply = partial(_unless_empty, work, empty)
+def for_each_row(X: Lazy, work: Callable[[Array], Array], shape: tuple[int, ...]) -> Array:
+    """A lazy array of `work` on each chunk, which gives this shape for each row."""
+    empty, extra = np.empty((0, *shape)), dict(zip("k", shape))
+
+    def on_chunk(chunk: Array) -> Array:
+        return work(chunk) if len(chunk) else empty
+
     if _is_frame(X):
-        return X.map_partitions(apply, meta=empty)
-    rows, extra = "ij"[: X.ndim], dict(zip("k", empty.shape[1:]))
-    return dask.array.blockwise(
-        apply, "i" + "".join(extra), X, rows, new_axes=extra, concatenate=True, meta=empty
-    )
-
-
-def _unless_empty(work: Callable[[Array], Array], empty: Array, chunk: Array) -> Array:
-    return work(chunk) if len(chunk) else empty
+        return cast(Array, X.map_partitions(on_chunk, meta=empty))
+    axes = "i" + "".join(extra), X, "ij"[: X.ndim]
+    lazy = dask.array.blockwise(on_chunk, *axes, new_axes=extra, concatenate=True, meta=empty)
+    return cast(Array, lazy)
 
 
 def outline(X: Lazy) -> Source:

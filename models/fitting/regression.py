@@ -11,7 +11,7 @@ from minigraph.support.dask_values import on_dask
 from minigraph.support.errors import InvalidArgumentError
 
 from .basis import MAX_DEGREE, MAX_TERMS, Basis, highest_degrees
-from .checks import Array, PerRow, TableLike, listed, whole_number
+from .checks import Array, Errors, PerRow, TableLike, listed, whole_number
 from .data import Data, Dataset
 from .design import Design, Matrix
 from .estimator import Estimator
@@ -20,7 +20,7 @@ from .iterative import Training
 from .least_squares import LeastSquares, penalty_of, spans_a_constant
 from .objective import Objective
 from .settings import Settings
-from .summary import Estimates, Quality
+from .summary import Estimates, Quality, propagated
 
 
 class History(NamedTuple):
@@ -57,6 +57,9 @@ class Regression(Settings, Estimator):
                 f"{basis.degree} in float64. Use a lower degree, or spread them out with a log."
             )
         names, warnings = design.term_names(basis.degrees.tolist()), []
+        if len(set(shown := names[1 - basis.intercept :])) < len(shown):
+            twice = next(name for name in shown if shown.count(name) > 1)
+            raise InvalidArgumentError(f"Two terms would be named {twice!r}. Rename that column.")
         if not best.determined:
             terms = np.array(names[1:])[best.undetermined]
             warnings.append(
@@ -76,20 +79,25 @@ class Regression(Settings, Estimator):
             converged, warnings = training.converged, warnings + training.warnings
 
         centred = basis.intercept or spans_a_constant(dataset, basis)
-        rank = best.inverse.shape[1]
-        quality = Quality.of(dataset.stats, mse, rank, warnings, known=known, centred=centred)
+        quality = Quality.of(dataset.stats, mse, best.inverse.shape[1], known, centred)
+        quality.warnings.extend(warnings)
         # A penalty biases the estimates, so intervals around them would mislead.
         noise = np.nan if self.l2 else quality.noise
         factor, stderrs = best.inverse * noise, best.sensitivity * noise
-        stderrs[1:][best.undetermined] = np.nan
-        self._adopt(basis, parameters, Estimates(names, estimates, stderrs, factor))
+        if (null := best.null_direction).any():
+            # The intercept is the prediction at zero.
+            at_zero = basis.terms(np.zeros((1, len(basis.centre))))
+            is_open = np.isnan(propagated(at_zero, best.inverse, null))
+            stderrs[np.append(is_open, best.undetermined)] = np.nan
+        self._adopt(basis, parameters, Estimates(names, estimates, stderrs, factor, null))
         self.history_, self.converged_ = history, converged
         self.n_iter_ = len(history.loss) - 1 if history else 1
         return quality
 
     def _basis(self, dataset: Dataset, design: Design) -> Basis:
         degree, intercept = whole_number("degree", self.degree, 1, MAX_DEGREE), self.fit_intercept
-        curved = sum(level is None for _, level in design.parts.values())
+        categories = design.categories
+        curved = sum(design.features[at] not in categories for _, at, _ in design.parts)
         terms = len(design.parts) + curved * (degree - 1)
         if terms > MAX_TERMS:
             raise InvalidArgumentError(
@@ -114,14 +122,14 @@ class Regression(Settings, Estimator):
 
     def _adopt(self, basis: Basis, parameters: Array, estimates: Estimates) -> None:
         """The estimates begin with an intercept, which is zero if the model has none."""
-        names, values, stderrs, factor = estimates
+        names, values, stderrs, factor, null, _ = estimates
         if not np.isfinite(values).all():
             raise InvalidArgumentError("The coefficients overflow float64. Rescale X or y.")
         self.basis_, self.parameters_, self.terms_ = basis, parameters, names[1:]
         self.intercept_, self.coef_ = float(values[0]), values[1:]
         self.intercept_stderr_, self.coef_stderr_ = float(stderrs[0]), stderrs[1:]
         shown = slice(1 - basis.intercept, None)
-        self._estimates = Estimates(names[shown], values[shown], stderrs[shown], factor)
+        self._estimates = Estimates(names[shown], values[shown], stderrs[shown], factor, null)
 
     def _predict(self, X: Matrix) -> Array:
         return self.basis_.predict(X, self.parameters_)
@@ -132,7 +140,7 @@ class Regression(Settings, Estimator):
     def _as_reported(self, parameters: Array) -> Array:
         return self.basis_.to_user_units(parameters)[1 - self.basis_.intercept :]
 
-    def check_gradients(self, X: TableLike, y: PerRow, sample_weight: PerRow | None = None) -> Any:
+    def check_gradients(self, X: TableLike, y: PerRow, sample_weight: Errors = None) -> Any:
         """Compare the graph's gradient with the hand-derived one and with central differences.
 
         It needs no fit, and checks at a random point, since at the minimum every gradient is zero.
@@ -152,7 +160,7 @@ class Regression(Settings, Estimator):
     def draw(self, gradients: bool = True) -> Any:
         self._check_fitted()
         penalty = self.basis_.to_user_units(np.eye(self.basis_.size))[1:] if self.l2 else None
-        objective = Objective(self.basis_, self.parameters_, penalty=penalty)
+        objective = Objective(self.basis_, self.parameters_, False, penalty)
         return mg.draw(objective.loss, gradients=gradients)
 
 

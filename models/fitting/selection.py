@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from minigraph.support.errors import InvalidArgumentError, ShapeError
 
 from .basis import MAX_TERMS, Basis, highest_degrees
-from .checks import Array, PerRow, TableLike, real_number, whole_number
+from .checks import Array, Errors, PerRow, TableLike, real_number, whole_number
 from .columns import FileColumns, check_alignment, refuse_lazy
 from .data import Data
 from .design import IndicatorMatrix
@@ -97,33 +97,29 @@ def cross_validate_degrees(
     *,
     folds: int | None = None,
     seed: int | None = 0,
-    l2: float = 0.0,
-    fit_intercept: bool = True,
-    sample_weight: PerRow | None = None,
-    sigma: PerRow | None = None,
-    features: Sequence[str] | None = None,
-    missing: str = "raise",
+    sample_weight: Errors = None,
+    sigma: Errors = None,
+    **settings: Any,
 ) -> DegreeScores:
     """The error of each degree on held-out rows: by default, of 1 to 10 as far as the data allow.
 
     Without `folds` each row is left out in turn, which needs no seed and only one fit a degree.
+    The `settings` are the model's: `features`, `missing`, `fit_intercept` and `l2`.
     """
-    model = PolynomialRegression(
-        features=features, missing=missing, l2=l2, fit_intercept=fit_intercept
-    )
+    model = PolynomialRegression(**settings)
     design, data, _ = Estimator._dataset(model, X, Targets(y, sample_weight, sigma))
     assert isinstance(data, Data)
     rows, numeric, scored = len(data.y), data.X, np.ones(len(data.y), bool)
     if isinstance(numeric, IndicatorMatrix):
         # No degree can predict a row that takes the only example of its level away with it.
-        for codes in numeric.compact.T[numeric.is_category].astype(int):
+        for codes in numeric.codes.T:
             scored &= np.bincount(codes)[codes] > 1
-        numeric = numeric.compact[:, ~numeric.is_category]
+        numeric = numeric.values
     weights = None if data.weights is None else data.weights[scored]
     if scored.sum() < 3:
         raise InvalidArgumentError(f"Cross-validation needs 3 rows or more, not {scored.sum()}.")
     if degrees is None:
-        allowed = highest_degrees(data, _HIGHEST_TRIED, fit_intercept)
+        allowed = highest_degrees(data, _HIGHEST_TRIED, model.fit_intercept)
         room = min(rows - 2, MAX_TERMS)
         degrees = [1, *(x for x in range(2, allowed.max() + 1) if allowed.clip(1, x).sum() <= room)]
     if not isinstance(degrees, Iterable):
@@ -138,13 +134,13 @@ def cross_validate_degrees(
     scores = []
     for basis in bases:
         with np.errstate(all="ignore"):
-            fit = LeastSquares(data, basis, l2)
+            fit = LeastSquares(data, basis, model.l2)
             if fit.degree_is_too_high:
                 scores.append((math.nan, math.inf, 0.0))
                 continue
             errors, refitted = _left_out(data, fit) if folds is None else (np.empty(rows), parts)
             for part in (part for part in refitted if scored[part].any()):
-                errors[part] = _held_out(data, basis, l2, part)
+                errors[part] = _held_out(data, basis, model.l2, part)
             squares = errors[scored] ** 2
             mse = np.average(squares, weights=weights)
             variance = np.average((squares - mse) ** 2, weights=weights)

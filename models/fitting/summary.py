@@ -6,6 +6,7 @@ known errors, `sigma`, there is no factor to find.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +27,17 @@ class Estimates(NamedTuple):
     stderrs: Array
     factor: Array | None
     """A matrix F such that F F' is the covariance of the parameters that predictions use."""
+    null_direction: Array
+    """A random change in those parameters that leaves the fit as it is. Mostly there is none: 0."""
+    profile: Callable[[float], Array | None] | None = None
+    """For a curve, the profile-likelihood intervals at a level, if they can still be found."""
+
+
+def propagated(gradients: Array, factor: Array, null_direction: Array, floor: float = 1) -> Array:
+    """The standard errors of values with these gradients: NaN if the data leave a value open."""
+    size = floor + abs(gradients) @ abs(null_direction)
+    is_open = abs(gradients @ null_direction) > 1e-6 * size
+    return np.where(is_open, np.nan, np.linalg.norm(gradients @ factor, axis=-1))
 
 
 class Derived(NamedTuple):
@@ -51,21 +63,12 @@ class Quality:
     aic: float
     chi2: float | None = None
     """Only where the rows' errors are known."""
-    warnings: list[str]
+    warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Which rows and columns were left out, and how dates are counted."""
 
     @classmethod
-    def of(
-        cls,
-        stats: Statistics,
-        mse: float,
-        rank: int,
-        warnings: list[str],
-        *,
-        known: bool,
-        centred: bool = True,
-    ) -> Self:
+    def of(cls, stats: Statistics, mse: float, rank: int, known: bool, centred: bool) -> Self:
         rows, dof, r2 = stats.rows, stats.rows - rank, r_squared(stats, mse, centred)
         squares, per_dof = mse * stats.weight, 1 / dof if dof > 0 else math.nan
         # Minus twice the log-likelihood, where a row's error has the variance factor / weight.
@@ -81,12 +84,22 @@ class Quality:
             residual_stderr=math.sqrt(squares * per_dof),
             aic=deviance - stats.log_weight + 2 * rank,
             chi2=squares if known else None,
-            warnings=warnings,
         )
 
     @property
     def rmse(self) -> float:
         return math.sqrt(self.mse)
+
+    def check_chi2(self) -> None:
+        # Wilson and Hilferty: the cube root of chi^2 / dof is nearly normal, with this variance.
+        variance, chi2 = 2 / 9 / (dof := self.dof or math.nan), self.chi2
+        if chi2 is None or math.isnan(self.aic):  # A robust fit expects wild rows, and has no AIC.
+            return
+        if ((chi2 / dof) ** (1 / 3) - 1 + variance) ** 2 > 11 * variance:
+            self.warnings.append(
+                f"chi^2 is {chi2:,.5g} on {dof:,} degrees of freedom, so sigma or the model is "
+                "wrong, and so are the intervals. If sigma is relative, give 1/sigma^2 as weights."
+            )
 
     def quantile(self, level: float) -> float:
         """How many standard errors an interval spans each way: by Student's t, unless known."""
@@ -115,10 +128,13 @@ class Summary(Quality):
     estimates: Array
     stderrs: Array
     level: float
+    profile: Callable[[float], Array | None] | None
 
     @property
     def intervals(self) -> Array:
         """(parameters, 2): the ends of each confidence interval."""
+        if self.profile and (ends := self.profile(self.level)) is not None:
+            return ends
         half_widths = self.quantile(self.level) * self.stderrs
         return np.column_stack([self.estimates - half_widths, self.estimates + half_widths])
 
@@ -141,6 +157,8 @@ class Summary(Quality):
             for end, values in zip(("low", "high"), self.intervals.T):
                 columns[f"{100 * self.level:g}% {end}"] = [f"{x:.7g}" for x in values]
             columns["p"] = [f"{x:.2g}" for x in self.p_values]
+            if self.profile and self.profile(self.level) is None:
+                remarks.append("The file has no profile intervals, so these are symmetric.")
         except MissingExtraError as error:
             remarks.append(str(error))
         if np.isnan(self.stderrs).all() and not self.warnings:

@@ -2,25 +2,23 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from minigraph.support.extras import require
 
 from ..fitting.checks import Array, rows_listed
-from .cells import EMPTY, looks_numeric
-from .header import Header
-from .text import Row, TableError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .cells import EMPTY, is_marker, looks_numeric
+from .header import Header, could_be_data
+from .text import Frame, Row, TableError
 
 
 class ParsedRows(NamedTuple):
-    frame: "pd.DataFrame"
+    frame: Frame
     """Columns that hold only plain numbers are numeric. The others hold text."""
     rows: Array
     notes: list[str]
@@ -30,7 +28,7 @@ def parse_regular(
     content: bytes, first: int, separator: str, width: int, mark: str | None, texts: list[int]
 ) -> ParsedRows | None:
     """The body, if each line is a full row. That needs no look at the rows one by one."""
-    if b"#" in content or (separator == " " and b'"' in content):
+    if not content or b"#" in content or (separator == " " and b'"' in content):
         return None
     try:
         frame = _parse(content, r"\s+" if separator == " " else separator, mark, texts)
@@ -53,21 +51,27 @@ def parse_rows(
     rows: Iterable[Row],
     header: Header,
     is_text: bool,
-    strict: bool,
+    every: bool,
     mark: str | None,
     texts: list[int],
 ) -> ParsedRows:
-    """The body of any table. With `strict`, a value past the last column is an error."""
+    """The body of any table. It is read for `every` column, or only for some."""
     numbers, comments, content = list[int](), list[int](), io.StringIO()
     writer, width = csv.writer(content, lineterminator="\n"), len(header.names)
-    labelled = any(row.is_comment for row in header.below)
+    plain = [row.cells[0] for row in header.below if not row.is_comment]
+    usual = 2 * len(plain) < len(header.below)
+    has_labels = usual or not any(map(looks_numeric, plain))
     footer: list[int] = []
     for row in _before_the_footer(rows, header, footer):
-        if row.is_comment and not labelled:
-            comments.append(row.number)
-            continue
+        if row.is_comment and not (usual and len(row.cells) == width):
+            if not (has_labels and could_be_data(row, width)):
+                comments.append(row.number)
+                continue
+            if not re.match(r" *#\d", row.line):
+                cure = "Delete it, or put its first cell in quotes."
+                raise TableError(f"row {row.number} could be a comment or data. {cure}")
         if len(row.cells) != width:
-            _check_width(row, header, is_text, strict)
+            _check_width(row, header, is_text, every)
             row.cells[width:] = [""] * (width - len(row.cells))
         numbers.append(row.number)
         # A last cell keeps a row of empty ones from being a blank line.
@@ -76,49 +80,48 @@ def parse_rows(
     notes = [f"Skipped {rows_listed(found)} {why}." for why, found in skipped.items() if found]
     if not numbers:
         raise TableError("there are no rows of data.")
-    return ParsedRows(
-        _parse(content.getvalue().encode(), ",", mark, texts), np.array(numbers), notes
-    )
+    frame = _parse(content.getvalue().encode(), ",", mark, texts)
+    return ParsedRows(frame, np.array(numbers), notes)
 
 
 def _before_the_footer(rows: Iterable[Row], header: Header, footer: list[int]) -> Iterator[Row]:
     """All but the remarks at the end, such as a source, whose numbers go into `footer`."""
-    width, first = len(header.names), header.below[0].cells[0]
+    width, numeric = len(header.names), looks_numeric(header.below[0].cells[0])
     held: list[Row] = []
     for row in rows:
-        lone = width > 1 and not "".join(row.cells[1:]).strip() and not row.is_comment
-        could_be_data = len(row.cells) == width and not looks_numeric(first)
-        if lone and not could_be_data and _is_remark(row.cells[0]):
+        if row.is_blank or (not row.is_comment and _is_remark(row.cells, width, numeric)):
             held.append(row)
             continue
         yield from held
         held.clear()
         yield row
-    footer += [row.number for row in held]
+    footer += [row.number for row in held if not row.is_blank]
 
 
-def _is_remark(cell: str) -> bool:
-    return cell.startswith("```") or (" " in cell.strip() and not cell.lstrip()[0].isdigit())
+def _is_remark(cells: list[str], width: int, first_is_numeric: bool) -> bool:
+    first, lone = cells[0].strip(), width > 1 and not "".join(cells[1:]).strip()
+    if lone and (first.startswith("```") or (" " in first and not first[0].isdigit())):
+        return first_is_numeric or len(cells) != width  # Otherwise it could be a row's label.
+    could_be_values = len(cells) == width or any(looks_numeric(x) or is_marker(x) for x in cells)
+    return first_is_numeric and not could_be_values
 
 
-def _check_width(row: Row, header: Header, is_text: bool, strict: bool) -> None:
+def _check_width(row: Row, header: Header, is_text: bool, every: bool) -> None:
     width = len(header.names)
-    # A workbook stores no empty cells. In text, only columns with no name may be left off.
-    too_few = is_text and any(header.names[len(row.cells) :])
-    extra = " ".join(row.cells[width:]).strip() if strict else ""
+    # A workbook stores no empty cells, and one past the last column is a note. In text that may
+    # be a shifted row, and only columns with no name may be left off.
+    too_few = is_text and any(header.names[len(row.cells) :]) and not row.is_blank
+    extra = " ".join(row.cells[width:]).strip() if is_text or every else ""
     if too_few or extra:
-        cure = (
-            f"It has {extra!r:.60} past the last. Quote any cell that has the separator in it"
-            if extra
-            else "Put NA where a value is missing"
-        )
+        quoting = f"It has {extra!r:.60} past the last. Quote any cell that has the separator in it"
         raise TableError(
             f"row {row.number} has {len(row.cells)} cell(s), but there are {width} column names. "
-            f"{cure}, or give one name for each column with --names."
+            f"{quoting if extra else 'Put NA where a value is missing'}, name each column with "
+            f"--names, or stop at --rows :{row.number - 1}."
         )
 
 
-def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -> "pd.DataFrame":
+def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -> Frame:
     pandas = require("pandas", "Reading a table")
     options = {
         "sep": separator,

@@ -4,20 +4,19 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from minigraph.support.extras import require
 
-from ..fitting.cells import Cells
+from ..fitting.cells import DURATION, Cells
 from ..fitting.checks import Array
-from .text import TableError
-from .workbook import NO_RESULT
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .text import Series, TableError
+from .workbook import NO_RESULT, PADDED
 
 # Missing in any column. Among numbers, _MARKER is too, but "none" or "-" can be a category's level.
 EMPTY = {"", ".", "?", "***", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
@@ -35,10 +34,27 @@ _NUMBER = {
     for mark, digits in _DIGITS.items()
 }
 _NUMERIC = re.compile(r"[^\w#]{0,3}\d[-+\d.,:/'’eETZ\s]*\W{0,2}")
-_ISO_DATE = re.compile(r"\d{4}(-\d\d|([-/])\d\d?\2\d\d?([T ]\d.*)?)")
-_LOCAL_DATE = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d){1,2}( \d.*)?")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_WORDED_DATE = re.compile(rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )\d{{4}}", re.IGNORECASE)
+_MONTH = (
+    r"((jan|feb)(r?uary)?|(mar|apr)(ch|il)?|may|ju[nl][ey]?|aug(ust)?|sept?|oct|nov|dec|\w+ber)"
+)
+_TIME, _DAY = r"(,? \d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M)?)?", r"\d\d?"
+_ISO_DATE = rf"\d{{4}}[-/]{_DAY}[-/]{_DAY}([T ]\d.*)?"
+_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+# How dates are written, with the formats of each order that the day and the month could have.
+_DATES: dict[str, list[list[str]]] = {
+    _ISO_DATE: [["ISO8601"]],
+    rf"({_DAY}[- ]{_MONTH}[- ]|{_MONTH} {_DAY},? )\d{{4}}{_TIME}|{_ISO_DATE}": [["mixed"]],
+    rf"\d{{4}}-\d\d|{_MONTH}[- ]\d{{4}}": [["%Y-%m", "mixed"]],
+    rf"{_DAY}[-/.]{_DAY}[-/.]\d{{4}}{_TIME}": [
+        [x.join([*order, "%Y"]) + clock for clock in _CLOCKS for x in "/.-"]
+        for order in (["%d", "%m"], ["%m", "%d"])
+    ],
+    DURATION.pattern: [["duration"]],
+}
+# These leave the century, the year or the unit open.
+_VAGUE = rf"({_DAY}[-/.]{_DAY}[-/.]\d\d|{_DAY}[- ]{_MONTH}([- ]\d\d)?|{_MONTH}[- ]{_DAY}){_TIME}"
+_LIKE_A_DATE = re.compile("|".join([*_DATES, _VAGUE, r"\d\d?(:[0-5]\d)+( [AP]M)?"]), re.IGNORECASE)
+_CURE = "Write it as 2024-01-31 or 00:10:00, or give --date-format or --categories."
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -52,6 +68,9 @@ class CellFormat(NamedTuple):
     """The marks that cannot be read without knowing it."""
     missing: Sequence[str]
     """The user's own markers."""
+    date_format: str | None
+    from_workbook: bool
+    notes: list[str]
 
 
 def is_marker(cell: str) -> bool:
@@ -67,10 +86,8 @@ def _number_match(cell: str, mark: str) -> re.Match[str] | None:
         return None
     if not cell.isascii():
         # This folds wide digits and no-break spaces. It would fold 10² into 102 too.
-        folded = (
-            unicodedata.normalize("NFKC", x) if x.isspace() or x >= "\uff00" else x for x in cell
-        )
-        cell = "".join(folded).replace("\N{MINUS SIGN}", "-")
+        cell = re.sub(r"[\s\uff00-\uffef]", lambda x: unicodedata.normalize("NFKC", x[0]), cell)
+        cell = cell.replace("\N{MINUS SIGN}", "-")
     # Accountants put a negative amount in brackets.
     if cell.startswith("(") and cell.endswith(")") and re.search(f"[{_CURRENCY}]", cell):
         cell = "-" + cell[1:-1]
@@ -96,59 +113,64 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def column_values(
-    name: str, column: "pd.Series", form: CellFormat, as_text: bool
-) -> tuple[Any, list[str]]:
-    """float64 with NaN, datetime64 with NaT, or a pandas Categorical, and notes on the reading."""
+def values_of(name: str, column: Series, form: CellFormat, as_text: bool) -> Any:
+    """float64 with NaN, datetime64 or timedelta64 with NaT, or a pandas Categorical."""
     if column.dtype.kind in "fiub":
-        return _checked(name, column.to_numpy(np.float64, copy=True), form), []
+        if form.date_format != "%Y%m%d" or not column.between(1e7, 3e7).any():
+            return _checked(name, column.to_numpy(np.float64, copy=True), form)
+        column = column.map("{:.0f}".format, na_action="ignore")
     cells = TextCells(name, column, form)
-    return cells.category() if as_text else cells.values(), cells.notes
+    return cells.category() if as_text else cells.values()
+
+
+def _is_date(form: str, text: str) -> bool:
+    try:
+        return bool(datetime.strptime(text, form))
+    except (ValueError, re.error):
+        return False
 
 
 def _checked(name: str, values: Array, form: CellFormat) -> Array:
-    markers = [_value(_number_match(x, mark), mark) for x in form.missing for mark in ".,"]
-    if markers:
+    if markers := [_value(_number_match(x, mark), mark) for x in form.missing for mark in ".,"]:
         values[np.isin(values, markers)] = np.nan
     if (infinite := np.isinf(values)).any():
-        raise TableError(
-            f"row {form.rows[infinite.argmax()]}, column {name!r} is infinite, or too large for "
-            "float64. Correct it or delete the row."
-        )
+        place = f"row {form.rows[infinite.argmax()]}, column {name!r}"
+        raise TableError(f"{place} is infinite, or too large for float64. Correct or delete it.")
     return values
 
 
 class TextCells(Cells[str]):
     """A column that pandas could not read as plain numbers."""
 
-    def __init__(self, name: str, column: "pd.Series", form: CellFormat) -> None:
-        self.name, self.form, self.notes = name, form, list[str]()
-        self.pandas = require("pandas", "Reading a table")
+    def __init__(self, name: str, column: Series, form: CellFormat) -> None:
+        self.name, self.form, self.pandas = name, form, require("pandas", "Reading a table")
         codes, distinct = column.fillna("").factorize()
         texts = [unicodedata.normalize("NFC", str(text)).strip() for text in distinct.tolist()]
         texts = ["" if text in form.missing else text for text in texts]
         super().__init__(texts, codes, [not is_marker(text) for text in texts])
         if NO_RESULT in texts:
             cure = "Open the workbook in a spreadsheet, and save it."
-            place = self._place(texts.index(NO_RESULT))
-            raise TableError(f"{place} is a formula with no stored result. {cure}")
+            raise TableError(f"{self._place(texts.index(NO_RESULT))} is {NO_RESULT[1:]}. {cure}")
 
     def values(self) -> Any:
         if all(text.casefold() in _TRUTH for text in compress(self.distinct, self.present)):
             self.distinct = [_TRUTH.get(text.casefold(), text) for text in self.distinct]
+        if (given := self.form.date_format) and self.mostly(partial(_is_date, given)):
+            return self._dates(r".*\d.*", [[given]])
         if self.mostly(lambda text: _number_match(text, ".") or _number_match(text, ",")):
             return self._numbers(self.form.mark or ".")
-        if self.mostly(_ISO_DATE.fullmatch):
-            return self._dates(["ISO8601"])
-        if self.mostly(_WORDED_DATE.fullmatch):
-            return self._dates(["mixed"])
-        if self.mostly(_LOCAL_DATE.fullmatch):
-            between = next(filter(None, map(_LOCAL_DATE.fullmatch, self.distinct)))[1]
-            return self._dates([between.join(x) for x in (["%d", "%m", "%Y"], ["%m", "%d", "%Y"])])
-        return self.category()
+        if not self.mostly(_LIKE_A_DATE.fullmatch):
+            return self.category()
+        some = list(compress(self.distinct, self.present))[:200]
+        if all(x[:4].isdecimal() and x[4:] == f"-{(int(x[:4]) + 1) % 100:02}" for x in some):
+            self._refuse(self.present.argmax(), f"which could be a month or a school year. {_CURE}")
+        fitting = {x: sum(bool(re.fullmatch(x, y, re.IGNORECASE)) for y in some) for x in _DATES}
+        return self._dates(pattern := max(fitting, key=fitting.__getitem__), _DATES[pattern])
 
-    def category(self) -> "pd.Categorical":
-        _, codes, levels = self.as_levels(lambda text: "" if text in EMPTY else text)
+    def category(self) -> Series:
+        if self.form.from_workbook:
+            self.distinct = [PADDED.sub(r"\1", text) for text in self.distinct]
+        _, codes, levels, _ = self.as_levels(lambda text: "" if text in EMPTY else text)
         return self.pandas.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), levels)
 
     def _numbers(self, mark: str) -> Array:
@@ -159,41 +181,49 @@ class TextCells(Cells[str]):
             if not matches[at] and _number_match(self.distinct[at], "," if mark == "." else "."):
                 self._refuse(at, f"but the decimal mark elsewhere is {mark!r}. Correct it.")
             if not (match := matches[at]) or units[at] != shared:
-                self._refuse(
-                    at,
-                    f"among {f'numbers with {shared!r}' if shared else 'plain numbers'}. Correct "
-                    "it. If it marks a missing value, say so with --missing, and if the column is "
-                    "a category, with --categories.",
-                )
+                among = f"numbers with {shared!r}" if shared else "plain numbers"
+                cure = "Correct it, or use --missing, --categories or --rows."
+                self._refuse(at, f"among {among}. {cure}")
             if any(x in match["digits"] for x in self.form.doubtful):
-                self._refuse(
-                    at,
-                    "whose mark could start the decimals or group the thousands. Say which is the "
-                    "decimal mark, with --decimal . or --decimal ,",
-                )
+                cure = "Say which is the decimal mark, with --decimal . or --decimal ,"
+                self._refuse(at, f"whose mark could start the decimals or group thousands. {cure}")
         if shared:
             how = "as fractions, so that 12% is 0.12" if "%" in shared else "without it"
-            self.notes = [
-                f"Column {self.name!r} has {shared!r} on its numbers. They are read {how}."
-            ]
-        return _checked(
-            self.name, np.array([_value(x, mark) for x in matches])[self.codes], self.form
-        )
+            self._note(f"has {shared!r} on its numbers. They are read {how}.")
+        values = np.array([_value(match, mark) for match in matches])
+        return _checked(self.name, values[self.codes], self.form)
 
-    def _dates(self, formats: list[str]) -> Array:
-        """Under the one format that fits every cell, since 01/02/2024 alone could be either."""
-        texts = np.where(self.present, np.array(self.distinct, object), "")
-        found = [
-            self.pandas.to_datetime(texts, format=x, errors="coerce", utc=True) for x in formats
-        ]
-        failed = [dates.isna() & self.present for dates in found]
+    def _dates(self, pattern: str, orders: list[list[str]]) -> Array:
+        """In the one order that fits every cell, since 01/02/2024 alone could be either."""
+        # pandas would make a date of "today", "2024" or "5 Mar", so it sees only what fits.
+        fits = re.compile(pattern, re.IGNORECASE).fullmatch
+        texts = np.array([text if fits(text) else "" for text in self.distinct], object)
+        found = [self._parsed(texts, formats) for formats in orders]
+        failed = [np.isnat(dates) & self.present for dates in found]
         fitting = [dates for dates, failures in zip(found, failed) if not failures.any()]
         if not fitting:
             at = min(failed, key=np.count_nonzero).argmax()
-            self._refuse(at, "which is not a date in full. Write dates as 2024-01-31.")
+            self._refuse(at, f"which is not a date or a time in full. {_CURE}")
         if (differ := (fitting[0] != fitting[-1]) & self.present).any():
-            self._refuse(differ.argmax(), "which could have the day or the month first.")
-        return np.asarray(fitting[0].tz_localize(None))[self.codes]
+            self._refuse(differ.argmax(), f"which could have the day or the month first. {_CURE}")
+        if fitting[0].dtype.kind == "m":
+            self._note("is read as durations, which a fit counts in days.")
+        return np.asarray(fitting[0][self.codes])
+
+    def _parsed(self, texts: Array, formats: list[str]) -> Array:
+        if formats == ["duration"]:
+            return np.asarray(self.pandas.to_timedelta(texts, errors="coerce"))
+        dates = np.full(len(texts), "NaT", "M8[us]")
+        for form in formats:
+            left = np.isnat(dates) & (texts != "")
+            parsed = self.pandas.to_datetime(texts[left], format=form, errors="coerce", utc=True)
+            dates[left] = parsed.tz_localize(None)
+        # A format with no date in it counts from 1900.
+        is_clock = re.fullmatch(r"(\W*%[HIMSfp])+", formats[0])
+        return dates - np.datetime64("1900") if is_clock else dates
+
+    def _note(self, text: str) -> None:
+        self.form.notes.append(f"Column {self.name!r} {text}")
 
     def _place(self, at: int | np.integer) -> str:
         return f"row {self.form.rows[self.first_row(at)]}, column {self.name!r}"

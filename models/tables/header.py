@@ -44,9 +44,7 @@ class Header(NamedTuple):
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in capitals, spaces, underscores or a leading #."""
-    return (
-        "".join(unicodedata.normalize("NFKC", name).split()).lstrip("#").replace("_", "").casefold()
-    )
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).lstrip("#").casefold()
 
 
 def without_unit(name: str) -> str:
@@ -120,8 +118,8 @@ def _names(row: Row, below: Sequence[Row], spaced: bool) -> list[str]:
 
 def found_header(top: Sequence[Row], at: int, spaced: bool, missing: Sequence[str]) -> Header:
     row = top[at]
-    below = without_comments(top[at + 1 :])
-    names = _names(row, below[:3], spaced)
+    names = _names(row, [x for x in top[at + 1 :] if not x.is_comment][:3] or top[at + 1 :], spaced)
+    below = [x for x in top[at + 1 :] if could_be_data(x, len(names))]
     units: list[int] = []
     while len(below) > 1 and len(units) < 2 and _is_units(below[0], below[1:5], missing):
         units.append(below.pop(0).number)
@@ -137,9 +135,15 @@ def found_header(top: Sequence[Row], at: int, spaced: bool, missing: Sequence[st
     return Header(names, row.number, above, units, below, row_names)
 
 
+def fit_to_names(top: Sequence[Row], names: Sequence[str]) -> tuple[int, int]:
+    """How well a separator suits a table that has no header."""
+    numbers = sum(sum(map(looks_numeric, x.cells)) for x in top if len(x.cells) == len(names))
+    return numbers, 0 if numbers else sum(len(row.cells) for row in top)
+
+
 def given_header(top: Sequence[Row], names: Sequence[str]) -> Header:
     """The data start at the first row with a number that is as wide as `names`, or all numbers."""
-    rows = without_comments(top)
+    rows = [row for row in top if could_be_data(row, len(names))]
     for at, row in enumerate(rows):
         numeric = list(map(looks_numeric, row.cells))
         if all(numeric) or (any(numeric) and len(row.cells) == len(names)):
@@ -147,25 +151,18 @@ def given_header(top: Sequence[Row], names: Sequence[str]) -> Header:
     raise TableError(f"no row has numbers in {len(names)} columns, as {listed(names)} would need.")
 
 
-def without_comments(rows: Sequence[Row]) -> list[Row]:
-    """Where most rows begin with a word such as #12 or #ff0000, that is a label and no comment."""
-    plain = [row for row in rows if not row.is_comment]
-    labelled = [
-        row for row in rows if re.match(r" *#\w", row.line) and any(map(looks_numeric, row.cells))
-    ]
-    return list(rows) if len(labelled) > len(plain) else plain
+def could_be_data(row: Row, width: int) -> bool:
+    """A row that begins with # may have a label such as #1, or may have been commented out."""
+    if not row.is_comment:
+        return True
+    has_values = any(looks_numeric(cell) or cell.strip() == "NA" for cell in row.cells[1:])
+    return len(row.cells) == width and has_values and bool(re.search(r"\w", row.cells[0]))
 
 
 def _is_units(row: Row, below: Sequence[Row], missing: Sequence[str]) -> bool:
     """Whether the row has words where those below have numbers, and not as a typo would."""
     if any(re.match(r"\W*\d(?!/)", cell) for cell in row.cells):
         return False
-    filled = [
-        at for at, cell in enumerate(row.cells) if not (is_marker(cell) or cell.strip() in missing)
-    ]
-    over_numbers = [
-        at for at in filled if any(looks_numeric(x.cells[at]) for x in below if at < len(x.cells))
-    ]
-    return len(over_numbers) >= 2 or (
-        over_numbers == filled and len(filled) > 0 and len(row.cells) > 1
-    )
+    filled = {at for at, x in enumerate(row.cells) if not (is_marker(x) or x.strip() in missing)}
+    over = filled & {at for x in below for at, cell in enumerate(x.cells) if looks_numeric(cell)}
+    return len(over) >= 2 or (len(filled) == len(over) == 1 and len(row.cells) > 1)

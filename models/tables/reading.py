@@ -1,22 +1,27 @@
 """Named columns from a CSV, TSV, plain text or xlsx file."""
 
 import os
+import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from minigraph.support.extras import require
 
-from ..fitting.checks import Array, listed, one_of, rows_listed
+from ..fitting.checks import listed, one_of, rows_listed
 from ..fitting.columns import FileColumns
 from . import body, header, totals
-from .cells import CellFormat, column_values, decimal_mark, looks_numeric
+from .cells import CellFormat, decimal_mark, looks_numeric, values_of
 from .header import name_key, without_unit
 from .text import SEPARATORS, Row, TableError, lines_of, read_text, split_rows
-from .workbook import Workbook
+from .workbook import WORKBOOKS, Workbook
+
+Span = str | tuple[int | None, int | None]
 
 
 class Table(NamedTuple):
@@ -37,16 +42,19 @@ def read_table(
     names: Sequence[str] | None = None,
     missing: Sequence[str | float] = (),
     categories: Sequence[str] = (),
+    rows: Span = ":",
+    date_format: str | None = None,
 ) -> Table:
     """The named `columns`, followed by the rest with `others` or if none are named.
 
     Numbers are float64, dates datetime64, and text a pandas Categorical. Capitals, spaces and
     underscores in a name do not matter. `names` serves a file with no header, `missing` adds
     markers of a missing value, and `categories` are read as text even if they look like numbers.
-    `decimal`, "." or ",", and `sheet` are needed only where the file leaves them open.
+    `rows` is the first and the last to read, as an editor numbers them. `decimal`, "." or ",",
+    `date_format`, as for strptime, and `sheet` are needed only where the file leaves them open.
     """
-    wanted = _as_list(columns)
-    file = TableFile(path, wanted, sheet, names and _as_list(names), _as_list(missing), decimal)
+    wanted, marks, given = _as_list(columns), _as_list(missing), _as_list(names or ())
+    file = TableFile(os.fspath(path), wanted, sheet, given, marks, decimal, rows, date_format)
     return file.read(wanted, others or not wanted, _as_list(categories))
 
 
@@ -54,79 +62,83 @@ def _as_list(items: Sequence[str | float] | float) -> list[str]:
     return list(map(str, [items] if isinstance(items, str | int | float) else items))
 
 
+@dataclass
 class TableFile:
     """A file whose header has been found, as the row with most of the names in `hints`."""
 
-    def __init__(
-        self,
-        path: str | os.PathLike[str],
-        hints: Sequence[str],
-        sheet: str | None,
-        names: Sequence[str] | None,
-        missing: Sequence[str],
-        decimal: str | None,
-    ) -> None:
-        one_of("decimal", decimal, (None, ".", ","))
-        self.missing, self.decimal = missing, decimal
-        require("pandas", "Reading a table")
-        self.path, self.separator, self.book = os.fspath(path), "", None
-        extension = os.path.splitext(self.path)[1].lower()
-        with self._naming_the_file():
-            if extension in (".xls", ".ods", ".numbers"):
-                raise TableError(f"{extension} files are not supported. Save it as .xlsx or CSV.")
-            if extension in (".xlsx", ".xlsm"):
-                self.book = Workbook(self.path)
-                top = self._choose_sheet(self.book, sheet, hints, names)
-            elif sheet is not None:
-                raise TableError("only an .xlsx file has sheets. Leave out --sheet.")
-            else:
-                self.text = read_text(self.path)
-                top = self._choose_separator(hints, names)
-            if not top:
-                list(self._rows())  # This raises if the cause is a stray quote mark.
-                raise TableError("the file is empty. It needs column names, and rows of numbers.")
-            spaced = self.separator == " "
-            if names:
-                self.header = header.given_header(top, names)
-            else:
-                self.header = header.found_header(
-                    top, header.best_row(top, hints, spaced)[1], spaced, missing
-                )
+    path: str
+    hints: Sequence[str]
+    sheet: str | None
+    names: Sequence[str]
+    missing: Sequence[str]
+    decimal: str | None
+    rows: Span
+    date_format: str | None
 
-    def _choose_separator(self, hints: Sequence[str], names: Sequence[str] | None) -> list[Row]:
+    def __post_init__(self) -> None:
+        one_of("decimal", self.decimal, (None, ".", ","))
+        require("pandas", "Reading a table")
+        ends = self.rows if isinstance(self.rows, str) else ":".join(map(str, self.rows))
+        if not (span := re.fullmatch(r"(\d*):(\d*)", ends.replace("None", ""))):
+            raise TableError(f"Give the first and last rows, as in 5:40 or 5:, not {self.rows!r}.")
+        self.first, self.last = int(span[1] or 1) or 1, int(span[2] or sys.maxsize)
+        with self._naming_the_file():
+            self.book = Workbook(self.path) if self.path.lower().endswith(WORKBOOKS) else None
+            self.text = "" if self.book else read_text(self.path)
+            if self.sheet is not None and not self.book:
+                raise TableError("only an .xlsx file has sheets. Leave out --sheet.")
+            if span[2]:
+                self.text = "".join(islice(lines_of(self.text), self.last))
+            found = self._find_header()
+            if not found or not found.below:
+                list(self._rows(self.layout))  # This raises if the cause is a stray quote mark.
+                raise TableError("it is empty, or has no rows below the column names or in --rows.")
+        self.header, self.bare_names = found, list(map(without_unit, found.names))
+
+    def _find_header(self) -> header.Header | None:
+        """At the start of the chosen rows, or else of the file, or else of a later table."""
+        top, rank, at = self._top(self.first)
+        if not top or self.names:
+            return header.given_header(top, self.names) if top and self.names else None
+        if self.first > 1 and not (rank.matches if self.hints else rank.no_numbers):
+            top, rank, at = self._top(1)
+        if self.hints and not (rank.matches and rank.above_numbers):
+            later, key = islice(self._rows(self.layout), len(top), 50_000), name_key(self.hints[0])
+            mentions = (x for x in later if key in map(name_key, x.line.split() or x.cells))
+            if row := next(mentions, None):
+                top, rank, at = self._top(row.number)
+                top, at = [Row(x, [""]) for x in range(1, row.number)] + top, at + row.number - 1
+        return header.found_header(top, at, self.layout == " ", self.missing)
+
+    def _top(self, start: int) -> tuple[list[Row], header.Rank, int]:
+        """The first rows under the best `layout`, a sheet or a separator, and their header."""
         # Under a separator that never occurs, each line is one cell. One such reading is enough.
         absent = [x for x in SEPARATORS[:-1] if x not in self.text]
-        tried = [x for x in SEPARATORS if x not in absent[1:]]
-        tops = {x: header.first_rows(split_rows(self.text, x)) for x in tried}
-        if names:
-            ranks: Any = {x: sum(len(row.cells) == len(names) for row in tops[x]) for x in tops}
-            if not any(ranks.values()):
-                ranks = {x: sum(len(row.cells) for row in tops[x]) for x in tops}
+        layouts = self.book.titles if self.book else [x for x in SEPARATORS if x not in absent[1:]]
+        if self.sheet not in (None, *layouts):
+            raise TableError(f"there is no sheet {self.sheet!r}. Choose from {listed(layouts)}.")
+        tried, hints = [self.sheet] if self.sheet else layouts, () if self.names else self.hints
+        tops = {x: header.first_rows(self._rows(x, start)) for x in tried}
+        found = {x: header.best_row(tops[x], hints, x == " ") for x in tried}
+        ranks = {x: found[x][0] for x in tried}
+        if self.book:
+            best = max(ranks.values())[:2]
+            if any(best) and len(rivals := [x for x in tried if ranks[x][:2] == best]) > 1:
+                raise TableError(f"the sheets {listed(rivals)} all fit. Choose one with --sheet.")
         else:
-            ranks = {x: header.best_row(tops[x], hints, x == " ")[0] for x in tops}
             # Spaces also occur inside names, so they separate only where nothing else does.
-            parted = [x for x in tried[:-1] if ranks[x].as_wide_as_below and ranks[x].words > 1]
-            if any(ranks[x].matches >= ranks[" "].matches for x in parted):
+            parted = [ranks[x] for x in tried[:-1] if ranks[x].as_wide_as_below]
+            if any(x.words > 1 and x.matches >= ranks[" "].matches for x in parted):
                 del ranks[" "]
-        self.separator = max(ranks, key=ranks.get)
-        return tops[self.separator]
+        self.layout = max(ranks, key=ranks.__getitem__)
+        if self.names and not self.book:
+            self.layout = max(tops, key=lambda x: header.fit_to_names(tops[x], self.names))
+        return tops[self.layout], *found[self.layout]
 
-    def _choose_sheet(
-        self, book: Workbook, sheet: str | None, hints: Sequence[str], names: Sequence[str] | None
-    ) -> list[Row]:
-        tops = {x: header.first_rows(book.rows(x)) for x in book.titles if sheet in (None, x)}
-        if not tops:
-            raise TableError(f"there is no sheet {sheet!r}. Choose from {listed(book.titles)}.")
-        ranks = {x: header.best_row(tops[x], () if names else hints, False)[0] for x in tops}
-        self.sheet = max(ranks, key=lambda title: ranks[title])
-        best = ranks[self.sheet]
-        rivals = [title for title in ranks if ranks[title][:2] == best[:2]]
-        if (best.matches or best.above_numbers) and len(rivals) > 1:
-            raise TableError(f"the sheets {listed(rivals)} all fit. Choose one with --sheet.")
-        return tops[self.sheet]
-
-    def _rows(self) -> Iterator[Row]:
-        return self.book.rows(self.sheet) if self.book else split_rows(self.text, self.separator)
+    def _rows(self, layout: str, start: int = 1, blank: bool = False) -> Iterator[Row]:
+        lines = islice(lines_of(self.text), start - 1, None)
+        rows = self.book.rows(layout) if self.book else split_rows(lines, layout, start)
+        return (x for x in rows if start <= x.number <= self.last and (blank or not x.is_blank))
 
     def places_of(self, name: str, with_unit: bool = True) -> list[int]:
         """The columns of exactly this name, or else spelt nearly so, or else with a unit added."""
@@ -137,31 +149,12 @@ class TableFile:
             or [at for at, x in named if with_unit and key and name_key(without_unit(x)) == key]
         )
 
-    def empty_rows(self, rows: Array) -> list[int]:
-        """The rows with cells but no values that reading skipped, above the last of `rows`."""
-        top = max([self.header.row or rows[0], *self.header.units])
-        gaps = np.setdiff1d(np.arange(top + 1, rows[-1]), rows, assume_unique=True).tolist()
-        if self.book or not gaps:
-            return list(gaps)
-        # In a table of one column, a missing value is a blank line.
-        fewest = min(len(self.header.names), 2)
-        return [
-            number
-            for number, cells, _ in split_rows(self.text, self.separator, blank=True)
-            if top < number < rows[-1]
-            and (len(cells) or 1) >= fewest
-            and not "".join(cells).strip()
-        ]
-
     def _place(self, name: str) -> int:
         places, row = self.places_of(name), self.header.row
         if len(places) > 1:
-            if not self.places_of(name, with_unit=False):
-                rivals = listed([self.header.names[at] for at in places])
-                raise TableError(f"{name!r} could be any of {rivals}. Give the whole name.")
-            raise TableError(
-                f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}. Rename one."
-            )
+            rivals = listed([self.header.names[at] for at in places[:2]])
+            where = f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}"
+            raise TableError(f"{where}: {rivals}. Give the whole name, or rename one.")
         if not places:
             where = f"Row {row} has" if row else "The names are"
             raise TableError(
@@ -170,37 +163,35 @@ class TableFile:
             )
         return places[0]
 
-    def read(self, wanted: Sequence[str], others: bool, categories: Sequence[str]) -> Table:
+    def read(
+        self, wanted: list[str], others: bool, categories: list[str], keep_empty: bool = False
+    ) -> Table:
         with self._naming_the_file():
             places = self._places(wanted, others)
             texts = list(map(self._place, categories))
             numeric = [place for place in places.values() if place not in texts]
             first = (x.cells[at] for x in self.header.below for at in numeric if at < len(x.cells))
-            mark = self.decimal or decimal_mark(first) or (None if self._may_have_commas() else ".")
-            frame, rows, notes = parsed = self._body(others, mark, texts)
+            # If no comma could be the decimal mark, pandas can parse every number.
+            commas = self.book or {";": "", ",": '"'}.get(self.layout, ",") in self.text
+            mark = self.decimal or decimal_mark(first) or (None if commas else ".")
+            frame, rows, notes = parsed = self._body(others, keep_empty, mark, texts)
             labelled = totals.labelled_rows(frame, rows)
 
             unparsed = (frame[at].dropna() for at in numeric if frame[at].dtype.kind not in "fiub")
             mark = mark or decimal_mark(chain.from_iterable(x.unique() for x in unparsed))
             # Semicolons suggest a country where 1.234 is a thousand and more.
-            doubtful = "" if mark else ",." if self.separator == ";" else ","
-            columns, form = {}, CellFormat(rows, mark, doubtful, self.missing)
-            for name, place in places.items():
-                columns[name], remarks = column_values(name, frame[place], form, place in texts)
-                notes += remarks
-            distinct = {places[name]: x for name, x in columns.items() if x.dtype.kind == "f"}
-            totals.refuse_summaries(list(distinct.values()), rows, labelled)
+            doubtful = "" if mark else ",." if self.layout == ";" else ","
+            form = CellFormat(
+                rows, mark, doubtful, self.missing, self.date_format, bool(self.book), notes
+            )
+            columns = {x: values_of(x, frame[at], form, at in texts) for x, at in places.items()}
+            used = {places[name]: x for name, x in columns.items() if x.dtype.kind == "f"}
+            unused = list(frame.drop(columns=list(used)).select_dtypes("number").to_numpy().T)
+            notes += totals.check_summaries(list(used.values()), unused, rows, labelled)
         for name in wanted:
             if not self.places_of(name, with_unit=False):
                 notes.append(f"{name!r} is read from column {self.header.names[places[name]]!r}.")
-        notes = self._notes(parsed, others) + notes
-        return Table(FileColumns(columns, rows), self.header.above, notes)
-
-    def _may_have_commas(self) -> bool:
-        """Whether a comma could be the decimal mark. If not, pandas can parse every number."""
-        if self.book or self.separator == ";":
-            return True
-        return ('"' if self.separator == "," else ",") in self.text
+        return Table(FileColumns(columns, rows), self.header.above, self._notes(parsed, others))
 
     def _places(self, wanted: Sequence[str], others: bool) -> dict[str, int]:
         names, row = self.header.names, self.header.row
@@ -213,44 +204,39 @@ class TableFile:
                 places[name] = self._place(name) if names.count(name) > 1 else at
         return places
 
-    def _body(self, others: bool, mark: str | None, texts: list[int]) -> body.ParsedRows:
-        top = max([self.header.row or 0, *self.header.units])
-        if not self.header.below:
-            list(self._rows())  # This raises if the cause is a stray quote mark.
-            raise TableError(f"there are no rows below the column names in row {top}.")
-        first = self.header.below[0].number
-        if self.book:
-            # In a workbook, a cell past the last column is a note. In text it may be a shifted row.
-            rows = (row for row in self._rows() if row.number >= first)
-            return body.parse_rows(rows, self.header, False, others, mark, texts)
-        start = sum(map(len, islice(lines_of(self.text), first - 1)))
-        stop = len(self.text)
+    def _body(
+        self, others: bool, keep: bool, mark: str | None, texts: list[int]
+    ) -> body.ParsedRows:
+        found, width = self.header, len(self.header.names)
+        above = max([found.row, *found.units]) if keep and found.row else found.below[0].number - 1
+        first = max(above + 1, self.first)
+        start, stop = sum(map(len, islice(lines_of(self.text), first - 1))), len(self.text)
         # A long text is copied once, where rstrip would copy it again.
-        while self.text[stop - 1] == "\n":
+        while self.text.endswith("\n", 0, stop):
             stop -= 1
-        text, width = self.text[start:stop], len(self.header.names)
-        return body.parse_regular(
-            text.encode(), first, self.separator, width, mark, texts
-        ) or body.parse_rows(
-            split_rows(text, self.separator, first), self.header, True, True, mark, texts
-        )
+        content = self.text[start:stop].encode()
+        if regular := body.parse_regular(content, first, self.layout, width, mark, texts):
+            return regular
+        # A blank line is a row only in a table of one column, where it is a missing value.
+        fewest = 2 if not self.book and width > 1 else 0
+        every = self._rows(self.layout, first, blank=keep)
+        rows = (row for row in every if len(row.cells) >= fewest or not row.is_blank)
+        return body.parse_rows(rows, found, not self.book, others, mark, texts)
 
     def _notes(self, parsed: body.ParsedRows, others: bool) -> list[str]:
         (frame, rows, _), found = parsed, self.header
-        hidden = sorted(self.book.hidden_rows(self.sheet) & set(rows.tolist())) if self.book else []
+        hidden = np.intersect1d(self.book.hidden_rows(self.layout) if self.book else [], rows)
         about_rows = {
             "Skipped {} above the table.": found.above,
             "Skipped {}, which seems to give the units.": found.units,
-            "Read {} too, though hidden in the sheet.": hidden,
+            "Read {} too, though hidden in the sheet.": list(hidden),
         }
-        notes = [
-            note.format(rows_listed(numbers)) for note, numbers in about_rows.items() if numbers
-        ]
+        notes = [note.format(rows_listed(each)) for note, each in about_rows.items() if each]
         for at, name in enumerate(found.names):
             if not name and (others or found.has_row_names) and frame[at].notna().any():
                 what = "is taken for row names" if at == 0 else "is left out"
                 notes.append(f"Column {at + 1} has no name, and {what}.")
-        return notes
+        return notes + parsed.notes
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

@@ -4,11 +4,16 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from minigraph.support.errors import InvalidArgumentError
 from minigraph.support.extras import require
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Frame: TypeAlias = "pd.DataFrame"
+Series: TypeAlias = "pd.Series"
 SEPARATORS = ("\t", ";", "|", ",", " ")
 # A spreadsheet's errors, such as #N/A and #DIV/0!, begin with the sign too.
 _COMMENT = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])")
@@ -30,12 +35,19 @@ class Row(NamedTuple):
     def is_comment(self) -> bool:
         return "#" in self.line and bool(_COMMENT.match(self.line))
 
+    @property
+    def is_blank(self) -> bool:
+        # A lone empty cell in quotes is how a table of one column has a missing value.
+        return not "".join(self.cells).strip() and self.line.strip() != '""'
+
 
 def read_text(path: str) -> str:
     """The file's text, with one kind of line end."""
     decoder = require("bs4.dammit", "Reading a table").UnicodeDammit
     with open(path, "rb") as file:
         content = file.read()
+    if path.lower().endswith((".xls", ".ods", ".numbers")):
+        raise TableError("this kind of file is not supported. Save it as .xlsx or CSV.")
     if content.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11")):
         raise TableError("this is a workbook or an archive. Name it .xlsx, or save it as CSV.")
     # A byte-order mark decides, or else the first of these that fits. A guess from the statistics
@@ -55,18 +67,15 @@ def lines_of(text: str) -> Iterator[str]:
         start = end
 
 
-def split_rows(text: str, separator: str, first: int = 1, blank: bool = False) -> Iterator[Row]:
-    """The rows, numbered from `first`. A space stands for any white space."""
-    lines, number = lines_of(text), first
+def split_rows(lines: Iterator[str], separator: str, number: int) -> Iterator[Row]:
+    """The rows, numbered from `number`. A space stands for any white space."""
     for line in lines:
         taken = 1
         if '"' not in line:
             cells = line.split() if separator == " " else line.rstrip("\n").split(separator)
         else:
             cells, taken = _quoted(line, lines, separator, number)
-        # A lone empty cell in quotes is how a table of one column has a missing value.
-        if blank or "".join(cells).strip() or line.strip() == '""':
-            yield Row(number, cells, line)
+        yield Row(number, cells, line)
         number += taken
 
 

@@ -6,24 +6,21 @@ the row's numbers bear them out.
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..fitting.checks import Array
-from .text import TableError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .text import Frame, TableError
 
 _TOTAL = re.compile(r"\s*(grand |sub[- ]?)?totals?:?\s*", re.IGNORECASE)
 _AT_AN_END = re.compile(r"\s*(sum|average|mean):?\s*", re.IGNORECASE)
+_SUM = r"(sub)?tota+l[est]*|sum(me|a)?|somm?[ae]|(over)?all|(ins)?gesamt\w*|razem|итого|合[計计]"
 _SAMPLE_SD = partial(np.nanstd, ddof=1)
 _STATISTICS: dict[str, list[Any]] = {
-    r"(sub)?totals?|sum|all|overall": [np.nansum, np.nanmean],
+    _SUM: [np.nanmean],
     r"mean|average|avg": [np.nanmean],
     r"median": [np.nanmedian],
     r"min(imum)?": [np.nanmin],
@@ -35,13 +32,14 @@ _STATISTICS: dict[str, list[Any]] = {
 }
 _ANY_STATISTIC = re.compile(rf"\b({'|'.join(_STATISTICS)})\b", re.IGNORECASE)
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
-_MOST_LABELS_CHECKED = 200
-_CURE = "Delete every such row, or change its label if it is data."
+_MOST_LABELS_CHECKED = 50
+Labels = dict[int, str]
+_CURE = "Delete every such row or leave it out with --rows. If it is data, change its label."
 
 
-def labelled_rows(frame: "pd.DataFrame", rows: Array) -> dict[int, str]:
+def labelled_rows(frame: Frame, rows: Array) -> Labels:
     """The rows with a label that may name a statistic. One that can only be a total is refused."""
-    labelled: dict[int, str] = {}
+    labelled: Labels = {}
     for place in (at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiub"):
         codes, distinct = frame[place].factorize()
         texts = list(map(str, distinct.tolist()))
@@ -59,35 +57,40 @@ def labelled_rows(frame: "pd.DataFrame", rows: Array) -> dict[int, str]:
     return labelled
 
 
-def refuse_summaries(columns: list[Array], rows: Array, labelled: dict[int, str]) -> None:
-    if len(columns) < 2:
-        return
+def check_summaries(
+    columns: list[Array], unused: list[Array], rows: Array, labelled: Labels
+) -> list[str]:
+    """Refuses a summary, and gives a note on a row that may be one."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        if labelled and (found := [*_labelled_summaries(np.column_stack(columns), labelled)]):
+        if labelled and columns and (found := [*_labelled_summaries(columns, unused, labelled)]):
             raise _summary(rows[found[0]], labelled[found[0]])
-        if len(rows) > 3 and (found := [*_unlabelled_totals(columns)]):
-            raise TableError(
-                f"row {rows[found[0]]} is the sum of other rows in every column. Delete it and any "
-                "like it, or if it is data, fit fewer rows or columns."
-            )
+        if len(columns) > 1 and len(rows) > 3 and (found := [*_unlabelled_totals(columns)]):
+            raise TableError(f"row {rows[found[0]]} is the sum of others in every column. {_CURE}")
+        # Rates and prices do not add up, so a row of totals may show in one column alone.
+        ends = {at for x in columns for at in (0, -1) if len(x) > 3 and _is_sum(x[at], x)}
+    note = "Row {} is the sum of the others in a column. If it is a total, cut it with --rows."
+    return [note.format(rows[at]) for at in ends]
 
 
-def _labelled_summaries(table: Array, labelled: dict[int, str]) -> Iterator[int]:
-    places = sorted(labelled)
-    overall = cache(partial(_of, np.delete(table, places, axis=0)))
+def _is_sum(value: float, block: Array) -> bool:
+    """Whether one value of the block is the sum of the rest, give or take a table's rounding."""
+    # Flags of 0 and 1 can add up by chance, but never stand out.
+    adds_up = abs(np.nansum(block) - 2 * value) <= 1e-3 * abs(value)
+    return bool(adds_up and np.count_nonzero(abs(block) >= abs(value)) == 1)
+
+
+def _labelled_summaries(used: list[Array], unused: list[Array], labelled: Labels) -> Iterator[int]:
+    places, table = sorted(labelled), np.column_stack(used + unused)
+    others = np.delete(table, places, axis=0)
     # A summary is of the rows since the last one, or of them all.
     blocks = list(zip([-1, *places], places))
     for last, row in blocks[:_MOST_LABELS_CHECKED] + blocks[_MOST_LABELS_CHECKED:][-10:]:
-        named = (x for x in _STATISTICS if re.search(rf"\b({x})\b", labelled[row], re.IGNORECASE))
-        for statistic in chain.from_iterable(map(_STATISTICS.__getitem__, named)):
-            for exact in overall(statistic), _of(table[last + 1 : row], statistic):
-                if _agree(table[row], exact):
-                    yield row
-
-
-def _of(block: Array, statistic: Callable[..., Array]) -> Array:
-    enough = np.sum(~np.isnan(block), axis=0) > 1
-    return np.where(enough, statistic(block, axis=0) if enough.any() else 0, np.nan)
+        named = [x for x in _STATISTICS if re.search(rf"\b({x})\b", labelled[row], re.IGNORECASE)]
+        for block in (x for x in (others, table[last + 1 : row]) if len(x) > 1):
+            summed = _SUM in named and any(map(_is_sum, table[row], np.r_[block, table[[row]]].T))
+            exact = (f(block[:, : len(used)], axis=0) for x in named for f in _STATISTICS[x])
+            if summed or any(_agree(table[row, : len(used)], values) for values in exact):
+                yield row
 
 
 def _agree(shown: Array, exact: Array) -> bool:
@@ -102,11 +105,9 @@ def _unlabelled_totals(columns: list[Array]) -> Iterator[int]:
     """Whatever its label or language, a row of totals shows in its numbers."""
 
     def adds_up(row: int, start: int, stop: int) -> bool:
-        # Totals may be shown rounded. Flags of 0 and 1 can add up by chance, but never stand out.
         blocks = [(x[row], x[start:stop]) for x in columns if not np.isnan(x[row])]
         sums = (abs(np.nansum(block) - 2 * x) <= 1e-3 * abs(x) for x, block in blocks)
-        stands_out = (np.count_nonzero(abs(block) >= abs(x)) == 1 for x, block in blocks)
-        return len(blocks) > 1 and all(sums) and any(stands_out)
+        return len(blocks) > 1 and all(sums) and any(_is_sum(*pair) for pair in blocks)
 
     count, guide = len(columns[0]), np.nan_to_num(columns[0])
     yield from (row for row in (0, count - 1, int(abs(guide).argmax())) if adds_up(row, 0, count))

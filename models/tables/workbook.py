@@ -13,7 +13,10 @@ from minigraph.support.extras import require
 
 from .text import Row, TableError
 
-NO_RESULT = "=no stored result"
+NO_RESULT = "=a formula with no stored result"
+# A fourth decimal keeps the true number 1.234 from ever being read as a thousand and more.
+PADDED = re.compile(r"^(-?\d+\.\d{3})0$")
+WORKBOOKS = (".xlsx", ".xlsm")
 MAX_UNPACKED_BYTES = 2**31
 
 
@@ -40,12 +43,12 @@ class Workbook:
         with _reading(), self._pages[title]._get_source() as source:
             return bytes(source.read())
 
-    def hidden_rows(self, title: str) -> set[int]:
+    def hidden_rows(self, title: str) -> list[int]:
         tags = re.findall(rb'<(?:\w+:)?row [^>]*\bhidden="(?:1|true)"[^>]*>', self._xml(title))
-        return {int(number) for tag in tags for number in re.findall(rb' r="(\d+)"', tag)}
+        return [int(number) for tag in tags for number in re.findall(rb' r="(\d+)"', tag)]
 
     def rows(self, title: str) -> Iterator[Row]:
-        """The rows that are not blank. A formula that was never calculated reads as NO_RESULT."""
+        """A formula that was never calculated reads as NO_RESULT."""
         xml = self._xml(title)
         results = re.findall(rb"<(?:\w+:)?f[ >/][^<]*(?:</[^>]*f>)?(?:<[^>]*v>([^<]*))?", xml)
         stored = set(results) - {b""}
@@ -63,8 +66,7 @@ class Workbook:
                     texts[at] = NO_RESULT
             while texts and not texts[-1].strip():
                 texts.pop()
-            if texts:
-                yield Row(number, texts)
+            yield Row(number, texts)
 
 
 def _cells(page: Any) -> Iterator[Any]:
@@ -88,13 +90,9 @@ def _reading() -> Iterator[None]:
     except (TableError, MemoryError):
         raise
     except Exception as error:
-        raise TableError(
-            f"this is not a sound .xlsx file ({error}). Save it again from the spreadsheet."
-        ) from None
+        raise TableError(f"this is not a sound .xlsx file ({error}). Save it again.") from None
 
 
 def _text(value: Any) -> str:
     text = "" if value is None else str(value)
-    # A fourth decimal keeps the true number 1.234 from ever being read as a thousand and more.
-    doubtful = isinstance(value, float) and text[-4:-3] == "." and "e" not in text
-    return text + "0" if doubtful else text
+    return text + "0" if isinstance(value, float) and PADDED.fullmatch(text + "0") else text

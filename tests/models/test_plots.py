@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from minigraph.models import CurveFit, LinearRegression, PolynomialRegression, plots
 
-pytest.importorskip("matplotlib")
+to_rgb = pytest.importorskip("matplotlib.colors").to_rgb
 
 X = np.linspace(0, 3, 20)
 
@@ -70,7 +70,7 @@ def test_a_narrow_peak_is_drawn_to_its_top():
     ],
 )
 def test_doses_get_a_log_axis(x, log_x, scale):
-    figure = plots.report(LinearRegression().fit(x, x), x, x, log_x=log_x)
+    figure = plots.report(PolynomialRegression(2).fit(x, x**0.5), x, x**0.5, log_x=log_x)
     assert [axes.get_xscale() for axes in figure.axes] == [scale, scale]
 
 
@@ -91,3 +91,40 @@ def test_dates_and_categories():
     assert [label.get_text() for label in by_side.get_xticklabels()] == ["l", "r"]
     (curve,) = plots.fit(LinearRegression(features=["day"]).fit(table, "y"), table, "y").axes
     assert curve.lines[1].get_xdata()[0] == by_day.lines[0].get_xdata()[0] == table["day"][0]
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), CurveFit("a * x + b")], ids=repr)
+def test_a_straight_line_gets_a_log_axis_only_on_request(model):
+    pytest.importorskip("scipy")
+    x = np.geomspace(1, 1000, 9)
+    model.fit(x, y := 2 * x + np.sin(x))
+    scales = [plots.fit(model, x, y, log_x=log_x).axes[0].get_xscale() for log_x in (None, True)]
+    assert scales == ["linear", "log"]
+
+
+def test_known_errors_are_bars_and_divide_the_residuals():
+    pytest.importorskip("scipy")
+    table = {"x": 1 + X, "y": 3 + 2 * X + 0.1 * (1 + X) * np.sin(5 * X)}
+    model = LinearRegression(features=["x"]).fit(table, "y", sigma="0.1*x")
+    fit, residuals = plots.report(model, table, "y").axes
+    bars, _, prediction = fit.collections
+    assert_allclose(np.ptp(np.array(bars.get_segments())[:, :, 1], axis=1), 0.2 * table["x"])
+    corners = prediction.get_paths()[0].vertices
+    assert_allclose(np.unique(corners[corners[:, 0] == 4, 1]), model.predict_interval({"x": 4})[0])
+    line = np.polyfit(table["x"], table["y"], 1, w=1 / table["x"])
+    expected = (table["y"] - np.polyval(line, table["x"])) / (0.1 * table["x"])
+    assert_allclose(residuals.lines[0].get_ydata(), expected)
+
+
+@pytest.mark.parametrize(
+    "model", [LinearRegression(features=["x", "x*side"]), CurveFit("1 + b[side] * x")], ids=repr
+)
+def test_each_group_has_a_curve(model):
+    pytest.importorskip("scipy")
+    table = {"x": X, "side": ["l", "$r$"] * 10, "y": 1 + X * np.tile([2, 5], 10)}
+    (axes,) = plots.fit(model.fit(table, "y"), table, "y").axes
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["$r$", "l"]
+    for points, curve, slope in zip(axes.lines[:2], axes.lines[2:], [5, 2], strict=True):
+        for line in (points, curve):
+            assert_allclose(line.get_ydata(), 1 + slope * line.get_xdata())
+        assert to_rgb(points.get_color()) == to_rgb(curve.get_color())

@@ -11,6 +11,9 @@ from ..checks import EPSILON, Array
 from ..factors import SVD, column_norms
 from .problem import Problem
 
+Stop = tuple[Array, bool]
+"""A point, and whether the steps ended there by themselves."""
+
 
 class Solution(NamedTuple):
     """Where a descent stopped."""
@@ -20,18 +23,18 @@ class Solution(NamedTuple):
     """Of the residuals."""
     finished: bool
     """False if it ran out of evaluations, or never left a start that is no minimum."""
-    too_poor: bool
-    """Whether a flat line fits better."""
+    overflowing: bool
+    """Whether the limits of float64, and not a minimum, have stopped it."""
     undetermined: Array
     on_bound: Array
-    factor: Array
-    """A matrix F such that F F' is the covariance, for residuals of variance 1."""
+    svd: SVD
+    """Of the Jacobian."""
     suspect: bool
     """Whether this may be a minimum, but has the look of a false one."""
 
     @property
     def converged(self) -> bool:
-        return self.finished and not self.too_poor and not self.undetermined.any()
+        return self.finished and not self.overflowing and not self.undetermined.any()
 
     @property
     def convincing(self) -> bool:
@@ -42,41 +45,30 @@ class Minimizer:
     """Descents that share a budget of evaluations."""
 
     def __init__(self, budget: int) -> None:
-        self.budget, self.evaluations = budget, 0
-        self._optimize = require("scipy.optimize", "CurveFit")
+        self.left, self._optimize = budget, require("scipy.optimize", "CurveFit")
 
-    def descend(
-        self, problem: Problem, start: Array, most: int, careful: bool = False
-    ) -> Solution | None:
-        """The end of a local search, or None if it cannot begin."""
-        most = min(max(most, 1), self.budget - self.evaluations)
-        if most <= 0 or math.isinf(problem.norm(start)):
-            return None
-        solver = self._trust_region if careful or problem.bounded else self._levenberg_marquardt
+    def descend(self, problem: Problem, start: Array, most: int, careful: bool = False) -> Solution:
+        return assess(problem, *self.minimum(problem, start, most, careful))
+
+    def minimum(self, problem: Problem, start: Array, most: int, careful: bool) -> Stop:
+        """MINPACK's steps cost least. The careful ones keep within bounds, and run off less."""
+        most = min(most or 1, self.left)
+        if not len(start) or not most or problem.norm(start) == math.inf:
+            return start, not len(start)
         # With many rows, each step near the end leaves far less of the error than it does with few.
-        return assess(problem, *solver(problem, start, most, 1e-11 if problem.large else 1e-15))
-
-    def _levenberg_marquardt(
-        self, problem: Problem, start: Array, most: int, tolerance: float
-    ) -> tuple[Array, bool]:
-        """MINPACK, whose steps cost least."""
-        point, _, details, _, status = self._optimize.leastsq(
-            lambda point: problem.compressed(point)[0].copy(),
-            start,
-            Dfun=lambda point: problem.compressed(point)[1:].copy(),
-            col_deriv=True,
-            full_output=True,
-            ftol=tolerance,
-            xtol=1e-15,
-            maxfev=most,
-        )
-        self.evaluations += details["nfev"]
-        return (point, status != 5) if np.isfinite(point).all() else (start, False)
-
-    def _trust_region(
-        self, problem: Problem, start: Array, most: int, tolerance: float
-    ) -> tuple[Array, bool]:
-        """Slower, but it keeps within bounds, and its shorter steps run off less often."""
+        limits = {"ftol": 1e-11 if problem.large else 1e-15, "xtol": 1e-15}
+        if not (careful or problem.bounded):
+            point, _, details, _, status = self._optimize.leastsq(
+                lambda point: problem.compressed(point)[0].copy(),
+                start,
+                Dfun=lambda point: problem.compressed(point)[1:].copy(),
+                col_deriv=True,
+                full_output=True,
+                maxfev=most,
+                **limits,
+            )
+            self.left -= min(details["nfev"], most)
+            return (point, status != 5) if np.isfinite(point).all() else (start, False)
         sizes = np.ldexp(1.0, np.frexp(start)[1])
         try:
             result = self._optimize.least_squares(
@@ -84,15 +76,13 @@ class Minimizer:
                 start / sizes,
                 lambda point: problem.compressed(point * sizes)[1:].T * sizes,
                 bounds=(problem.low / sizes, problem.high / sizes),
-                ftol=tolerance,
-                xtol=1e-15,
                 gtol=EPSILON,
                 max_nfev=most,
+                **limits,
             )
         except ValueError:  # Its linear algebra overflowed.
-            self.evaluations += 1
             return start, False
-        self.evaluations += result.nfev
+        self.left -= result.nfev
         return result.x * sizes, result.success
 
 
@@ -100,7 +90,7 @@ def assess(problem: Problem, point: Array, finished: bool) -> Solution:
     both, norm = problem.compressed(point), problem.norm(point)
     jacobian = np.where(np.isfinite(both[1:]), both[1:], 0).T
     svd = SVD.of(jacobian, column_norms(jacobian), 16 * EPSILON * math.sqrt(problem.rows))
-    undetermined, factor = svd.undetermined, svd.inverse
+    undetermined, overflowing = svd.undetermined, False
 
     # A parameter is on its bound if moving it there would change the fit by next to nothing.
     negligible = 1e-4 * norm + problem.rounding
@@ -110,11 +100,11 @@ def assess(problem: Problem, point: Array, finished: bool) -> Solution:
     if not (stationary := math.sqrt(along @ along) <= negligible or bool(on_bound.any())):
         finished = finished and not np.array_equal(point, problem.start)
         # On a plateau, the next step would be far longer than the parameter itself.
-        undetermined |= abs(factor @ along) > 1e3 * abs(point)
+        undetermined |= abs(svd.inverse @ along) > 1e3 * abs(point)
+        overflowing = bool((abs(np.log10(svd.norms)) > 140).any())
 
     # Noise alone lets each parameter explain about one row's share of the variance.
     explained = 1 - (norm / problem.flat) ** 2 if 0 < problem.flat > norm else 0
     weak = explained < min(0.5, max(0.2, 10 * len(point) / problem.rows))
     suspect = bool(weak or not stationary or svd.values.min(initial=1) < 1e-6)
-    too_poor = norm > problem.flat * (1 + 1e-6) + problem.rounding
-    return Solution(point, norm, finished, too_poor, undetermined, on_bound, factor, suspect)
+    return Solution(point, norm, finished, overflowing, undetermined, on_bound, svd, suspect)

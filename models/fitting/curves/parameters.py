@@ -22,8 +22,10 @@ class Parameters(NamedTuple):
     low: Array
     high: Array
     """Equal to `low` for a parameter that is fixed."""
-    guessed: bool
-    """Whether the start of some free parameter is not the user's."""
+    given: Array
+    """For each, whether its start is the user's."""
+    default: Array
+    """The start, had the user given none."""
 
 
 def names_of(f: Callable[..., Any], p0: ParameterValues | None) -> list[str]:
@@ -51,9 +53,7 @@ def checked(
     names: list[str], p0: ParameterValues | None, bounds: Any, fixed: Mapping[str, float] | None
 ) -> Parameters:
     if not 0 < len(names) <= MAX_PARAMETERS:
-        raise InvalidArgumentError(
-            f"A formula needs from 1 to {MAX_PARAMETERS} parameters, not {len(names):,}."
-        )
+        raise InvalidArgumentError(f"A formula needs from 1 to {MAX_PARAMETERS} parameters.")
     if isinstance(bounds, Mapping):
         bounds = [{name: _pair(ends)[end] for name, ends in bounds.items()} for end in (0, 1)]
     lowest, highest = _pair(bounds)
@@ -68,12 +68,13 @@ def checked(
         raise InvalidArgumentError(f"p0 has {np.size(p0)} value(s), for {listed(names)}.")
 
     start = np.where(low == high, low, _for_each(names, p0, "p0", np.nan))
-    if guessed := bool((unknown := np.isnan(start)).any()):
-        between = np.where(np.isfinite(high - low), (low + high) / 2, np.clip(1, low, high))
-        start[unknown] = between[unknown]
+    given, default = ~np.isnan(start), start
+    if not given.all():
+        default = np.where(np.isfinite(high - low), (low + high) / 2, np.clip(1, low, high))
+        start = np.where(given, start, default)
     if not (np.isfinite(start) & (low <= start) & (start <= high)).all():
         raise InvalidArgumentError(f"p0 must be finite, and lie within the bounds {bounds}.")
-    return Parameters(names, start, low, high, guessed)
+    return Parameters(names, start, low, high, given, default)
 
 
 def _pair(bounds: Any) -> tuple[Any, Any]:
@@ -81,9 +82,7 @@ def _pair(bounds: Any) -> tuple[Any, Any]:
     if bounds is None or hasattr(bounds, "lb"):
         return getattr(bounds, "lb", None), getattr(bounds, "ub", None)
     if not hasattr(bounds, "__len__") or len(bounds) != 2:
-        raise InvalidArgumentError(
-            "bounds is one pair (lowest, highest), or a dict with such a pair for some parameters."
-        )
+        raise InvalidArgumentError("bounds is one pair (lowest, highest), or a dict of such pairs.")
     return bounds[0], bounds[1]
 
 
@@ -92,9 +91,11 @@ def _for_each(names: list[str], given: Any, what: str, default: float) -> Array:
     if given is None:
         return np.full(len(names), default)
     if isinstance(given, Mapping):
+        # IC50 stands for IC50[a], IC50[b] and so on.
+        bases = [name.partition("[")[0] for name in names]
         for name in given:
-            one_of(f"A name in {what}", name, names)
-        given = [given.get(name) for name in names]
+            one_of(f"A name in {what}", name, list(dict.fromkeys(bases + names)))
+        given = [given.get(name, given.get(base)) for name, base in zip(names, bases)]
     values = np.ravel(np.array(given, object)).tolist()
     try:
         numbers = [default if value is None else float(value) for value in values]
@@ -103,7 +104,5 @@ def _for_each(names: list[str], given: Any, what: str, default: float) -> Array:
     if any(x != x and value is not None for x, value in zip(numbers, values)):
         raise InvalidArgumentError(f"{what} has NaN.")
     if len(numbers) not in (1, len(names)):
-        raise InvalidArgumentError(
-            f"Each end of {what} is a number, or one for each of {listed(names)}."
-        )
+        raise InvalidArgumentError(f"{what} needs one number, or one for each of {listed(names)}.")
     return np.array(numbers * (len(names) // len(numbers)))

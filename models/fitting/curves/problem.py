@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from .. import factors
 from ..checks import EPSILON, Array
 from ..data import Data
 from .parameters import Parameters
-from .traced import Traced, as_fed, curve_on
+from .traced import Formula, Traced, as_fed, curve_on, trace
 
 SAMPLE_ROWS = 2_000
 
@@ -21,19 +22,38 @@ class Problem:
         self.traced, self.data, self.parameters = traced, data, parameters
         self.x, self.rows, stats = as_fed(data.X), len(data.y), data.stats
         self._curve, self.free = curve_on(traced, self.x), parameters.low < parameters.high
-        self.start, self.low, self.high = (x[self.free] for x in parameters[1:4])
+        self.start, self.low, self.high, self.given = (x[self.free] for x in parameters[1:5])
         self.bounded = any(map(math.isfinite, self.low.tolist() + self.high.tolist()))
         self.large = self.rows > 4 * SAMPLE_ROWS
 
         # SciPy's tolerances depend on units, so it sees residuals in units of y's spread.
         self.unit = math.sqrt(stats.y_variance) or stats.y_largest or 1.0
-        self._scales = (1 if data.weights is None else data.relative_weights**0.5) / self.unit
+        self.scales = (1 if data.weights is None else data.relative_weights**0.5) / self.unit
         self.flat = math.sqrt(stats.y_variance * self.rows) / self.unit
         """The norm of the residuals from the mean of y."""
         size = math.hypot(self.flat, stats.y_mean / self.unit * math.sqrt(self.rows))
         self.rounding = 16 * EPSILON * size
         """The norm of residuals that rounding alone could make."""
         self._at, self._both = b"nowhere", np.empty(0)
+
+    @classmethod
+    def of(cls, f: Formula, data: Data, parameters: Parameters) -> "Problem":
+        shape = data.X.shape if data.X.shape[1] > 1 else data.y.shape
+        return cls(trace(f, len(parameters.names), shape), data, parameters)
+
+    def starting_at(self, start: Array, **others: Array) -> "Problem":
+        """With a start for every parameter, fixed or not, and perhaps other bounds."""
+        return Problem(self.traced, self.data, self.parameters._replace(start=start, **others))  # type: ignore[arg-type]
+
+    @property
+    def names(self) -> list[str]:
+        return list(compress(self.parameters.names, self.free))
+
+    @cached_property
+    def telling(self) -> Array:
+        """Which starts say what the user has in mind. One number for them all says nothing."""
+        starts = self.start[self.given].tolist()
+        return self.given & (len(starts) < 2 or len(set(starts)) > 1)
 
     def whole(self, point: Array) -> Array:
         """These free parameters, among the fixed ones."""
@@ -48,7 +68,7 @@ class Problem:
             all_free = len(point) == len(self.free)
             both = self._curve(point if all_free else self.whole(point))
             both[0] -= self.data.y
-            both *= self._scales
+            both *= self.scales
             self._at, self._both = key, both if all_free else both[np.append(True, self.free)]
             self._compressed = None if self.large else self._both
         return self._both

@@ -4,12 +4,14 @@ Each iteration weighs a row by how far it lay from the last fit, in units of the
 The thresholds are the usual ones, which lose 5% of the efficiency where the errors are normal.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ..checks import Array
+from ..summary import Quality
 from .descent import Minimizer, Solution, assess
 from .problem import Problem
 
@@ -23,45 +25,67 @@ _MEDIAN_OF_NORMAL_SIZES = 0.6744897501960817
 _MOST_ITERATIONS = 200
 
 
-def fit(
-    minimizer: Minimizer, problem: Problem, plain: Solution, loss: str
-) -> tuple[Solution, float]:
-    """The robust fit, and the standard deviation to take for a residual."""
-    # Wild rows may have pulled the least-squares fit into another valley than the user's guess.
-    starts = [plain.point, *[problem.start] * (problem.norm(problem.start) < np.inf)]
-    ends = [_reweighted(minimizer, problem, start, loss) for start in starts]
-    end = min(ends, key=lambda x: (not x.converged, _scale(problem, x.point)))
+class RobustFit:
+    """The `solution` under a robust loss, from that of least squares."""
 
-    # Huber's (1981) covariance: that of least squares, with this in the place of the variance.
-    weights, bends = _weights(problem, end.point, loss)
-    pulls, count = weights * problem.evaluate(end.point)[0], len(end.point)
-    correction = (1 + count / problem.rows * bends.var() / bends.mean() ** 2) / bends.mean()
-    noise = correction * np.sqrt(pulls @ pulls / np.float64(problem.rows - count))
-    unweighted = assess(problem, end.point, True)
-    return end._replace(norm=unweighted.norm, factor=unweighted.factor), float(noise)
+    def __init__(self, minimizer: Minimizer, problem: Problem, plain: Solution, loss: str) -> None:
+        self.problem, self.loss = problem, loss
+        self.leverage = _leverage(problem, plain).clip(max=0.5)
+        # Wild rows may have pulled the least-squares fit into another valley than the user's guess.
+        best, other = (self._reweighted(minimizer, x) for x in (plain.point, problem.start))
+        lower = self._scale(other.point) < 0.99 * self._scale(best.point)
+        self.solution = end = other if other.converged and (lower or not best.converged) else best
+
+        weights, slopes = self._weights(end.point)
+        correction = 1 + len(end.point) / problem.rows * slopes.var() / slopes.mean() ** 2
+        residuals = problem.evaluate(end.point)[0]
+        self.pulls = correction * weights * residuals / slopes.mean()
+        self.discounted = problem.rows - round(weights.sum())
+        y = problem.data.y + (residuals - self.pulls) / problem.scales
+        self.pseudo = replace(problem.data, y=y)
+        """Rows on which least squares has this fit, and Huber's (1981) covariance."""
+
+    def adjusted(self, quality: Quality) -> Quality:
+        if quality.chi2 is not None:
+            return replace(quality, noise=quality.noise / 0.95**0.5, aic=math.nan)
+        variance = self.pulls @ self.pulls / np.float64(quality.dof)
+        # The rows that settle the parameters may be the noisiest, or hide a wild one that has drawn
+        # the curve to itself. So their leave-one-out variance counts, where it is twice as large.
+        leverage = _leverage(self.problem, self.solution)
+        left_out = np.average(np.square(self.pulls / (1 - leverage)), weights=leverage)
+        noise = self.problem.unit * math.sqrt(max(variance, left_out / 2))
+        # A row that was given less say also gives less of a degree of freedom.
+        dof = min(quality.dof, max(1, quality.dof - self.discounted))
+        scatter = self.problem.unit * math.sqrt(variance * self.problem.data.stats.mean_weight)
+        return replace(quality, noise=noise, residual_stderr=scatter, dof=dof, aic=math.nan)
+
+    def _reweighted(self, minimizer: Minimizer, point: Array) -> Solution:
+        problem = self.problem
+        for _ in range(_MOST_ITERATIONS if problem.norm(point) < math.inf else 0):
+            before, weights = problem.evaluate(point)[0], self._weights(point)[0]
+            data = replace(problem.data, weights=problem.data.relative_weights * weights)
+            weighted = Problem(problem.traced, data, problem.parameters)
+            point, finished = minimizer.minimum(weighted, point, 100 * len(point), False)
+            moved = np.linalg.norm(problem.evaluate(point)[0] - before)
+            if moved <= 1e-7 * self._scale(point) + problem.rounding:
+                return assess(problem, point, finished)
+        return assess(problem, point, finished=False)
+
+    def _scale(self, point: Array) -> float:
+        """The standard deviation of a typical residual."""
+        sizes = abs(self.problem.evaluate(point)[0])
+        # Each parameter can make one residual zero, so that many of the smallest say nothing.
+        overall = np.median(np.sort(sizes)[min(len(point), len(sizes) - 1) :])
+        # Nor do quiet rows far from a peak, so the rows that settle the parameters count too.
+        settling = np.quantile(sizes, 0.5, weights=self.leverage, method="inverted_cdf")
+        least = self.problem.rounding / self.problem.rows**0.5
+        return max(float(max(overall, settling)) / _MEDIAN_OF_NORMAL_SIZES, least, 1e-100)
+
+    def _weights(self, point: Array) -> tuple[Array, Array]:
+        threshold, weigh = LOSSES[self.loss]
+        return weigh(self.problem.evaluate(point)[0] / (threshold * self._scale(point)))
 
 
-def _reweighted(minimizer: Minimizer, problem: Problem, point: Array, loss: str) -> Solution:
-    given = 1 if problem.data.weights is None else problem.data.weights
-    for _ in range(_MOST_ITERATIONS):
-        data = replace(problem.data, weights=given * _weights(problem, point, loss)[0])
-        before = problem.evaluate(point)[0]
-        weighted = Problem(problem.traced, data, problem.parameters)
-        end = minimizer.descend(weighted, point, 100 * len(point))
-        if end is None:
-            break
-        point = end.point
-        moved = np.linalg.norm(problem.evaluate(point)[0] - before)
-        if moved <= 1e-7 * _scale(problem, point) + problem.rounding:
-            return end
-    return assess(problem, point, finished=False)
-
-
-def _scale(problem: Problem, point: Array) -> float:
-    typical = float(np.median(abs(problem.evaluate(point)[0]))) / _MEDIAN_OF_NORMAL_SIZES
-    return max(typical, problem.rounding / problem.rows**0.5, 1e-100)
-
-
-def _weights(problem: Problem, point: Array, loss: str) -> tuple[Array, Array]:
-    threshold, weigh = LOSSES[loss]
-    return weigh(problem.evaluate(point)[0] / (threshold * _scale(problem, point)))
+def _leverage(problem: Problem, end: Solution) -> Array:
+    whitened = end.svd.inverse.T @ problem.evaluate(end.point)[1:]
+    return np.clip(np.nan_to_num(np.square(whitened).sum(axis=0)), 1e-9, 0.99)

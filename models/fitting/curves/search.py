@@ -1,66 +1,92 @@
-"""Finding the best minimum: from the user's start, and from elsewhere if that leads nowhere."""
+"""Finding the best minimum: from the user's start, and from elsewhere if that leaves any doubt."""
 
 import numpy as np
 
+from ..checks import Array
+from . import twins
 from .descent import Minimizer, Solution, assess
 from .problem import Problem
 from .starts import promising_starts
 
-
-def search(minimizer: Minimizer, problem: Problem) -> Solution:
-    start, sample, share, end = problem.start, problem.sample, minimizer.budget // 4, None
-
-    def on_all_rows(rough: Solution | None) -> Solution | None:
-        return (
-            rough and minimizer.descend(problem, rough.point, 100)
-            if sample is not problem
-            else rough
-        )
-
-    if sample is not problem:
-        rough = minimizer.descend(sample, start, share)
-        end = on_all_rows(rough) if rough and rough.convincing else None
-    if not (end and end.convincing):
-        end = _better(problem, end, minimizer.descend(problem, start, share))
-    if not (end and end.convincing) and not problem.bounded:
-        careful = minimizer.descend(sample, start, share, careful=True)
-        end = _better(problem, end, on_all_rows(careful))
-    if not (end and end.convincing) or problem.parameters.guessed:
-        other = on_all_rows(_from_elsewhere(minimizer, sample))
-        if not (end and other and _is_meant(problem, end, other)):
-            end = _better(problem, end, other)
-    if end and not end.finished:
-        end = minimizer.descend(problem, end.point, minimizer.budget) or end
-    return end or assess(problem, start, finished=False)
+Choice = tuple[Solution, Array | None]
+"""The fit to take, and other values of the parameters that fit as well, if any were found."""
 
 
-def _from_elsewhere(minimizer: Minimizer, problem: Problem) -> Solution | None:
-    best = None
-    for start in promising_starts(problem) if minimizer.evaluations < minimizer.budget else ():
-        best = _better(problem, best, minimizer.descend(problem, start, 50 * (len(start) + 1)))
-    if best is None:
-        return None
-    # A width that is squared fits as well with either sign. Keep the one that the user meant.
-    point, signs = best.point, np.where(problem.start < 0, -1, 1)
-    opposite = point * signs < 0
-    for flipped in [opposite, *np.diag(opposite)[opposite]]:
-        other = np.where(flipped, signs * abs(point), point).clip(problem.low, problem.high)
-        if problem.norm(other) <= best.norm * (1 + 1e-12) + problem.rounding:
-            point = other
-    return assess(problem, point, best.finished)
+def search(minimizer: Minimizer, problem: Problem) -> Choice:
+    if problem.given.all():
+        ends = [best := _from_its_start(minimizer, problem)]
+        if not len(best.point) or (best.convincing and twins.start_has_chosen(problem, best.point)):
+            return best, None
+        others = [] if best.convincing else _from_anywhere(minimizer, problem)
+        ends += [] if not others or _is_meant(problem, best, _best(problem, others)) else others
+    else:
+        # The search that no start would get comes first, so that a start can only improve on it.
+        ends = _from_anywhere(minimizer, problem.starting_at(problem.parameters.default))
+        ends += _from_draws(minimizer, problem, problem.given, 12) if problem.given.any() else []
+    if not (best := _best(problem, ends)).finished:
+        best = _best(problem, [minimizer.descend(problem, best.point, minimizer.left), best])
+    if not best.converged:
+        return best, None
+    best, alias = _slowest(minimizer, problem, best)
+    point, twin = twins.plainest(problem, best, [end.point for end in ends])
+    return assess(problem, point, True), twin if alias is None else alias
 
 
-def _better(problem: Problem, old: Solution | None, new: Solution | None) -> Solution | None:
-    """The old end, unless the new one is clearly lower, or as low and more convincing."""
-    if old is None or new is None:
-        return old or new
-    margin = 1e-6 * old.norm + problem.rounding
-    tied = new.norm <= old.norm + margin and new.converged > old.converged
-    return new if tied or new.norm < old.norm - margin else old
+def _from_its_start(minimizer: Minimizer, problem: Problem) -> Solution:
+    start, most = problem.start, minimizer.left // 4
+    if problem.large and (rough := minimizer.descend(problem.sample, start, most)).convincing:
+        start = rough.point
+    if (end := minimizer.descend(problem, start, most)).convincing or problem.bounded:
+        return end
+    return _best(problem, [end, minimizer.descend(problem, start, most, careful=True)])
+
+
+def _from_anywhere(minimizer: Minimizer, problem: Problem) -> list[Solution]:
+    """Draws of all the parameters, and then of some while the others keep their best values."""
+    ends = _from_draws(minimizer, problem, 0, 12)
+    levels = np.array([name.partition("[")[2] for name in problem.names])
+    each_group = [levels != level for level in dict.fromkeys(filter(None, levels))]
+    for seed, held in enumerate([*each_group, *[0.6] * min(len(levels) // 2 - 1, 6)], 1):
+        around = problem.starting_at(problem.whole(_best(problem, ends).point))
+        ends += _from_draws(minimizer, around, held, 4, seed)
+    return ends
+
+
+def _from_draws(
+    minimizer: Minimizer, problem: Problem, held: Array | float, count: int, seed: int = 0
+) -> list[Solution]:
+    sample, most = problem.sample, 50 * (len(problem.start) + 1)
+    starts = promising_starts(sample, held, count, seed) if minimizer.left else []
+    ends = [minimizer.descend(sample, start, most) for start in [problem.start, *starts]]
+    return [minimizer.descend(problem, _best(sample, ends).point, 100)] if problem.large else ends
+
+
+def _best(problem: Problem, ends: list[Solution]) -> Solution:
+    """The first of the lowest ends, unless a later one is as low and has converged."""
+    lowest = min(end.norm for end in ends) * (1 + 1e-6) + problem.rounding
+    return max((end for end in ends if end.norm <= lowest), key=lambda end: end.converged)
 
 
 def _is_meant(problem: Problem, end: Solution, other: Solution) -> bool:
     """Whether to keep the minimum by the user's start, which may be the lesser of two peaks."""
     explained = problem.flat**2 - end.norm**2, problem.flat**2 - other.norm**2
-    comparable = 2 * other.norm**2 > end.norm**2 and 3 * explained[0] > explained[1]
-    return end.converged and comparable and not problem.parameters.guessed
+    return end.converged and 2 * other.norm**2 > end.norm**2 and 3 * explained[0] > explained[1]
+
+
+def _slowest(minimizer: Minimizer, problem: Problem, fit: Solution) -> Choice:
+    """Of a fast wave and a slow one that meet at the rows, the one to take, and the other.
+
+    Only the slow one also fits the straight lines that join the rows, so those lead to it.
+    """
+    swing, joined = twins.swing(problem, fit.point)
+    if swing < 0.01:
+        return fit, None
+    rough = _best(joined, _from_draws(minimizer, joined, 0, 6))
+    slow = minimizer.descend(problem, rough.point, 200)
+    least = twins.swing(problem, slow.point)[0]
+    # Where x is only nearly even, as months are, one of the many aliases wins by luck.
+    allowed = fit.norm * (1 + 12 / max(problem.rows - len(fit.point), 1)) ** 0.5 + problem.rounding
+    if not (slow.converged and slow.norm <= allowed and least < swing / 2):
+        return fit, None
+    asked = twins.swing(problem, np.where(problem.telling, problem.start, slow.point))[0]
+    return (fit, slow.point) if 2 * asked > swing + least else (slow, fit.point)

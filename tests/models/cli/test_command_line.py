@@ -243,3 +243,81 @@ def test_a_name_may_leave_off_its_unit(run):
 def test_predictions_of_an_expression_say_so(run):
     run("fit", datasets.FIRE_THEFT_CSV, "--target", "log(theft)", "--save", "model.json")
     assert "of log(theft)" in run("predict", "model.json", datasets.FIRE_THEFT_CSV)[2]
+
+
+def test_a_warning_is_printed_once(run):
+    _, out, err = run("fit", *FIRES, "--formula", "a*b*fire + c")
+    assert (out + err).count("do not determine") == 1 and "l2" not in out
+
+
+def test_the_output_says_which_names_are_columns(run):
+    Path("a.csv").write_text("time,T,b,pi,y\n0,20,1,3,8\n1,25,5,3,4\n2,23,2,4,2\n3,29,4,1,1\n")
+    status, _, err = run("fit", "a.csv", "--target", "y", "--formula", "a*exp(-k*t)")
+    assert status == 1 and "names no column" in err and "'time'" in err
+    out = run("fit", "a.csv", "--target", "y", "--formula", "a*time + b")[1]
+    assert "Columns: 'time', 'b'. Parameters: 'a'." in out
+    result = json.loads(run("fit", "a.csv", "--target", "y", "--formula", "a*time+b", "--json")[1])
+    assert (result["columns"], list(result["coefficients"])) == (["time", "b"], ["a"])
+    for options in ("--formula a*time*pi", "--features time*pi", "--weights 1/pi"):
+        status, _, err = run("fit", "a.csv", "--target", "y", *options.split())
+        assert status == 1 and "pi could be a column" in err
+
+
+def test_a_line_through_zero_that_fits_badly_has_still_converged(run):
+    Path("a.csv").write_text("x,y\n1,5\n2,5.4\n3,6.1\n4,6.4\n")
+    for options in ("--formula a*x", "--no-intercept"):
+        status, out, _ = run("fit", "a.csv", "--target", "y", "--json", *options.split())
+        result = json.loads(out)
+        assert status == 0 and result["converged"] and "intercept" not in result
+        assert list(result["coefficients"].values()) == pytest.approx([59.7 / 30])
+
+
+def test_weights_are_remembered_and_sigma_is_asked_for(run):
+    sm = pytest.importorskip("statsmodels.api")
+    x = np.geomspace(1, 1000, 8)
+    y = 2 * x * np.random.default_rng(0).normal(1, 0.03, 8)
+    np.savetxt("a.dat", np.column_stack([x, y]), header="x y")
+    theirs = sm.WLS(y, sm.add_constant(x), x**-2).fit().get_prediction().conf_int(obs=True)
+    assert run("fit", "a.dat", "--target", "y", "--weights", "1/x^2", "--save", "m.json")[0] == 0
+    command = ["predict", "m.json", "a.dat", "--interval", "prediction", "--json"]
+    result = json.loads(run(*command)[1])
+    np.testing.assert_allclose([result["lower"], result["upper"]], theirs.T)
+
+    np.savetxt("b.dat", np.column_stack([x, y, 0.06 * x]), header="x y sd")
+    run("fit", "b.dat", "--target", "y", "--sigma", "sd", "--save", "m.json")
+    status, _, err = run(*command)
+    assert status == 1 and "X lacks a column" in err and "sigma" in err
+    own = json.loads(run(*command[:2], "b.dat", *command[3:])[1])
+    assert json.loads(run(*command, "--sigma", "0.06*x")[1])["upper"] == pytest.approx(own["upper"])
+    assert own["upper"][-1] - own["predictions"][-1] > 1.96 * 60
+
+
+def test_a_column_that_only_gives_weights_is_no_feature(run):
+    Path("a.csv").write_text("x,sd,y\n1,1,3\n2,2,5\n3,1,7\n4,3,9\n")
+    _, out, err = run("fit", "a.csv", "--target", "y", "--weights", "1/sd^2", "--json")
+    assert json.loads(out)["coefficients"] == pytest.approx({"x": 2}) and "'sd' gives" in err
+
+
+def test_groups_with_numbers_for_levels_from_a_workbook_to_a_csv(run):
+    book = pytest.importorskip("openpyxl").Workbook()
+    rows = [[x, dose, 1 + slope * x] for dose, slope in [(0.125, 2), (4, 3)] for x in (1, 2, 3)]
+    for row in [["x", "Dose", "y"], *rows]:
+        book.active.append(row)
+    book.save("a.xlsx")
+    options = "--target y --formula c+b[dose]*x --start b=2 --json --save m.json"
+    expected = {"c": 1, "b[0.125]": 2, "b[4]": 3}
+    assert json.loads(run("fit", "a.xlsx", *options.split())[1])["coefficients"] == pytest.approx(
+        expected
+    )
+    Path("b.csv").write_text("x;dose\n10;0,125\n10;4,0\n")
+    result = json.loads(run("predict", "m.json", "b.csv", "--json")[1])
+    assert result["predictions"] == pytest.approx([21, 31])
+
+
+def test_rows_dates_and_a_log_axis(run, monkeypatch):
+    Path("a.csv").write_text("day,y\n01-Jan-24,0\n11-Jan-24,5\n21-Jan-24,10\nTotal,15\n")
+    asked = {}
+    monkeypatch.setattr("minigraph.models.plots.report", lambda *_, **given: asked.update(given))
+    options = "--target y --rows :4 --date-format %d-%b-%y --json --plot p.png --no-log-x"
+    result = json.loads(run("fit", "a.csv", *options.split())[1])
+    assert result["coefficients"] == pytest.approx({"day": 0.5}) and asked == {"log_x": False}

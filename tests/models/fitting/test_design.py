@@ -31,6 +31,9 @@ TABLE = pd.DataFrame(
         (LinearRegression(fit_intercept=False), "y", "y ~ 0 + kind + size + plot"),
         (PolynomialRegression(2), "y", "y ~ kind + size + I(size**2) + plot"),
         (LinearRegression(features=["kind", "1/size"]), "log(y)", "np.log(y) ~ kind + I(1/size)"),
+        (LinearRegression(features=["size", "kind", "size*kind"]), "y", "y ~ size * kind"),
+        (LinearRegression(features=["kind", "plot", "plot*kind"]), "y", "y ~ plot * kind"),
+        (LinearRegression(features=["1/size", "kind/size"]), "y", "y ~ I(1/size) + I(1/size):kind"),
     ],
 )
 def test_agrees_with_statsmodels_formulas(model, target, formula):
@@ -127,7 +130,13 @@ def test_dates_are_days_in_any_unit(spelt):
     "features, X, message",
     [
         (None, TABLE[["size"]].sort_values("size"), "indexes differ"),
-        (["kind * size"], TABLE, "'kind'.* where a number is needed"),
+        (["kind + size"], TABLE, "a category can only multiply"),
+        (["size / kind"], TABLE, "a category can only multiply"),
+        (["kind * size * kind"], TABLE, "a category can only multiply"),
+        (["log(kind * size)"], TABLE, "a category can only multiply"),
+        (["2 * pi * size"], TABLE.assign(pi=TABLE["size"] ** 2), "pi could be a column"),
+        (["intercept"], TABLE.assign(intercept=TABLE["size"]), "named 'intercept'"),
+        (["kind", "kind[oak]"], TABLE.assign(**{"kind[oak]": TABLE["size"]}), "Two terms"),
         (["kind", "log(size - 5)"], TABLE, r"no finite value in row \d+.*size is"),
         (["sise"], TABLE, "no column 'sise'"),
         (["size", "size"], TABLE, "twice"),
@@ -161,3 +170,53 @@ def test_rows_given_one_by_one():
     for X in (row, [row], pd.Series(row), pd.Series(row, name="plot 7")):
         assert model.predict(X) == pytest.approx([20])
     assert LinearRegression().fit([1, 2], [3, 5]).predict(4) == pytest.approx([9])
+
+
+def test_a_category_times_a_number_has_a_term_for_each_later_level():
+    model = LinearRegression(features=["size", "`kind` * log(size)"]).fit(TABLE, "y")
+    assert model.terms_ == ["size", "`kind`[elm] * log(size)", "`kind`[oak] * log(size)"]
+    found = model.predict({"size": [2, 2, 2], "kind": ["ash", "elm", "oak"]})
+    assert_allclose(found[1:] - found[0], model.coef_[1:] * np.log(2))
+
+
+def test_a_column_named_pi_is_read_in_backticks_and_one_named_intercept_without_an_intercept():
+    table = {"pi": [1, 2, 4], "intercept": [1, 0, 0], "y": [11, 4, 8]}
+    model = LinearRegression(features=["2*`pi`", "intercept"], fit_intercept=False).fit(table, "y")
+    assert_allclose(model.coef_, [1, 9])
+    for target, weights in [("y*pi", None), ("y", "1/pi")]:
+        with pytest.raises(ValueError, match="pi could be a column"):
+            LinearRegression().fit(table, target, weights)
+
+
+def test_a_level_may_be_called_nan():
+    table = {"province": ["Nan", "Loei", "NAN.", "Nan", "Loei", "nan"], "y": [5, 1, 9, 5, 1, 9]}
+    model = LinearRegression(missing="drop").fit({k: v[:2] + v[3:] for k, v in table.items()}, "y")
+    assert model.terms_ == ["province[Nan]"] and model.summary().rows == 4
+
+
+@pytest.mark.parametrize("library", ["pandas", "series", "polars", "pyarrow"])
+def test_the_first_level_of_an_ordered_categorical_is_the_reference(library):
+    values, order = ["high", "low", "medium"] * 2, ["none", "low", "medium", "high"]
+    grades = pd.Categorical(values, order, ordered=True)
+    if library == "polars":
+        polars = pytest.importorskip("polars")
+        table = polars.DataFrame({"grade": polars.Series(values, dtype=polars.Enum(order))})
+    elif library == "pyarrow":
+        table = pytest.importorskip("pyarrow").table(pd.DataFrame({"grade": grades}))
+    else:
+        table = {"grade": grades if library == "pandas" else pd.Series(grades)}
+    model = LinearRegression().fit(table, [7, 1, 3] * 2)
+    assert model.terms_ == ["grade[medium]", "grade[high]"] and model.coef_ == pytest.approx([2, 6])
+
+
+def test_a_numeric_level_is_matched_by_its_value():
+    model = LinearRegression().fit({"dose": pd.Categorical(["0.125", "2"] * 2)}, [1, 5, 1, 5])
+    assert_allclose(model.predict({"dose": ["0,1250", "2.0", 0.125]}), [1, 5, 1])
+    versions = LinearRegression().fit({"v": pd.Categorical(["1.1", "1.10"] * 2)}, [1, 5, 1, 5])
+    assert_allclose(versions.predict({"v": ["1.10", "1.1"]}), [5, 1])
+
+
+@pytest.mark.parametrize("spelt", [str, lambda x: (datetime.datetime.min + x).time(), lambda x: x])
+def test_times_are_durations_in_days(spelt):
+    times = [spelt(datetime.timedelta(hours=hours)) for hours in (0, 6, 12, 18)]
+    assert LinearRegression().fit({"t": times}, [0, 1, 2, 3]).coef_ == pytest.approx([4])

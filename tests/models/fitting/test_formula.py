@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from minigraph.models.fitting.formula import FUNCTIONS, FormulaError, parse
+from minigraph.models.fitting.formula import FUNCTIONS, FormulaError, evaluate, parse
 
 COLUMNS = {"a": np.array([0.3, 0.8]), "b.c": np.array([2.0, 3.0]), "two words": np.ones(2)}
 
@@ -25,14 +25,14 @@ COLUMNS = {"a": np.array([0.3, 0.8]), "b.c": np.array([2.0, 3.0]), "two words": 
     ids=lambda value: str(value)[:20],
 )
 def test_the_usual_rules(text, expected):
-    assert_allclose(parse(text).evaluate(COLUMNS), expected)
+    assert_allclose(evaluate(text, COLUMNS), expected)
 
 
 @pytest.mark.parametrize("name", sorted(set(FUNCTIONS) - {"min", "max"}))
 def test_each_function(name):
     others = {"ln": math.log, "abs": abs, "sigmoid": lambda x: 1 / (1 + math.exp(-x))}
     right = others.get(name) or getattr(math, name)
-    assert_allclose(parse(f"{name}(a)").evaluate(COLUMNS), [right(0.3), right(0.8)], rtol=1e-14)
+    assert_allclose(evaluate(f"{name}(a)", COLUMNS), [right(0.3), right(0.8)], rtol=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_each_function(name):
         ("log(a, 2)", r"'\)' before ','"),
         ("y ~ a", "right of the ~"),
         ("__import__('os').system('true')", "not a function"),
-        ("a[0]", "backticks"),
+        ("a{0}", "backticks"),
         ("1e999 * a", "too large"),
         ("max(a)", r"',' before '\)'"),
         ("a)", "an operator such as . before"),
@@ -88,6 +88,6 @@ def test_random_text_means_what_it_does_in_python_or_is_refused():
         if formula.names:
             with np.errstate(all="ignore"):
                 right = eval(text, {"a": COLUMNS["a"], "sin": np.sin})
-            assert_allclose(formula.evaluate(COLUMNS), right, rtol=1e-12, err_msg=text)
+            assert_allclose(evaluate(text, COLUMNS), right, rtol=1e-12, err_msg=text)
             compared += 1
     assert compared > 150

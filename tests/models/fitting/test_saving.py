@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from minigraph.models import CurveFit, LinearRegression, PolynomialRegression, datasets, load
+from minigraph.models.fitting.model_files import to_json
 from minigraph.support.errors import CheckpointError, InvalidArgumentError
 
 # All but by_hand.json were written by commit e8699bf, and results.json has what it made of them.
@@ -44,8 +45,42 @@ def test_models_of_an_earlier_release_open_whole(name, tmp_path):
 
 
 def test_version_1_has_no_intervals_and_says_why():
-    with pytest.raises(ValueError, match=r"format 1.*Fit it again"):
+    with pytest.raises(ValueError, match=r"format 1.*fit it again"):
         load(VERSION_1).predict_interval({"size": [10]})
+
+
+# These were written by commit 2a49609, and results.json has what it made of them.
+FORMAT_2 = Path(__file__).with_name("saved_in_format_2")
+RESULTS_2 = json.loads((FORMAT_2 / "results.json").read_text())
+
+
+@pytest.mark.parametrize("name", RESULTS_2)
+def test_models_of_format_2_open_whole(name, tmp_path):
+    pytest.importorskip("scipy")
+    then, stored = RESULTS_2[name], json.loads((FORMAT_2 / f"{name}.json").read_text())
+    rows = {key: x[[0, 142, 488]] for key, x in (TABLE | {"twice": 2 * X["RM"]}).items()}
+    load(FORMAT_2 / f"{name}.json").save(tmp_path / "again")
+    for model in map(load, [FORMAT_2 / f"{name}.json", tmp_path / "again"]):
+        summary = model.summary()
+        assert (summary.names, summary.estimates.tolist()) == (then["names"], then["estimates"])
+        assert model.get_params() == stored["settings"]
+        assert json.loads(to_json(vars(model.quality_))) == stored["quality"]
+        assert_allclose(model.predict(rows), then["predictions"], 1e-13)
+        assert_allclose(np.nan_to_num(summary.intervals), then["intervals"], 1e-12)
+        assert ("no profile" in str(summary)) == ("f" in stored["settings"])
+        # The file does not say which combinations of dependent columns are determined.
+        known = np.nan if name == "dependent" else 1
+        found = model.predict_interval(rows, kind="confidence")
+        assert_allclose(found, known * np.array(then["confidence"]), 1e-12)
+        if name == "weighted":
+            with pytest.raises(ValueError, match="give the new rows' own sigma or weights"):
+                model.predict_interval(rows)
+            average = model.predict_interval(rows, sample_weight=np.mean(1 / X["LSTAT"]))
+            assert_allclose(average, then["prediction"], 1e-12)
+        else:
+            assert_allclose(
+                model.predict_interval(rows), known * np.array(then["prediction"]), 1e-12
+            )
 
 
 DAYS = np.datetime64("2020-01-01") + np.arange(489)
@@ -55,6 +90,8 @@ MODELS = {
     "polynomial": PolynomialRegression(np.int64(4), fit_intercept=False),
     "expressions": PolynomialRegression(features=["log(RM)", "side"], missing="drop"),
     "formula": CurveFit("a * RM^n / LSTAT + c", {"a": 1e5}, fixed={"c": 1}, bounds={"n": [0, 9]}),
+    "products": LinearRegression(features=["RM", "RM*side"]),
+    "groups": CurveFit("a[side] * RM^n", {"a": 1e4, "n": 2}),
 }
 
 
@@ -110,7 +147,7 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"version": 3}, "Upgrade"),
+        ({"version": 4}, "Upgrade"),
         ({"format": "other"}, "not a saved minigraph model"),
         ({"basis": {"centre": [0], "scale": [1], "degree": 10**12, "intercept": True}}, "degree"),
         ({"basis": {"centre": [0], "scale": [0], "degree": 2, "intercept": True}}, "scale"),

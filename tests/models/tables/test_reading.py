@@ -249,7 +249,13 @@ DATA = "a,1,13.1\nb,2,14.9\nc,4,17\n"
 @pytest.mark.parametrize(
     "rows, message",
     [
-        (DATA + "Summe,7,45\n", "row 5 is the sum"),
+        (DATA + "Yhteensä,7,45\n", "row 5 is the sum"),
+        *(
+            (DATA + f"{label},7,15.6\n", "row 5 says.*--rows")
+            for label in ["Total US", "Total (4 states)", "All states", "Insgesamt", "Totaal"]
+        ),
+        ("Total US,7,15.6\n" + DATA, "row 2 says"),
+        (DATA + "North total,7,15.6\nd,2,1\ne,9,3\n", "row 5 says"),
         (DATA + ",7,45\n", "row 5 is the sum"),
         ("a,1,13.1\nalle,7,45\nb,2,14.9\nc,4,17\n", "row 3 is the sum"),
         (DATA + "I,7,45\nd,2,1\ne,3,5\nII,5,6\n", "row 5 is the sum"),
@@ -288,3 +294,142 @@ def test_long_columns_of_dates_and_names_miss_no_odd_cell(tmp_path):
         path.write_text("\n".join([*lines[:1500], odd, *lines[1500:]]))
         with pytest.raises(ValueError, match="row 1501"):
             read_table(path)
+
+
+def notes(tmp_path, text, names, **options):
+    (tmp_path / "a.csv").write_text(text, "utf-8")
+    return " ".join(read_table(tmp_path / "a.csv", names, **options).notes)
+
+
+def test_a_total_shows_in_a_column_that_is_not_used_and_under_any_label(tmp_path):
+    with pytest.raises(ValueError, match="row 5 says 'All states'"):
+        read(tmp_path, "k,x,y\n" + DATA + "All states,7,15.6\n", ["y"])
+    assert "Row 5 is the sum" in notes(tmp_path, "k,x,y\n" + DATA + "World,7,15.6\n", ["x", "y"])
+    assert not notes(tmp_path, "k,x,y\n" + DATA + "World,7,15.6\n", ["x", "y"], rows=":4")
+
+
+@pytest.mark.parametrize("at", [0, 1, 3])
+def test_a_row_that_begins_with_a_number_sign_is_never_lost_in_silence(tmp_path, at):
+    def table(row, rows=("Petrol,2,7", "Kerosene,3,5", "Gas,4,2")):
+        return "\n".join(["fuel,x,y", *rows[:at], row, *rows[at:]])
+
+    assert read(tmp_path, table("#1 Diesel,1,9"), ["y"])["y"][at] == 9
+    assert read(tmp_path, table('"#Diesel",1,9'), ["y"])["y"][at] == 9
+    for row in ("#Diesel,1,9", "# of cars,1,9"):
+        with pytest.raises(ValueError, match=f"row {at + 2} could be a comment or data"):
+            read(tmp_path, table(row), ["y"])
+    among_numbers = table("#1,1,9", ("2,2,7", "3,3,5", "4,4,2"))
+    assert f"Skipped row {at + 2} as comments" in notes(tmp_path, among_numbers, ["y"])
+
+
+def column(tmp_path, cells, **options):
+    return read(tmp_path, "t;y\n" + "".join(f"{x};1\n" for x in cells), ["t"], **options)["t"]
+
+
+@pytest.mark.parametrize("odd", ["today", "now", "2024", "5 Mar", "2024-03", "Mar 2024", "10:00"])
+@pytest.mark.parametrize("full", ["2024-01-{}", "{} Jan 2024", "{}/01/2024"])
+def test_a_part_of_a_date_among_whole_ones_is_refused(tmp_path, full, odd):
+    with pytest.raises(ValueError, match=r"row 4, column 't'.*not a date or a time in full"):
+        column(tmp_path, [full.format(13), full.format(14), odd, full.format(15)])
+
+
+@pytest.mark.parametrize(
+    "cells, date_format, first",
+    [
+        ([f"{year}-{year - 1999:02}" for year in range(2005, 2011)], "%Y-%m", "2005-06-01"),
+        (["01-Jan-24", "02-Feb-24"], "%d-%b-%y", "2024-01-01"),
+        (["Jan-24", "Feb-24"], "%b-%y", "2024-01-01"),
+        (["01/02/24", "03/02/24"], "%d/%m/%y", "2024-02-01"),
+        (["01/02/2024 10:00", "03/02/2024 11:00"], "%m/%d/%Y %H:%M", "2024-01-02T10:00"),
+        (["10:30", "11:45"], "%M:%S", 630),
+        (["9:24:04 AM", "1:00:00 PM"], "%I:%M:%S %p", 33_844),
+    ],
+)
+def test_a_date_with_two_meanings_needs_a_format(tmp_path, cells, date_format, first):
+    with pytest.raises(ValueError, match=r"row 2, column 't'.*--date-format or --categories"):
+        column(tmp_path, cells)
+    expected = np.datetime64(first) if isinstance(first, str) else np.timedelta64(first, "s")
+    assert column(tmp_path, cells, date_format=date_format)[0] == expected
+    assert column(tmp_path, cells, categories=["t"]) == cells
+
+
+@pytest.mark.parametrize(
+    "cells, expected, options",
+    [
+        (["30/01/2024 10:00", "01/02/2024"], ["2024-01-30T10:00", "2024-02-01"], {}),
+        (
+            ["5/21/2017 9:24:04 AM", "6/1/2017 12:30 PM"],
+            ["2017-05-21T09:24:04", "2017-06-01T12:30"],
+            {},
+        ),
+        (["30.01.2024 23:59:58.5"], ["2024-01-30T23:59:58.5"], {}),
+        (["3 Sept 2024 1:05 PM", "May 2, 2024"], ["2024-09-03T13:05", "2024-05-02"], {}),
+        (["2005-06", "2005-07"], ["2005-06", "2005-07"], {}),
+        (["Jan 2024", "February 2024"], ["2024-01", "2024-02"], {}),
+        (
+            ["20240131", "", "20240201"],
+            ["2024-01-31", "NaT", "2024-02-01"],
+            {"date_format": "%Y%m%d"},
+        ),
+    ],
+)
+def test_dates_with_times_and_months(tmp_path, cells, expected, options):
+    np.testing.assert_array_equal(column(tmp_path, cells, **options), np.array(expected, "M8[us]"))
+
+
+def test_words_and_ratios_that_only_begin_like_dates_are_levels(tmp_path):
+    for cells in (
+        ["Marker 1", "Decoy 2"],
+        ["May", "June"],
+        ["1:100", "1:200"],
+        ["2005/06", "2006/07"],
+    ):
+        assert column(tmp_path, cells) == cells
+
+
+def test_times_are_durations_in_text_and_in_a_workbook(tmp_path):
+    minutes = [np.timedelta64(x, "m") for x in (10, 26 * 60)]
+    assert column(tmp_path, ["00:10:00", "26:00:00"]) == minutes
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [["t"], [datetime.time(0, 10)], [datetime.timedelta(hours=26)]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    table = read_table(tmp_path / "a.xlsx")
+    assert list(table.columns["t"]) == minutes and "in days" in table.notes[0]
+
+
+@pytest.mark.parametrize("closer", [">>>>>End Processed Data<<<<<", "END", "[end] of it"])
+def test_a_closing_line_below_a_table_with_no_header(tmp_path, closer):
+    text = f"Spectrum\nUser: lab\nBegin\n178,23\t401,5\n178,61\t-17,25\n{closer}\n"
+    (tmp_path / "a").write_text(text)
+    table = read_table(tmp_path / "a", names=["nm", "y"])
+    assert table.columns["y"].tolist() == [401.5, -17.25] and "row 6 below" in table.notes[1]
+
+
+@pytest.mark.parametrize("length", [3, 300])
+def test_a_second_table_and_a_range_of_rows(tmp_path, length):
+    first = "".join(f"\t{x}\t{x}.5\n" for x in range(length))
+    second = "".join(f"\t{x}\t{x * x}\t7\n" for x in range(6))
+    text = f"RUN\tTABLE\n\tPt\tV\n{first}NEXT\tTABLE\t1\t2\t3\n\tPt\tZ\tW\n\t#\tohm\ts\n{second}"
+    end = length + 2
+    assert read(tmp_path, text, ["Z"])["Z"] == [0, 1, 4, 9, 16, 25]
+    assert read(tmp_path, text, ["Pt"], rows=f"{end + 2}:")["Pt"] == [0, 1, 2, 3, 4, 5]
+    assert read(tmp_path, text, ["Z"], rows=(end + 5, end + 7))["Z"] == [1, 4, 9]
+    assert read(tmp_path, text, ["V"], rows=(4, 5))["V"] == [1.5, 2.5]
+    with pytest.raises(ValueError, match=f"--rows :{end}"):
+        read(tmp_path, text, ["V"])
+    assert len(read(tmp_path, text, ["V"], rows=(None, end))["V"]) == length
+
+
+@pytest.mark.parametrize("rows", ["5", "a:b", "3:2", "9:", ":1", "-2:"])
+def test_a_range_with_no_rows_is_refused(tmp_path, rows):
+    with pytest.raises(ValueError, match="rows"):
+        read(tmp_path, "x,y\n1,2\n3,4\n", ["y"], rows=rows)
+
+
+def test_a_range_of_a_workbook(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [["x", "y"], [1, 2], [3, 4], [5, 6], ["Total", 12]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx", rows="3:4").columns["y"].tolist() == [4, 6]
