@@ -1,4 +1,4 @@
-"""Runs the benchmarks in turn, beside whichever peers are installed. It takes about half an hour.
+"""Runs the benchmarks in turn, beside whichever peers are installed. It takes about 40 minutes.
 
 python benchmarks/all.py
 """
@@ -7,6 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-for name in ("steps", "scripts", "overheads", "fits", "dask_fit"):
+for name in ("steps", "scripts", "overheads", "fits", "coverage_of_intervals", "dask_fit"):
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

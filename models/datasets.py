@@ -1,14 +1,13 @@
 """Two small classic data sets. `data/CREDITS.txt` has their sources and licences."""
 
 import os
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 FIRE_THEFT_CSV = os.path.join(os.path.dirname(__file__), "data", "fire_theft.csv")
 BOSTON_CSV = os.path.join(os.path.dirname(__file__), "data", "boston.csv")
-
-Column = np.ndarray[Any, np.dtype[np.float64]]
+Column = NDArray[np.float64]
 
 
 def load_fire_theft() -> tuple[Column, Column]:

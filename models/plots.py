@@ -20,9 +20,8 @@ from minigraph.support.extras import require
 from minigraph.support.files import atomic_write
 
 from .fitting import inputs
-from .fitting.cells import DATE, EPOCH, TEXT
 from .fitting.checks import Array, PerRow, TableLike, one_of, whole_number
-from .fitting.columns import Source, check_alignment
+from .fitting.columns import DATE, EPOCH, TEXT, Source, check_alignment
 from .fitting.design import Matrix
 from .fitting.estimator import Estimator
 from .fitting.inputs import Targets
@@ -206,13 +205,13 @@ class _FitView:
             axes.axline((self.y[0], self.y[0]), slope=1, color="gray", linewidth=1)
         for place, group in enumerate(self.groups if self.is_curve else ()):
             grid = self._grid(axes, self.x[self.group_of == place], group)
-            levels = [self.model.design_.categories[name][int(x)] for name, x in group.items()]
+            levels = [f"{x}[{self.model.design_.categories[x][int(group[x])]}]" for x in group]
             colour = f"C{place if group else at + 1}"
             text = ", ".join(filter(None, [label, *levels]))
             style = colour + ("-", "--", ":")[at % 3 if group else 0]
             axes.plot(_shown(grid, self.kind), self._curve(grid, group), style, lw=2, label=text)
-            with suppress(InvalidArgumentError, MissingExtraError):
-                if bands:
+            if bands:
+                with suppress(InvalidArgumentError, MissingExtraError):
                     self._bands(axes, grid, group, colour)
         if axes.get_legend_handles_labels()[0]:
             for entry in axes.legend(fontsize="small").get_texts():

@@ -21,7 +21,7 @@ from ..fitting.curves.robust import LOSSES
 from ..fitting.estimator import Estimator
 from ..fitting.inputs import Targets, complete_rows
 from ..fitting.model_files import to_json
-from ..fitting.regression import LinearRegression, PolynomialRegression
+from ..fitting.regression import LinearRegression, PolynomialRegression, Regression
 from ..fitting.selection import cross_validate_degrees, take_rows, train_test_split
 from ..fitting.settings import SOLVERS
 from . import table_options
@@ -85,11 +85,11 @@ def run(options: argparse.Namespace) -> int:
         if getattr(options, name) is not None:
             needs = "does not go with" if options.formula else "needs"
             raise InvalidArgumentError(f"--{name.replace('_', '-')} {needs} --formula.")
-    model: Estimator = LinearRegression(features=options.features)
+    model: CurveFit | Regression = LinearRegression(features=options.features)
     if options.formula:
         start, fixed, bounds = (x and dict(x) for x in (options.start, options.fix, options.bounds))
-        model = CurveFit(options.formula, start, fixed=fixed, bounds=bounds)
-        model.set_params(loss=options.loss or "squared")
+        loss = options.loss or "squared"
+        model = CurveFit(options.formula, start, fixed=fixed, bounds=bounds, loss=loss)
 
     targets = Targets(target := options.target, options.weights, options.sigma)
     table = _read(options, model, targets)

@@ -41,10 +41,6 @@ class Basis:
         # Dividing by a power of two rounds nothing.
         return cls(stats.centre, np.ldexp(1.0, np.frexp(reach)[1] - 1), degrees, intercept)
 
-    @classmethod
-    def raw(cls, degrees: Array, intercept: bool) -> Self:
-        return cls(np.zeros(len(degrees)), np.ones(len(degrees)), degrees, intercept)
-
     @cached_property
     def degree(self) -> int:
         return int(max(self.degrees.tolist()))

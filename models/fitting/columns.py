@@ -4,9 +4,12 @@ Some messages repeat a phrase of scikit-learn's, because its estimator checks lo
 """
 
 import copy
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any, Self
+import datetime
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -14,10 +17,97 @@ from minigraph.support.dask_values import on_dask
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 from . import formula
-from .cells import DATE, NUMBER, TEXT, Cells, Column, days, is_of_kind, level_name, typed
-from .checks import Array, TableLike, listed
+from .checks import Array, TableLike
 
 MAX_COLUMNS = 100_000
+NUMBER, DATE, TEXT = "number", "date", "text"
+EPOCH = np.datetime64("1970-01-01")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[-+][\d:]+)?)?")
+DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(-?)(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_MOST_VOTES = 1_000
+Cell = TypeVar("Cell")
+
+
+class Column(NamedTuple):
+    kind: str
+    values: Array
+    """Numbers, days since 1970, or places in `levels`. A missing value is NaN."""
+    levels: Sequence[str] = ()
+    order: Sequence[str] = ()
+    """The levels in the user's own order, if they have one."""
+
+    def take(self, rows: slice | Array) -> "Column":
+        return Column(self.kind, self.values[rows], self.levels, self.order)
+
+
+class Cells(Generic[Cell]):
+    """A column as its `distinct` cells and each row's place among them, so each is read once."""
+
+    def __init__(self, distinct: list[Cell], codes: Array, present: Sequence[bool]) -> None:
+        self.distinct, self.codes, self.present = distinct, codes, np.array(present)
+        self.counts = np.bincount(codes, minlength=len(distinct)) * self.present
+
+    def mostly(self, fits: Callable[[Cell], object]) -> bool:
+        """Whether half of the rows fit, or most of the distinct cells.
+
+        The second is for a marker of missing values, such as ND, that fills most of the rows.
+        """
+        voters = np.flatnonzero(self.present)
+        voters = voters[:: 1 + len(voters) // _MOST_VOTES]
+        votes = np.array([bool(fits(self.distinct[at])) for at in voters], bool)
+        counts = self.counts[voters]
+        return bool(2 * votes.sum() > len(votes) or 2 * counts[votes].sum() >= counts.sum())
+
+    def first_row(self, at: int | np.integer) -> int:
+        return int(np.argmax(self.codes == at))
+
+    def as_levels(self, name_of: Callable[[Cell], str]) -> Column:
+        """A category, in which a cell with an empty name is missing."""
+        names = [" ".join(name_of(cell).split()) for cell in self.distinct]
+        levels = {name: at for at, name in enumerate(dict.fromkeys(filter(None, names)))}
+        return Column(TEXT, np.array([levels.get(x, np.nan) for x in names])[self.codes], [*levels])
+
+
+def days(times: Array) -> Array:
+    # Months and years have no fixed length, so NumPy divides them only once they are days.
+    if np.datetime_data(times.dtype)[0] in "YM":
+        times = times.astype(f"{times.dtype.kind}8[D]")
+    durations: Array = times - EPOCH if times.dtype.kind == "M" else times
+    return durations / np.timedelta64(1, "D")
+
+
+def typed(cell: object) -> tuple[str | None, float]:
+    """A Python object's kind, or None if it is missing, and its value as a number."""
+    blank = isinstance(cell, str) and not cell.strip()
+    if blank or cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return None, math.nan
+    if isinstance(cell, str) and _ISO_DATE.fullmatch(cell):
+        with suppress(ValueError):
+            cell = datetime.datetime.fromisoformat(cell)
+    if isinstance(cell, str | datetime.time) and (parts := DURATION.fullmatch(str(cell))):
+        seconds = 3600 * int(parts[3]) + 60 * int(parts[4]) + float(parts[5])
+        return NUMBER, int(parts[1] or 0) + (-seconds if parts[2] else seconds) / 86_400
+    if isinstance(cell, datetime.datetime) and cell.tzinfo:
+        cell = cell.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(cell, datetime.date | np.datetime64):
+        return DATE, float(days(np.array(cell, "M8")))
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return NUMBER, float(days(np.array(cell, "m8")))
+    try:
+        # Python reads 1_2 as twelve.
+        number = float(cell.replace("_", " ") if isinstance(cell, str) else cell)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return TEXT, math.nan
+    return None if math.isnan(number) else NUMBER, number
+
+
+def level_name(cell: object) -> str:
+    if isinstance(cell, str):  # Python would read the name Nan as a number too.
+        return "" if cell.strip() in ("nan", "NaN", "-nan") else cell
+    if typed(cell)[0] is None:
+        return ""
+    # One missing value makes floats of a column of whole numbers.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 class FileColumns(dict[str, Any]):
@@ -107,7 +197,8 @@ class Source:
         array, rows = _array(values, what), self._length
         if array.shape not in ((rows,), (rows, 1)):
             raise ShapeError(f"X has {rows} rows, but {what} has shape {array.shape}.")
-        array, as_text = array.reshape(rows), as_text or _is_categorical(values)
+        array, order = array.reshape(rows), _declared_order(values)
+        as_text = as_text or order is not None
         if not as_text and array.dtype.kind in "fiub":
             return Column(NUMBER, array)
         if not as_text and array.dtype.kind in "mM":
@@ -117,7 +208,7 @@ class Source:
         kinds, numbers = zip(*map(typed, distinct))
         cells = Cells(distinct, codes, [kind is not None for kind in kinds])
         for kind in () if as_text else (NUMBER, DATE):
-            if cells.mostly(partial(is_of_kind, kind)):
+            if cells.mostly(lambda cell: typed(cell)[0] == kind):  # noqa: B023
                 if not (odd := [at for at, x in enumerate(kinds) if x not in (kind, None)]):
                     return Column(kind, np.array(numbers)[codes])
                 place = self.place(cells.first_row(odd[0]), slice(None))
@@ -125,7 +216,7 @@ class Source:
                     f"{what} has {distinct[odd[0]]!r:.40} {place}, among {kind}s. Each argument "
                     "must be a string in a column of text, and a number in a column of numbers."
                 )
-        return cells.as_levels(level_name)._replace(order=[*map(level_name, _order(values))])
+        return cells.as_levels(level_name)._replace(order=[*map(level_name, order or ())])
 
     def numbers(self, column: Column, what: str, kind: str = NUMBER) -> Array:
         """The column's values, which may not be text."""
@@ -172,9 +263,8 @@ def check_alignment(*tables: object) -> None:
     for other in indexes[1:]:
         if len(other) == len(indexes[0]) and not other.equals(indexes[0]):
             raise InvalidArgumentError(
-                f"The pandas indexes differ: one begins {listed(indexes[0][:3].tolist())} and "
-                f"another {listed(other[:3].tolist())}. Align them, as with y.loc[X.index], or "
-                "pass y.to_numpy() to pair the rows by position."
+                f"The pandas indexes differ, beginning {[*indexes[0][:3]]} and {[*other[:3]]}. "
+                "Align them with y.loc[X.index], or pass y.to_numpy() to pair rows by position."
             )
 
 
@@ -238,19 +328,15 @@ def _array(values: object, what: str) -> Array:
     return np.array(values, object) if mixed else array
 
 
-def _is_categorical(values: object) -> bool:
-    if isinstance(values, np.ndarray):
-        return False
-    described = getattr(values, "dtype", getattr(values, "type", ""))
-    return str(described).lower().startswith(("categor", "enum", "dictionary"))
-
-
-def _order(values: Any) -> list[object]:
-    """The levels of an ordered categorical of Arrow, pandas or polars, whose Enum is one."""
-    if getattr(getattr(values, "type", None), "ordered", False):
+def _declared_order(values: Any) -> list[object] | None:
+    """None unless these are a categorical. Its levels if it is ordered, as polars' Enum is."""
+    dtype: Any = getattr(values, "dtype", getattr(values, "type", ""))
+    kind = "" if isinstance(dtype, np.dtype) else str(dtype).lower()
+    if kind.startswith("dictionary") and dtype.ordered:
         return [x for part in getattr(values, "chunks", [values]) for x in part.dictionary.tolist()]
-    dtype: Any = getattr(values, "dtype", None)
-    return [*dtype.categories] if getattr(dtype, "ordered", str(dtype).startswith("Enum")) else []
+    if kind.startswith(("categor", "enum", "dictionary")):
+        return [*dtype.categories] if getattr(dtype, "ordered", kind.startswith("enum")) else []
+    return None
 
 
 def _factorized(cells: list[object]) -> tuple[list[object], Array]:

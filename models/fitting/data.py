@@ -86,14 +86,13 @@ class Data:
 
     def mean(self, values: Array) -> Array:
         """Over the rows, by their weights."""
-        if self.weights is None:
-            return np.asarray(np.add.reduce(values) / len(values))
-        return np.asarray(self.weights @ values / self.weights.sum())
+        total: Array = np.add.reduce(values) if self.weights is None else self.weights @ values
+        return total / (len(values) if self.weights is None else float(self.weights.sum()))
 
     @cached_property
     def stats(self) -> Statistics:
         rows, weights = len(self.y), self.weights
-        sample = self.take(slice(0, None, rows // _SAMPLE_ROWS or 1))
+        sample = self.take(slice(0, None, step)) if (step := rows // _SAMPLE_ROWS) else self
         # Measured from its first value, a constant has a spread of exactly zero.
         first, shifted = self.X[:1][0].astype(np.float64), self.y - self.y[0]
         offset = self.mean(shifted)

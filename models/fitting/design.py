@@ -18,15 +18,14 @@ import numpy as np
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 from . import formula
-from .cells import DATE, NUMBER, TEXT, Column
 from .checks import Array, FitWarning, listed
-from .columns import Source
+from .columns import DATE, NUMBER, TEXT, Column, Source
 
 MAX_LEVELS = 1_000
 Evaluate: TypeAlias = Callable[[str, dict[str, Array]], Array]
 _NUMERAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
-_ROW_NAMES = re.compile(r"|Unnamed: \d+|(?i:row\W?names?)")
-_ID = re.compile(r"(?i:(.*[\W_])?id|index|row|obs|observation|case|nr?o?\.?|#)|.*[a-z](Id|ID)")
+_ID_WORDS = r"(.*[\W_])?id|index|row(\W?names?)?|obs|observation|case|nr?o?\.?|#|unnamed: \d+|"
+_ID = re.compile(rf"(?i:{_ID_WORDS})|.*[a-z](Id|ID)")
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,9 @@ class Design:
     @cached_property
     def parts(self) -> list[tuple[str, int, int]]:
         """For each column of the matrix: its label, its feature, and the code of its levels."""
-        parts, firsts = [], {name: levels[0] for name, levels in self.categories.items()}
+        if not (firsts := {name: levels[0] for name, levels in self.categories.items()}):
+            return [(feature, at, 0) for at, feature in enumerate(self.features)]
+        parts = []
         for at, feature in enumerate(self.features):
             names = self.factors(feature)
             for code, levels in enumerate(product(*(self.columns[name] for name in names))):
@@ -99,8 +100,7 @@ class Design:
             if len(source.names) != len(self.columns):
                 raise ShapeError(
                     f"X has {len(source.names)} features, but {model} is expecting "
-                    f"{len(self.columns)} features as input. Reshape your data to (rows, "
-                    f"{len(self.columns)}): one row is [[a, b, ...]]."
+                    f"{len(self.columns)} features as input. Reshape your data: [[a, b]] is a row."
                 )
             source.rename(list(self.columns))
         if absent := [name for name in self.columns if name not in source]:
@@ -225,13 +225,10 @@ def _why_no_feature(name: str, column: Column, whole: bool) -> str | None:
     present = column.values[~np.isnan(column.values)]
     if whole and 2 * len(present) < len(column.values):
         return "it is missing in most rows"
-    if column.kind == NUMBER and not (_ROW_NAMES.fullmatch(name) or _ID.fullmatch(name)):
-        return None
-    distinct = len(np.unique(present))
     if column.kind == NUMBER:
-        return "it numbers the rows" if distinct == len(present) and not any(present % 1) else None
-    if distinct < 2:
+        counts = _ID.fullmatch(name) and len(np.unique(present)) == len(present)
+        return "it numbers the rows" if counts and not any(present % 1) else None
+    if (distinct := len(np.unique(present))) < 2:
         return "it has the same text in every row"
-    if distinct == len(present) or distinct > max(20, len(present) / 2):
-        return "its text differs in most rows, as names do"
-    return None
+    is_names = distinct == len(present) or distinct > max(20, len(present) / 2)
+    return "its text differs in most rows, as names do" if is_names else None

@@ -16,9 +16,8 @@ from minigraph.support import dask_values
 from minigraph.support.errors import InvalidArgumentError
 
 from . import formula, inputs
-from .cells import DATE
 from .checks import Array, Errors, FitWarning, PerRow, TableLike, one_of, sklearn_type
-from .columns import Source
+from .columns import DATE, Source
 from .data import Data, Dataset, tiles
 from .design import Design, Matrix
 from .inputs import Prepared, Targets
@@ -53,10 +52,6 @@ class Estimator(Conventions, ABC):
     @abstractmethod
     def _jacobians(self, X: Matrix) -> Iterable[Array]:
         """The predictions' derivatives by the parameters, for each tile of rows."""
-
-    @abstractmethod
-    def draw(self, gradients: bool = True) -> Any:
-        """The graph of the fitted model's loss, as `minigraph.draw` gives it."""
 
     def _as_reported(self, parameters: Array) -> Array:
         return parameters

@@ -6,6 +6,7 @@ that would show, QR gets R from A itself, and an SVD finds the columns that cann
 """
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ def gram(rows: Array) -> Array:
     # for them takes longer than the work, and several times longer on a busy machine.
     step = 2**18 // rows.shape[1] ** 2 if rows.shape[1] <= 64 else len(rows)
     blocks = (rows[start : start + step] for start in range(0, len(rows), step))
-    return np.asarray(sum(block.T @ block for block in blocks))
+    return reduce(np.add, (block.T @ block for block in blocks))
 
 
 def cholesky(gram: Array) -> tuple[Array, Array, float] | None:

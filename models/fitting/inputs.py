@@ -55,21 +55,21 @@ def choose_features(
     source: Source, targets: Targets, features: Sequence[str] | None
 ) -> tuple[list[str], list[str]]:
     """The features, and notes on the columns that the default leaves out."""
+    refuse_pi(targets.specs, source.names)
     if features is not None:
         chosen = [features] if isinstance(features, str) else list(features)
         columns_in(chosen, source.names)
-        refuse_pi(chosen + targets.specs, source.names)
-        if not chosen or len(set(named := chosen + targets.specs[:1])) < len(named):
+        refuse_pi(chosen, source.names)
+        if not chosen or len(set(named := chosen + Targets(targets.y).specs)) < len(named):
             raise InvalidArgumentError("Name at least one feature, and no feature or target twice.")
         return chosen, []
-    refuse_pi(targets.specs, source.names)
     whole, used = isinstance(targets.y, str), columns_in(targets.specs, source.names)
     taken = targets.specs + columns_in(Targets(targets.y).specs, source.names)
     names = [name for name in source.names if name not in taken]
     # Weights of 1/sd^2 rule sd out as a feature, but those of 1/x^2 leave a lone x.
     others = [name for name in names if name not in used] or names
     chosen, notes = default_features(source, others, whole)
-    notes += [f"Column {x!r} gives weights, and is no feature." for x in {*names} - {*others}]
+    notes += [f"Column {x!r} gives weights, not a term." for x in sorted({*names} - {*others})]
     for note in () if whole else notes:
         warnings.warn(note, FitWarning, stacklevel=4)
     return chosen, notes
@@ -83,10 +83,8 @@ def prepare(
     if targets.y is None:
         raise InvalidArgumentError("A fit requires y to be passed, but the target y is None.")
     check_alignment(source.given, *targets)
-    notes: list[str] = []
-    if missing == "drop":
-        used = design.features if isinstance(design, Design) else design
-        source, notes = complete_rows(source, used, targets)
+    used = design.features if isinstance(design, Design) else design
+    source, notes = complete_rows(source, used, targets) if missing == "drop" else (source, [])
     y = per_row(source, targets.y, "y")
     weights = row_weights(source, targets.sample_weight, targets.sigma)
     if weights is not None and not (counted := weights > 0).all():

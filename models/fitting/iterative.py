@@ -73,7 +73,10 @@ class Training:
         goal = tolerance * np.std(y) + 64 * EPSILON * size
         path = [np.zeros((1, best.basis.size))]
         distances, losses = [self._distances(path[0])], [self._losses(path[0])]
-        rate, left = settings.learning_rate or self._safe_rate(size), self._most_epochs()
+        affordable = 2e9 / (self.terms.size + 500 * self.batches)
+        most = int(np.clip(affordable, 1000, min(100_000, MAX_HISTORY // best.basis.size)))
+        left = most if settings.epochs is None else settings.epochs
+        rate = settings.learning_rate or self._safe_rate(size)
         steps, longest = _FIRST_STAGE, max(1, _STEPS_A_CALL // self.batches)
 
         while left and (settings.tol is None or distances[-1][-1] > goal):
@@ -89,7 +92,9 @@ class Training:
                 path.append(points)
                 distances.append(self._distances(points))
                 left -= len(points)
-            if self._blew_up(distances[-1][-1], distances[0][0] + goal):
+            # Stable descent on all the rows never goes uphill. Noisy steps may, but not far.
+            steady = self.batch == self.rows and settings.solver != "adam"
+            if not distances[-1][-1] <= (distances[0][0] + goal) * (1 if steady else 1e4):
                 raise self._diverged(rate)
 
             if len(points) < wanted:  # No move of this length helps.
@@ -117,12 +122,6 @@ class Training:
                 "solver, or more epochs or another learning_rate."
             )
 
-    def _most_epochs(self) -> int:
-        if self.settings.epochs is not None:
-            return self.settings.epochs
-        work = self.terms.size + 500 * self.batches
-        return int(np.clip(2e9 / work, 1000, min(100_000, MAX_HISTORY // self.terms.shape[1])))
-
     def _distances(self, points: Array) -> Array:
         """The root of each point's excess loss: the RMS distance from the best predictions."""
         offsets = (points - self.best.parameters) @ self.best.triangle.T
@@ -137,11 +136,6 @@ class Training:
         # A batch can be more curved than the whole, by as much as its most extreme row.
         squares = np.einsum("i,ij,ij->i", self.data.relative_weights, self.terms, self.terms)
         return float(1 / (self.curvature + 2 * squares.max() / self.batch))
-
-    def _blew_up(self, distance: float, first: float) -> bool:
-        # Stable descent on all the rows never goes uphill. Noisy steps may, but not far.
-        steady = self.batch == self.rows and self.settings.solver != "adam"
-        return not distance <= first * (1 if steady else 1e4)
 
     def _diverged(self, rate: float) -> mg.DivergenceError:
         return mg.DivergenceError(

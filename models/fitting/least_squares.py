@@ -42,6 +42,8 @@ class LeastSquares:
         self.triangle, self.inverse, projected, self._condition = self._cholesky() or self._qr()
         """R for the terms alone, and its (pseudo-)inverse, with a column for each unit of rank."""
         self.determined = self.inverse.shape[1] == basis.size
+        self.degree_is_too_high = basis.is_one_curve and not self.determined
+        """Whether rounding has made one feature's powers look dependent, which they never are."""
         self.sensitivity = np.hypot.reduce(basis.to_user_units(self.inverse), axis=1)
         """The standard errors of the intercept and coefficients, for noise of size 1."""
 
@@ -53,11 +55,6 @@ class LeastSquares:
             self.parameters = self.parameters - step
             if abs(step).max() <= 1e-14 * abs(self.parameters).max():
                 break
-
-    @property
-    def degree_is_too_high(self) -> bool:
-        """Whether rounding has made one feature's powers look dependent, which they never are."""
-        return self.basis.is_one_curve and not self.determined
 
     def estimates(self) -> Array:
         """The intercept and coefficients in the user's units, with as many digits as there are."""
@@ -76,8 +73,7 @@ class LeastSquares:
         if easy or accurate or not np.isfinite(estimates).all():
             return estimates
 
-        pair: double_double.Pair = (self.parameters, np.zeros(basis.size))
-        last = math.inf
+        pair, last = (self.parameters, np.zeros_like(self.parameters)), math.inf
         for _ in range(_MOST_PASSES):
             work = partial(double_double.gradient, basis=basis, parameters=pair)
             gradient = np.add(*self.dataset.reduce(work, double_double.add)) / stats.mean_weight

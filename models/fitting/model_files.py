@@ -16,9 +16,8 @@ from minigraph.support.errors import CheckpointError, InvalidArgumentError
 from minigraph.support.files import atomic_write
 
 from .basis import MAX_DEGREE, MAX_TERMS, Basis
-from .cells import DATE, NUMBER
 from .checks import Array, real_number, whole_number
-from .columns import default_names
+from .columns import DATE, NUMBER, default_names
 from .curves.curve_fit import CurveFit
 from .design import Design
 from .estimator import Estimator
@@ -93,10 +92,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 def _from_version_1(fields: Fields) -> Fields:
     """Version 1 had numeric columns at one degree, and kept no covariance, ranges or AIC."""
     basis, quality, names = fields["basis"], fields["quality"], fields["features"]
-    count = len(basis["centre"])
-    if names is not None and len(names) != count:
+    if len(features := names or default_names(len(basis["centre"]))) != len(basis["centre"]):
         raise ValueError("each feature needs a name")
-    features = names or default_names(count)
     design = Design(dict.fromkeys(features, NUMBER), features, names is not None)
     mse, r2, rows, dof = (_number(quality[name]) for name in ("mse", "r2", "rows", "dof"))
     noise = math.sqrt(mse * rows / dof) if dof else math.nan
@@ -104,7 +101,7 @@ def _from_version_1(fields: Fields) -> Fields:
     added = {"adjusted_r2": adjusted, "noise": noise, "residual_stderr": noise, "notes": []}
     return fields | {
         "design": vars(design),
-        "basis": basis | {"degrees": [basis["degree"]] * count},
+        "basis": basis | {"degrees": [basis["degree"]] * len(features)},
         "quality": quality | added | {"aic": None, "chi2": None},
         **dict.fromkeys(["estimates", "covariance_root", "ranges"]),
     }
@@ -134,9 +131,8 @@ def _model(fields: Fields) -> Estimator:
     quality |= {name: whole_number(name, stored[name], 0) for name in ("rows", "dof")}
     quality |= {name: _texts(stored[name]) for name in ("warnings", "notes")}
     real_number("mse", quality["mse"], may_be_zero=True)
-    model.quality_ = Quality(
-        **quality, chi2=None if stored["chi2"] is None else float(stored["chi2"])
-    )
+    chi2 = None if stored["chi2"] is None else float(stored["chi2"])
+    model.quality_ = Quality(**quality, chi2=chi2)
     return model
 
 

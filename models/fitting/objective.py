@@ -26,11 +26,10 @@ class Objective:
             self.x = mg.placeholder(mg.float64, [None, basis and len(basis.centre)], name="x")
             self.y = mg.placeholder(mg.float64, [None], name="y")
             self.weights = mg.placeholder(mg.float64, [None], name="weights") if weighted else None
-            self.parameters = (
-                mg.placeholder(mg.float64, [None], name="parameters")
-                if start is None
-                else mg.Variable(start, name="parameters")
-            )
+            if start is None:
+                self.parameters = mg.placeholder(mg.float64, [None], name="parameters")
+            else:
+                self.parameters = mg.Variable(start, name="parameters")
             terms = _terms(self.x, basis) if basis else self.x
             errors = mg.square(mg.matmul(terms, self.parameters, name="prediction") - self.y)
             self.loss = mg.reduce_mean(self.weights * errors if weighted else errors, name="mse")

@@ -7,8 +7,6 @@ matrices come back, joined in a fixed order, so a result does not depend on whic
 import numbers
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import chain
-from operator import attrgetter
 from typing import TypeAlias, cast
 
 import dask
@@ -20,9 +18,8 @@ from dask.delayed import Delayed
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 from . import inputs
-from .cells import TEXT
 from .checks import Array, PerRow
-from .columns import Source
+from .columns import TEXT, Source
 from .data import Data, Part, Statistics
 from .design import Design
 from .formula import columns_in
@@ -37,10 +34,10 @@ class Chunks:
     def __init__(self, X: Lazy, targets: Targets, design: Design, missing: str) -> None:
         self._on_chunk, self._chunks = partial(_on_chunk, design, missing), _aligned(X, targets)
         sizes = [dask.delayed(len)(chunk[0]) for chunk in self._chunks]
-        parts, sizes = dask.compute(self._parts(attrgetter("stats")), sizes, optimize_graph=False)
+        parts, sizes = dask.compute(self._parts(lambda x: x.stats), sizes, optimize_graph=False)
         if not any(parts):
             raise InvalidArgumentError("Every row lacks a value or has no weight.")
-        self.stats: Statistics = reduce(Statistics.merge, chain.from_iterable(parts))
+        self.stats: Statistics = reduce(Statistics.merge, (x for part in parts for x in part))
         self.dropped = sum(sizes) - self.stats.rows
 
     def _parts(self, work: Callable[[Data], object]) -> list[Delayed]:

@@ -64,8 +64,7 @@ class Regression(Settings, Estimator):
             terms = np.array(names[1:])[best.undetermined]
             warnings.append(
                 f"The data do not determine the coefficients of {listed(terms.tolist())}: each is "
-                "constant or a combination of other terms. Of the equally good fits, this one has "
-                "the smallest coefficients."
+                "constant or a combination of other terms. This fit has the smallest of them."
             )
         if self.solver == "exact":
             parameters, estimates, mse = best.parameters, best.estimates(), best.mse
@@ -100,10 +99,7 @@ class Regression(Settings, Estimator):
         curved = sum(design.features[at] not in categories for _, at, _ in design.parts)
         terms = len(design.parts) + curved * (degree - 1)
         if terms > MAX_TERMS:
-            raise InvalidArgumentError(
-                f"{len(design.features):,} features at degree {degree} make {terms:,} terms, more "
-                f"than the limit of {MAX_TERMS:,}. X should have a row for each sample."
-            )
+            raise InvalidArgumentError(f"X makes {terms:,} terms, over the limit of {MAX_TERMS:,}.")
         self._check_settings(terms)
         degrees = np.ones(len(design.parts), int)
         if degree > 1:
@@ -118,7 +114,7 @@ class Regression(Settings, Estimator):
             degrees = np.maximum(degrees, 1)
         if self.standardize or self.solver == "exact":
             return Basis.around(dataset.stats, degrees, bool(intercept))
-        return Basis.raw(degrees, bool(intercept))
+        return Basis(np.zeros(len(degrees)), np.ones(len(degrees)), degrees, bool(intercept))
 
     def _adopt(self, basis: Basis, parameters: Array, estimates: Estimates) -> None:
         """The estimates begin with an intercept, which is zero if the model has none."""
@@ -158,6 +154,7 @@ class Regression(Settings, Estimator):
             return mg.check_gradients(loss, wrt, feeds, session=session, expected=by_hand)
 
     def draw(self, gradients: bool = True) -> Any:
+        """The graph of the fitted model's loss, as `minigraph.draw` gives it."""
         self._check_fitted()
         penalty = self.basis_.to_user_units(np.eye(self.basis_.size))[1:] if self.l2 else None
         objective = Objective(self.basis_, self.parameters_, False, penalty)

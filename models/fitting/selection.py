@@ -33,8 +33,7 @@ def train_test_split(*tables: Any, test_size: float = 0.2, seed: int | None = 0)
     columns = [x for t in tables for x in (t.values() if isinstance(t, Mapping) else [t])]
     for column in columns:
         refuse_lazy(column)
-    lengths = {len(column) for column in columns}
-    if len(lengths) != 1:
+    if len(lengths := {len(column) for column in columns}) != 1:
         raise ShapeError(f"The tables must have one number of rows, not {sorted(lengths)}.")
     check_alignment(*tables)
     rows = lengths.pop()
@@ -43,10 +42,7 @@ def train_test_split(*tables: Any, test_size: float = 0.2, seed: int | None = 0)
     whole = isinstance(test_size, numbers.Integral)
     held = math.ceil(test_size if whole else round(min(test_size, 1) * rows, 6))
     if not 0 < held < rows:
-        raise InvalidArgumentError(
-            f"A test size of {test_size} leaves none of the {rows} rows on one side. Give a share "
-            "between 0 and 1, such as 0.2."
-        )
+        raise InvalidArgumentError(f"test_size is between 0 and 1, and must split {rows} rows.")
     order = _shuffled(rows, seed)
     return [take_rows(table, part) for table in tables for part in (order[held:], order[:held])]
 
@@ -122,12 +118,10 @@ def cross_validate_degrees(
         allowed = highest_degrees(data, _HIGHEST_TRIED, model.fit_intercept)
         room = min(rows - 2, MAX_TERMS)
         degrees = [1, *(x for x in range(2, allowed.max() + 1) if allowed.clip(1, x).sum() <= room)]
-    if not isinstance(degrees, Iterable):
-        raise InvalidArgumentError(f"degrees lists those to try, such as range(1, {degrees} + 1).")
-    bases = [model.set_params(degree=degree)._basis(data, design) for degree in degrees]
+    asked = degrees if isinstance(degrees, Iterable) else ()
+    if not (bases := [model.set_params(degree=degree)._basis(data, design) for degree in asked]):
+        raise InvalidArgumentError(f"degrees lists some, such as range(1, 6), not {degrees!r}.")
     bases.sort(key=lambda basis: basis.degree)
-    if not bases:
-        raise InvalidArgumentError("degrees is empty. Give some, such as range(1, 6).")
     if folds is not None:
         parts = np.array_split(_shuffled(rows, seed), whole_number("folds", folds, 2, rows))
 

@@ -24,11 +24,9 @@ class Conventions:
         return self
 
     def __repr__(self) -> str:
-        changed = [
-            f"{name}={getattr(self, name)!r}"
-            for name, parameter in inspect.signature(type(self)).parameters.items()
-            if repr(getattr(self, name)) != repr(parameter.default)
-        ]
+        defaults = inspect.signature(type(self)).parameters
+        texts = {name: repr(value) for name, value in self.get_params().items()}
+        changed = [f"{name}={x}" for name, x in texts.items() if x != repr(defaults[name].default)]
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
@@ -92,7 +90,4 @@ class Settings:
             whole_number("seed", self.seed, 0)
         for name in ("learning_rate", "epochs", "batch_size"):
             if self.solver == "exact" and getattr(self, name) is not None:
-                raise InvalidArgumentError(
-                    f'The default solver takes no steps, so it has no {name}. Add solver="gd", '
-                    '"sgd", "adam" or "coordinate".'
-                )
+                raise InvalidArgumentError(f'The default solver has no {name}. Try solver="gd".')

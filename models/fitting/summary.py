@@ -93,9 +93,8 @@ class Quality:
     def check_chi2(self) -> None:
         # Wilson and Hilferty: the cube root of chi^2 / dof is nearly normal, with this variance.
         variance, chi2 = 2 / 9 / (dof := self.dof or math.nan), self.chi2
-        if chi2 is None or math.isnan(self.aic):  # A robust fit expects wild rows, and has no AIC.
-            return
-        if ((chi2 / dof) ** (1 / 3) - 1 + variance) ** 2 > 11 * variance:
+        absurd = chi2 is not None and ((chi2 / dof) ** (1 / 3) - 1 + variance) ** 2 > 11 * variance
+        if absurd and not math.isnan(self.aic):  # A robust fit, which has no AIC, expects outliers.
             self.warnings.append(
                 f"chi^2 is {chi2:,.5g} on {dof:,} degrees of freedom, so sigma or the model is "
                 "wrong, and so are the intervals. If sigma is relative, give 1/sigma^2 as weights."
@@ -104,8 +103,7 @@ class Quality:
     def quantile(self, level: float) -> float:
         """How many standard errors an interval spans each way: by Student's t, unless known."""
         special, below = _special(), (1 + checked_level(level)) / 2
-        known = self.chi2 is not None
-        return float(special.ndtri(below) if known else special.stdtrit(self.dof, below))
+        return float(special.stdtrit(self.dof if self.chi2 is None else math.inf, below))
 
 
 def checked_level(level: float) -> float:
@@ -141,10 +139,8 @@ class Summary(Quality):
     @property
     def p_values(self) -> Array:
         """The chance of an estimate this far from zero, if the true value is zero."""
-        with np.errstate(all="ignore"):
-            special, t = _special(), -abs(self.estimates / self.stderrs)
-        tail = special.stdtr(self.dof, t) if self.chi2 is None else special.ndtr(t)
-        return np.where(self.stderrs == 0, np.nan, 2 * tail)
+        t = self.estimates / np.where(self.stderrs == 0, np.nan, self.stderrs)
+        return np.asarray(2 * _special().stdtr(self.dof if self.chi2 is None else np.inf, -abs(t)))
 
     def __repr__(self) -> str:
         columns = {
@@ -178,9 +174,8 @@ def text_table(columns: dict[str, list[str]]) -> str:
     """The columns under their headings, the first aligned left and the others right."""
     rows = [list(columns), *zip(*columns.values())]
     first, *others = (max(map(len, column)) for column in zip(*rows))
-    return "\n".join(
-        "   ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]).rstrip() for row in rows
-    )
+    padded = ([row[0].ljust(first), *map(str.rjust, row[1:], others)] for row in rows)
+    return "\n".join("   ".join(row).rstrip() for row in padded)
 
 
 def _special() -> Any:

@@ -13,8 +13,8 @@ import numpy as np
 
 from minigraph.support.extras import require
 
-from ..fitting.cells import DURATION, Cells
 from ..fitting.checks import Array
+from ..fitting.columns import DURATION, Cells
 from .text import Series, TableError
 from .workbook import NO_RESULT, PADDED
 
@@ -34,9 +34,8 @@ _NUMBER = {
     for mark, digits in _DIGITS.items()
 }
 _NUMERIC = re.compile(r"[^\w#]{0,3}\d[-+\d.,:/'’eETZ\s]*\W{0,2}")
-_MONTH = (
-    r"((jan|feb)(r?uary)?|(mar|apr)(ch|il)?|may|ju[nl][ey]?|aug(ust)?|sept?|oct|nov|dec|\w+ber)"
-)
+_FIRST_HALF = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?"
+_MONTH = f"({_FIRST_HALF}|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?)"
 _TIME, _DAY = r"(,? \d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M)?)?", r"\d\d?"
 _ISO_DATE = rf"\d{{4}}[-/]{_DAY}[-/]{_DAY}([T ]\d.*)?"
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]

@@ -8,6 +8,8 @@ separator, or on the sheet, that makes it so.
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from ..fitting.checks import listed
@@ -52,18 +54,14 @@ def without_unit(name: str) -> str:
 
 
 def first_rows(rows: Iterable[Row]) -> list[Row]:
-    top: list[Row] = []
-    plain = 0
-    try:
-        for row in rows:
+    top, plain = list[Row](), 0
+    # Under a wrong separator the quote marks make no sense. Under the right one, reading the body
+    # meets the same error.
+    with suppress(TableError):
+        for row in islice(rows, _COMMENTS_SEARCHED):
             top.append(row)
-            plain += not row.is_comment
-            if plain > _ROWS_SEARCHED or len(top) > _COMMENTS_SEARCHED:
+            if (plain := plain + (not row.is_comment)) > _ROWS_SEARCHED:
                 break
-    except TableError:
-        # Under a wrong separator the quote marks make no sense. Under the right one, reading the
-        # body meets the same error.
-        pass
     return top
 
 
@@ -125,11 +123,8 @@ def found_header(top: Sequence[Row], at: int, spaced: bool, missing: Sequence[st
         units.append(below.pop(0).number)
     # R writes no name above its row names, and quotes them. Otherwise the name that is lacking
     # could be any column's.
-    row_names = bool(below) and all(
-        x.line.lstrip().startswith('"') and len(x.cells) == len(names) + 1 and x.cells[-1]
-        for x in below
-    )
-    if row_names := row_names and row.line.lstrip().startswith('"'):
+    quoted = bool(below) and all(x.line.lstrip().startswith('"') for x in (row, *below))
+    if row_names := quoted and all(len(x.cells) == len(names) + 1 and x.cells[-1] for x in below):
         names = ["", *names]
     above = [x.number for x in top[:at] if not x.is_comment]
     return Header(names, row.number, above, units, below, row_names)

@@ -104,7 +104,7 @@ class TableFile:
             top, rank, at = self._top(1)
         if self.hints and not (rank.matches and rank.above_numbers):
             later, key = islice(self._rows(self.layout), len(top), 50_000), name_key(self.hints[0])
-            mentions = (x for x in later if key in map(name_key, x.line.split() or x.cells))
+            mentions = (x for x in later if key in map(name_key, x.cells + x.line.split()))
             if row := next(mentions, None):
                 top, rank, at = self._top(row.number)
                 top, at = [Row(x, [""]) for x in range(1, row.number)] + top, at + row.number - 1

@@ -22,7 +22,7 @@ MAX_UNPACKED_BYTES = 2**31
 
 class Workbook:
     def __init__(self, path: str) -> None:
-        self._openpyxl = require("openpyxl", "Reading an .xlsx file")
+        self._load = require("openpyxl", "Reading an .xlsx file").load_workbook
         with open(path, "rb") as file:
             self._content = file.read()
         with _reading(), zipfile.ZipFile(io.BytesIO(self._content)) as archive:
@@ -35,8 +35,7 @@ class Workbook:
         self.titles = list(self._pages)
 
     def _open(self, data_only: bool) -> Any:
-        content = io.BytesIO(self._content)
-        return self._openpyxl.load_workbook(content, read_only=True, data_only=data_only)
+        return self._load(io.BytesIO(self._content), read_only=True, data_only=data_only)
 
     def _xml(self, title: str) -> bytes:
         # When it streams a sheet, openpyxl has no public way to tell which rows are hidden.

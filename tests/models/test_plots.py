@@ -123,7 +123,7 @@ def test_each_group_has_a_curve(model):
     pytest.importorskip("scipy")
     table = {"x": X, "side": ["l", "$r$"] * 10, "y": 1 + X * np.tile([2, 5], 10)}
     (axes,) = plots.fit(model.fit(table, "y"), table, "y").axes
-    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["$r$", "l"]
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["side[$r$]", "side[l]"]
     for points, curve, slope in zip(axes.lines[:2], axes.lines[2:], [5, 2], strict=True):
         for line in (points, curve):
             assert_allclose(line.get_ydata(), 1 + slope * line.get_xdata())

@@ -104,7 +104,8 @@ class CurveFit(Estimator):
                 f"{problem.x[row]} {data.place(row)}. Give a start where it is defined."
             )
         robust = None if self.loss == "squared" else RobustFit(minimizer, problem, end, self.loss)
-        end = robust.solution if robust else end
+        if robust:
+            end, twin = robust.solution, twin if twin is None else robust.descend(twin).point
 
         self.converged_, self.n_iter_ = end.converged, self.max_evaluations - minimizer.left
         mse, rank = (end.norm * problem.unit) ** 2 / problem.rows, len(end.svd.values)
@@ -146,6 +147,7 @@ class CurveFit(Estimator):
             return [curve(self.params_)[1:].T]
 
     def draw(self, gradients: bool = True) -> Any:
+        """The graph of the formula and its squared error, as `minigraph.draw` gives it."""
         self._check_fitted()
         with mg.Graph().as_default():
             x = traced.placeholder_for((count,) if (count := len(self.design_.parts)) > 1 else ())

@@ -56,12 +56,12 @@ class Minimizer:
         if not len(start) or not most or problem.norm(start) == math.inf:
             return start, not len(start)
         # With many rows, each step near the end leaves far less of the error than it does with few.
-        limits = {"ftol": 1e-11 if problem.large else 1e-15, "xtol": 1e-15}
+        limits = {"ftol": 1e-11 if problem.large else 3e-15, "xtol": 1e-15}
         if not (careful or problem.bounded):
             point, _, details, _, status = self._optimize.leastsq(
                 lambda point: problem.compressed(point)[0].copy(),
                 start,
-                Dfun=lambda point: problem.compressed(point)[1:].copy(),
+                Dfun=lambda point: problem.compressed(point)[1:],
                 col_deriv=True,
                 full_output=True,
                 maxfev=most,

@@ -33,11 +33,8 @@ def names_of(f: Callable[..., Any], p0: ParameterValues | None) -> list[str]:
     signature = inspect.signature(f)
     arguments = list(signature.parameters.values())[1:]
     named = [x for x in arguments if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
-    if p0 is None or isinstance(p0, Mapping):
-        if not named:
-            raise InvalidArgumentError(f"f{signature} names no parameters, so p0 has to list them.")
-        return [x.name for x in named]
-    count = np.size(p0)
+    if not (count := len(named) if p0 is None or isinstance(p0, Mapping) else np.size(p0)):
+        raise InvalidArgumentError(f"f{signature} needs parameters: name them, or list them in p0.")
     try:
         if not count == len(named) == len(arguments):
             signature.bind(*range(1 + count))

@@ -23,6 +23,7 @@ class Problem:
         self.x, self.rows, stats = as_fed(data.X), len(data.y), data.stats
         self._curve, self.free = curve_on(traced, self.x), parameters.low < parameters.high
         self.start, self.low, self.high, self.given = (x[self.free] for x in parameters[1:5])
+        self.names = list(compress(parameters.names, self.free))
         self.bounded = any(map(math.isfinite, self.low.tolist() + self.high.tolist()))
         self.large = self.rows > 4 * SAMPLE_ROWS
 
@@ -45,15 +46,11 @@ class Problem:
         """With a start for every parameter, fixed or not, and perhaps other bounds."""
         return Problem(self.traced, self.data, self.parameters._replace(start=start, **others))  # type: ignore[arg-type]
 
-    @property
-    def names(self) -> list[str]:
-        return list(compress(self.parameters.names, self.free))
-
     @cached_property
     def telling(self) -> Array:
         """Which starts say what the user has in mind. One number for them all says nothing."""
-        starts = self.start[self.given].tolist()
-        return self.given & (len(starts) < 2 or len(set(starts)) > 1)
+        count = max(len(self.given), 2)
+        return self.given & (len(set(self.start[self.given])) > 1 or self.given.sum() < count)
 
     def whole(self, point: Array) -> Array:
         """These free parameters, among the fixed ones."""

@@ -29,10 +29,10 @@ class RobustFit:
     """The `solution` under a robust loss, from that of least squares."""
 
     def __init__(self, minimizer: Minimizer, problem: Problem, plain: Solution, loss: str) -> None:
-        self.problem, self.loss = problem, loss
+        self.minimizer, self.problem, self.loss = minimizer, problem, loss
         self.leverage = _leverage(problem, plain).clip(max=0.5)
         # Wild rows may have pulled the least-squares fit into another valley than the user's guess.
-        best, other = (self._reweighted(minimizer, x) for x in (plain.point, problem.start))
+        best, other = self.descend(plain.point), self.descend(problem.start)
         lower = self._scale(other.point) < 0.99 * self._scale(best.point)
         self.solution = end = other if other.converged and (lower or not best.converged) else best
 
@@ -59,8 +59,8 @@ class RobustFit:
         scatter = self.problem.unit * math.sqrt(variance * self.problem.data.stats.mean_weight)
         return replace(quality, noise=noise, residual_stderr=scatter, dof=dof, aic=math.nan)
 
-    def _reweighted(self, minimizer: Minimizer, point: Array) -> Solution:
-        problem = self.problem
+    def descend(self, point: Array) -> Solution:
+        problem, minimizer = self.problem, self.minimizer
         for _ in range(_MOST_ITERATIONS if problem.norm(point) < math.inf else 0):
             before, weights = problem.evaluate(point)[0], self._weights(point)[0]
             data = replace(problem.data, weights=problem.data.relative_weights * weights)
@@ -68,7 +68,8 @@ class RobustFit:
             point, finished = minimizer.minimum(weighted, point, 100 * len(point), False)
             moved = np.linalg.norm(problem.evaluate(point)[0] - before)
             if moved <= 1e-7 * self._scale(point) + problem.rounding:
-                return assess(problem, point, finished)
+                plain = assess(problem, point, True)
+                return assess(weighted, point, finished)._replace(norm=plain.norm, svd=plain.svd)
         return assess(problem, point, finished=False)
 
     def _scale(self, point: Array) -> float:
@@ -88,4 +89,4 @@ class RobustFit:
 
 def _leverage(problem: Problem, end: Solution) -> Array:
     whitened = end.svd.inverse.T @ problem.evaluate(end.point)[1:]
-    return np.clip(np.nan_to_num(np.square(whitened).sum(axis=0)), 1e-9, 0.99)
+    return np.asarray(np.nan_to_num(np.square(whitened).sum(axis=0)).clip(1e-9, 0.99))

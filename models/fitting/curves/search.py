@@ -17,8 +17,12 @@ def search(minimizer: Minimizer, problem: Problem) -> Choice:
         ends = [best := _from_its_start(minimizer, problem)]
         if not len(best.point) or (best.convincing and twins.start_has_chosen(problem, best.point)):
             return best, None
-        others = [] if best.convincing else _from_anywhere(minimizer, problem)
-        ends += [] if not others or _is_meant(problem, best, _best(problem, others)) else others
+        if not best.convincing:
+            others = _from_anywhere(minimizer, problem)
+            # The minimum by the user's start stays if it is the lesser of two comparable peaks.
+            own, least = best.norm**2, _best(problem, others).norm ** 2
+            meant = best.converged and 2 * least > own and 3 * own < 2 * problem.flat**2 + least
+            ends += [] if meant else others
     else:
         # The search that no start would get comes first, so that a start can only improve on it.
         ends = _from_anywhere(minimizer, problem.starting_at(problem.parameters.default))
@@ -48,7 +52,7 @@ def _from_anywhere(minimizer: Minimizer, problem: Problem) -> list[Solution]:
     each_group = [levels != level for level in dict.fromkeys(filter(None, levels))]
     for seed, held in enumerate([*each_group, *[0.6] * min(len(levels) // 2 - 1, 6)], 1):
         around = problem.starting_at(problem.whole(_best(problem, ends).point))
-        ends += _from_draws(minimizer, around, held, 4, seed)
+        ends += _from_draws(minimizer, around, held, 1 if np.ndim(held) else 4, seed)
     return ends
 
 
@@ -65,12 +69,6 @@ def _best(problem: Problem, ends: list[Solution]) -> Solution:
     """The first of the lowest ends, unless a later one is as low and has converged."""
     lowest = min(end.norm for end in ends) * (1 + 1e-6) + problem.rounding
     return max((end for end in ends if end.norm <= lowest), key=lambda end: end.converged)
-
-
-def _is_meant(problem: Problem, end: Solution, other: Solution) -> bool:
-    """Whether to keep the minimum by the user's start, which may be the lesser of two peaks."""
-    explained = problem.flat**2 - end.norm**2, problem.flat**2 - other.norm**2
-    return end.converged and 2 * other.norm**2 > end.norm**2 and 3 * explained[0] > explained[1]
 
 
 def _slowest(minimizer: Minimizer, problem: Problem, fit: Solution) -> Choice:

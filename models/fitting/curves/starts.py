@@ -19,11 +19,8 @@ def promising_starts(problem: Problem, held: Array | float, count: int, seed: in
     """The best of many draws. In each, a parameter keeps its start with the probability `held`."""
     generator = np.random.default_rng(seed)
     points = _drawn(problem, count * _DRAWS_FOR_EACH_KEPT, generator)
-    # The levels of a group start alike, since the draws would never suit many of them at once.
-    bases = [name.partition("[")[0] for name in problem.names]
-    points = points[:, [bases.index(base) for base in bases]]
     points = np.where(generator.random(points.shape) < held, problem.start, points)
-    linear = linear_parameters(problem) & (held < 1)
+    linear = linear_parameters(problem, np.broadcast_to(held, points.shape[1]) < 1)
     points = np.array([solved(problem, point, linear) for point in points])
     norms = np.array([problem.norm(point) for point in points])
     # Starts that fit equally well are most likely on one plateau.
@@ -67,17 +64,20 @@ def _drawn(problem: Problem, count: int, generator: np.random.Generator) -> Arra
     ]
     points = np.choose(generator.integers(len(kinds), size=shape), kinds)
     points *= np.where(generator.random(shape) < 0.15, -1, 1)
+    # The levels of a group start alike, since the draws would never suit many of them at once.
+    bases = [name.partition("[")[0] for name in problem.names]
+    points = points[:, [bases.index(base) for base in bases]]
     inside = np.isfinite(points) & (problem.low <= points) & (points <= problem.high)
     between = problem.low + generator.random(shape) * (problem.high - problem.low)
     return np.where(inside, points, np.where(np.isfinite(between), between, problem.start))
 
 
-def linear_parameters(problem: Problem) -> Array:
+def linear_parameters(problem: Problem, among: Array) -> Array:
     """Those that the formula is linear in all at once: their derivatives do not depend on them."""
     defined = (x for x in _drawn(problem, 40, np.random.default_rng(0)) if problem.norm(x) < np.inf)
-    trials = [(point, problem.evaluate(point)[1:]) for point in islice(defined, 12)]
+    trials = [(point, problem.evaluate(point)[1:]) for point in islice(defined, 4)]
     linear = np.zeros(len(problem.start), bool)
-    for at in range(len(linear) if trials else 0):
+    for at in np.flatnonzero(among) if trials else ():
         linear[at] = True
         changes = ((problem.evaluate(x * (1 + linear))[1:], before) for x, before in trials)
         linear[at] = all((abs(a - b) <= 1e-9 * abs(b))[linear].all() for a, b in changes)

@@ -30,7 +30,7 @@ def plainest(problem: Problem, best: Solution, others: list[Array]) -> tuple[Arr
     """The plainest twin of `best`, and the most different one that the start has not ruled out."""
     start, telling, sample = problem.start, problem.telling, problem.sample
     norm, (swung, _) = sample.norm(best.point), swing(problem, best.point)
-    linear = linear_parameters(sample)
+    linear = linear_parameters(sample, np.ones(len(start), bool))
 
     def is_twin(point: Array) -> bool:
         fits = math.isclose(sample.norm(point), norm, rel_tol=1e-7, abs_tol=1e-10 * sample.flat)

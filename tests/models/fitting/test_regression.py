@@ -291,7 +291,9 @@ def test_autodiff_equals_the_analytic_gradient(degree):
     terms, point = np.vander(x, degree + 1, increasing=True), np.linspace(-1, 2, degree + 1)
     residuals = np.polyval(point[::-1], x) - y
     by_hand = [2 * np.mean(residuals * x**k) for k in range(degree + 1)]
-    objective = Objective(Basis.raw(np.array([degree]), True), point, False, None)
+    objective = Objective(
+        Basis(np.zeros(1), np.ones(1), np.array([degree]), True), point, False, None
+    )
     with objective.session() as session:
         found = session.run(objective.gradient, {objective.x: x[:, None], objective.y: y})
     assert_allclose(found, by_hand, rtol=1e-12)

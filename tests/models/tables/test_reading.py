@@ -380,6 +380,7 @@ def test_dates_with_times_and_months(tmp_path, cells, expected, options):
 def test_words_and_ratios_that_only_begin_like_dates_are_levels(tmp_path):
     for cells in (
         ["Marker 1", "Decoy 2"],
+        ["Chamber 1", "Chamber 2"],
         ["May", "June"],
         ["1:100", "1:200"],
         ["2005/06", "2006/07"],
@@ -406,12 +407,12 @@ def test_a_closing_line_below_a_table_with_no_header(tmp_path, closer):
     assert table.columns["y"].tolist() == [401.5, -17.25] and "row 6 below" in table.notes[1]
 
 
-@pytest.mark.parametrize("length", [3, 300])
-def test_a_second_table_and_a_range_of_rows(tmp_path, length):
+@pytest.mark.parametrize("length, separator", [(3, "\t"), (300, "\t"), (300, ",")])
+def test_a_second_table_and_a_range_of_rows(tmp_path, length, separator):
     first = "".join(f"\t{x}\t{x}.5\n" for x in range(length))
     second = "".join(f"\t{x}\t{x * x}\t7\n" for x in range(6))
     text = f"RUN\tTABLE\n\tPt\tV\n{first}NEXT\tTABLE\t1\t2\t3\n\tPt\tZ\tW\n\t#\tohm\ts\n{second}"
-    end = length + 2
+    end, text = length + 2, text.replace("\t", separator)
     assert read(tmp_path, text, ["Z"])["Z"] == [0, 1, 4, 9, 16, 25]
     assert read(tmp_path, text, ["Pt"], rows=f"{end + 2}:")["Pt"] == [0, 1, 2, 3, 4, 5]
     assert read(tmp_path, text, ["Z"], rows=(end + 5, end + 7))["Z"] == [1, 4, 9]

@@ -157,3 +157,9 @@ def test_each_level_has_its_own_parameter_and_shares_the_others():
 def test_mistakes_with_groups_are_explained(formula, message):
     with pytest.raises(ValueError, match=message):
         CurveFit(formula).fit({"x": [1, 2, 3], "side": ["l", "r", "l"]}, [1, 2, 3])
+
+
+def test_the_twin_of_a_robust_fit_is_robust_too():
+    y = noisy("a*exp(-(x - c)^2/w^2)", TIMES, [3, 9, 2], 0.02)[0] + 2 * (np.arange(40) == 15)
+    model, twin = fitted("a*exp(-(x - c)^2/w^2)", TIMES, y, loss="cauchy")
+    assert_allclose(twin, model.params_ * [1, 1, -1], 1e-4)
