@@ -155,7 +155,8 @@ class _FitView:
     def __init__(self, model: Estimator, X: TableLike, y: PerRow, log_x: bool | None) -> None:
         design, source, data, _ = model._prepared(X, Targets(y))
         self.model, self.y, self.predicted = model, data.y, model._predict(data.X)
-        weighted = model.weighting_ != "1" or model.quality_.chi2 is not None
+        relative = model.weighting_ != "1" and model.quality_.residual_stderr > 0
+        weighted = relative or model.quality_.chi2 is not None
         self.errors = self._noise(source, self.predicted) if weighted else None
         columns = {name: design.read(source, name).astype(np.float64) for name in design.columns}
         numeric = [name for name in columns if name not in design.categories]

@@ -128,3 +128,8 @@ def test_each_group_has_a_curve(model):
         for line in (points, curve):
             assert_allclose(line.get_ydata(), 1 + slope * line.get_xdata())
         assert to_rgb(points.get_color()) == to_rgb(curve.get_color())
+
+
+def test_an_exact_weighted_fit_has_plain_residuals():
+    model = LinearRegression().fit({"x": X}, 0 * X, "1 + x")
+    assert plots.residuals(model, {"x": X}, 0 * X).axes[0].get_ylabel() == "residual"

@@ -73,5 +73,5 @@ def _end(problem: Problem, at: int, step: float, rise: float) -> float:
     for last, value in pairwise(stops[(stops - estimate) * step >= 0]):
         if excess(value) >= 0:
             brentq = require("scipy.optimize", "CurveFit").brentq
-            return float(brentq(excess, last, value, xtol=1e-300, rtol=1e-9))
+            return float(brentq(excess, last, value, xtol=1e-300, rtol=1e-9, disp=False))
     return float(high[at] if step > 0 else low[at])

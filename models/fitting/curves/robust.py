@@ -48,7 +48,7 @@ class RobustFit:
     def adjusted(self, quality: Quality) -> Quality:
         if quality.chi2 is not None:
             return replace(quality, noise=quality.noise / 0.95**0.5, aic=math.nan)
-        variance = self.pulls @ self.pulls / np.float64(quality.dof)
+        variance = self.pulls @ self.pulls / (quality.dof or math.nan)
         # The rows that settle the parameters may be the noisiest, or hide a wild one that has drawn
         # the curve to itself. So their leave-one-out variance counts, where it is twice as large.
         leverage = _leverage(self.problem, self.solution)

@@ -46,8 +46,8 @@ def plainest(problem: Problem, best: Solution, others: list[Array]) -> tuple[Arr
     while first is not (first := min(twins, key=rank)) and len(twins) < _MOST_TRIED:
         tried = islice(_rearranged(first, np.flatnonzero(~linear)), _MOST_TRIED)
         twins += filter(is_twin, (solved(sample, point, linear) for point in tried))
-    stderrs = np.hypot.reduce(best.svd.inverse, axis=1) * best.norm / problem.rows**0.5
-    visible = 1e-6 * abs(first) + 1e-2 * stderrs
+    noise = 1e-2 * best.norm / problem.rows**0.5 + 1e3 * problem.rounding
+    visible = 1e-6 * abs(first) + noise * np.hypot.reduce(best.svd.inverse, axis=1)
     rivals = [x for x in twins if any(abs(x - first) > visible) and rank(x)[:2] <= rank(first)[:2]]
     rivals.sort(key=lambda x: (-sum(abs(abs(x) - abs(first)) > visible), rank(x)))
     return first, rivals[0] if rivals else None

@@ -125,3 +125,12 @@ def test_robust_intervals_cover_on_eight_rows(loss):
         reach = stats.t.ppf(0.975, model.quality_.dof) * model.params_stderr_
         hits.append(abs(model.params_ - [1, 2, 3, 4]) <= reach)
     assert np.mean(hits) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::minigraph.models.FitWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fit_to_noise_has_intervals_round_its_estimates_or_none(seed):
+    y = np.random.default_rng(seed).normal(size=30)
+    model = CurveFit("a*log(x - c)", loss="cauchy").fit(np.arange(30), y, "1 + x^2")
+    low, high = model.summary().intervals.T
+    assert not ((low > model.params_) | (high < model.params_)).any()

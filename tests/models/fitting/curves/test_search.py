@@ -163,3 +163,7 @@ def test_the_twin_of_a_robust_fit_is_robust_too():
     y = noisy("a*exp(-(x - c)^2/w^2)", TIMES, [3, 9, 2], 0.02)[0] + 2 * (np.arange(40) == 15)
     model, twin = fitted("a*exp(-(x - c)^2/w^2)", TIMES, y, loss="cauchy")
     assert_allclose(twin, model.params_ * [1, 1, -1], 1e-4)
+
+
+def test_rounding_makes_no_twin():
+    assert not fitted("sqrt(a*x + b)", [0, 1, 2], [3, 3, 3], {"a": 2})[1]
