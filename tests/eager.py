@@ -19,6 +19,10 @@ def cast(x, dtype):
     return np.real(x).astype(dtype)
 
 
+def norm(x, axis):
+    return np.sqrt((x * x).sum(axis))
+
+
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
@@ -86,7 +90,7 @@ def gradient(function, values, wanted):
     return found
 
 
-def curvature(function, values, direction, step=1e-5):
+def curvature(function, values, direction, step=1e-6):
     """The second derivative along `direction`, as a central difference of exact slopes."""
 
     def slope(t):

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import eager
 import numpy as np
+from conftest import started
 
 import minigraph as mg
 from minigraph.core.primitive import Primitive
@@ -136,6 +137,46 @@ def custom_gradient(c, f, g, v, pick):
     return m.tanh(first - second * 0.3)
 
 
+@feature
+def comparison(c, f, g, v, pick):
+    m, u = c.m, f(v)
+    return m.where(c.ids[:, None] != 2, u, g(v)) + m.cast(c.ids[:, None] == 3, m.float64) * u
+
+
+@feature
+def distances(c, f, g, v, pick):
+    """Between the columns of each row, so that those on the diagonal are always 0."""
+    m, u = c.m, f(v) + np.array([0, 9, 18])
+    gaps = (u[:, :, None] - u[:, None, :])[..., None] * (2 + c.b)
+    r = pick([lambda: m.norm(gaps, axis=-1), lambda: m.sqrt(m.reduce_sum(gaps**2, -1))])()
+    return m.reduce_sum(pick([m.cos, lambda r: m.exp(-r / 30)])(r), 2) / 3 + g(v) * 0.5
+
+
+@feature
+def factors(c, f, g, v, pick):
+    m = c.m
+    a = c.w * m.transpose(c.w) / 4 + np.diag([1, 2.5, 4])
+    if m is eager:
+        square = a @ a
+    elif pick([True, False]):
+        values, vectors = m.self_adjoint_eig(a)
+        square = vectors * values**2 @ m.transpose(vectors)
+    else:
+        values, left, right = m.svd(a)
+        square = left * values**2 @ m.transpose(right)
+    return m.tanh(f(v) @ square / 16 + g(v))
+
+
+@feature
+def shared_layer(c, f, g, v, pick):
+    """The program's own w and b, found again by name."""
+    u = f(v) + g(v) * 0.5
+    if c.m is eager:
+        return np.tanh(u @ c.w + c.b)
+    with mg.variable_scope(c.scope, reuse=pick([True, mg.AUTO_REUSE])):
+        return mg.layers.dense(mg.reshape(u, [-1, 3]), 3, mg.tanh)
+
+
 WEIGHTED = Primitive(
     "Weighted",
     lambda x, block: np.sin(x) * block[1000],
@@ -203,12 +244,14 @@ class Program:
         self.start = {name: random.uniform(-1, 1, shape) for name, shape in SHAPES.items()}
         self.direction = {name: random.uniform(-1, 1, shape) for name, shape in SHAPES.items()}
         self.updates = random.choice(UPDATES, random.integers(1, 4)).tolist()
+        self.reading, self.limit = random.integers(len(READINGS)), random.choice([0.3, np.inf])
         self.declared = random.random() < 0.8
 
     def loss(self, m, values):
         c = SimpleNamespace(m=m, **values)
         c.rows = m.cast(m.shape(c.x)[0] + np.int32(1), m.float64)
-        return m.reduce_sum(m.sin(self._root(c, [c.x[:, ::-1], c.x]))) / c.rows
+        misfit = m.reduce_sum(m.sin(self._root(c, [c.x[:, ::-1], c.x]))) / c.rows
+        return misfit + (penalty(m, c.w) if m is eager else mg.losses.get_regularization_loss())
 
     def data(self, rows):
         random = np.random.default_rng([self.seed, rows])
@@ -224,8 +267,27 @@ class Program:
         }
 
 
-UPDATES = ["step", "step", "clip", "decay", "swap", "in a branch", "in a loop"]
+UPDATES = ["step", "step", "clip", "decay", "swap", "in a branch", "in a loop", "momentum", "norm"]
 RATE = 0.1
+# Ways to read a table, each with the rows that it reads.
+READINGS = [
+    (lambda m, table, ids, i: m.gather(table, ids), lambda ids, i: ids),
+    (lambda m, table, ids, i: table[i % 5] * m.gather(table, ids), lambda ids, i: [i % 5, *ids]),
+    (
+        lambda m, table, ids, i: m.cond(i > 2, lambda: table[i - 3], lambda: np.zeros(3)),
+        lambda ids, i: [i - 3] if i > 2 else [],
+    ),
+    (
+        lambda m, table, ids, i: m.while_loop(
+            lambda k, _: k < i, lambda k, h: (k + 1, m.sin(h + table[k])), [0, np.zeros(3)]
+        )[1],
+        lambda ids, i: range(i),
+    ),
+]
+
+
+def penalty(m, w):
+    return m.reduce_sum(w * w) / 64
 
 
 class Reference:
@@ -233,6 +295,7 @@ class Reference:
 
     def __init__(self, program):
         self.program, self.state = program, dict(program.start)
+        self.velocity, self.averages = np.zeros(SHAPES["table"]), np.array([[0.0] * 3, [1.0] * 3])
 
     def run(self, data):
         """The loss, its gradients and its curvature, and then the variables after the updates."""
@@ -260,25 +323,52 @@ class Reference:
                 case "in a loop":
                     for _ in range(data["start"] % 3):
                         now["w"] = np.tanh(now["w"]) * 1.1
+                case "momentum":
+                    now["table"] = self._after_momentum(now["table"], data["ids"], data["start"])
+                case "norm" if len(data["x"]):
+                    x = data["x"] * start["b"]
+                    self.averages = (self.averages + np.array([x.mean(0), x.var(0)])) / 2
         self.state = now
-        return results + [now[name] for name in SHAPES]
+        return results + [now[name] for name in SHAPES] + [*self.averages]
+
+    def _after_momentum(self, table, ids, i):
+        read, rows_read = READINGS[self.program.reading]
+        g = eager.gradient(lambda v: np.sin(read(eager, v[0], ids, i)).sum(), {0: table}, [0])[0]
+        used = np.isin(range(5), list(rows_read(ids, i)))[:, None]
+        g = np.clip(g, -self.program.limit, self.program.limit)
+        self.velocity = np.where(used, self.velocity / 2 + g, self.velocity)
+        return table - RATE * self.velocity * used
 
 
 class Built:
     def __init__(self, program):
         self.program = program
-        self.variables = {name: mg.Variable(x, name=name) for name, x in program.start.items()}
+        (w, b, table), regularizer = program.start.values(), lambda w: penalty(mg, w)
+        with mg.variable_scope("model", dtype=mg.float64) as scope:
+            self.variables = {
+                "w": mg.get_variable("dense/kernel", initializer=w, regularizer=regularizer),
+                "b": mg.get_variable("dense/bias", initializer=b),
+                "table": mg.Variable(table),
+            }
+        self._momentum = mg.train.MomentumOptimizer(RATE, 0.5)
+        self._normalised(np.zeros((1, 3)), training=False)
+        averages = mg.global_variables()[-2:]
         self.inputs = {
             name: mg.placeholder(x.dtype, self._declared(name, x), name)
             for name, x in program.data(2).items()
         }
         variables = list(self.variables.values())
-        loss = program.loss(mg, self.variables | self.inputs)
+        loss = program.loss(mg, self.variables | self.inputs | {"scope": scope})
         gradients = mg.gradients(loss, variables, unconnected_gradients="zero")
         along = self._along(gradients)
         curvature = self._along(mg.gradients(along, variables, unconnected_gradients="zero"))
         updates = [self._update(name, gradients) for name in program.updates]
-        self.fetches = [loss, *gradients, curvature, *variables, mg.group(updates)]
+        step = mg.group(updates, mg.get_collection(mg.GraphKeys.UPDATE_OPS))
+        self.fetches = [loss, *gradients, curvature, *variables, *averages, step]
+
+    def _normalised(self, x, training):
+        options = {"momentum": 0.5, "name": "norm", "reuse": mg.AUTO_REUSE}
+        return mg.layers.batch_normalization(x, training=training, **options)
 
     def _declared(self, name, value):
         if name == "x" and not self.program.declared:
@@ -304,6 +394,12 @@ class Built:
             case "in a branch":
                 doubled = b * 2
                 return mg.cond(start > 2, lambda: b.assign(mg.sin(doubled)), lambda: b)
+            case "momentum":
+                read = READINGS[self.program.reading][0](mg, table, self.inputs["ids"], start)
+                (g,), limit = mg.gradients(mg.sin(read), table), self.program.limit
+                return self._momentum.apply_gradients([(mg.clip_by_value(g, -limit, limit), table)])
+            case "norm":
+                return self._normalised(self.inputs["x"] * b, training=start >= 0)
 
         def body(i):
             with mg.control_dependencies([w.assign(mg.tanh(w) * 1.1)]):
@@ -311,9 +407,15 @@ class Built:
 
         return mg.while_loop(lambda i: i < start % 3, body, [0])
 
-    def results(self, batches, **path):
-        """What each run gives, in one Session."""
-        session = mg.Session(**path)
-        session.run(mg.global_variables_initializer())
-        feeds = ({self.inputs[name]: x for name, x in data.items()} for data in batches)
-        return [session.run(self.fetches, feed)[:-1] for feed in feeds]
+    def feeds(self, data):
+        return {self.inputs[name]: x for name, x in data.items()}
+
+    def results(self, batches, checkpoint=None, **path):
+        """What each run gives. With a `checkpoint`, each is in a new Session that restores it."""
+        session, saver, found = started(**path), checkpoint and mg.train.Saver(), []
+        for data in batches:
+            found.append(session.run(self.fetches, self.feeds(data))[:-1])
+            if checkpoint:
+                saved, session = saver.save(session, checkpoint), mg.Session(**path)
+                saver.restore(session, saved)
+        return found

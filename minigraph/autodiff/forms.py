@@ -4,6 +4,7 @@ A rule gets a new node and its inputs. If it knows the formula, it builds the sa
 way, and if not it builds nothing.
 """
 
+import math
 from collections.abc import Callable, Container, Sequence
 from functools import reduce
 from operator import add
@@ -161,7 +162,7 @@ def _divide(node: Tensor, above: Tensor, below: Tensor) -> Tensor | None:
 
 
 def _distance(node: Tensor, x: Tensor) -> Tensor | None:
-    return x.apply(p.ROOT_OF_SQUARES) if patterns.is_sum_of_squares(x) else None
+    return x.apply(p.ROOT_OF_SQUARES) if patterns.squares_in(x) else None
 
 
 def _squared_distance(node: Tensor, *_: Tensor) -> Tensor | None:
@@ -173,8 +174,13 @@ def _squared_distance(node: Tensor, *_: Tensor) -> Tensor | None:
     root, moved = patterns.unmoved(root)
     if (u := patterns.under_norm(root)) is not None:
         return moved(patterns.again(root, u.apply(p.SQUARE)))
+    if root.primitive is p.ABS:
+        return moved(root.inputs[0].apply(p.SQUARE))
     total = root.inputs[0] if root.primitive is p.SQRT else patterns.base_of(root, 0.5)
-    return moved(total.apply(p.IDENTITY)) if total is not None and stable_form(root) else None
+    if total is None or not stable_form(root):
+        return None
+    # A sum of squares can be negative if it is divided.
+    return moved(total * (total < 0).apply(p.WHERE, math.nan, total.filled(1)))
 
 
 def _power(node: Tensor, x: Tensor, exponent: Tensor) -> Tensor | None:

@@ -89,7 +89,8 @@ def _masks_of_inputs(node: Tensor, mask: Tensor | None, wanted: Sequence[int]) -
     primitive, kind = node.primitive, node.primitive.kind
     # Nothing lies behind a variable or a placeholder that a mask could protect.
     selects = kind == "selection" and node.role in ("forward", "stable form")
-    selects = selects and bool(p.uncaptured(node.inputs[0]).inputs)
+    source = p.uncaptured(node.inputs[0])
+    selects = selects and (bool(source.inputs) or source.primitive is p.PARAMETER)
     if mask is None and selects:
         mask = node.graph.convert(True)
     opaque = kind == "other" or (kind is None and primitive.shape is not shapes.broadcast)

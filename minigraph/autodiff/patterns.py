@@ -152,23 +152,28 @@ def squared(x: Tensor) -> Tensor | None:
     return base_of(x, 2)
 
 
-def is_sum_of_squares(x: Tensor) -> bool:
-    """A mean counts too, as does a sum that is divided, or scaled by constants."""
-    unvisited = [x]
+def squares_in(x: Tensor) -> list[Tensor] | None:
+    """The squares that `x` sums. The sum may be a mean, be divided, or be scaled by constants."""
+    squares, unvisited = [], [x]
     for _ in range(_MOST_PARTS):
         term, _move = unmoved(unvisited.pop())
-        varying = [factor for factor in term.inputs if factor.primitive is not p.CONSTANT]
+        constants = [factor for factor in term.inputs if factor.primitive is p.CONSTANT]
+        scales = term.primitive in (p.MULTIPLY, p.DIVIDE)
+        if scales and any((factor.attrs["value"] < 0).any() for factor in constants):
+            return None
         if term.primitive is p.ADD:
             unvisited += term.inputs
         elif term.primitive in (p.SUM, p.MEAN, p.DIVIDE):
             unvisited.append(term.inputs[0])
-        elif term.primitive is p.MULTIPLY and len(varying) == 1:
-            unvisited += varying
-        elif squared(term) is None and not _is_dot_with_itself(term):
-            return False
+        elif term.primitive is p.MULTIPLY and len(constants) == 1:
+            unvisited += [factor for factor in term.inputs if factor is not constants[0]]
+        elif squared(term) is not None or _is_dot_with_itself(term):
+            squares.append(term)
+        else:
+            return None
         if not unvisited:
-            return True
-    return False
+            return squares
+    return None
 
 
 def _is_dot_with_itself(x: Tensor) -> bool:

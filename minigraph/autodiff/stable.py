@@ -16,8 +16,10 @@ from ..core import Tensor
 from ..core.context import TOP_LEVEL
 from ..core.gradients import Contribution
 from ..core.interpreter import Run
+from ..core.primitive import Gradients
 from .forms import Form, stable_form
 from .masks import MaskedBackward, mask_of, with_mask
+from .patterns import squares_in
 
 
 class StableRun(Run):
@@ -48,6 +50,26 @@ class StableBackward(MaskedBackward):
     ):
         super().__init__(ys, xs, stops)
         self._arrived: dict[Tensor, _ThroughForms] = defaultdict(_ThroughForms)
+        self._at_tips: dict[Tensor, list[tuple[Tensor, Any]]] = defaultdict(list)
+        """For a square under a root: its gradient from where each root is 0, and that mask."""
+
+    def pass_back(self, node: Tensor, arriving: Gradients) -> list[tuple[Tensor, Tensor]]:
+        """See `AT_TIP`: a distance of 0 has a gradient of 0, which must not pass for a constant."""
+        found, g = super().pass_back(node, arriving), arriving[0]
+        with node.graph.building.setting(role="mask"):
+            if found and g is not None and node.primitive is p.ROOT_OF_SQUARES:
+                squares, tip = set(squares_in(node.inputs[0]) or ()), node.apply(p.EQUAL, 0)
+                tip = tip if (used := mask_of(g)) is None else tip & used
+                inner = MaskedBackward(node.inputs, squares, stops=squares)
+                inner.run([with_mask(tip.apply(p.WHERE, g, 0), tip)])
+                for square in squares & inner.adjoints.keys():
+                    a = inner.adjoints[square]
+                    self._at_tips[square].append((a, mask_of(a)))
+            for a, where in self._at_tips.get(node, ()):
+                found = [
+                    (d, with_mask(x.apply(p.AT_TIP, d, a, where), mask_of(x))) for d, x in found
+                ]
+        return found
 
     def add_up(self, node: Tensor, contributions: Sequence[Contribution]) -> Tensor:
         total, arrived = super().add_up(node, contributions), self._arrived.pop(node, None)
@@ -83,6 +105,7 @@ class StableBackward(MaskedBackward):
     def _back_through(self, form: Form, adjoint: Tensor) -> list[tuple[Tensor, Tensor]]:
         leaves = {x for step in form.steps for x in step.inputs} - set(form.steps)
         inner = type(self)(form.steps[-1:], leaves & self.affected, stops=leaves)
+        inner._at_tips = self._at_tips
         inner.run([adjoint])
         return [(x, gradient) for x, gradient in inner.adjoints.items() if x in leaves]
 

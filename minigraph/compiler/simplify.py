@@ -200,7 +200,7 @@ def _equal(node: Node, a: Node, b: Node) -> Node | None:
 
 _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     # These never reach the rest of the compiler.
-    **dict.fromkeys((p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT), _first_input),
+    **dict.fromkeys((p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT, p.AT_TIP), _first_input),
     p.FIT: _fit,
     p.MATRIX_TRANSPOSE: _matrix_transpose,
     p.SUM_TO: _sum_to,

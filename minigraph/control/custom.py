@@ -1,13 +1,21 @@
 """An op whose gradient is a body that the user's function built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from .. import primitives as p
+from ..autodiff.patterns import unmoved
 from ..core import Tensor
 from ..core.errors import Location
 from ..core.primitive import Gradients
-from .bodies import Body, inlined
+from .bodies import Body, bodies_of, inlined
+
+_ADDITIVE = (p.ADD, p.SUBTRACT, p.NEGATIVE, p.WHERE, p.SUM, p.MEAN, p.CAST, p.IDENTITY, p.BROADCAST)
+# The inputs in each of which an op is linear, if the others are fixed.
+_FACTORS = {
+    p.MULTIPLY: (0, 1), p.MATMUL: (0, 1), p.DIVIDE: (0,), p.SOLVE: (1,), p.TRIANGULAR_SOLVE: (1,),
+    p.REQUIRE: (0,),
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +32,43 @@ class Closure:
 
     def mapped(self, new: Callable[[Tensor], Tensor]) -> "Closure":
         return replace(self, tensors=[*map(new, self.tensors)])
+
+
+def _is_linear(body: Body, seeds: Sequence[Tensor]) -> bool:
+    """Whether the results are plainly linear in `seeds`, as those of a true derivative are."""
+    linear = set(seeds)
+
+    def adds_nothing(x: Tensor) -> bool:
+        source = unmoved(p.uncaptured(x))[0]
+        return x in linear or (source.primitive is p.CONSTANT and not source.attrs["value"].any())
+
+    for node in body.nodes:
+        places = [at for at, x in enumerate(node.inputs) if x in linear]
+        terms = [x for x in node.inputs if x.dtype.kind == "f"]
+        adds = node.primitive in _ADDITIVE or node.primitive.kind in p.MOVEMENTS
+        scales = len(places) == 1 and places[0] in _FACTORS.get(node.primitive, ())
+        if (
+            places
+            and node.dtype.kind == "f"
+            and (scales or (adds and all(map(adds_nothing, terms))))
+        ):
+            linear.add(node)
+        elif places:
+            return False
+    return all(map(adds_nothing, body.results))
+
+
+def nonlinear_rule(nodes: Iterable[Tensor]) -> Closure | None:
+    """The first custom gradient among these nodes, or inside them, that may not be linear."""
+    for node in nodes:
+        closure: Closure | None = (
+            node.attrs["closure"] if node.primitive is CUSTOM_GRADIENT else None
+        )
+        if closure and not _is_linear(closure.body, closure.body.parameters[: len(node.outputs)]):
+            return closure
+        if closure := nonlinear_rule(x for body in bodies_of(node) for x in body.nodes):
+            return closure
+    return None
 
 
 def _vjp(node: Tensor, arriving: Gradients, wanted: Sequence[int]) -> Gradients:

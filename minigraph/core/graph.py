@@ -50,11 +50,8 @@ class Graph(Namespace):
     ) -> Tensor:
         """Fill in a blank node, check that its inputs fit together, and append it."""
         node.graph, node.primitive, node.attrs = self, primitive, attrs
-        node.defined_at, node.role, node.owner = (
-            user_line(),
-            self.building.role,
-            self.building.owner,
-        )
+        node.role, node.owner = self.building.role, self.building.owner
+        node.defined_at = user_line()
         try:
             node.inputs, dtype = self._typed(primitive.input_types, operands)
             node.size_inputs = tuple(map(self.own, tensors_in([*attrs.values()])))

@@ -10,7 +10,7 @@ gradient that has reached `y`, and returns `g * dy/da`: a vector-Jacobian produc
 tensors, so a rule adds nodes to the graph and computes nothing. It need not undo broadcasting.
 """
 
-import importlib
+import pkgutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -94,12 +94,8 @@ class Primitive:
         module = vars(self)["module"]
         for name, value in getattr(sys.modules.get(module), "__dict__", {}).items():
             if value is self:
-                return _global, (module, name)
+                return pkgutil.resolve_name, (f"{module}:{name}",)
         return Primitive, tuple(getattr(self, field.name) for field in fields(self))
 
     def __repr__(self) -> str:
         return self.name
-
-
-def _global(module: str, name: str) -> object:
-    return getattr(importlib.import_module(module), name)

@@ -71,6 +71,13 @@ class Tensor:
     __or__, __ror__ = _operator(rules.OR), _operator(rules.OR, True)
     __lt__, __le__ = _operator(rules.LESS), _operator(rules.LESS_EQUAL)
     __gt__, __ge__ = _operator(rules.GREATER), _operator(rules.GREATER_EQUAL)
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
+        return Comparison(rules.EQUAL, self, other)
+
+    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
+        return Comparison(rules.NOT_EQUAL, self, other)
 
     def __neg__(self) -> Tensor:
         return self.apply(rules.NEGATIVE)
@@ -177,6 +184,26 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"<mg.{type(self).__name__} {self.name!r} {self._described()}>"
+
+
+class Comparison(Tensor):
+    """`a == b` or `a != b`. To `if` and `in` it says whether a is b, and adds nothing to the graph.
+    Any other use turns it into an ordinary node, which compares them element by element."""
+
+    def __init__(self, primitive: Primitive, a: Tensor, b: Any) -> None:
+        self._unbuilt = primitive, a, b, a.graph.building.block
+
+    def __bool__(self) -> bool:
+        primitive, a, b, _ = self._unbuilt
+        return (a is b) == (primitive is rules.EQUAL)
+
+    def __getattribute__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            primitive, a, b, block = vars(self).pop("_unbuilt")
+            self.__class__ = Tensor  # type: ignore[assignment]
+            with a.graph.building.setting(block=block):
+                a.graph.add(self, primitive, (a, b), {}, None)
+        return object.__getattribute__(self, name)
 
 
 TensorLike: TypeAlias = Tensor | ArrayLike | Sequence["TensorLike"]

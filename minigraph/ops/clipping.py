@@ -1,5 +1,6 @@
 """Shortening gradients that have grown too long."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -52,7 +53,8 @@ def clip_by_global_norm(
         xs = [t if t is None else convert_to_tensor(t) for t in tensors]
         wide = [widened(x) for x in xs if x is not None]
         length = global_norm(wide) if use_norm is None else convert_to_tensor(use_norm)
-        factor = _factor(length, clip_norm)
+        # As in TF1, a norm that is not finite makes every element NaN, and not some of them 0.
+        factor = length.apply(p.IS_FINITE).apply(p.WHERE, _factor(length, clip_norm), math.nan)
         return [x if x is None else _scaled(x, factor) for x in xs], length
 
 

@@ -3,9 +3,11 @@
 from typing import Any
 
 from .. import primitives as p
+from ..control.custom import nonlinear_rule
 from ..core import Tensor, TensorLike, shapes
 from ..core.dtypes import int64
 from ..core.errors import DTypeError, refuse
+from ..core.gradients import Backward
 from ..support.arguments import listed
 from .arrays import concat, reshape, shape, size, transpose
 from .branches import cond
@@ -30,7 +32,9 @@ def jacobian(y: Tensor, x: Tensor, name: str = "jacobian") -> Tensor:
         return transpose(_gradient_of_each_element(pulled, weights))
 
     with name_scope(name, values=[y]) as scope, y.graph.building.setting(role="gradient", owner=y):
-        if rows is None and columns is None:
+        if nonlinear_rule(Backward([y], [x]).affected - {x}):
+            matrix = by_rows()
+        elif rows is None and columns is None:
             matrix = cond(size(y) <= size(x), by_rows, by_columns)
         else:
             fewer_rows = columns is None or (rows is not None and rows <= columns)

@@ -5,8 +5,10 @@ from typing import Any
 from .. import primitives as p
 from ..autodiff.marks import Pass, mark
 from ..autodiff.stable import StableBackward
+from ..control.custom import nonlinear_rule
 from ..core import Tensor, TensorLike
-from ..core.errors import DTypeError, InvalidArgumentError, refuse
+from ..core.errors import DTypeError, InvalidArgumentError, UnsupportedError, refuse
+from ..core.gradients import Backward
 from ..core.graph import convert_to_tensor, graph_of
 from ..support.arguments import listed
 from .graphs import name_scope
@@ -55,6 +57,11 @@ def jvp(ys: TensorLike, xs: TensorLike, tangents: TensorLike, name: str = "jvp")
     directions = [tangents] if isinstance(xs, Tensor) else listed(tangents)
     if len(directions) != len(inputs):
         raise InvalidArgumentError(f"There are {len(inputs)} xs but {len(directions)} tangents.")
+    if rule := nonlinear_rule(Backward(outputs, inputs).affected - {*inputs}):
+        raise UnsupportedError(
+            "jvp() needs gradients that are linear in dy, and this custom one may not be, as one "
+            f"that clips is not. Use gradients() or jacobian().\n  defined at {rule.defined_at}"
+        )
     with name_scope(name, values=outputs):
         # A gradient is linear in its weights, so differentiating by those transposes it.
         weights = [y.filled(1) for y in outputs]

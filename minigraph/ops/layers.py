@@ -13,8 +13,8 @@ from .arrays import identity, reshape, shape
 from .branches import cond
 from .collecting import GraphKeys
 from .initializers import ones_initializer, zeros_initializer
-from .math import cast
-from .reductions import reduce_prod
+from .math import cast, maximum, minimum, square
+from .reductions import reduce_prod, reduce_sum
 from .scopes import get_variable, regularize, variable_scope
 from .sizes import AxesLike, fixed_axes, known_rank
 
@@ -147,9 +147,14 @@ def batch_normalization(
             variable("moving_variance", moving_variance_initializer),
         ]
 
+        others = tuple(at for at in range(rank) if at not in kept)
+        count = x.count(others, x.dtype)
+
         def of_batch() -> list[Tensor]:
-            others = [at for at in range(rank) if at not in kept]
-            return [reshape(moment, sizes) for moment in nn.moments(x, others)]
+            # The moments of an empty batch are 0, since a NaN would reach the gradient of gamma.
+            mean = reduce_sum(x, others, keepdims=True) / maximum(count, 1)
+            variance = reduce_sum(square(x - mean), others) / maximum(count, 1)
+            return [reshape(mean, sizes), reshape(variance, sizes)]
 
         if isinstance(training, Tensor):
             moments = cond(training, of_batch, lambda: averages)
@@ -157,8 +162,9 @@ def batch_normalization(
             moments = of_batch() if training else averages
         if trainable and moments is not averages:
             # When `training` is fed false, the moments are the averages, which then stay put.
+            share = cast(1 - momentum, x.dtype) * minimum(count, 1)
             for average, moment in zip(averages, moments):
-                update = average.assign_sub((average - moment) * cast(1 - momentum, x.dtype))
+                update = average.assign_sub((average - moment) * share)
                 x.graph.add_to_collection(GraphKeys.UPDATE_OPS, update)
         mean, variance = (reshape(moment, spread) for moment in moments)
         offset, factor = (None if part is None else reshape(part, spread) for part in (beta, gamma))

@@ -286,8 +286,11 @@ def l2_normalize(
         x, axis = convert_to_tensor(x), renamed("axis", axis, "dim", dim)
         if x.dtype == dtypes.float16:
             return math.cast(l2_normalize(math.widened(x), axis, epsilon), x.dtype, scope)
-        total = reductions.reduce_sum(math.square(x), axis, keepdims=True)
-        return math.divide(x, math.sqrt(math.maximum(total, epsilon)), scope)
+        # The scale cancels. It keeps the squares within the range of floats.
+        top, least = p.finite_max(abs(x), sizes.fixed_axes(axis)), math.cast(epsilon, x.dtype)
+        scale = math.maximum(top, math.sqrt(least).apply(p.STOP_GRADIENT))
+        total = reductions.reduce_sum(math.square(x / scale), axis, keepdims=True)
+        return math.divide(x / scale, math.sqrt(math.maximum(total, least / scale / scale)), scope)
 
 
 def xw_plus_b(

@@ -102,6 +102,7 @@ def variable_scope(
         scope.regularizer = scope.regularizer if regularizer is None else regularizer
         scope.custom_getters += (custom_getter,) if custom_getter else ()
         opened[scope.name] = True
+        before = dict(opened) if isinstance(name_or_scope, VariableScope) else None
         last = name_or_scope if isinstance(name_or_scope, str) else scope.name.rpartition("/")[2]
         graph.building.variable_scope = scope
         try:
@@ -110,9 +111,10 @@ def variable_scope(
         finally:
             graph.building.variable_scope = outer
             # As in TF1, entering this scope again numbers its unnamed layers from the start.
-            if not isinstance(name_or_scope, VariableScope):
-                for name in [x for x in opened if x.startswith(scope.name + "/")]:
-                    del opened[name]
+            if before is None:
+                before = {x: True for x in opened if not x.startswith(scope.name + "/")}
+            opened.clear()
+            opened.update(before)
 
 
 def get_variable(

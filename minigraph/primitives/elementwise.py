@@ -11,7 +11,7 @@ import numpy as np
 from ..core import Array, Tensor
 from ..core.dtypes import bool_
 from ..core.primitive import Primitive
-from ..core.rules import EQUAL, WHERE, elementwise, flat, unchanged
+from ..core.rules import EQUAL, NOT_EQUAL, WHERE, elementwise, flat, unchanged
 
 of_floats = partial(elementwise, input_types="f")
 # Kernels call NumPy's own loop for these.
@@ -21,6 +21,11 @@ by_numpy = partial(of_floats, form="ufunc")
 def _unless(loses: Tensor, g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """The gradient of one side of a maximum or a minimum. A tie gives each side half."""
     return loses.apply(WHERE, 0, a.apply(EQUAL, b).apply(WHERE, g * 0.5, g))
+
+
+def _leaving_the_tip(g: Tensor, y: Tensor, _: Tensor, d: Tensor, a: Tensor, tip: Tensor) -> Tensor:
+    # It depends on all three, so that its own derivatives are NaN too.
+    return (tip & g.apply(NOT_EQUAL, 0)).apply(WHERE, g * (d + a) * np.nan, 0)
 
 
 def relu(x: Array) -> Any:
@@ -55,6 +60,11 @@ SQRT = of_floats("Sqrt", np.sqrt, [lambda g, y, x: g * 0.5 / y])
 # The root of a sum of squares is a cone. Its slope at the tip is taken as 0, like that of abs.
 ROOT_OF_SQUARES = of_floats("RootOfSquares", np.sqrt,
                             [lambda g, y, x: y.apply(EQUAL, 0).apply(WHERE, 0, g * 0.5 / y)])
+# The gradient of d, where d is squared under such a root. The other inputs are d, the gradient of
+# that square, and where the root is at its tip. Whether a function is smooth there depends on what
+# uses the root, so a further derivative is NaN along any direction that moves d.
+AT_TIP = of_floats("AtTip", unchanged, [unchanged, _leaving_the_tip, None, None], unchanged,
+                   input_types="fffb")
 EXP = of_floats("Exp", np.exp, [lambda g, y, x: g * y], cost=4)
 EXPM1 = of_floats("Expm1", np.expm1, [lambda g, y, x: g * x.apply(EXP)], cost=4)
 LOG1P = of_floats("Log1p", np.log1p, [lambda g, y, x: g / (1 + x)], cost=4)

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..core import Array, Tensor, shapes
 from ..core.primitive import Gradients
-from ..core.rules import EQUAL, EXPAND_DIMS, SUM_TO, WHERE, matrix_shape
+from ..core.rules import BROADCAST, EXPAND_DIMS, NOT_EQUAL, SUM, SUM_TO, WHERE, matrix_shape
 from ..core.rules import transposed as _t
 from . import matrices
-from .elementwise import WEIGH
 from .linalg import diagonals, on_matrices, solution_shape, square_shape
+from .reductions import MAX
 
 # Up to this size a general solver's extra work costs less than another Python call does.
 _SMALL_TRIANGLE = 48
@@ -47,17 +47,38 @@ def _onto_lower_triangle(g: Tensor, a: Tensor) -> Tensor:
     return (diagonals(a) < 0).apply(WHERE, g + _t(g), (diagonals(a) > 0).apply(WHERE, 0, g))
 
 
+def _used(g: Tensor) -> Tensor:
+    """Where `g` may be other than 0. Its values cannot tell, since they may be 0 by chance."""
+    mask: Tensor = g.graph.notes["masks"].get(g, g.graph.convert(True))
+    return mask.apply(BROADCAST, shape=g.sizes)
+
+
+def _as_row(x: Tensor) -> Tensor:
+    return x.apply(EXPAND_DIMS, axes=(-2,))
+
+
+def _over(x: Tensor, gaps: Tensor, values: Tensor, used: Tensor) -> Tensor:
+    """x / gaps where `used`. A gap that is lost in the rounding of `values` gives NaN, since the
+    quotient is then 0 / 0 or noise, though the function may well be smooth."""
+    rounding = abs(values).apply(MAX, axes=(-1,), keepdims=True) * np.finfo(x.dtype).eps ** 0.75
+    return used.apply(WHERE, x / (abs(gaps) > rounding).apply(WHERE, gaps, gaps * np.nan), 0)
+
+
+def _turning(g: Tensor, square: Tensor) -> tuple[Tensor, Tensor]:
+    """Which vectors are used, and the pairs of different vectors of which either one is."""
+    used = _used(g).apply(SUM, axes=(-2,), keepdims=True)
+    return used, (used | _t(used)) & diagonals(square).apply(NOT_EQUAL, 0)
+
+
 def _by_eigenvalues(g: Tensor, values: Tensor, a: Tensor) -> Tensor:
-    vectors = a.apply(EIGENVECTORS)
-    return _onto_lower_triangle(vectors * g.apply(EXPAND_DIMS, axes=(-2,)) @ _t(vectors), a)
+    vectors = _as_row(_used(g)).apply(WHERE, a.apply(EIGENVECTORS), 0)
+    return _onto_lower_triangle(vectors * _as_row(g) @ _t(vectors), a)
 
 
 def _by_eigenvectors(g: Tensor, vectors: Tensor, a: Tensor) -> Tensor:
     """Each vector turns toward the others, the faster the nearer their eigenvalues are."""
-    values = a.apply(EIGENVALUES).apply(EXPAND_DIMS, axes=(-2,))
-    nearness = diagonals(a).apply(EQUAL, 0).apply(WHERE, 0, 1 / (values - _t(values)))
-    # Equal eigenvalues do no harm as long as their vectors are not used.
-    turns = (_t(vectors) @ g).apply(WEIGH, nearness)
+    values = _as_row(a.apply(EIGENVALUES))
+    turns = _over(_t(vectors) @ g, values - _t(values), values, _turning(g, a)[1])
     return _onto_lower_triangle(vectors @ turns @ _t(vectors), a)
 
 
@@ -79,20 +100,19 @@ def _singular_shape(a: shapes.Shape, left: bool | None = None) -> shapes.Shape:
 
 
 def _by_singular_values(g: Tensor, values: Tensor, a: Tensor) -> Tensor:
-    u, v = (a.apply(SINGULAR_VECTORS, left=left) for left in (True, False))
-    return u * g.apply(EXPAND_DIMS, axes=(-2,)) @ _t(v)
+    used = _as_row(_used(g))
+    u, v = (used.apply(WHERE, a.apply(SINGULAR_VECTORS, left=x), 0) for x in (True, False))
+    return u * _as_row(g) @ _t(v)
 
 
 def _by_singular_vectors(g: Tensor, u: Tensor, a: Tensor, left: bool) -> Tensor:
     """The right vectors are the left ones of the transpose, so one formula serves both."""
     v = a.apply(SINGULAR_VECTORS, left=not left)
-    s = a.apply(SINGULAR_VALUES).apply(EXPAND_DIMS, axes=(-2,))
-    within = _t(u) @ g
-    nearness = diagonals(within).apply(EQUAL, 0).apply(WHERE, 0, 1 / (s - _t(s)) / (s + _t(s)))
-    turns = (within - _t(within)).apply(WEIGH, nearness * s)
+    s, within = _as_row(a.apply(SINGULAR_VALUES)), _t(u) @ g
+    used, pairs = _turning(g, within)
+    turns = _over((within - _t(within)) * (s / (s + _t(s))), s - _t(s), s, pairs)
     # In a tall matrix the vectors can also turn out of the space that they span.
-    tall = u.size_along(-2) > u.size_along(-1)
-    outward = u.graph.apply(WHERE, tall, g - u @ within, 0).apply(WEIGH, 1 / s)
+    outward = _over(g - u @ within, s, s, used & (u.size_along(-2) > u.size_along(-1)))
     whole = (u @ turns + outward) @ _t(v)
     return whole if left else _t(whole)
 

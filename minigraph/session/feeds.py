@@ -14,7 +14,7 @@ from ..core import Array, DType, Operation, Tensor, shapes
 from ..core.dtypes import to_array
 from ..core.errors import InvalidArgumentError, ShapeError
 from ..ops.graphs import node_of
-from ..support.dask_values import on_dask
+from ..support.dask_values import disk_shuffles, on_dask
 
 # An array with this many elements is left in its own dtype, for the plan to convert by tiles.
 _CONVERTED_BY_THE_PLAN = 2**19
@@ -40,6 +40,11 @@ def _dask_array(tensor: Tensor, value: Any) -> Any:
     import dask.array
 
     array = value.to_dask_array() if hasattr(value, "to_dask_array") else dask.array.asarray(value)
+    if hasattr(value, "to_dask_array") and disk_shuffles(array):
+        # As they were written, the columns of one frame share its shuffle.
+        shape, parts = (math.nan, *array.shape[1:]), value.to_delayed(optimize_graph=False)
+        blocks = [dask.array.from_delayed(x.to_numpy(), shape, array.dtype) for x in parts]
+        array = dask.array.concatenate(blocks)
     if math.isnan(array.size):
         array = array.copy().compute_chunk_sizes()
     if not array.ndim or array.shape[row_axis(tensor, array)] < 2:

@@ -35,7 +35,7 @@ from ..core import DType, Operation, Tensor
 from ..core.dtypes import int64, string
 from ..core.errors import ShapeError, UnsupportedError
 from ..support.arguments import listed
-from ..support.dask_values import on_dask
+from ..support.dask_values import check_one_shuffle, on_dask
 from . import chunks, feeds
 from .store import VariableStore
 
@@ -95,6 +95,7 @@ class DaskQuery(Query):
                 "The Dask arrays of one run need one number of rows, which their placeholders "
                 f"declare as None. They have {found}."
             )
+        check_one_shuffle({repr(x.origin.name): fed[x] for x in axes})
         # The largest feed stays where it lies, and the others are cut to match.
         largest = max(axes, key=lambda x: fed[x].nbytes)
         made, count = self._code.setdefault(plan, {}), largest.shape[axes[largest]]

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from .. import primitives as p
+from ..autodiff.patterns import alike
 from ..autodiff.sparse import ROW_SUMS, as_slices
 from ..core import Tensor, TensorLike
 from ..core.graph import convert_to_tensor
@@ -56,7 +57,18 @@ def parts_reached(pairs: Sequence[tuple[TensorLike, Tensor]], by_rows: bool) -> 
     return [part._replace(g=widened(part.g)) for part in parts]
 
 
+def _is_clipped(g: Tensor) -> bool:
+    """Whether it is `where(x > limit, limit, x)` or its mirror image, as in `clip_by_value`."""
+    if g.primitive is not p.WHERE or g.inputs[0].primitive not in (p.GREATER, p.LESS):
+        return False
+    (tested, bound), limit, x = g.inputs[0].inputs, *g.inputs[1:]
+    return tested is x and limit.dims == () and alike(bound, limit)
+
+
 def _part(g: Tensor, variable: Tensor, by_rows: bool) -> Part:
+    if by_rows and _is_clipped(g) and (part := _part(g.inputs[2], variable, True)).rows is not None:
+        test, limit, _ = g.inputs
+        return part._replace(g=part.g.apply(test.primitive, limit).apply(p.WHERE, limit, part.g))
     terms = as_slices(g, variable) if by_rows else None
     if not terms or any(term.axis != 0 for term in terms):
         return Part(g if g.dims == variable.dims else g.apply(p.ENSURE_SHAPE, shape=variable.dims))

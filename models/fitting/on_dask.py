@@ -15,6 +15,7 @@ import dask.bag
 import numpy as np
 from dask.delayed import Delayed
 
+from minigraph.support.dask_values import check_one_shuffle
 from minigraph.support.errors import DTypeError, InvalidArgumentError, ShapeError
 
 from . import inputs
@@ -123,27 +124,13 @@ def _aligned(X: Lazy, targets: Targets) -> list[tuple[Delayed, ...]]:
                 raise ShapeError(f"X has {sum(sizes)} rows, but {what} has {len(values)}.")
             values = values.rechunk({0: sizes})
         columns.append(_delayed(values))
-        if _disk_shuffles(columns[-1]) != _disk_shuffles(chunks):
-            raise InvalidArgumentError(
-                f"X and {what} do not come from one shuffle, so Dask would pair their rows at "
-                "random. Pass the DataFrame or its Series, or persist() it before you take arrays."
-            )
+        check_one_shuffle({"X": chunks[0], what: columns[-1][0]})
         if len(columns[-1]) != len(chunks):
             raise ShapeError(
                 f"X has {len(chunks)} chunks and {what} has {len(columns[-1])}, of unknown sizes. "
                 "Take both from one table, or call compute_chunk_sizes()."
             )
     return list(zip(*columns))
-
-
-def _disk_shuffles(chunks: list[Delayed]) -> set[str]:
-    """The steps that leave rows in the order in which threads happened to write them.
-
-    Without a cluster, sorts and merges use these. Making an array of a DataFrame optimises its
-    graph, which gives each choice of columns a shuffle of its own.
-    """
-    names = {key[0] for key in chunks[0].dask if isinstance(key, tuple)}
-    return {name for name in names if "diskshuffle" in str(name)}
 
 
 def _delayed(values: Lazy) -> list[Delayed]:

@@ -7,8 +7,10 @@ import os
 
 import numpy as np
 import pytest
-from random_programs import Built, Program, Reference
+from conftest import started
+from random_programs import FEATURES, Built, Program, Reference
 
+import minigraph as mg
 from minigraph.support.extras import installed
 
 SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
@@ -23,11 +25,12 @@ def assert_alike(found, expected, tolerance, of_curvature):
 
 
 @pytest.mark.parametrize("seed", range(40 * SCALE))
-def test_a_program_on_every_path(seed):
+def test_a_program_on_every_path(seed, tmp_path):
     program = Program(seed)
     batches = [program.data(rows) for rows in [4, 7, [0, 1, 3, 9][seed % 4]]]
     built, reference = Built(program), Reference(program)
-    interpreted = built.results(batches, compile=False)
+    checkpoint = str(tmp_path / "model") if seed % 3 == 0 else None
+    interpreted = built.results(batches, checkpoint, compile=False)
     assert_alike(interpreted, map(reference.run, batches), 1e-9, of_curvature=1e-4)
     for kernels in ["never", "always"] if installed("llvmlite") and seed % 5 == 0 else ["never"]:
         assert_alike(built.results(batches, kernels=kernels), interpreted, 1e-9, of_curvature=1e-9)
@@ -40,3 +43,33 @@ def test_a_program_by_tiles(seed, eager_tiles):
     kernels = "always" if installed("llvmlite") and seed % 3 == 0 else "never"
     found, expected = built.results(batches, kernels=kernels), built.results(batches, compile=False)
     assert_alike(found, expected, 1e-9, of_curvature=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6 * SCALE))
+def test_a_program_by_epochs(seed):
+    program = Program(2 * 10**6 + seed)
+    built, data = Built(program), program.data(4)
+    # Every batch has its holes in the same rows, since `whole_rows` is fed alike to each.
+    batches = [data | {"x": data["x"] * k, "ids": (data["ids"] + k) % 5} for k in (1, -1, 2)]
+    rows = {name: np.concatenate([x[name] for x in batches]) for name in ("x", "holed", "ids")}
+    alike = built.feeds({name: x for name, x in data.items() if name not in rows})
+    session = started(kernels="always" if installed("llvmlite") and seed % 2 else "never")
+    found = session.run_epochs(
+        built.fetches, built.feeds(rows), epochs=2, batch_size=4, feed_dict=alike
+    )
+    assert_alike(zip(*found[:-1]), built.results(batches * 2, compile=False), 1e-8, 1e-8)
+
+
+@pytest.mark.parametrize("seed", range(6 * SCALE))
+def test_a_program_on_dask_agrees_or_is_refused(seed):
+    da = pytest.importorskip("dask.array")
+    across_rows = ["slice_past_the_end", "across_rows", "while_loop", "scan", "own_primitive"]
+    program = Program(3 * 10**6 + seed, [x for x in FEATURES if x.__name__ not in across_rows])
+    built, data = Built(program), program.data(11)
+    chunked = data | {name: da.from_array(data[name], 4) for name in ("x", "holed", "ids")}
+    try:
+        found = built.results([chunked] * 2)
+    except mg.errors.UnsupportedError as error:
+        assert "needs all of the rows at once" in str(error)
+    else:
+        assert_alike(found, built.results([data] * 2, compile=False), 1e-9, 1e-9)

@@ -382,3 +382,27 @@ def test_a_check_waits_with_a_lazy_result_unless_the_run_updates_a_variable():
     with pytest.raises(errors.InvalidArgumentError, match="int32 cannot hold"):
         session.run([x + 1, mg.assign_add(runs, 1)], {x: fractions})
     assert session.run(runs) == 0
+
+
+@pytest.mark.parametrize(
+    "reordered",
+    [
+        lambda table: table.sort_values("key"),
+        lambda table: table.shuffle("key"),
+        lambda table: table.merge(table[["key"]].drop_duplicates(), on="key", broadcast=False),
+    ],
+    ids=["sort", "shuffle", "merge"],
+)
+def test_columns_of_a_shuffled_table_stay_paired_or_are_refused(reordered):
+    x, y = mg.placeholder(mg.float64, [None, 1], "x"), mg.placeholder(mg.float64, [None], "y")
+    error, session = mg.reduce_max(abs(2 * x[:, 0] - y)), mg.Session()
+    rows = pytest.importorskip("dask.dataframe").from_dict(
+        {"key": np.arange(ROWS) % 9, "x": Y, "y": 2 * Y}, 6
+    )
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        table = reordered(rows)
+        kept = table.persist()
+        assert session.run(error, {x: table[["x"]], y: table["y"]}) == 0
+        assert session.run(error, {x: kept[["x"]].values, y: kept["y"].values}) == 0
+        with pytest.raises(errors.InvalidArgumentError, match="pair their rows at random"):
+            session.run(error, {x: table[["x"]].values, y: table["y"].values})
