@@ -148,3 +148,154 @@ PROGRAMS = {
         network(tanh_network, poisson_loss, 50_000, 10, 16, 1), peers=MOST
     ),
 }
+
+
+def kalman(ops, w, x):
+    """The misfit of each observation in `x`, under a linear model of four states."""
+    eye, seen = ops.constant(np.eye(4)), ops.constant(np.eye(2, 4))
+    moves, noise = 0.8 * eye + w[0], ops.constant(np.eye(2)) * ops.exp(w[1])
+
+    def update(state, observed):
+        mean, spread = moves @ state[0], moves @ state[1] @ ops.transpose(moves) + 0.1 * eye
+        total, error = seen @ spread @ ops.transpose(seen) + noise, observed[:, None] - seen @ mean
+        gain = ops.transpose(ops.solve(total, seen @ spread))
+        misfit = ops.mean(error * ops.solve(total, error)) + ops.log(ops.det(total))
+        return mean + gain @ error, spread - gain @ seen @ spread, misfit
+
+    return ops.scan(update, x, (ops.constant(np.zeros((4, 1))), eye, ops.constant(0)))[2]
+
+
+def mean(ops, values, y):
+    return ops.mean(values)
+
+
+def covariance(ops, w, x):
+    squares = (x[:, None, 0] - x[None, :, 0]) ** 2 + (x[:, None, 1] - x[None, :, 1]) ** 2
+    return ops.exp(w[0] - squares * ops.exp(w[1])) + ops.eye_like(x) * ops.exp(w[2] - 1)
+
+
+def evidence(ops, covariance, y):
+    factor = ops.cholesky(covariance)
+    return ops.mean(ops.solve_lower(factor, y) ** 2) / 2 + ops.mean(ops.log(ops.diagonal(factor)))
+
+
+def counts(ops, w, x):
+    return x @ w[0] + w[1], ops.exp(w[2])
+
+
+def negative_binomial(ops, predicted, y):
+    (log_mean, size), k = predicted, ops.floor(y * y * 3)
+    ways = ops.lgamma(k + size) - ops.lgamma(size) - ops.lgamma(k + 1)
+    log_total = ops.log(size + ops.exp(log_mean))
+    return -ops.mean(ways + size * (ops.log(size) - log_total) + k * (log_mean - log_total))
+
+
+def sines(ops, w, x):
+    return through(w, x, lambda z: ops.sin(3 * z))
+
+
+def messages(ops, w, x):
+    """`x` lists the edges, and `w[0]` has the nodes' features."""
+    h = w[0]
+    for weights in w[1:3]:
+        h = ops.tanh(ops.segment_sum(ops.lookup(h @ weights, x[:, 0]), x[:, 1], int(h.shape[0])))
+    return h @ w[3]
+
+
+def passing(nodes, edges, width):
+    shapes = (nodes, width), (width, width), (width, width), (width, 1)
+    return Case(messages, squared, shapes, (edges, 2), (nodes, 1), whole=(nodes, 0), peers=TWO)
+
+
+def convolutional(ops, w, x):
+    for filters, bias in w[:2], w[2:4]:
+        x = ops.pool(ops.relu(ops.conv(x, filters) + bias))
+    return ops.reshape(x, (-1, int(w[4].shape[0]))) @ w[4] + w[5]
+
+
+def images(rows, size, a, b):
+    shapes = (size, size, 1, a), (a,), (size, size, a, b), (b,), *layers(49 * b, 10)
+    more = {"whole": (0, 10), "peers": EAGER_AND_JAX}
+    return Case(convolutional, sparse_labels, shapes, (rows, 28, 28, 1), (rows,), **more)
+
+
+def lstm(ops, w, x):
+    width = int(w[3].shape[0])
+
+    def cell(state, x):
+        z = x @ w[0] + state[0] @ w[1] + w[2]
+        i, j, f, o = (z[:, at * width : (at + 1) * width] for at in range(4))
+        c = state[1] * ops.sigmoid(f) + ops.sigmoid(i) * ops.tanh(j)
+        return ops.tanh(c) * ops.sigmoid(o), c
+
+    return ops.scan(cell, x, (ops.constant(np.zeros((int(x.shape[1]), width))),) * 2)[0][-1] @ w[3]
+
+
+def memory(steps, rows, width):
+    shapes = (4, 4 * width), (width, 4 * width), (4 * width,), (width, 1)
+    return Case(lstm, squared, shapes, (steps, rows, 4), (rows, 1), peers=TWO)
+
+
+def normalised(ops, w, x):
+    def activation(z):
+        centred = z - ops.column_means(z)
+        return ops.relu(centred * (ops.column_means(centred**2) + 1e-3) ** -0.5)
+
+    return through(w, x, activation)
+
+
+def attention(ops, w, x):
+    query, key, value = (x @ weights for weights in w[:3])
+    return ops.row_sums(ops.softmax(query @ ops.transpose(key) / 4) @ value) @ w[3]
+
+
+def attending(rows, length, width):
+    shapes = *[(width, width)] * 3, (width, 1)
+    return Case(attention, squared, shapes, (rows, length, width), (rows, 1), peers=TWO)
+
+
+def hidden_markov(ops, w, x):
+    def step(state, observed):
+        moved = ops.logsumexp(w[0] - ops.logsumexp(w[0])[None] + state[0][None])
+        return (moved - (observed - w[1]) ** 2,)
+
+    return -ops.scan(step, x, (ops.constant(np.zeros(4)),))[0][-1] / 100
+
+
+TWO = ("JAX", "PyTorch")
+PROGRAMS |= {
+    **{
+        f"Kalman filter, {n:,} steps": Case(
+            kalman, mean, ((4, 4), ()), (n, 2), (n,), spread=0.02, peers=("JAX",)
+        )
+        for n in (100, 1000)
+    },
+    **{
+        f"Gaussian process, {n} points": Case(
+            covariance, evidence, ((),) * 3, (n, 2), (n, 1), peers=TWO
+        )
+        for n in (40, 500)
+    },
+    **{
+        f"negative binomial, {n:,} x 8": Case(
+            counts, negative_binomial, ((8,), (), ()), (n, 8), (n,), peers=TWO
+        )
+        for n in (2000, 50_000)
+    },
+    "sine network 2-32-32-1, 500 rows": stack_of(sines, squared, 500, 2, 32, 32, 1, peers=TWO),
+    "sine network 2-32-32-1, 4,000 rows": stack_of(sines, squared, 4000, 2, 32, 32, 1, peers=TWO),
+    "message passing, 1,000 nodes, 5,000 edges": passing(1000, 5000, 16),
+    "message passing, 10,000 nodes, 100,000 edges": passing(10_000, 100_000, 32),
+    "convolutions 3 x 3, 8 and 16 filters, 64 images": images(64, 3, 8, 16),
+    "convolutions 5 x 5, 16 and 32 filters, 128 images": images(128, 5, 16, 32),
+    "LSTM, 20 steps of 16 x 32": memory(20, 16, 32),
+    "LSTM, 200 steps of 32 x 48": memory(200, 32, 48),
+    "batch-normalised 20-64-64-1, 128 rows": stack_of(
+        normalised, squared, 128, 20, 64, 64, 1, peers=TWO
+    ),
+    "attention, 16 sequences of 20 x 16": attending(16, 20, 16),
+    "attention, 64 sequences of 50 x 32": attending(64, 50, 32),
+    "hidden Markov model, 200 steps": Case(
+        hidden_markov, mean, ((4, 4), (4,)), (200,), (200,), peers=("JAX",)
+    ),
+}

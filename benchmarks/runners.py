@@ -43,6 +43,21 @@ def graph_runner(case, start, xs, ys, library="minigraph", interface="callable",
         sparse_loss=lambda z, y: tf.reduce_mean(
             tf.nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=z)
         ),
+        **{
+            name: getattr(tf, name)
+            for name in ("log", "sin", "floor", "lgamma", "sigmoid", "reshape", "cholesky")
+        },
+        transpose=tf.matrix_transpose,
+        solve=tf.matrix_solve,
+        solve_lower=tf.matrix_triangular_solve,
+        det=tf.matrix_determinant,
+        diagonal=tf.matrix_diag_part,
+        eye_like=lambda x: tf.eye(tf.shape(x)[0]),
+        segment_sum=tf.unsorted_segment_sum,
+        conv=lambda x, w: tf.nn.conv2d(x, w, [1, 1, 1, 1], "SAME"),
+        pool=lambda x: tf.nn.max_pool(x, [1, 2, 2, 1], [1, 2, 2, 1], "VALID"),
+        column_means=lambda z: tf.reduce_mean(z, 0),
+        softmax=tf.nn.softmax,
         exp=tf.exp,
         tanh=tf.tanh,
         relu=tf.nn.relu,
@@ -109,6 +124,20 @@ def jax_runner(case, start, xs, ys):
         sparse_loss=lambda z, y: (
             -jnp.mean(jnp.take_along_axis(jax.nn.log_softmax(z), y[:, None], 1))
         ),
+        **{name: getattr(jnp, name) for name in ("log", "sin", "floor", "reshape", "diagonal")},
+        **{name: getattr(jnp.linalg, name) for name in ("solve", "det", "cholesky")},
+        lgamma=jax.lax.lgamma,
+        sigmoid=jax.nn.sigmoid,
+        transpose=jnp.matrix_transpose,
+        solve_lower=partial(jax.scipy.linalg.solve_triangular, lower=True),
+        eye_like=lambda x: jnp.eye(len(x)),
+        segment_sum=jax.ops.segment_sum,
+        conv=lambda x, w: jax.lax.conv_general_dilated(
+            x, w, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+        ),
+        pool=lambda x: jax.lax.reduce_window(x, -np.inf, jax.lax.max, *[(1, 2, 2, 1)] * 2, "VALID"),
+        column_means=lambda z: z.mean(0),
+        softmax=jax.nn.softmax,
         exp=jnp.exp,
         tanh=jnp.tanh,
         relu=jax.nn.relu,
@@ -184,11 +213,27 @@ def torch_runner(case, start, xs, ys, compiled=False):
         derivatives=derivatives,
         constant=lambda value: torch.as_tensor(np.asarray(value, case.dtype)),
         scan=scan,
-        lookup=lambda table, rows: functional.embedding(rows, table, sparse=True),
+        lookup=lambda table, rows: functional.embedding(rows, table, sparse=table.is_leaf),
         row_sums=lambda z: z.sum(1),
         logsumexp=lambda z: torch.logsumexp(z, 1),
         dropout=functional.dropout,
         sparse_loss=functional.cross_entropy,
+        **{
+            name: getattr(torch, name)
+            for name in ("log", "sin", "floor", "lgamma", "sigmoid", "reshape", "diagonal")
+        },
+        cholesky=torch.linalg.cholesky,
+        transpose=lambda x: x.mT,
+        solve_lower=partial(torch.linalg.solve_triangular, upper=False),
+        eye_like=lambda x: torch.eye(len(x)),
+        segment_sum=lambda x, ids, count: x.new_zeros(count, x.shape[1]).index_add_(0, ids, x),
+        # The permutations copy nothing, and give PyTorch its quicker channels-last layout.
+        conv=lambda x, w: functional.conv2d(
+            x.permute(0, 3, 1, 2), w.permute(3, 2, 0, 1), padding="same"
+        ).permute(0, 2, 3, 1),
+        pool=lambda x: functional.max_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1),
+        column_means=lambda z: z.mean(0),
+        softmax=partial(torch.softmax, dim=-1),
         exp=torch.exp,
         tanh=torch.tanh,
         relu=torch.relu,

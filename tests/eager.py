@@ -13,6 +13,8 @@ square, where, is_finite, shape, reshape = np.square, np.where, np.isfinite, np.
 reduce_sum, reduce_all, transpose, concat = np.sum, np.all, np.transpose, np.concatenate
 maximum, minimum, equal, identity = np.maximum, np.minimum, np.equal, np.asarray
 int32, float64, zeros_like, stack = np.int32, np.float64, np.zeros_like, np.stack
+matrix_solve = matrix_triangular_solve = np.linalg.solve
+matrix_inverse, matrix_determinant = np.linalg.inv, np.linalg.det
 
 
 def cast(x, dtype):
@@ -72,7 +74,45 @@ def custom_gradient(f):
     return lambda *args: f(*args)[0]
 
 
+def cholesky(a):
+    """NumPy's would take complex conjugates."""
+    factor = np.zeros_like(a)
+    for j in range(a.shape[-1]):
+        column = a[:, j:, j] - (factor[:, j:] * factor[:, None, j]).sum(-1)
+        factor[:, j:, j] = column / np.sqrt(column[:, :1])
+    return factor
+
+
+def _windows(x, sizes, strides):
+    """With the padding SAME, for each row and column of the result: the window's places."""
+
+    def along(n, size, stride):
+        starts = range(0, n, stride)
+        before = max(starts[-1] + size - n, 0) // 2
+        return [[(k, i) for k in range(size) if 0 <= (i := at + k - before) < n] for at in starts]
+
+    rows, columns = map(along, x.shape[1:3], sizes, strides[1:3])
+    return [[[((k, m), x[:, i, j]) for k, i in r for m, j in c] for c in columns] for r in rows]
+
+
+def _sliding(x, sizes, strides, combine):
+    return np.moveaxis([[*map(combine, row)] for row in _windows(x, sizes, strides)], 2, 0)
+
+
+def _conv2d(x, filters, strides, padding):
+    return _sliding(x, filters.shape, strides, lambda parts: sum(y @ filters[k] for k, y in parts))
+
+
+def _pool(reduce):
+    return lambda x, sizes, strides, padding: _sliding(
+        x, sizes[1:], strides, lambda parts: reduce([y for _, y in parts], 0)
+    )
+
+
 nn = SimpleNamespace(
+    conv2d=_conv2d,
+    max_pool=_pool(np.max),
+    avg_pool=_pool(np.mean),
     relu=lambda x: np.where(x < 0, 0, x),
     softmax=lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True),
 )

@@ -74,6 +74,17 @@ def huber(error, delta):
     return np.where(abs(error) <= delta, error**2 / 2, delta * (abs(error) - delta / 2))
 
 
+def patches(x, sizes, strides, margins, fill=0):
+    x = np.pad(x, [(0, 0), *margins, (0, 0)], constant_values=fill)
+    tops, lefts = (range(0, n - k + 1, step) for n, k, step in zip(x.shape[1:], sizes, strides))
+    found = [[x[:, i : i + sizes[0], j : j + sizes[1]] for j in lefts] for i in tops]
+    return np.moveaxis(found, 2, 0)
+
+
+def convolved(x, filters, strides, margins):
+    return np.tensordot(patches(x, filters.shape[:2], strides, margins), filters, 3)
+
+
 def by_a_custom_rule(tf, x):
     @tf.custom_gradient
     def log1pexp(x):
@@ -341,4 +352,19 @@ for reduction, divisor in [("SUM", 1), ("MEAN", 9), ("SUM_OVER_BATCH_SIZE", 9), 
     row(f"weighted loss {reduction}",
         lambda tf, a, b, r=reduction: tf.losses.huber_loss(a, b, [[2.5], [0.0], [0.5]], 0.5, reduction=getattr(tf.losses.Reduction, r)),
         lambda a, b, d=divisor: (huber(a - b, 0.5) * [[2.5], [0], [0.5]]).sum() / d, real(3, 3), real(3, 3) / 3)
+
+row("conv1d", lambda tf, x, w: tf.nn.conv1d(x, w, 2, "SAME"),
+    lambda x, w: convolved(x[:, None], w[None], (1, 2), [(0, 0), (0, 1)])[:, 0], real(2, 4, 2), real(3, 2, 2), needs="shape")
+row("conv2d", lambda tf, x, w: tf.nn.conv2d(x, w, [1, 2, 1, 1], "SAME"),
+    lambda x, w: convolved(x, w, (2, 1), [(1, 1), (0, 1)]), real(2, 3, 3, 2), real(3, 2, 2, 2), needs="shape")
+row("conv2d, dilated", lambda tf, x, w: tf.nn.conv2d(x, w, 1, "VALID", dilations=[1, 2, 1, 1]),
+    lambda x, w: convolved(x, np.insert(w, 1, 0, 0), (1, 1), [(0, 0)] * 2), real(1, 4, 3, 1), real(2, 2, 1, 2), needs="shape")
+row("conv2d_transpose", lambda tf, x, w: tf.nn.conv2d_transpose(x, w, [2, 4, 3, 1], [1, 2, 2, 1]),
+    lambda x, w: np.tensordot(x, convolved(np.eye(12).reshape(12, 4, 3, 1), w, (2, 2), [(0, 1), (1, 1)]), [[1, 2, 3]] * 2).reshape(2, 4, 3, 1),
+    real(2, 2, 2, 2), real(3, 3, 1, 2), needs="shape")
+row("max_pool", lambda tf, x: tf.nn.max_pool(x, [1, 2, 2, 1], [1, 2, 2, 1], "VALID"),
+    lambda x: x.reshape(2, 2, 2, 1, 2, 2).max((2, 4)), real(2, 4, 2, 2))
+for name, pool in [("max_pool", np.nanmax), ("avg_pool", np.nanmean)]:
+    row(f"{name}, overlapping", lambda tf, x, name=name: getattr(tf.nn, name)(x, [1, 3, 2, 1], [1, 2, 1, 1], "SAME"),
+        lambda x, pool=pool: pool(patches(x, (3, 2), (2, 1), [(1, 1), (0, 1)], np.nan), (3, 4)), real(2, 3, 3, 2))
 # fmt: on

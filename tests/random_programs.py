@@ -177,6 +177,31 @@ def shared_layer(c, f, g, v, pick):
         return mg.layers.dense(mg.reshape(u, [-1, 3]), 3, mg.tanh)
 
 
+@feature
+def small_matrices(c, f, g, v, pick):
+    """One for each row. They are symmetric and positive definite, but need rows swapped."""
+    m, u, b = c.m, c.m.tanh(f(v)), g(v)[:, :, None]
+    a = u[:, :, None] * u[:, None, :] / 4 + np.array([[1, 2, 0], [2, 9, 1], [0, 1, 2.0]])
+    ways = [
+        lambda: m.matrix_solve(a, b),
+        lambda: m.matrix_inverse(a) @ b,
+        lambda: m.matrix_triangular_solve(m.cholesky(a), b),
+        lambda: m.matrix_determinant(a)[:, None, None] * b / 9,
+        lambda: m.log(m.matrix_determinant(a))[:, None, None] * b,
+    ]
+    return m.cos(pick(ways)()[:, :, 0])
+
+
+@feature
+def convolution(c, f, g, v, pick):
+    """Each row makes an image of 3 x 3 with one channel."""
+    m, stride = c.m, pick([1, 2])
+    image = (f(v)[:, :, None] + g(v)[:, None, :] * c.b + c.w)[..., None]
+    y = m.nn.conv2d(image, m.reshape(c.table[:2, :3], [2, 1, 1, 3]), [1, stride, 1, 1], "SAME")
+    pool = pick([m.nn.max_pool, m.nn.avg_pool, m.nn.avg_pool])
+    return m.sin(m.reduce_sum(pool(y, [1, 2, 2, 1], [1, 1, 2, 1], "SAME"), (1, 2)))
+
+
 WEIGHTED = Primitive(
     "Weighted",
     lambda x, block: np.sin(x) * block[1000],

@@ -19,7 +19,7 @@ _LONGEST_STEP = 400_000
 LOWERING_A_NODE, WRITING_A_NODE, COMPILING_A_LINE = 50, 150, 40
 # A loop whose iterations only the run can tell may have any number, and cannot switch half way.
 _UNKNOWN_ITERATIONS = 100_000
-_MOST_WEIGHTS_WITHOUT_BLAS = 2**14
+_MOST_WEIGHTS_WITHOUT_BLAS, _MOST_ROWS_WITHOUT_LAPACK = 2**14, 128
 
 
 class Cost(NamedTuple):
@@ -71,6 +71,11 @@ class Costs:
                 rate = _PER_BYTE_FUSED if fused else _PER_BYTE_APART
                 self._kernel[times * worked.size] += rate * width
                 self._kernel[times] += _SCALAR_OP / 10
+                if primitive.kind == "matrix" and primitive is not p.MATMUL:
+                    work = self._kernel if is_small_matrix_op(node) else self._products
+                    work[times * node.inputs[0].size * node.inputs[0].shape[-1]] += (
+                        4 * _PER_MULTIPLY
+                    )
                 if primitive is p.MATMUL:
                     # A kernel reads a tall factor once for all of its products.
                     self._overhead[times * node.inputs[0].size] += _PER_BYTE_READ / 2 * width
@@ -86,3 +91,8 @@ def goes_to_blas(m: Extent, k: Extent, n: Extent) -> bool:
     """Whether a kernel hands an (m, k) by (k, n) product to BLAS, whatever the batch size."""
     weights = sorted((m, k, n), key=lambda size: (isinstance(size, Polynomial), hint(size)))[:2]
     return 1 not in (m, n) and hint(math.prod(weights)) > _MOST_WEIGHTS_WITHOUT_BLAS
+
+
+def is_small_matrix_op(node: Node) -> bool:
+    """Whether kernels do it, and not LAPACK. A symbolic size makes that a condition."""
+    return node.inputs[0].shape[-1] <= _MOST_ROWS_WITHOUT_LAPACK

@@ -11,7 +11,7 @@ from .sizes import formula
 
 # A pass over tiles has a fixed cost, for waking threads, that fewer microseconds do not repay.
 _WORTH_TILING = 200
-_FEWEST_ROWS = 64
+_FEWEST_ROWS = 4
 
 
 class Plan:

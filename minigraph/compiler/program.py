@@ -48,7 +48,7 @@ STAYS_FINITE = _check("StayFinite", p.stay_finite)
 SIZE = p.Primitive(
     "size", lambda size, dtype: dtype.type(size), (), lambda **_: (), form="inline", can_fail=False
 )
-FLOAT_POWER = p.by_numpy("pow", p.POWER.value)
+FLOAT_POWER = p.of_floats("pow", p.POWER.value, cost=12)
 
 
 class Node:

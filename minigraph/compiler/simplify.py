@@ -206,6 +206,7 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.SUM_TO: _sum_to,
     p.MEAN: _mean,
     **dict.fromkeys((p.SQUARE, p.FAR_SQUARE), lambda node, x: x * x),
+    p.FIRST_MAX: lambda node, x: x.apply(p.MAX, **node.attrs),
     p.LOGISTIC: lambda node, x: x.apply(p.SIGMOID),
     p.ROOT_OF_SQUARES: lambda node, x: x.apply(p.SQRT),
     p.IS_FED: lambda node, *_: node.builder.constant(np.array(True)),

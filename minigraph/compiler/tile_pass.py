@@ -66,7 +66,10 @@ class TilePass(Pass):
             return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.
         fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
-        return bool(self._rows_at(*sizes)[0] >= max(fewest * self._tiling.size, 32))
+        return bool(
+            self._rows_at(*sizes)[0]
+            >= max(fewest * self._tiling.size, 2 * min(self._tiling.size, 16))
+        )
 
     def compile_steps(self, *sizes: int) -> Iterator[float]:
         runner = self.runner

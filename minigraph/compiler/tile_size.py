@@ -21,6 +21,8 @@ _KERNEL_TILE_BYTES, _NUMPY_TILE_BYTES, _BLAS_TILE_BYTES = 2**15, 2**19, 2**23
 _BY_COLUMNS_TILE_BYTES = 2**20
 # So many rows keep a loop and the hardware's prefetching busy. More would only spill the cache.
 _LONG_RUN, _SHORT_RUN = 1024, 128
+# A row as large as this, such as an image, fills vectors by itself.
+_WIDE_ROW_BYTES = 2**14
 # From about this many multiplications BLAS uses threads of its own, which ours would fight with.
 _BLAS_THREADS_FROM = 400_000
 # Python code holds the GIL between its calls, so more threads would only queue for it.
@@ -65,8 +67,9 @@ def tiling_for(tile: Program, compiled: bool) -> Tiling:
     _keep_freed_memory()
 
     # Writing out a tile's sums must be little work beside finding them.
+    unit = 16 if widest < _WIDE_ROW_BYTES else 2
     sums_bytes = 1 + sum(hinted_bytes(x) for x in tile.results if not rows.touches(x))
-    size = max(size, min(32 * sums_bytes, _BLAS_TILE_BYTES) // sum(every), 16) // 16 * 16
+    size = max(size, min(32 * sums_bytes, _BLAS_TILE_BYTES) // sum(every), unit) // unit * unit
     by_columns = max(size, min(_LONG_RUN, _BY_COLUMNS_TILE_BYTES // widest // 16 * 16))
     tiles = min(_WAVE_SUMS_BYTES // sums_bytes, _WAVE_WORK_BYTES // (size * sum(every)))
     return Tiling(size, by_columns, threads, max(tiles, 2))

@@ -11,14 +11,16 @@ from ..core.tensor import tensors_in
 from ..support import left_out
 from ..support.arguments import renamed
 from . import arrays, math, random, reductions, sizes, sources
+from .convolution import avg_pool, conv1d, conv2d, conv2d_transpose, max_pool
 from .graphs import apply, name_scope
 from .math import sigmoid, tanh
 from .selection import top_k
 from .sizes import AxesLike
 
 __all__ = [
-    "batch_normalization", "bias_add", "dropout", "elu", "embedding_lookup", "in_top_k", "l2_loss",
-    "l2_normalize", "leaky_relu", "log_softmax", "moments", "relu", "relu6", "selu", "sigmoid",
+    "avg_pool", "batch_normalization", "bias_add", "conv1d", "conv2d", "conv2d_transpose",
+    "dropout", "elu", "embedding_lookup", "in_top_k", "l2_loss", "l2_normalize", "leaky_relu",
+    "log_softmax", "max_pool", "moments", "relu", "relu6", "selu", "sigmoid",
     "sigmoid_cross_entropy_with_logits", "softmax", "softmax_cross_entropy_with_logits",
     "softmax_cross_entropy_with_logits_v2", "softplus", "softsign",
     "sparse_softmax_cross_entropy_with_logits", "tanh", "top_k",

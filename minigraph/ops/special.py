@@ -34,7 +34,7 @@ def truncatemod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor
 
 def digamma(x: TensorLike, name: str | None = None) -> Tensor:
     """The derivative of lgamma."""
-    return apply(p.POLYGAMMA, x, order=0, name=name or "Digamma")
+    return apply(p.DIGAMMA, x, name=name or "Digamma")
 
 
 def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:

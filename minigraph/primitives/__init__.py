@@ -12,3 +12,4 @@ from .random import *
 from .reductions import *
 from .special import *
 from .state import *
+from .windows import *

@@ -42,6 +42,18 @@ TRIANGULAR_SOLVE = on_matrices(
 )
 
 
+def _cholesky_gradient(g: Tensor, factor: Tensor, a: Tensor) -> Tensor:
+    """From dA = dL L' + L dL'. As in TF1 it is symmetric, since only a symmetric A is meant."""
+    upper = _t(factor)
+    product = upper @ g
+    middle = (diagonals(a) < 0).apply(WHERE, product, _t(product)) * 0.5
+    halfway = upper.apply(TRIANGULAR_SOLVE, middle, lower=False)
+    return upper.apply(TRIANGULAR_SOLVE, _t(halfway), lower=False)
+
+
+CHOLESKY = on_matrices("Cholesky", matrices.cholesky, [_cholesky_gradient], square_shape)
+
+
 def _onto_lower_triangle(g: Tensor, a: Tensor) -> Tensor:
     """Only the lower triangle is read, where each element stands for its mirror image too."""
     return (diagonals(a) < 0).apply(WHERE, g + _t(g), (diagonals(a) > 0).apply(WHERE, 0, g))

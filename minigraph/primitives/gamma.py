@@ -10,9 +10,9 @@ import numpy as np
 from ..core import Array
 
 # The Bernoulli numbers B2, B4, ... of the Euler-Maclaurin formula.
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 # The positive zero of the digamma function, as a float and what that float leaves over.
-_ROOT, _ROOT_REST = 1.4616321449683622, 9.549995429965697e-17
+ROOT, ROOT_REST = 1.4616321449683622, 9.549995429965697e-17
 # From here on log(gamma(x)) is beyond float64, which `math.lgamma` answers with an exception.
 _LGAMMA_OVERFLOWS = 2.5599833278516383e305
 # Enough for a series to reach float64's last digit wherever one is used below.
@@ -77,12 +77,14 @@ def _lgamma(x: Array) -> Array:
 
 def _from_zero(centre: float, order: int, step: Array) -> Any:
     """Taylor's series of a function that is 0 at `centre`, and whose slope is that polygamma."""
-    return step * (np.vander(step, _TERMS) * _taylor(centre, order)).sum(1)
+    return step * (np.vander(step, _TERMS) * taylor(centre, order)).sum(1)
 
 
 @cache
-def _taylor(centre: float, order: int) -> Array:
+def taylor(centre: float, order: int) -> Array:
     slopes = [_of_positive(np.array([centre]), order + k).item() for k in range(_TERMS)]
+    if (centre, order) == (2, 0):  # The sum that gives this one cancels, and loses a digit.
+        slopes[0] = 1 - np.euler_gamma
     return np.array([x / math.factorial(k) for k, x in enumerate(slopes, 1)][::-1])
 
 
@@ -92,9 +94,9 @@ def _polygamma(x: Array, order: int) -> Array:
     if negative.any():
         reflected = (-1) ** order * result[negative] - _cotangent(x[negative], order)
         result[negative] = np.where(_is_pole(x[negative]), np.nan, reflected)
-    if order == 0 and (near := abs(x - _ROOT) < 0.5).any():
-        step = x[near] - _ROOT - _ROOT_REST
-        result[near] = _from_zero(_ROOT, 1, step)
+    if order == 0 and (near := abs(x - ROOT) < 0.5).any():
+        step = x[near] - ROOT - ROOT_REST
+        result[near] = _from_zero(ROOT, 1, step)
     return result
 
 
@@ -105,7 +107,7 @@ def _of_positive(x: Array, order: int) -> Array:
     r = np.reciprocal(x + terms)
     last = r ** (order + 1)
     weights = [
-        b * math.perm(2 * k + order - 1, order) / (2 * k) for k, b in enumerate(_BERNOULLI, 1)
+        b * math.perm(2 * k + order - 1, order) / (2 * k) for k, b in enumerate(BERNOULLI, 1)
     ]
     rest = last * r * _polynomial(weights, r * r)
     integral = float(math.factorial(order - 1)) * r**order if order else np.log(r)

@@ -8,7 +8,7 @@ from typing import Any
 from ..core import Shape, Tensor
 from ..core.dtypes import int64
 from ..core.primitive import Gradients, Primitive
-from ..core.rules import ADD, EXPAND_DIMS, LOG, SUM_TO, WHERE, matrix_shape, product_shape
+from ..core.rules import ADD, EXPAND_DIMS, LOG, SUM_TO, matrix_shape, product_shape
 from ..core.rules import transposed as _t
 from . import matrices
 from .state import RANGE
@@ -46,17 +46,6 @@ def _cofactor_gradients(y: Tensor, g: Any, wanted: Sequence[int]) -> Gradients:
     return [a.apply(COFACTORS, *(x for k, x in directions if k != at), g[0]) for at in wanted]
 
 
-def _cholesky_gradient(g: Tensor, factor: Tensor, a: Tensor) -> Tensor:
-    """From dA = dL L' + L dL'. As in TF1 it is symmetric, since only a symmetric A is meant."""
-    product, at = _t(factor) @ g, diagonals(a)
-    lower_with_half_diagonal = (at < 0).apply(
-        WHERE, product, (at > 0).apply(WHERE, 0, product * 0.5)
-    )
-    inverse = factor.apply(INVERSE)
-    one_sided = _t(inverse) @ lower_with_half_diagonal @ inverse
-    return (one_sided + _t(one_sided)) * 0.5
-
-
 # fmt: off
 SOLVE: Primitive = on_matrices(
     "MatrixSolve", matrices.solve,
@@ -66,7 +55,6 @@ INVERSE = on_matrices("MatrixInverse", matrices.inverse, [lambda g, y, a: -_t(y)
                       square_shape)
 # For gradients. A singular matrix there may be in a branch not taken, which must not raise.
 INVERSE_OR_NAN = replace(INVERSE, name="InverseOrNan", value=matrices.inverse_or_nan)
-CHOLESKY = on_matrices("Cholesky", matrices.cholesky, [_cholesky_gradient], square_shape)
 
 COFACTORS = on_matrices("Cofactors", matrices.cofactors, (), square_shape, vjp=_cofactor_gradients)
 DETERMINANT = on_matrices("MatrixDeterminant", matrices.determinant,

@@ -50,10 +50,11 @@ ACOSH = by_numpy("Acosh", np.arccosh,
                  [lambda g, y, x: g / (x - 1).apply(SQRT) / (x + 1).apply(SQRT)])
 ATANH = by_numpy("Atanh", np.arctanh, [lambda g, y, x: g / x.apply(ONE_LESS_SQUARE)])
 
-ERF = of_floats("Erf", gamma.erf, [lambda g, y, x: g * _bell(x)], form=None)
+ERF = of_floats("Erf", gamma.erf, [lambda g, y, x: g * _bell(x)], cost=40)
 ERFC = of_floats("Erfc", gamma.erfc, [lambda g, y, x: -g * _bell(x)], form=None)
-LGAMMA = of_floats("Lgamma", gamma.lgamma, [lambda g, y, x: g * x.apply(POLYGAMMA, order=0)],
-                   form=None)
+LGAMMA = of_floats("Lgamma", gamma.lgamma, [lambda g, y, x: g * x.apply(DIGAMMA)], cost=80)
+DIGAMMA: Primitive = of_floats("Digamma", lambda x: gamma.polygamma(x, 0),
+                               [lambda g, y, x: g * x.apply(POLYGAMMA, order=1)], cost=80)
 POLYGAMMA: Primitive = of_floats("Polygamma", gamma.polygamma,
                                  [lambda g, y, x, order: g * x.apply(POLYGAMMA, order=order + 1)],
                                  form=None)

@@ -7,9 +7,8 @@ from typing import Any
 from ..core.errors import UnsupportedError
 
 _AREAS = {
-    "convolutions and pooling. Small images work flattened, with layers.dense": (
-        "conv1d conv2d conv3d conv2d_transpose convolution convolution2d depthwise_conv2d "
-        "max_pool max_pool2d avg_pool max_pooling1d max_pooling2d average_pooling2d lrn image"
+    "image processing, and convolutions but for conv1d, conv2d and conv2d_transpose": (
+        "conv3d convolution depthwise_conv2d lrn image"
     ),
     "RNN cells. Write the step as a function, and run it with scan()": (
         "rnn rnn_cell dynamic_rnn static_rnn bidirectional_dynamic_rnn seq2seq"

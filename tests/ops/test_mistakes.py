@@ -249,7 +249,7 @@ def test_an_argument_that_is_not_honoured(mistake):
 
 def test_areas_left_out_say_so():
     for module, name in [
-        (mg.nn, "conv2d"),
+        (mg.nn, "conv3d"),
         (mg.nn, "rnn_cell"),
         (mg, "data"),
         (mg, "TensorArray"),

@@ -22,13 +22,11 @@ TESTED_ELSEWHERE = {
 # These rows, or their gradients, run partly as NumPy code. Every other is one kernel.
 NOT_ONE_KERNEL = {
     # Special functions
-    *("erf", "erfc", "lgamma", "digamma"),
+    *("erfc", "digamma"),
     # Running products, which the gradient of a product has too
     *("cumprod", "cumprod backwards", "cumprod of integers", "gradient of a product"),
     *("reduce_prod", "reduce_prod of an axis", "reduce_prod keeping axes"),
     # LAPACK
-    *("slogdet", "linalg.logdet", "matrix_inverse", "matrix_determinant", "matrix_solve"),
-    *("cholesky", "cholesky_solve", "matrix_triangular_solve", "upper triangle, transposed"),
     *("self_adjoint_eig", "self_adjoint_eigvals", "singular values"),
     *("svd (4, 2)", "svd (3, 3)", "svd (2, 3)"),
     # Searching and sorting

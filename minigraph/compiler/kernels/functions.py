@@ -1,16 +1,17 @@
-"""exp, log, tanh and their kin, in arithmetic that vectors can do.
+"""exp, log, sin and their kin, in arithmetic that vectors can do.
 
-Each takes a power of two out of its argument, and sums a Taylor series on what is left. All are
-within 3 ulp, and agree with C at infinities, NaN, zeros and subnormals.
+Each takes a power of two or a multiple of pi out of its argument, and sums a Taylor series on what
+is left. All agree with C at infinities, NaN, zeros and subnormals.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .ir import Expr, alike
+from . import special
+from .ir import Expr, fma, series
 
 
 class _Format(NamedTuple):
@@ -27,43 +28,34 @@ _FORMATS = {
     4: _Format(23, 127, 7, 4, 0.693145751953125, 1.4286068203094173e-06),
     8: _Format(52, 1023, 13, 10, 0.6931471803691238, 1.9082149292705877e-10),
 }
-
-
-def _fma(a: Any, b: Any, c: Any) -> Any:
-    operands = alike(a, b, c)
-    return Expr("fma", operands[0].dtype, *operands)
-
-
-def _series(x: Any, coefficients: Sequence[float]) -> Any:
-    total: Any = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        total = _fma(total, x, coefficient)
-    return total
+# pi in three parts. The first two have 33 bits, so that a multiple of up to 2**20 is exact.
+_PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
 
 
 def _bits(x: Any) -> Any:
     return x.view(f"u{x.dtype.itemsize}")
 
 
-def _reduced(x: Any, offset: int) -> tuple[Any, Any]:
-    """For x = k ln 2 + r: expm1(r), and an integer whose low bits are k + offset."""
+def _reduced(x: Any, offset: int, low: Any = None) -> tuple[Any, Any]:
+    """For x + low = k ln 2 + r: expm1(r), and an integer whose low bits are k + offset."""
     f = _FORMATS[x.dtype.itemsize]
-    # Adding this iterations to a whole number, and leaves that number in the low bits.
+    # Adding this rounds to a whole number, and leaves that number in the low bits.
     rounder = 1.5 * 2**f.digits + offset
-    shifted = _fma(x, 1 / math.log(2), rounder)
+    shifted = fma(x, 1 / math.log(2), rounder)
     k = shifted - rounder
-    r = _fma(k, -f.ln2_low, _fma(k, -f.ln2_high, x))
-    tail = _series(r, [1 / math.factorial(n) for n in range(2, f.exp_terms + 1)])
-    return _fma(r * r, tail, r), _bits(shifted)
+    r = fma(k, -f.ln2_low, fma(k, -f.ln2_high, x))
+    r = r if low is None else r + low
+    tail = series(r, [1 / math.factorial(n) for n in range(2, f.exp_terms + 1)])
+    return fma(r * r, tail, r), _bits(shifted)
 
 
-def exp(x: Any) -> Any:
+def exp(x: Any, low: Any = None) -> Any:
     f = _FORMATS[x.dtype.itemsize]
     limit = (f.bias + f.digits + 2) * math.log(2)
-    small, k = _reduced(np.minimum(np.maximum(x, -limit), limit), 2 * f.bias)
+    small, k = _reduced(np.minimum(np.maximum(x, -limit), limit), 2 * f.bias, low)
     # 2**k in two factors, since it may be out of range by itself where the result is not.
     first, second = (((half << f.digits).view(x.dtype)) for half in (k >> 1, k - (k >> 1)))
-    return _fma(small, first, first) * second
+    return fma(small, first, first) * second
 
 
 def expm1(x: Any) -> Any:
@@ -71,7 +63,7 @@ def expm1(x: Any) -> Any:
     low, high = -(f.digits + 3) * math.log(2), (f.bias + 1.25) * math.log(2)
     small, k = _reduced(np.minimum(np.maximum(x, low), high), f.bias - 1)
     half = (k << f.digits).view(x.dtype)
-    return np.where(np.abs(x) < 2.0 ** -(f.digits + 1), x, _fma(small, half, half - 0.5) * 2)
+    return np.where(np.abs(x) < 2.0 ** -(f.digits + 1), x, fma(small, half, half - 0.5) * 2)
 
 
 def tanh(x: Any) -> Any:
@@ -79,21 +71,27 @@ def tanh(x: Any) -> Any:
     size = np.minimum(np.abs(x), (f.digits + 5) * math.log(2) / 2)
     small, k = _reduced(size + size, f.bias)
     scale = (k << f.digits).view(x.dtype)
-    grown = _fma(small, scale, scale - 1)
+    grown = fma(small, scale, scale - 1)
     sign = _bits(x) & 1 << 8 * x.dtype.itemsize - 1
     return (_bits(grown / (grown + 2)) | sign).view(x.dtype)
 
 
+def _split(x: Any) -> tuple[Any, Any]:
+    """For a normal float, k and the least `rest` such that it is 2**k (1 + rest)."""
+    digits, whole = _FORMATS[x.dtype.itemsize].digits, f"i{x.dtype.itemsize}"
+    exponent = (x.view(whole) - int(x.dtype.type(math.sqrt(0.5)).view(whole))) >> digits
+    rest = (x.view(whole) - (exponent << digits)).view(x.dtype) - 1
+    return exponent.astype(np.int32).astype(x.dtype), rest
+
+
 def _log(x: Any, scaled: Any, correction: Any) -> Any:
     """log(x), given a normal float `scaled` whose logarithm is less by `correction`."""
-    f, whole = _FORMATS[x.dtype.itemsize], f"i{x.dtype.itemsize}"
-    exponent = (scaled.view(whole) - int(x.dtype.type(math.sqrt(0.5)).view(whole))) >> f.digits
-    rest = (scaled.view(whole) - (exponent << f.digits)).view(x.dtype) - 1
+    f, (k, rest) = _FORMATS[x.dtype.itemsize], _split(scaled)
     # log(1 + rest) = 2 atanh(s) = rest - s (rest - 2 s^2 / 3 - 2 s^4 / 5 - ...)
     s = rest / (rest + 2)
-    z, k = s * s, exponent.astype(np.int32).astype(x.dtype)
-    tail = _fma(z, _series(z, [2 / (2 * n + 3) for n in range(f.log_terms)]), -rest)
-    value = _fma(k, f.ln2_high, rest + _fma(s, tail, _fma(k, f.ln2_low, correction)))
+    z = s * s
+    tail = fma(z, series(z, [2 / (2 * n + 3) for n in range(f.log_terms)]), -rest)
+    value = fma(k, f.ln2_high, rest + fma(s, tail, fma(k, f.ln2_low, correction)))
     return np.where(x > 0, np.where(x < np.inf, value, x), np.where(x == 0, -np.inf, x * np.nan))
 
 
@@ -106,6 +104,55 @@ def log(x: Any) -> Any:
 def log1p(x: Any) -> Any:
     rounded = x + 1
     return np.where(x == 0, x, _log(rounded, rounded, (x - (rounded - 1)) / rounded))
+
+
+def _head(x: Any) -> Any:
+    """The first half of the digits. The product of two such numbers is exact."""
+    cut = _FORMATS[x.dtype.itemsize].digits // 2 + 1
+    return (_bits(x) >> cut << cut).view(x.dtype)
+
+
+def power(x: Any, y: Any) -> Any:
+    """exp(y log |x|). The exponent is kept as two floats, since exp magnifies its error."""
+    f, size = _FORMATS[x.dtype.itemsize], np.abs(x)
+    tiny = size < float(np.finfo(x.dtype).tiny)
+    k, rest = _split(np.where(tiny, size * 2.0**f.digits, size))
+    k, inverse = np.where(tiny, k - f.digits, k), 1 / (rest + 2)
+    s = _head(rest * inverse)
+    s_low = ((rest - (s + s)) - s * _head(rest) - s * (rest - _head(rest))) * inverse
+    z = (s + s_low) * (s + s_low)
+    tail = (s + s_low) * z * series(z, [2 / (2 * n + 3) for n in range(f.log_terms + 1)])
+    small = fma(k, f.ln2_low, s_low + s_low + tail)
+    high = _head(k * f.ln2_high + (s + s) + small)
+    low = (k * f.ln2_high - high) + (s + s) + small
+    first, second = _head(y) * high, fma(y - _head(y), high, y * low)
+    plain = (size > 0) & (size < np.inf)
+    rough = y * np.where(plain, high, np.where(size == 0, -np.inf, size))
+    ordinary, total = plain & (np.abs(rough) < 1000), first + second
+    value = exp(np.where(ordinary, total, rough), np.where(ordinary, first - total + second, 0))
+    value = np.where((y == 0) | (size == 1), 1, value)
+    whole, negative = np.rint(y) == y, x.view(f"i{x.dtype.itemsize}") < 0
+    value = np.where(negative & whole & (np.rint(y * 0.5) != y * 0.5), -value, value)
+    return np.where(negative & plain & ~whole, np.nan, value)
+
+
+def _sine(x: Any, turned: float) -> Any:
+    """sin(x + turned * pi). For x = (k - turned) pi + r that is sin(r), negated if k is odd."""
+    wide, rounder = x.astype(np.float64), 1.5 * 2**52
+    shifted = fma(wide, 1 / math.pi, turned) + rounder
+    for part in _PI:
+        wide = fma(shifted - rounder - turned, -part, wide)
+    r = (_bits(wide) ^ _bits(shifted) << 63).view(np.float64).astype(x.dtype)
+    terms = range(1, 7 if x.dtype.itemsize == 4 else 11)
+    return fma(r * r * r, series(r * r, [(-1) ** n / math.factorial(2 * n + 1) for n in terms]), r)
+
+
+def sin(x: Any) -> Any:
+    return np.where(x == 0, x, _sine(x, 0))
+
+
+def cos(x: Any) -> Any:
+    return _sine(x, 0.5)
 
 
 def sign(x: Any) -> Any:
@@ -140,8 +187,17 @@ def square(x: Any) -> Any:
 
 EXPANSIONS: dict[str, Callable[..., Expr]] = {
     each.__name__: each
-    for each in (exp, expm1, tanh, log, log1p, sign, maximum, minimum, isfinite, square)
+    for each in (
+        *(exp, expm1, tanh, log, log1p, power, sin, cos, sign, maximum, minimum, isfinite, square),
+        *(special.erf, special.lgamma, special.digamma),
+    )
 }
 """The ops that are written in others."""
+OUT_OF_RANGE: dict[str, Callable[[Any], Expr]] = {
+    **dict.fromkeys(("sin", "cos"), lambda x: np.abs(x) > 2**20),
+    **dict.fromkeys(("lgamma", "digamma"), lambda x: x < 0),
+}
+"""The rare arguments for which a kernel leaves the step to NumPy code."""
 COSTLY = {"exp": 18, "expm1": 22, "tanh": 22, "log": 30, "log1p": 32, "divide": 4, "sqrt": 5}
+COSTLY |= {"sin": 26, "cos": 26, "power": 90, "erf": 100, "lgamma": 180, "digamma": 180}
 """About how many simple instructions these take as long as."""

@@ -6,11 +6,15 @@ import numpy as np
 
 from ... import primitives as p
 from ...core.dtypes import int64
-from ..program import SIZE, STAYS_FINITE, Extents, Node
+from ..program import FLOAT_POWER, SIZE, STAYS_FINITE, Extents, Node
+from .functions import OUT_OF_RANGE
 from .ir import Buffer, Expr, Map, Store, View, dense, load, walk
 from .loop_order import best_order, work
 from .schedule import Group, domain, only_renames
 from .writer import Writer
+
+# Their values on arrays are not written in ufuncs, so kernels have their own.
+_BY_NAME = {p.ERF: "erf", p.LGAMMA: "lgamma", p.DIGAMMA: "digamma", FLOAT_POWER: "power"}
 
 
 def lower_group(writer: Writer, group: Group) -> None:
@@ -70,8 +74,12 @@ def _element(node: Node, operands: list[Any], space: Extents, holds: list[Expr])
     if primitive is p.RANDOM:
         distribution = node.attrs["distribution"]
         value = p.draw(_place(space, np.uint32), *operands, distribution=distribution, dtype=dtype)
+    elif primitive in _BY_NAME:
+        value = Expr(_BY_NAME[primitive], dtype, *operands)
     else:
         value = primitive.value(*operands, **node.attrs)
+    if value.op in OUT_OF_RANGE and value.node is None:
+        holds.append(~OUT_OF_RANGE[value.op](operands[0]))
     if primitive is p.CAST and dtype.kind in "iu" and operands[0].dtype.kind == "f":
         # What a float out of range becomes depends on the machine, so that is left to NumPy.
         limits = np.iinfo(dtype)

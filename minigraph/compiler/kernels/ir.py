@@ -150,6 +150,19 @@ def alike(*values: Any) -> list[Expr]:
     return [x if isinstance(x, Expr) else constant(x, dtype) for x in values]
 
 
+def fma(a: Any, b: Any, c: Any) -> Any:
+    operands = alike(a, b, c)
+    return Expr("fma", operands[0].dtype, *operands)
+
+
+def series(x: Any, coefficients: Any) -> Any:
+    """Horner's rule, with the constant term first."""
+    total: Any = float(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = fma(total, x, float(coefficient))
+    return total
+
+
 def walk(roots: Sequence[Expr], done: Container[int] = ()) -> list[Expr]:
     """`roots` and their operands, each once, operands first. `done` has ids to leave out."""
     found: dict[int, Expr] = {}
@@ -207,7 +220,7 @@ class Product(NamedTuple):
 class UfuncCall(NamedTuple):
     """A call of one of NumPy's inner loops. The last view is the result."""
 
-    ufunc: np.ufunc
+    ufunc: Any
     views: Sequence[View]
     sizes: Extents
     strides: Extents

@@ -9,11 +9,12 @@ from ... import primitives as p
 from ...control.branches import COND
 from ...control.loop_gradients import LOOP
 from ...core.dtypes import int64
+from ..costs import is_small_matrix_op
 from ..program import Extents, Loop, Node, Program
-from . import movement, products
+from . import linalg, movement, products
 from .fused import lower_group
 from .ir import Buffer, Choose, Map, Statement, View, dense, every_statement, load, views_of
-from .numpy_loops import inner_loop, ufunc_of
+from .numpy_loops import inner_loop
 from .schedule import Group, only_renames, scheduled
 from .writer import Writer
 
@@ -32,9 +33,11 @@ def can_lower(node: Node) -> bool:
         empty = isinstance(node.block, Loop) and node.block.length == 0
         return not empty and all(map(can_lower, inside)) and all(map(can_store, ends))
     if primitive.form == "ufunc":
-        return bool(inner_loop(ufunc_of(node), dtypes))
+        return bool(inner_loop(primitive.value, dtypes))
     if primitive is p.MATMUL:
         return node.dtype.kind == "f" and bool(inner_loop(np.matmul, dtypes))
+    if primitive in linalg.METHODS:
+        return is_small_matrix_op(node) and not (primitive is p.COFACTORS and node.inputs[1:])
     if primitive is p.FIRST_PLACES:
         return dtypes[0].kind in "iu"
     fused = primitive.kind == "check" or (primitive.kind == "reduction" and primitive.combine)
@@ -163,6 +166,7 @@ def _branch(writer: Writer, node: Node) -> None:
 
 _LOWERINGS: dict[p.Primitive, Callable[[Writer, Node], None]] = {
     p.PLACE: movement.place,
+    p.OVERLAP: movement.overlap,
     p.CONCAT: movement.concat,
     p.GATHER: movement.gather,
     p.SCATTER: movement.scatter,
@@ -172,6 +176,7 @@ _LOWERINGS: dict[p.Primitive, Callable[[Writer, Node], None]] = {
     p.CUMSUM: movement.cumsum,
     p.FIRST_PLACES: movement.first_places,
     p.MATMUL: products.product,
+    **dict.fromkeys(linalg.METHODS, linalg.lower),
     LOOP: _loop,
     COND: _branch,
 }

@@ -22,6 +22,9 @@ def view(writer: Writer, node: Node) -> None:
         writer.views[node] = x.transposed(node.attrs["perm"])
     elif node.primitive is p.INDEX:
         writer.views[node] = _indexed(x, node.attrs["key"])
+    elif node.primitive is p.WINDOWS:
+        strides = p.windows_strides(x.strides, **node.attrs)
+        writer.views[node] = x._replace(shape=node.shape, strides=strides)
     else:
         writer.views[node] = writer.reshaped(x, node.shape)
 
@@ -48,6 +51,21 @@ def place(writer: Writer, node: Node) -> None:
         target = _indexed(out, key)
         value = writer.operand(part, target.shape)
         writer.assign(target, load(target) + value if node.inputs[1:] else value)
+
+
+def overlap(writer: Writer, node: Node) -> None:
+    """Windows share elements, but no vector holds one twice, so one loop can add them all."""
+    parts, out, how = writer.view(node.inputs[0]), writer.room_for(node), node.attrs
+    target = out._replace(shape=parts.shape, strides=p.windows_strides(out.strides, **how))
+    if (
+        how["sizes"] == how["strides"]
+        and node.inputs[0].size == node.size
+        and max(how["dilations"]) == 1
+    ):
+        writer.assign(target, parts)
+    else:
+        writer.assign(out, 0)
+        writer.assign(target, load(target) + load(parts))
 
 
 def concat(writer: Writer, node: Node) -> None:

@@ -7,10 +7,7 @@ import ctypes
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ...core import DType
-from ..program import FLOAT_POWER, Node
 
 
 class _UFuncObject(ctypes.Structure):
@@ -26,11 +23,7 @@ class _UFuncObject(ctypes.Structure):
     )
 
 
-def ufunc_of(node: Node) -> Any:
-    return np.power if node.primitive is FLOAT_POWER else node.primitive.value
-
-
-def inner_loop(ufunc: np.ufunc, dtypes: Sequence[DType]) -> tuple[int, int] | None:
+def inner_loop(ufunc: Any, dtypes: Sequence[DType]) -> tuple[int, int] | None:
     """The address of the loop and that of its data, if there is one for these inputs and result."""
     fields = _UFuncObject.from_address(id(ufunc))
     signature = f"{''.join(x.char for x in dtypes[:-1])}->{dtypes[-1].char}"

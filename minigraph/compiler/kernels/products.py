@@ -5,7 +5,6 @@ those get loops of their own. Large ones go to NumPy's BLAS.
 """
 
 import math
-from contextlib import ExitStack
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from ..costs import goes_to_blas
 from ..program import Node
 from ..sizes import hint
 from .ir import Product, Store, UfuncCall, View, load
-from .numpy_loops import ufunc_of
 from .writer import Writer
 
 # Sums along a row that is longer than this need the care that `Map` takes over rounding.
@@ -30,11 +28,8 @@ def product(writer: Writer, node: Node) -> None:
         out = writer.views[node] = writer.scratch(node.dtype, node.shape, (1, 0), node)
     else:
         out = writer.room_for(node)
-    with ExitStack() as loops:
-        for size in batch:
-            at = loops.enter_context(writer.repeat(size))
-            out, a, b = out.at(0, at), a.at(0, at), b.at(0, at)
-        _multiply(writer, out, a, b)
+    with writer.each_matrix(batch, out, a, b) as views:
+        _multiply(writer, *views)
 
 
 def _multiply(writer: Writer, out: View, a: View, b: View) -> None:
@@ -87,4 +82,4 @@ def ufunc(writer: Writer, node: Node) -> None:
     views = [x if node.size == 1 else writer.packed(x) for x in views]
     views.append(writer.room_for(node))
     strides = tuple(x.dtype.itemsize for x in views)
-    writer.add(UfuncCall(ufunc_of(node), views, (node.size,), strides))
+    writer.add(UfuncCall(node.primitive.value, views, (node.size,), strides))

@@ -3,7 +3,7 @@
 import math
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -57,6 +57,8 @@ class Writer:
         return self.vector_bytes // max(dtype.itemsize, 4)
 
     def map(self, shape: Extents, *stores: Store, reduced: tuple[int, ...] = ()) -> None:
+        if all(shape[axis] == 1 for axis in reduced):  # There is nothing to combine.
+            stores, reduced = tuple(Store(view, value) for view, value, _ in stores), ()
         values = walk([store.value for store in stores])
         views = [*(x.data for x in values if x.op == "load"), *(store.view for store in stores)]
         lanes = self.lanes(stores[0].view.dtype)
@@ -141,3 +143,12 @@ class Writer:
         with self.body() as statements:
             yield counter.size
         self.add(Repeat(counter, count, statements, **options))
+
+    @contextmanager
+    def each_matrix(self, batch: Extents, *views: View) -> Iterator[Sequence[View]]:
+        """Loops over the leading axes of `views`, which have this shape. It gives what is left."""
+        with ExitStack() as loops:
+            for size in batch:
+                at = loops.enter_context(self.repeat(size))
+                views = tuple(view.at(0, at) for view in views)
+            yield views

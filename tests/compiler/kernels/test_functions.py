@@ -12,7 +12,7 @@ import minigraph as mg
 
 pytest.importorskip("llvmlite")
 
-NAMES = ["exp", "expm1", "log", "log1p", "tanh"]
+NAMES = ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos"]
 
 
 def worst_ulps(name, values, got):
@@ -50,6 +50,10 @@ def test_samples_and_edges(name, dtype, bits, monkeypatch):
     any_bits = np.frombuffer(random.bytes(40_000 * limits.bits // 8), dtype)
     ordinary = [random.uniform(0, top, 20_000).astype(dtype) for top in (1, 3, 30, 750)]
     values = np.concatenate([*near, any_bits, *ordinary])
+    if name in ("sin", "cos"):
+        # A larger argument would send them all to NumPy. Near a multiple of pi / 2 most digits go.
+        values = np.concatenate([values, np.arange(0, 600_000, 7) * np.pi / 2], dtype=dtype)
+        values = values[~(abs(values) > 2**20)]
     values = np.concatenate([values, -values])
     assert worst_ulps(name, values, compiled(name, dtype)(values)) <= 3
 
@@ -69,6 +73,59 @@ def test_every_float32(name):
             worst = max(worst, worst_ulps(name, values[off], got[off]))
     print(f"{name}: {worst:.2f} ulp")
     assert worst <= 3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_powers(dtype):
+    if dtype is np.float64 and np.finfo(np.longdouble).nmant <= 52:
+        pytest.skip("needs a float wider than float64")
+    random, limits = np.random.default_rng(0), np.finfo(dtype)
+    x, y = mg.placeholder(dtype, [None]), mg.placeholder(dtype, [None])
+    power = mg.Session(kernels="always").make_callable(x**y, [x, y])
+    edges = np.array(
+        [0, 1, 0.5, 2, 3, 2.5, 1e9, np.inf, np.nan, limits.max, limits.tiny / 4], dtype
+    )
+    pairs = [each.ravel() for each in np.meshgrid(*[np.concatenate([edges, -edges])] * 2)]
+    bases = np.exp(random.normal(size=60_000) * np.repeat([1e-3, 0.3, 15], 20_000)).astype(dtype)
+    # Results of ordinary size, and then up to the ends of the range.
+    for reach, ulps in (20, 2), (np.log(limits.max), 30):
+        exponents = (
+            random.uniform(-reach, reach, len(bases)) / np.log(bases.astype(float) + 1e-9)
+        ).astype(dtype)
+        a, b = np.concatenate([pairs, [bases, exponents]], axis=1)
+        with np.errstate(all="ignore"):
+            exact, got = np.power(a, b, dtype=np.longdouble), power(a, b)
+            rounded = exact.astype(dtype)
+            special = ~np.isfinite(rounded) | (rounded == 0)
+            errors = abs(got - exact) / np.spacing(np.minimum(abs(rounded), limits.max / 2))
+        np.testing.assert_array_equal(got[special], rounded[special])
+        assert (np.signbit(got) == np.signbit(rounded))[~np.isnan(rounded)].all()
+        assert errors[~special].max() <= ulps
+
+
+@pytest.mark.parametrize(("dtype", "ulps"), [(np.float32, 1), (np.float64, 8)])
+@pytest.mark.parametrize("name", ["erf", "lgamma", "digamma"])
+def test_special_functions(name, dtype, ulps):
+    mpmath, random = pytest.importorskip("mpmath"), np.random.default_rng(0)
+    zeros = np.array([1, 2, 1.4616321449683622])[:, None] + random.normal(size=30) ** 9 / 1e4
+    values = [random.uniform(0, 10, 600), np.exp(random.uniform(-60, 60, 200)), zeros.ravel()]
+    values = np.concatenate([*values, np.arange(1, 20) / 2], dtype=dtype)
+    exact = {"erf": mpmath.erf, "lgamma": mpmath.loggamma, "digamma": mpmath.digamma}[name]
+    with mpmath.workdps(40):
+        found = zip(compiled(name, dtype)(values), map(exact, values.tolist()))
+        errors = [abs(float(got) - value) / float(np.spacing(abs(got))) for got, value in found]
+    assert max(errors) <= ulps
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["sin", "cos", "erf", "lgamma", "digamma"])
+def test_poles_infinities_and_large_arguments_are_as_on_the_interpreter(name, dtype):
+    x, limits = mg.placeholder(dtype, [None]), np.finfo(dtype)
+    interpreted = mg.Session(compile=False).make_callable(getattr(mg, name)(x), [x])
+    kernel = compiled(name, dtype)
+    for value in [0, -0.0, -1, -2.5, 1e7, 1e30, limits.max, limits.tiny, np.inf, -np.inf, np.nan]:
+        values = np.array([value, 1], dtype)
+        np.testing.assert_allclose(kernel(values), interpreted(values), rtol=8 * limits.eps)
 
 
 EDGES = [0.0, -0.0, 1.5, -2.5, 3e9, -3e9, 1e19, np.inf, -np.inf, np.nan]

@@ -139,3 +139,21 @@ def test_code_is_freed_with_its_plans():
             assert session.run(x + k * 1.5, {x: 1}) == 1 + k * 1.5
     gc.collect()
     assert sum(type(each) is Compiled for each in gc.get_objects()) < 50
+
+
+@pytest.mark.parametrize("seed", range(8 * SCALE))
+def test_no_matrix_or_window_reaches_outside_its_buffers(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    n, size, stride, channels = random.integers(1, [12, 4, 4, 10]).tolist()
+    x = mg.placeholder(mg.float64, [None, n, n])
+    w = mg.Variable(random.normal(size=(size, size, 1, channels)))
+    image = mg.nn.conv2d(x[..., None], w, stride, "SAME")
+    image = random.choice([mg.nn.max_pool, mg.nn.avg_pool])(image, size, [stride, 1], "SAME")
+    definite = x @ mg.matrix_transpose(x) + np.eye(n)
+    parts = [image, mg.matrix_solve(x + 9 * np.eye(n)[::-1], x[:, :, :2]), mg.cholesky(definite)]
+    parts += [mg.matrix_determinant(x / 2), mg.lgamma(definite**2) * mg.erf(x) / 99]
+    loss = mg.add_n([mg.reduce_sum(mg.sin(part)) for part in parts])
+    fetches = [loss, *mg.gradients(loss, [x, w])]
+    batches = [{x: random.normal(size=(rows, n, n))} for rows in (1, 5)]
+    expected = outcome(mg.Session(compile=False), fetches, batches)
+    assert_alike(fenced_outcome(seed, fetches, batches, monkeypatch), expected, np.float64)
