@@ -3,6 +3,7 @@
 A plan starts as NumPy code, and moves to kernels once the time that they would have saved has
 reached their price. Like renting skis until the rent equals their price, that is at worst about
 twice as slow as the better choice. A large plan compiles in steps, so that no run stalls.
+Where nearly every run would need a plan of its own, the interpreter is quicker, and takes over.
 """
 
 import math
@@ -24,6 +25,9 @@ MAX_PLANS, _MOST_ENTRIES = 128, 2048
 # After so many batch sizes that needed a plan of their own, no more are tried as symbols.
 _MOST_SYMBOLIC_TRIES = 6
 _LONGEST_LEASE = 4096
+# Planning takes as long as about ten interpreted runs. A query may plan in so many runs, and each
+# run that finds its plans earns back part of one.
+_MOST_CREDIT, _EARNED, _LONGEST_REST = 48, 0.25, 1024
 _LETTERS = "nmk"
 
 
@@ -39,6 +43,9 @@ class Query:
         self.hints, self.lease, self.failures = Hints(), 0, 0
         """The hints hold for `lease` more runs. Then a plan that assumes more gets another try."""
         self.key, self.tries = object(), 0
+        self.credit: float = _MOST_CREDIT
+        self.resting, self.next_rest = 0, 16
+        """With no credit it rests on the interpreter, twice as long each time, between plans."""
         self.first_sizes: dict[tuple[int, int], int] | None = {}
         """By feed and axis, or None if only batch sizes can be symbols."""
         self.varying: set[tuple[int, int]] = set()
@@ -93,6 +100,7 @@ class PlanCache:
         self.entries: LRUCache[Callable[..., Any]] = LRUCache(_MOST_ENTRIES)
         """For each query and each shape that it has been fed, the way into its plan."""
         self.queries: WeakRegistry[Query] = WeakRegistry()
+        self._made = 0
 
     def invalidate(self) -> None:
         """Drops every entry, so that the next run of each query comes back to `lookup`."""
@@ -113,6 +121,7 @@ class PlanCache:
         if query.hints and query.lease <= 0:
             query.hints = Hints()
         found: dict[Hashable, Any] = {}
+        made = self._made
         while True:
             (plan, finds, doubted), sizes = self._planned(query, values, found)
             if finds is None and doubted is None:
@@ -125,6 +134,10 @@ class PlanCache:
             except Replan as failed:
                 self.replan(query, failed)
                 found = {}
+        query.credit = min(query.credit + (_EARNED if made == self._made else -1), _MOST_CREDIT)
+        if query.credit < 0 and self.kernels != "always":
+            query.credit, query.resting = 0, query.next_rest
+            query.next_rest = min(2 * query.next_rest, _LONGEST_REST)
         if plan is not None and self.may_compile and not plan.compiled:
             self._consider_compiling(plan, sizes, runs * plan.costs.at(*sizes).saving)
         return Choice(plan, sizes, not found)
@@ -198,6 +211,7 @@ class PlanCache:
     ) -> _Planned:
         if len(self.plans) == MAX_PLANS:
             self.invalidate()  # Entries would keep alive the plan that has to make room.
+        self._made += 1
         run = query.specialiser(self.state, self.guard, query.hints, sizes, symbols)
         try:
             program = run.program(query.wanted, dict(zip(query.fed, kinds)))

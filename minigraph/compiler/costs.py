@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from .. import primitives as p
-from .program import Loop, Node, Program, every_node
+from .program import SPARSE_PRODUCT, Loop, Node, Program, every_node
 from .sizes import Extent, Polynomial, formula, hint
 
 _SCALAR_OP, _ARRAY_OP, _PER_BYTE, _PER_MULTIPLY = 0.07, 0.75, 6e-5, 2e-5
@@ -65,11 +65,14 @@ class Costs:
                 # A gather reads only what it gives, and a reduction reads more than it gives.
                 reduces = primitive.kind in ("reduction", "check")
                 worked = node.inputs[0] if reduces or primitive in (p.ARGMAX, p.ARGMIN) else node
+                size = worked.size
+                if primitive is SPARSE_PRODUCT:
+                    size = node.inputs[2].size * node.shape[1]
                 self._overhead[times] += primitive.cost * _ARRAY_OP
-                self._overhead[times * worked.size] += _PER_BYTE * width * (1 + primitive.cost // 4)
+                self._overhead[times * size] += _PER_BYTE * width * (1 + primitive.cost // 4)
                 fused = reduces or (primitive.form == "inline" and primitive.cost == 1)
                 rate = _PER_BYTE_FUSED if fused else _PER_BYTE_APART
-                self._kernel[times * worked.size] += rate * width
+                self._kernel[times * size] += rate * width
                 self._kernel[times] += _SCALAR_OP / 10
                 if primitive.kind == "matrix" and primitive is not p.MATMUL:
                     work = self._kernel if is_small_matrix_op(node) else self._products

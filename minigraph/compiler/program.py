@@ -48,6 +48,14 @@ STAYS_FINITE = _check("StayFinite", p.stay_finite)
 SIZE = p.Primitive(
     "size", lambda size, dtype: dtype.type(size), (), lambda **_: (), form="inline", can_fail=False
 )
+SPARSE_PRODUCT = p.movement(
+    "SparseProduct",
+    lambda x, weights, i, j, size: p.scattered(p.GATHER.value(x, i, 0) * weights, j, 0, size),
+    shape=lambda x, *_, size: (size, x[1]),
+    input_types="aai",
+    can_fail=True,
+    cost=40,
+)
 FLOAT_POWER = p.of_floats("pow", p.POWER.value, cost=12)
 
 

@@ -6,16 +6,18 @@ the shapes are known. Nothing here regroups arithmetic or assumes that a value i
 """
 
 from collections.abc import Callable
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
 from ..core import shapes
-from .program import FLOAT_POWER, Node
+from .program import FLOAT_POWER, SPARSE_PRODUCT, Node
 
 # Beyond this, products would round more than `power` does.
 _HIGHEST_POWER_BY_PRODUCTS = 8
+_MOST_PARTS = 16
 
 
 def simplified(node: Node) -> Node | None:
@@ -24,6 +26,8 @@ def simplified(node: Node) -> Node | None:
     cheaper = rule(node, *node.inputs) if rule else None
     if cheaper is None and node.primitive.kind == "elementwise":
         cheaper = _broadcast_last(node)
+    if cheaper is None and node.primitive in (p.PLACE, p.GATHER, p.SCATTER) and node.size != 0:
+        cheaper = _one_column(node, *node.inputs)
     if cheaper is None or cheaper.shape == node.shape:
         return cheaper
     return cheaper.apply(p.BROADCAST, shape=node.shape)
@@ -45,6 +49,22 @@ def _broadcast_last(node: Node) -> Node | None:
         return None
     attrs = {"shape": node.shape} if node.primitive is p.BROADCAST else node.attrs
     return small[0].apply(node.primitive, *small[1:], **attrs)
+
+
+def _one_column(node: Node, x: Node, *others: Node) -> Node | None:
+    """Move one column of rows whose columns are all alike, as those of a mask often are."""
+    alike = x.primitive is p.BROADCAST and x.inputs[0].shape[-1:] in ((), (1,))
+    if not alike or len(x.shape) < 2 or x.shape[-1] == 1 or x.shape[-1:] != node.shape[-1:]:
+        return None
+    attrs = node.attrs
+    if node.primitive is p.PLACE:
+        if others or p.full_key(attrs["keys"][0], len(node.shape))[-1] != slice(None):
+            return None
+        attrs = attrs | {"shape": (*node.shape[:-1], 1)}
+    elif attrs["axis"] != 0 or len(node.shape) < 2 or len(x.shape) == len(others[0].shape) > 1:
+        return None
+    column = x.inputs[0].apply(p.BROADCAST, shape=(*x.shape[:-1], 1))
+    return column.apply(node.primitive, *others, **attrs)
 
 
 def _broadcast(node: Node, x: Node) -> Node | None:
@@ -121,6 +141,10 @@ def _reduction(node: Node, x: Node) -> Node | None:
     axes = tuple(sorted(shapes.axes_of(node.attrs["axes"], len(x.shape))))
     if all(x.shape[axis] == 1 for axis in axes):
         return x.reshaped(node.shape)
+    if x.primitive is p.BROADCAST and x.dtype.kind == "b" and x.size != 0:
+        small = x.inputs[0]
+        small = small.reshaped((1,) * (len(x.shape) - len(small.shape)) + small.shape)
+        return small.apply(node.primitive, axes=axes, keepdims=node.attrs["keepdims"])
     if axes == node.attrs["axes"]:
         return None
     return x.apply(node.primitive, axes=axes, keepdims=node.attrs["keepdims"])
@@ -169,6 +193,38 @@ def _concat(node: Node, *parts: Node) -> Node | None:
     return filled[0].apply(p.CONCAT, *filled[1:], **node.attrs) if fewer else None
 
 
+def _add(node: Node, a: Node, b: Node) -> Node | None:
+    """The gradients of several slices fill one array, and need no zeros if they cover it."""
+    if not (a.primitive is b.primitive is p.PLACE and a.shape == b.shape):
+        return None
+    parts, keys = a.inputs + b.inputs, a.attrs["keys"] + b.attrs["keys"]
+    if len(parts) > _MOST_PARTS:
+        return None
+    axes = {p.cut_axes(key, a.shape) for key in keys}
+    if len(axes) == 1 and len(cut := axes.pop()) == 1 and type(size := a.shape[cut[0]]) is int:
+        items = [p.full_key(key, len(a.shape))[cut[0]] for key in keys]
+        if all(
+            type(x) is slice and {type(x.start), type(x.stop)} <= {int, NoneType} for x in items
+        ):
+            spans = sorted(zip([range(size)[x] for x in items], parts), key=lambda x: x[0].start)
+            whole = sum(len(span) for span, _ in spans) == size and all(None not in x for x in keys)
+            if whole and [at for span, _ in spans for at in span] == [*range(size)]:
+                return spans[0][1].apply(p.CONCAT, *(x for _, x in spans[1:]), axis=cut[0])
+    return parts[0].apply(p.PLACE, *parts[1:], keys=keys, shape=a.shape)
+
+
+def _scatter(node: Node, x: Node, targets: Node) -> Node | None:
+    """Rows that are gathered, perhaps weighted, and then scattered need not be kept in between."""
+    one = node.builder.constant(np.ones((), x.dtype))
+    for rows, weights in (x.inputs, x.inputs[::-1]) if x.primitive is p.MULTIPLY else [(x, one)]:
+        if rows.primitive is p.GATHER and rows.attrs["axis"] == node.attrs["axis"] == 0:
+            table, sources = rows.inputs
+            listed = sources.shape == targets.shape == x.shape[:1] and rows.shape == x.shape
+            if listed and len(x.shape) == 2 and weights.shape in ((), (x.shape[0], 1)):
+                return table.apply(SPARSE_PRODUCT, weights, sources, targets, size=node.shape[0])
+    return None
+
+
 def _negative(node: Node, x: Node) -> Node | None:
     return x.inputs[0] if x.primitive is p.NEGATIVE else None
 
@@ -187,6 +243,8 @@ def _where(node: Node, condition: Node, a: Node, b: Node) -> Node | None:
 
 def _logical(node: Node, a: Node, b: Node) -> Node | None:
     deciding = node.primitive is p.OR
+    if deciding and (merged := _add(node, a, b)):
+        return merged
     for known, other in [(a, b), (b, a)]:
         if _scalar(known) is not None:
             return known if _scalar(known) == deciding else other
@@ -224,6 +282,8 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.PRODUCT: _reduction,
     p.MATMUL: _matmul,
     p.POWER: _power,
+    p.ADD: _add,
+    p.SCATTER: _scatter,
     p.MULTIPLY: _multiply,
     p.NEGATIVE: _negative,
     p.DIVIDE: lambda node, a, b: a if _scalar(b) == 1 else None,

@@ -14,19 +14,25 @@ from .linalg import diagonals, on_matrices, solution_shape, square_shape
 from .reductions import MAX
 
 # Up to this size a general solver's extra work costs less than another Python call does.
-_SMALL_TRIANGLE = 48
+_SMALL_TRIANGLE = 32
 
 
 def solve_triangle(a: Array, b: Array, lower: bool) -> Any:
-    """Substitution by halves, since NumPy has only the general solver, whose time is cubic."""
-    if lower:
-        return solve_triangle(a[..., ::-1, ::-1], b[..., ::-1, :], False)[..., ::-1, :].copy()
-    if a.shape[-1] <= _SMALL_TRIANGLE:
-        return matrices.solve(np.triu(a), b)  # It finds no rows to swap in an upper triangle.
-    half = a.shape[-1] // 2
-    bottom = solve_triangle(a[..., half:, half:], b[..., half:, :], False)
-    rest = b[..., :half, :] - np.ascontiguousarray(a[..., :half, half:]) @ bottom
-    return np.concatenate([solve_triangle(a[..., :half, :half], rest, False), bottom], -2)
+    """Substitution by blocks, since NumPy has only the general solver, whose time is cubic."""
+    size, wide = a.shape[-1], np.promote_types(a.dtype, np.float32)
+    x = np.array(np.broadcast_to(b, solution_shape(a.shape, b.shape) or ()), wide, order="C")
+    turn = slice(None, None, -1 if lower else 1)
+    for start in range(0, size, _SMALL_TRIANGLE)[:: 1 if lower else -1]:
+        rows = slice(start, start + _SMALL_TRIANGLE)
+        done = slice(start) if lower else slice(rows.stop, None)
+        rest = x[..., rows, :] - a[..., rows, done] @ x[..., done, :]
+        # LAPACK finds no rows to swap in an upper triangle, which a lower one is backwards.
+        block = np.triu(a[..., rows, rows][..., turn, turn])
+        if x.shape[-1] > 4 * _SMALL_TRIANGLE:  # Its substitution is far slower than a product.
+            x[..., rows, :] = matrices.inverse(block)[..., turn, turn].copy() @ rest
+        else:
+            x[..., rows, :] = matrices.solve(block, rest[..., turn, :])[..., turn, :]
+    return x.astype(a.dtype, copy=False)
 
 
 def _solve_back(x: Tensor, g: Any, wanted: Sequence[int]) -> Gradients:

@@ -94,6 +94,9 @@ class Call(Query):
         query, ready = self._query(values), self.store.initialised.issuperset(self._variables)
         if not (regardless or (self.compile and (ready or query is not self))):
             return Choice()
+        if self.resting and query is self and runs == 1 and not regardless:
+            self.resting -= 1
+            return Choice()
         choice = self.plans.lookup(query, values, runs)
         if not ready:
             query.key = object()  # The plan holds only while these variables have no values.

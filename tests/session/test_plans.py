@@ -202,3 +202,19 @@ def test_a_large_plan_compiles_over_several_runs_and_trains_alike_throughout():
     losses.append(session.run([train, loss], feed)[1])
     expected = started(kernels="always").run_epochs([train, loss], feed, epochs=len(losses))[1]
     assert_allclose(losses, expected, rtol=1e-6, atol=1e-12)
+
+
+def test_planning_stops_when_every_run_would_need_it(monkeypatch):
+    from minigraph.compiler.specialise import Specialiser
+
+    planned, program = [], Specialiser.program
+    monkeypatch.setattr(Specialiser, "program", lambda *x: planned.append(1) or program(*x))
+    x = mg.placeholder(mg.float64, [None])
+    total, session = mg.reduce_sum(x[::2]), mg.Session()
+    for rows in range(2, 600):
+        assert session.run(total, {x: np.ones(rows)}) == (rows + 1) // 2
+    assert len(planned) < 70
+    before = len(planned)
+    for _ in range(1100):  # A size that stays gets its plan after all.
+        session.run(total, {x: np.ones(700)})
+    assert len(planned) == before + 1

@@ -199,5 +199,5 @@ OUT_OF_RANGE: dict[str, Callable[[Any], Expr]] = {
 }
 """The rare arguments for which a kernel leaves the step to NumPy code."""
 COSTLY = {"exp": 18, "expm1": 22, "tanh": 22, "log": 30, "log1p": 32, "divide": 4, "sqrt": 5}
-COSTLY |= {"sin": 26, "cos": 26, "power": 90, "erf": 100, "lgamma": 180, "digamma": 180}
+COSTLY |= {"sin": 26, "cos": 26, "power": 90, "erf": 60, "lgamma": 100, "digamma": 100}
 """About how many simple instructions these take as long as."""

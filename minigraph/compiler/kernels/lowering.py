@@ -10,7 +10,7 @@ from ...control.branches import COND
 from ...control.loop_gradients import LOOP
 from ...core.dtypes import int64
 from ..costs import is_small_matrix_op
-from ..program import Extents, Loop, Node, Program
+from ..program import SPARSE_PRODUCT, Extents, Loop, Node, Program
 from . import linalg, movement, products
 from .fused import lower_group
 from .ir import Buffer, Choose, Map, Statement, View, dense, every_statement, load, views_of
@@ -170,6 +170,7 @@ _LOWERINGS: dict[p.Primitive, Callable[[Writer, Node], None]] = {
     p.CONCAT: movement.concat,
     p.GATHER: movement.gather,
     p.SCATTER: movement.scatter,
+    SPARSE_PRODUCT: movement.sparse_product,
     p.WITH_ROWS: movement.with_rows,
     p.ARGMAX: movement.position,
     p.ARGMIN: movement.position,

@@ -94,15 +94,37 @@ def gather(writer: Writer, node: Node) -> None:
         writer.assign(target, source)
 
 
-def scatter(writer: Writer, node: Node) -> None:
-    out, axis = writer.room_for(node), node.attrs["axis"] % len(node.shape)
-    # Many float32 terms can land on one element, so they are added in float64.
+@contextmanager
+def _sums(writer: Writer, node: Node) -> Iterator[View]:
+    """Zeros to add to. Many float32 terms can land on one element, so those are float64."""
+    out = writer.room_for(node)
     sums = writer.scratch(float64, node.shape, node=node) if node.dtype == np.float32 else out
     writer.assign(sums, 0)
-    with _each_index(writer, node.inputs[1], sums, writer.view(node.inputs[0]), axis) as (total, x):
-        writer.assign(total, load(total) + load(x).astype(sums.dtype))
+    yield sums
     if sums is not out:
         writer.assign(out, sums)
+
+
+def scatter(writer: Writer, node: Node) -> None:
+    terms, axis = writer.view(node.inputs[0]), node.attrs["axis"] % len(node.shape)
+    with (
+        _sums(writer, node) as sums,
+        _each_index(writer, node.inputs[1], sums, terms, axis) as pair,
+    ):
+        writer.assign(pair[0], load(pair[0]) + load(pair[1]).astype(sums.dtype))
+
+
+def sparse_product(writer: Writer, node: Node) -> None:
+    table, weights, sources, targets = map(writer.view, node.inputs)
+    with _sums(writer, node) as sums, writer.repeat(sources.shape[0]) as at:
+        row = table.at(0, writer.let(sources.at(0, at), table.shape[0] - 1))
+        total = sums.at(0, writer.let(targets.at(0, at), sums.shape[0] - 1))
+        weight = (
+            writer.operand(node.inputs[1], row.shape)
+            if not weights.shape
+            else load(weights.at(0, at).stretched(row.shape))
+        )
+        writer.assign(total, load(total) + (load(row) * weight).astype(sums.dtype))
 
 
 def set_rows(writer: Writer, table: View, indices: Node, rows: View) -> None:

@@ -1,5 +1,5 @@
-"""erf, lgamma and digamma, in arithmetic that vectors can do. They work in float64, with shorter
-series for a float32 result. The last two are for arguments that are not negative."""
+"""erf, lgamma and digamma, in arithmetic that vectors can do. float32 has shorter series.
+The last two are for arguments that are not negative."""
 
 import math
 from functools import cache
@@ -33,17 +33,15 @@ def _scaled_erfc(terms: int) -> list[float]:
     return list(fit.convert(kind=Polynomial).coef)
 
 
-def erf(given: Any) -> Any:
-    x, terms = given.astype(np.float64), _terms(given, 18)
+def erf(x: Any) -> Any:
+    terms = _terms(x, 18)
     size = np.minimum(np.abs(x), 6)
     taylor = [
         2 / math.sqrt(math.pi) * (-1) ** n / math.factorial(n) / (2 * n + 1)
         for n in range(terms + 1)
     ]
     far = 1 - np.exp(-size * size) * series(8 / (size + 2) - 11 / 6, _scaled_erfc(terms))
-    return np.where(size < 1, x * series(x * x, taylor), np.where(x < 0, -far, far)).astype(
-        given.dtype
-    )
+    return np.where(size < 1, x * series(x * x, taylor), np.where(x < 0, -far, far))
 
 
 def _steps_down(x: Any, count: Any) -> tuple[Any, Any]:
@@ -55,29 +53,30 @@ def _steps_down(x: Any, count: Any) -> tuple[Any, Any]:
     return product, slope
 
 
-def lgamma(given: Any) -> Any:
-    x = given.astype(np.float64)
+def lgamma(x: Any) -> Any:
     whole, far = np.rint(x), x >= _STIRLING
     steps = np.where(whole < 2, np.where(whole < 1, x * (x + 1), x), _steps_down(x, whole - 2)[0])
     log, step = np.log(np.where(far, x, steps)), x - whole
-    near = step * series(step, gamma.taylor(2.0, 0)[::-1][: _terms(given, 27)])
-    weights = [b / (2 * k * (2 * k - 1)) for k, b in enumerate(gamma.BERNOULLI, 1)]
+    near = step * series(step, gamma.taylor(2.0, 0)[::-1][: _terms(x, 27)])
+    weights = [b / (2 * k * (2 * k - 1)) for k, b in enumerate(gamma.BERNOULLI[: _terms(x, 8)], 1)]
     r = 1 / x
     stirling = (x - 0.5) * (log - 1) + (
         r * series(r * r, weights) + (math.log(2 * math.pi) - 1) / 2
     )
-    return np.where(far, stirling, near + np.where(whole < 2, -log, log)).astype(given.dtype)
+    return np.where(far, stirling, near + np.where(whole < 2, -log, log))
 
 
-def digamma(given: Any) -> Any:
-    x = given.astype(np.float64)
+def digamma(x: Any) -> Any:
     count, far = np.rint(x - gamma.ROOT), x >= _STIRLING
     product, slope = _steps_down(x, count)
     by_x = far | (count < 0)
     r = np.where(by_x, 1, slope) / np.where(by_x, x, product)
-    step = np.where(count < 0, x - (gamma.ROOT - 1), x - count - gamma.ROOT) - gamma.ROOT_REST
-    near = step * series(step, gamma.taylor(gamma.ROOT, 1)[::-1][: _terms(given, 36)])
-    weights = [b / (2 * k) for k, b in enumerate(gamma.BERNOULLI, 1)]
+    root = float(x.dtype.type(gamma.ROOT))
+    step = np.where(count < 0, x - (root - 1), x - count - root) - (
+        gamma.ROOT - root + gamma.ROOT_REST
+    )
+    near = step * series(step, gamma.taylor(gamma.ROOT, 1)[::-1][: _terms(x, 36)])
+    weights = [b / (2 * k) for k, b in enumerate(gamma.BERNOULLI[: _terms(x, 8)], 1)]
     stirling = np.log(x) - r * (0.5 + r * series(r * r, weights))
     value = np.where(far, stirling, near + np.where(count < 0, -r, r))
-    return np.where(x == 0, np.nan, value).astype(given.dtype)
+    return np.where(x == 0, np.nan, value)

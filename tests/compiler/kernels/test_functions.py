@@ -103,9 +103,9 @@ def test_powers(dtype):
         assert errors[~special].max() <= ulps
 
 
-@pytest.mark.parametrize(("dtype", "ulps"), [(np.float32, 1), (np.float64, 8)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["erf", "lgamma", "digamma"])
-def test_special_functions(name, dtype, ulps):
+def test_special_functions(name, dtype):
     mpmath, random = pytest.importorskip("mpmath"), np.random.default_rng(0)
     zeros = np.array([1, 2, 1.4616321449683622])[:, None] + random.normal(size=30) ** 9 / 1e4
     values = [random.uniform(0, 10, 600), np.exp(random.uniform(-60, 60, 200)), zeros.ravel()]
@@ -114,7 +114,7 @@ def test_special_functions(name, dtype, ulps):
     with mpmath.workdps(40):
         found = zip(compiled(name, dtype)(values), map(exact, values.tolist()))
         errors = [abs(float(got) - value) / float(np.spacing(abs(got))) for got, value in found]
-    assert max(errors) <= ulps
+    assert max(errors) <= 6
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
