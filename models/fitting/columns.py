@@ -208,7 +208,7 @@ class Source:
         kinds, numbers = zip(*map(typed, distinct))
         cells = Cells(distinct, codes, [kind is not None for kind in kinds])
         for kind in () if as_text else (NUMBER, DATE):
-            if cells.mostly(lambda cell: typed(cell)[0] == kind):  # noqa: B023
+            if cells.mostly(lambda cell: typed(cell)[0] == kind):
                 if not (odd := [at for at, x in enumerate(kinds) if x not in (kind, None)]):
                     return Column(kind, np.array(numbers)[codes])
                 place = self.place(cells.first_row(odd[0]), slice(None))

@@ -173,7 +173,7 @@ class Estimator(Conventions, ABC):
         names, values, stderrs, _, _, profile = self._estimates
         return Summary(names, values, stderrs, checked_level(level), profile, **vars(self.quality_))
 
-    def derived(self, f: Callable[..., object] | str) -> Derived:
+    def derived(self, f: Callable[..., Any] | str) -> Derived:
         """A function of the parameters, with the standard error that its gradient passes on.
 
         `f` is a formula in their names, or takes them as tensors in the order of `summary().names`.
