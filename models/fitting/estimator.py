@@ -132,11 +132,12 @@ class Estimator(Conventions, ABC):
             if (text := self.weighting_ or "") == "1":
                 return self.quality_.noise
             names, target = formula.names_in(text), self.target_name_
-            if not names or any(name != target and name not in source for name in names):
-                why = f"X lacks a column of {text!r}" if names else "these came as values"
+            absent = [name for name in names if name != target and name not in source]
+            if absent or not names:
+                why = f"X lacks their column {absent[0]!r}" if absent else "these came as values"
                 raise InvalidArgumentError(
                     f"The fitted rows had unequal weights, and {why}. For a prediction interval, "
-                    "give the new rows' own sigma or weights."
+                    "give the new rows' own sigma or weights (--sigma or --weights in a command)."
                 )
             # A new measurement is not known yet, so its prediction stands in for it.
             columns = {x: predictions if x == target else source.column(x).values for x in names}

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -67,7 +66,7 @@ def parse_rows(
             if not (has_labels and could_be_data(row, width)):
                 comments.append(row.number)
                 continue
-            if not re.match(r" *#\d", row.line):
+            if not row.is_numbered:
                 cure = "Delete it, or put its first cell in quotes."
                 raise TableError(f"row {row.number} could be a comment or data. {cure}")
         if len(row.cells) != width:

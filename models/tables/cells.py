@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import compress
@@ -41,7 +41,7 @@ _ISO_DATE = rf"\d{{4}}[-/]{_DAY}[-/]{_DAY}([T ]\d.*)?"
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 # How dates are written, with the formats of each order that the day and the month could have.
 _DATES: dict[str, list[list[str]]] = {
-    _ISO_DATE: [["ISO8601"]],
+    _ISO_DATE: [["ISO8601", *(f"%Y{x}%m{x}%d{clock}" for clock in _CLOCKS[-2:] for x in "-/")]],
     rf"({_DAY}[- ]{_MONTH}[- ]|{_MONTH} {_DAY},? )\d{{4}}{_TIME}|{_ISO_DATE}": [["mixed"]],
     rf"\d{{4}}-\d\d|{_MONTH}[- ]\d{{4}}": [["%Y-%m", "mixed"]],
     rf"{_DAY}[-/.]{_DAY}[-/.]\d{{4}}{_TIME}": [
@@ -115,18 +115,18 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def values_of(name: str, column: Series, form: CellFormat, as_text: bool) -> Any:
     """float64 with NaN, datetime64 or timedelta64 with NaT, or a pandas Categorical."""
     if column.dtype.kind in "fiub":
-        if form.date_format != "%Y%m%d" or not column.between(1e7, 3e7).any():
-            return _checked(name, column.to_numpy(np.float64, copy=True), form)
-        column = column.map("{:.0f}".format, na_action="ignore")
+        return _checked(name, column.to_numpy(np.float64, copy=True), form)
     cells = TextCells(name, column, form)
     return cells.category() if as_text else cells.values()
 
 
-def _is_date(form: str, text: str) -> bool:
+def is_date(form: str, text: str) -> bool:
     try:
-        return bool(datetime.strptime(text, form))
+        date = datetime.strptime(text, form)
     except (ValueError, re.error):
         return False
+    # Digits alone need all their zeros, or 1022024 could be 1 or 10 February.
+    return not text.isdecimal() or date.strftime(form) == text
 
 
 def _checked(name: str, values: Array, form: CellFormat) -> Array:
@@ -154,8 +154,8 @@ class TextCells(Cells[str]):
     def values(self) -> Any:
         if all(text.casefold() in _TRUTH for text in compress(self.distinct, self.present)):
             self.distinct = [_TRUTH.get(text.casefold(), text) for text in self.distinct]
-        if (given := self.form.date_format) and self.mostly(partial(_is_date, given)):
-            return self._dates(r".*\d.*", [[given]])
+        if (given := self.form.date_format) and self.mostly(partial(is_date, given)):
+            return self._dates(partial(is_date, given), [[given]])
         if self.mostly(lambda text: _number_match(text, ".") or _number_match(text, ",")):
             return self._numbers(self.form.mark or ".")
         if not self.mostly(_LIKE_A_DATE.fullmatch):
@@ -164,7 +164,8 @@ class TextCells(Cells[str]):
         if all(x[:4].isdecimal() and x[4:] == f"-{(int(x[:4]) + 1) % 100:02}" for x in some):
             self._refuse(self.present.argmax(), f"which could be a month or a school year. {_CURE}")
         fitting = {x: sum(bool(re.fullmatch(x, y, re.IGNORECASE)) for y in some) for x in _DATES}
-        return self._dates(pattern := max(fitting, key=fitting.__getitem__), _DATES[pattern])
+        pattern = max(fitting, key=fitting.__getitem__)
+        return self._dates(re.compile(pattern, re.IGNORECASE).fullmatch, _DATES[pattern])
 
     def category(self) -> Series:
         if self.form.from_workbook:
@@ -192,10 +193,9 @@ class TextCells(Cells[str]):
         values = np.array([_value(match, mark) for match in matches])
         return _checked(self.name, values[self.codes], self.form)
 
-    def _dates(self, pattern: str, orders: list[list[str]]) -> Array:
+    def _dates(self, fits: Callable[[str], object], orders: list[list[str]]) -> Array:
         """In the one order that fits every cell, since 01/02/2024 alone could be either."""
         # pandas would make a date of "today", "2024" or "5 Mar", so it sees only what fits.
-        fits = re.compile(pattern, re.IGNORECASE).fullmatch
         texts = np.array([text if fits(text) else "" for text in self.distinct], object)
         found = [self._parsed(texts, formats) for formats in orders]
         failed = [np.isnat(dates) & self.present for dates in found]

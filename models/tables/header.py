@@ -151,7 +151,8 @@ def could_be_data(row: Row, width: int) -> bool:
     if not row.is_comment:
         return True
     has_values = any(looks_numeric(cell) or cell.strip() == "NA" for cell in row.cells[1:])
-    return len(row.cells) == width and has_values and bool(re.search(r"\w", row.cells[0]))
+    has_label = row.is_numbered or (has_values and bool(re.search(r"\w", row.cells[0])))
+    return len(row.cells) == width and has_label
 
 
 def _is_units(row: Row, below: Sequence[Row], missing: Sequence[str]) -> bool:

@@ -16,7 +16,7 @@ from minigraph.support.extras import require
 from ..fitting.checks import listed, one_of, rows_listed
 from ..fitting.columns import FileColumns
 from . import body, header, totals
-from .cells import CellFormat, decimal_mark, looks_numeric, values_of
+from .cells import CellFormat, decimal_mark, is_date, looks_numeric, values_of
 from .header import name_key, without_unit
 from .text import SEPARATORS, Row, TableError, lines_of, read_text, split_rows
 from .workbook import WORKBOOKS, Workbook
@@ -169,12 +169,14 @@ class TableFile:
         with self._naming_the_file():
             places = self._places(wanted, others)
             texts = list(map(self._place, categories))
-            numeric = [place for place in places.values() if place not in texts]
-            first = (x.cells[at] for x in self.header.below for at in numeric if at < len(x.cells))
+            # pandas would make numbers of dates such as 240131 or 01.2024.
+            dates = [at for at in places.values() if self._has_dates(at)]
+            numeric = [at for at in places.values() if at not in texts + dates]
+            first = chain.from_iterable(map(self._first_cells, numeric))
             # If no comma could be the decimal mark, pandas can parse every number.
             commas = self.book or {";": "", ",": '"'}.get(self.layout, ",") in self.text
             mark = self.decimal or decimal_mark(first) or (None if commas else ".")
-            frame, rows, notes = parsed = self._body(others, keep_empty, mark, texts)
+            frame, rows, notes = parsed = self._body(others, keep_empty, mark, texts + dates)
             labelled = totals.labelled_rows(frame, rows)
 
             unparsed = (frame[at].dropna() for at in numeric if frame[at].dtype.kind not in "fiub")
@@ -192,6 +194,16 @@ class TableFile:
             if not self.places_of(name, with_unit=False):
                 notes.append(f"{name!r} is read from column {self.header.names[places[name]]!r}.")
         return Table(FileColumns(columns, rows), self.header.above, self._notes(parsed, others))
+
+    def _first_cells(self, at: int) -> list[str]:
+        return [row.cells[at].strip() for row in self.header.below if at < len(row.cells)]
+
+    def _has_dates(self, at: int) -> bool:
+        """Whether most of the column's first values fit the user's date format."""
+        if not self.date_format:
+            return False
+        fits = [is_date(self.date_format, x) for x in self._first_cells(at) if looks_numeric(x)]
+        return 2 * sum(fits) >= len(fits)
 
     def _places(self, wanted: Sequence[str], others: bool) -> dict[str, int]:
         names, row = self.header.names, self.header.row

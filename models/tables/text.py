@@ -36,6 +36,11 @@ class Row(NamedTuple):
         return "#" in self.line and bool(_COMMENT.match(self.line))
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether it begins with a label such as #1."""
+        return bool(re.match(r" *#\d", self.line))
+
+    @property
     def is_blank(self) -> bool:
         # A lone empty cell in quotes is how a table of one column has a missing value.
         return not "".join(self.cells).strip() and self.line.strip() != '""'

@@ -60,11 +60,11 @@ class CurveFit(Estimator):
     def _choose_features(self, source: Source, targets: Targets) -> tuple[list[str], list[str]]:
         if not isinstance(self.f, str):
             return super()._choose_features(source, targets)
+        refuse_pi([self.f], source.names)
         names = [x for x in self.possible_columns() if x in source and x in (self.features or [x])]
         groups = list(parse(self.f).groups(names).values())
         if not names + groups:
             raise InvalidArgumentError(f"The formula names no column of {listed(source.names)}.")
-        refuse_pi([self.f], source.names)
         for name in columns_in(groups, source.names):
             source.count_as_category(name)
         for name in names:

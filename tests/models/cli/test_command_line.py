@@ -286,7 +286,7 @@ def test_weights_are_remembered_and_sigma_is_asked_for(run):
     np.savetxt("b.dat", np.column_stack([x, y, 0.06 * x]), header="x y sd")
     run("fit", "b.dat", "--target", "y", "--sigma", "sd", "--save", "m.json")
     status, _, err = run(*command)
-    assert status == 1 and "X lacks a column" in err and "sigma" in err
+    assert status == 1 and "lacks their column 'sd'" in err and "--sigma" in err
     own = json.loads(run(*command[:2], "b.dat", *command[3:])[1])
     assert json.loads(run(*command, "--sigma", "0.06*x")[1])["upper"] == pytest.approx(own["upper"])
     assert own["upper"][-1] - own["predictions"][-1] > 1.96 * 60

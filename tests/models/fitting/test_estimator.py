@@ -94,7 +94,7 @@ def test_an_expression_for_weights_gives_each_new_row_its_own_width(model, spec,
 @pytest.mark.parametrize("model", [LinearRegression(features=["x"]), CurveFit("a + b*x")], ids=repr)
 def test_an_error_that_the_model_cannot_know_is_asked_for(model):
     for weighting, message in [
-        ({"sigma": "sd"}, "X lacks a column"),
+        ({"sigma": "sd"}, "X lacks their column 'sd'"),
         ({"sigma": SIGMA}, "came as values"),
         ({"sample_weight": X}, "came as values"),
     ]:

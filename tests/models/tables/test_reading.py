@@ -315,6 +315,7 @@ def test_a_row_that_begins_with_a_number_sign_is_never_lost_in_silence(tmp_path,
 
     assert read(tmp_path, table("#1 Diesel,1,9"), ["y"])["y"][at] == 9
     assert read(tmp_path, table('"#Diesel",1,9'), ["y"])["y"][at] == 9
+    assert np.isnan(read(tmp_path, table("#1 Diesel,,"), ["y"])["y"][at])
     for row in ("#Diesel,1,9", "# of cars,1,9"):
         with pytest.raises(ValueError, match=f"row {at + 2} could be a comment or data"):
             read(tmp_path, table(row), ["y"])
@@ -364,6 +365,11 @@ def test_a_date_with_two_meanings_needs_a_format(tmp_path, cells, date_format, f
         ),
         (["30.01.2024 23:59:58.5"], ["2024-01-30T23:59:58.5"], {}),
         (["3 Sept 2024 1:05 PM", "May 2, 2024"], ["2024-09-03T13:05", "2024-05-02"], {}),
+        (["2024-01-02 10:00 PM", "2024-01-03"], ["2024-01-02T22:00", "2024-01-03"], {}),
+        (["240131", "050201"], ["2024-01-31", "2005-02-01"], {"date_format": "%y%m%d"}),
+        (["01022024", "13022024"], ["2024-02-01", "2024-02-13"], {"date_format": "%d%m%Y"}),
+        (["01.2020", "10.2020"], ["2020-01", "2020-10"], {"date_format": "%m.%Y"}),
+        (["202401311030"], ["2024-01-31T10:30"], {"date_format": "%Y%m%d%H%M"}),
         (["2005-06", "2005-07"], ["2005-06", "2005-07"], {}),
         (["Jan 2024", "February 2024"], ["2024-01", "2024-02"], {}),
         (
@@ -375,6 +381,13 @@ def test_a_date_with_two_meanings_needs_a_format(tmp_path, cells, date_format, f
 )
 def test_dates_with_times_and_months(tmp_path, cells, expected, options):
     np.testing.assert_array_equal(column(tmp_path, cells, **options), np.array(expected, "M8[us]"))
+
+
+def test_a_format_of_digits_spares_numbers_and_guesses_no_lost_zero(tmp_path):
+    text = "t,y\n13022024,1012024\n14022024,3.5\n"
+    assert read(tmp_path, text, ["t", "y"], date_format="%d%m%Y")["y"] == [1012024, 3.5]
+    with pytest.raises(ValueError, match="row 4, column 't' has '1022024'"):
+        read(tmp_path, text + "1022024,4\n", ["t"], date_format="%d%m%Y")
 
 
 def test_words_and_ratios_that_only_begin_like_dates_are_levels(tmp_path):

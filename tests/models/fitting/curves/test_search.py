@@ -159,6 +159,11 @@ def test_mistakes_with_groups_are_explained(formula, message):
         CurveFit(formula).fit({"x": [1, 2, 3], "side": ["l", "r", "l"]}, [1, 2, 3])
 
 
+def test_pi_as_the_only_column_of_a_formula_is_explained():
+    with pytest.raises(ValueError, match="pi could be a column"):
+        CurveFit("a*pi").fit({"pi": [1, 2, 3]}, [1, 2, 3])
+
+
 def test_the_twin_of_a_robust_fit_is_robust_too():
     y = noisy("a*exp(-(x - c)^2/w^2)", TIMES, [3, 9, 2], 0.02)[0] + 2 * (np.arange(40) == 15)
     model, twin = fitted("a*exp(-(x - c)^2/w^2)", TIMES, y, loss="cauchy")
