@@ -54,9 +54,9 @@ class Basis:
         return self.degree > 1 and len(self.centre) == 1
 
     @cached_property
-    def present(self) -> Array:
-        """(features, degree): whether a feature has the power, counting from 1."""
-        return np.asarray(np.arange(self.degree) < self.degrees[:, None])
+    def starts(self) -> Array:
+        """The place of each feature's first power among the coefficients."""
+        return np.asarray(self.degrees.cumsum() - self.degrees)
 
     def terms(self, X: Array, spare_columns: int = 0) -> Array:
         """(rows, size): the 1, if there is an intercept, and then each feature's powers."""
@@ -69,12 +69,11 @@ class Basis:
             linear -= self.centre[:, None]
         linear *= 1 / self.scale[:, None]
         if self.degree > 1:
-            starts = self.degrees.cumsum() - self.degrees
-            powers[starts] = linear
+            powers[self.starts] = linear
             z = linear if self.intercept else (X.T - self.centre[:, None]) / self.scale[:, None]
-            for feature in np.flatnonzero(self.degrees > 1):
-                for at in range(starts[feature] + 1, starts[feature] + self.degrees[feature]):
-                    np.multiply(powers[at - 1], z[feature], out=powers[at])
+            for factor, start, degree in zip(z, self.starts, self.degrees):
+                for at in range(start + 1, start + degree):
+                    np.multiply(powers[at - 1], factor, out=powers[at])
         return columns.T
 
     def tiled_terms(self, X: Matrix) -> Iterator[Array]:
@@ -85,36 +84,28 @@ class Basis:
 
     @cached_property
     def expansion(self) -> Array:
-        """(features, degree + 1, degree): at [f, i, k], how much x**i is in feature f's term k."""
-        slope, offset = 1 / self.scale[:, None], (-self.centre / self.scale)[:, None]
-        table = np.zeros((len(self.centre), self.degree + 1, self.degree), slope.dtype)
-        table[:, :2, 0] = np.hstack([offset * self.intercept, slope])
-        for k in range(1, self.degree):
-            table[:, :, k] = offset * table[:, :, k - 1]
-            table[:, 1:, k] += slope * table[:, :-1, k - 1]
-        # A power that a feature lacks is multiplied by zero, and must not be infinite.
-        return np.where(self.present[:, None], table, np.eye(*table.shape[1:], -1, int))
+        """The matrix that takes `parameters` to the intercept and the coefficients."""
+        table = np.zeros((1 + self.size - self.intercept, self.size), self.scale.dtype)
+        table[0, : self.intercept] = 1
+        for centre, scale, degree, start in zip(self.centre, self.scale, self.degrees, self.starts):
+            # Polynomials in x, constant first. Convolving two multiplies them.
+            z = np.array([-centre, 1]) / scale
+            term = z if self.intercept else z * [0, 1]
+            for at in range(start, start + degree):
+                table[np.r_[0, 1 + start : 2 + at], self.intercept + at] = term
+                term = np.convolve(term, z)
+        return table
 
     def to_user_units(self, parameters: Array) -> Array:
         """The intercept (or zero) and then the coefficients, for each column of `parameters`."""
-        if self.degree == 1:
-            stacked = np.zeros_like(parameters, shape=(1 + len(self.scale), *parameters.shape[1:]))
-            stacked[1:] = (parameters[self.intercept :].T / self.scale).T
-            if self.intercept:
-                stacked[0] = parameters[0] - (self.centre / self.scale) @ parameters[1:]
-            return stacked
-        columns = parameters if parameters.ndim == 2 else parameters[:, None]
-        expanded = self.expansion @ by_feature(columns[self.intercept :], self.present)
-        constant = columns[: self.intercept].sum(axis=0) + expanded[:, 0].sum(axis=0)
-        stacked = np.vstack([constant, expanded[:, 1:][self.present]])
-        return stacked if parameters.ndim == 2 else stacked[:, 0]
-
-
-def by_feature(columns: Array, present: Array) -> Array:
-    """(features, degree, columns), with zeros for the powers that a feature lacks."""
-    padded = np.zeros((*present.shape, columns.shape[1]), columns.dtype)
-    padded[present] = columns
-    return padded
+        if self.degree > 1:
+            return np.asarray(self.expansion @ parameters)
+        # A line may have thousands of terms, and needs no matrix.
+        stacked = np.zeros_like(parameters, shape=(1 + len(self.scale), *parameters.shape[1:]))
+        stacked[1:] = (parameters[self.intercept :].T / self.scale).T
+        if self.intercept:
+            stacked[0] = parameters[0] - (self.centre / self.scale) @ parameters[1:]
+        return stacked
 
 
 def highest_degrees(dataset: Dataset, degree: int, intercept: bool) -> Array:

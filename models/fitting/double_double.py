@@ -51,10 +51,9 @@ def _terms(X: Array, basis: Basis) -> Pair:
     z = high / scale, low / scale
     terms, power = np.zeros((2, basis.size, len(X))), z if basis.intercept else (x / scale, 0 * x)
     terms[0, : basis.intercept] = 1
-    starts = basis.intercept + basis.degrees.cumsum() - basis.degrees
-    for k, has in enumerate(basis.present.T):
-        power = multiply(power, z) if k else power
-        terms[:, starts[has] + k] = power[0][has], power[1][has]
+    for k in range(basis.degree):
+        power, has = multiply(power, z) if k else power, basis.degrees > k
+        terms[:, basis.intercept + basis.starts[has] + k] = power[0][has], power[1][has]
     return terms[0], terms[1]
 
 

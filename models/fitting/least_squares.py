@@ -16,7 +16,7 @@ import numpy as np
 from minigraph.support.errors import InvalidArgumentError
 
 from . import double_double, factors
-from .basis import Basis, by_feature
+from .basis import Basis
 from .checks import EPSILON, Array
 from .data import Data, Dataset, Statistics, tiles
 from .factors import MAX_CHOLESKY_CONDITION, SVD
@@ -140,20 +140,16 @@ class LeastSquares:
         basis, seen, norms = self.basis, self._svd.right, self._svd.norms
         # They have no part outside the directions that the data see. Features that take no part
         # are left out, lest the rounding in a large one swamp a small one.
-        involved = by_feature(self.undetermined[:, None], basis.present).any(axis=(1, 2))
-        moving, present = np.repeat(involved, basis.degrees), basis.present[involved]
+        moving = np.logical_or.reduceat(self.undetermined, basis.starts).repeat(basis.degrees)
         _, values, right = np.linalg.svd(seen[:, moving], full_matrices=False)
-        blocks = basis.expansion[involved, 1:]
-
-        def solved(matrices: Array, columns: Array) -> Array:
-            return np.asarray(np.linalg.solve(matrices, by_feature(columns, present))[present])
-
+        expansion = basis.expansion[1:, basis.intercept :][np.ix_(moving, moving)]
         columns = parameters.reshape(len(parameters), -1)
         old = basis.to_user_units(columns)[1:][moving]
+        directions = (right[values > 0.5] * norms[moving]).T
         try:
-            span = np.linalg.qr(solved(blocks.mT, (right[values > 0.5] * norms[moving]).T)).Q
+            span = np.linalg.qr(np.linalg.solve(expansion.T, directions)).Q
             change = np.zeros((len(moving), columns.shape[1]))
-            change[moving] = solved(blocks, span @ (span.T @ old) - old)
+            change[moving] = np.linalg.solve(expansion, span @ (span.T @ old) - old)
         except np.linalg.LinAlgError:
             return parameters
         # In extreme units the conversion itself fails. Then a right fit beats a short one.

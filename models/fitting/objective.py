@@ -64,8 +64,8 @@ def _terms(x: mg.Tensor, basis: Basis) -> mg.Tensor:
     terms = powers[0]
     if basis.degree > 1:
         terms = mg.reshape(mg.stack(powers, axis=2), [-1, len(basis.centre) * basis.degree])
-        if not basis.present.all():
-            terms = mg.gather(terms, np.flatnonzero(basis.present), axis=1)
+        if not (present := np.arange(basis.degree) < basis.degrees[:, None]).all():
+            terms = mg.gather(terms, np.flatnonzero(present), axis=1)
     return mg.concat([mg.ones_like(x[:, :1]), terms], 1, name="terms") if basis.intercept else terms
 
 

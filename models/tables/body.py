@@ -2,7 +2,6 @@
 
 import csv
 import io
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -134,8 +133,7 @@ def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -
     if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
         # Its default was quicker, and wrong in the last digits.
         options["float_precision"] = "round_trip"
-    with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
-        frame = pandas.read_csv(io.BytesIO(content), dtype=dict.fromkeys(texts, str), **options)
+    frame = pandas.read_csv(io.BytesIO(content), dtype=dict.fromkeys(texts, str), **options)
     # pandas guesses types by chunks, so a column with some text may have numbers in it too.
     if mixed := [at for at in frame if pandas.api.types.infer_dtype(frame[at]).startswith("mixed")]:
         frame[mixed] = pandas.read_csv(io.BytesIO(content), usecols=mixed, dtype=str, **options)

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -82,7 +83,7 @@ class TableFile:
         if not (span := re.fullmatch(r"(\d*):(\d*)", ends.replace("None", ""))):
             raise TableError(f"Give the first and last rows, as in 5:40 or 5:, not {self.rows!r}.")
         self.first, self.last = int(span[1] or 1) or 1, int(span[2] or sys.maxsize)
-        with self._naming_the_file():
+        with self._reading():
             self.book = Workbook(self.path) if self.path.lower().endswith(WORKBOOKS) else None
             self.text = "" if self.book else read_text(self.path)
             if self.sheet is not None and not self.book:
@@ -166,7 +167,7 @@ class TableFile:
     def read(
         self, wanted: list[str], others: bool, categories: list[str], keep_empty: bool = False
     ) -> Table:
-        with self._naming_the_file():
+        with self._reading():
             places = self._places(wanted, others)
             texts = list(map(self._place, categories))
             # pandas would make numbers of dates such as 240131 or 01.2024.
@@ -251,8 +252,10 @@ class TableFile:
         return notes + parsed.notes
 
     @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
+    def _reading(self) -> Iterator[None]:
+        """Names the file in errors. Warnings of skipped styles or mixed types concern no user."""
         try:
-            yield
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                yield
         except TableError as error:
             raise TableError(f"{self.path}: {error}") from None

@@ -59,17 +59,13 @@ def read_text(path: str) -> str:
     # of a few rows would often be wrong.
     decoded = decoder(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     # Old programs pad cells with NUL, and pandas would end a cell there.
-    text = str(decoded if content else "")
-    text = text.replace("\0", "") if "\0" in text else text
+    text = str(decoded if content else "").replace("\0", "")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def lines_of(text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        yield text[start:end]
-        start = end
+    """One at a time, since only the first few are needed to find a header."""
+    return (line[0] for line in re.finditer(r".+\n?|\n", text))
 
 
 def split_rows(lines: Iterator[str], separator: str, number: int) -> Iterator[Row]:

@@ -5,7 +5,6 @@ the row's numbers bear them out.
 """
 
 import re
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -61,13 +60,12 @@ def check_summaries(
     columns: list[Array], unused: list[Array], rows: Array, labelled: Labels
 ) -> list[str]:
     """Refuses a summary, and gives a note on a row that may be one."""
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        if labelled and columns and (found := [*_labelled_summaries(columns, unused, labelled)]):
-            raise _summary(rows[found[0]], labelled[found[0]])
-        if len(columns) > 1 and len(rows) > 3 and (found := [*_unlabelled_totals(columns)]):
-            raise TableError(f"row {rows[found[0]]} is the sum of others in every column. {_CURE}")
-        # Rates and prices do not add up, so a row of totals may show in one column alone.
-        ends = {at for x in columns for at in (0, -1) if len(x) > 3 and _is_sum(x[at], x)}
+    if labelled and columns and (found := [*_labelled_summaries(columns, unused, labelled)]):
+        raise _summary(rows[found[0]], labelled[found[0]])
+    if len(columns) > 1 and len(rows) > 3 and (found := [*_unlabelled_totals(columns)]):
+        raise TableError(f"row {rows[found[0]]} is the sum of others in every column. {_CURE}")
+    # Rates and prices do not add up, so a row of totals may show in one column alone.
+    ends = {at for x in columns for at in (0, -1) if len(x) > 3 and _is_sum(x[at], x)}
     note = "Row {} is the sum of the others in a column. If it is a total, cut it with --rows."
     return [note.format(rows[at]) for at in ends]
 

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -71,21 +70,15 @@ class Workbook:
 def _cells(page: Any) -> Iterator[Any]:
     # Some programs record a wrong size, and openpyxl would stop there.
     page.reset_dimensions()
-    rows = page.iter_rows()
-    while True:
-        with _reading():
-            row = next(rows, None)
-        if row is None:
-            return
-        yield row
+    with _reading():
+        yield from page.iter_rows()
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
-    """openpyxl warns of each style and extension that it skips, and fails in many ways."""
+    """On a damaged file, openpyxl raises errors of many types."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     except (TableError, MemoryError):
         raise
     except Exception as error:
