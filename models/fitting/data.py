@@ -81,11 +81,11 @@ class Data:
 
     @property
     def relative_weights(self) -> Array:
-        """With a mean of 1."""
+        """The weights, scaled to a mean of 1."""
         return np.ones(len(self.y)) if self.weights is None else self.weights / self.weights.mean()
 
     def mean(self, values: Array) -> Array:
-        """Over the rows, by their weights."""
+        """The weighted mean over the rows."""
         total: Array = np.add.reduce(values) if self.weights is None else self.weights @ values
         return total / (len(values) if self.weights is None else float(self.weights.sum()))
 

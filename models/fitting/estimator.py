@@ -121,7 +121,7 @@ class Estimator(Conventions, ABC):
         return self._for_each_row(X, ends, 2)
 
     def _stderrs(self, X: Matrix) -> Array:
-        """Of each prediction."""
+        """The standard error of each prediction."""
         factor, null = self._covariance_factor(), self._estimates.null_direction
         return np.concatenate([propagated(x, factor, null) for x in self._jacobians(X)])
 

@@ -31,7 +31,7 @@ class Targets(NamedTuple):
 
     @property
     def specs(self) -> list[str]:
-        """Those that are given as a column's name or an expression."""
+        """The fields that are given as a column's name or an expression."""
         return [spec for spec in self if isinstance(spec, str)]
 
     def weighting(self, stats: Statistics, X: TableLike) -> str | None:

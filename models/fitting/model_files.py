@@ -108,10 +108,10 @@ def _from_version_1(fields: Fields) -> Fields:
 
 
 def _from_version_2(fields: Fields) -> Fields:
-    """Version 2 kept no weights or profiles, and of the undetermined only which they were."""
+    """Version 2 kept no weights or profiles, and no null direction for undetermined terms."""
     figures = ("rows", "dof", "mse", "noise", "residual_stderr", "aic", "chi2")
     rows, dof, mse, noise, scatter, aic, chi2 = (_number(fields["quality"][x]) for x in figures)
-    # Only if all the weights were equal does the AIC follow from the other figures.
+    # The AIC includes the weights' logarithms, so it shows whether they were all equal.
     variance, squares = (mse, rows) if math.isnan(chi2) else (noise**2, chi2)
     misfit = aic - rows * np.log(2 * np.pi * variance) - squares - 2 * (rows - dof)
     equal = abs(misfit) < 1e-8 * rows if math.isfinite(misfit) else np.isclose(noise / scatter, 1)

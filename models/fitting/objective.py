@@ -77,7 +77,7 @@ def squares_and_gradient(parameters: Array, rows: Array) -> Array:
     """The sum of squared errors of rows [terms, y], followed by its gradient."""
     if not hasattr(_compiled, "run"):
         objective = Objective(None, None, False, None)
-        # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
+        # Kernels round differently, so a switch to them would make a fit depend on earlier ones.
         _compiled.run = mg.Session(graph=objective.graph, kernels="never").make_callable(
             [objective.loss, objective.gradient], [objective.x, objective.y, objective.parameters]
         )

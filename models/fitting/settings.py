@@ -47,7 +47,7 @@ class Conventions:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Settings:
-    """Those that the two regressions share."""
+    """The settings that the two regressions share."""
 
     features: Sequence[str] | None = None
     """Columns of X, or expressions in them such as "log(size)". By default, all that will do."""

@@ -53,15 +53,15 @@ def parse_rows(
     mark: str | None,
     texts: list[int],
 ) -> ParsedRows:
-    """The body of any table. It is read for `every` column, or only for some."""
+    """The body, checked row by row. If `every` column is wanted, no cell may lack a name."""
     numbers, comments, content = list[int](), list[int](), io.StringIO()
     writer, width = csv.writer(content, lineterminator="\n"), len(header.names)
     plain = [row.cells[0] for row in header.below if not row.is_comment]
-    usual = 2 * len(plain) < len(header.below)
-    has_labels = usual or not any(map(looks_numeric, plain))
+    mostly_hashes = 2 * len(plain) < len(header.below)
+    has_labels = mostly_hashes or not any(map(looks_numeric, plain))
     footer: list[int] = []
     for row in _before_the_footer(rows, header, footer):
-        if row.is_comment and not (usual and len(row.cells) == width):
+        if row.is_comment and not (mostly_hashes and len(row.cells) == width):
             if not (has_labels and could_be_data(row, width)):
                 comments.append(row.number)
                 continue

@@ -97,7 +97,7 @@ class TableFile:
         self.header, self.bare_names = found, list(map(without_unit, found.names))
 
     def _find_header(self) -> header.Header | None:
-        """At the start of the chosen rows, or else of the file, or else of a later table."""
+        """Look at the top of the chosen rows, then of the file, then for a later table."""
         top, rank, at = self._top(self.first)
         if not top or self.names:
             return header.given_header(top, self.names) if top and self.names else None
@@ -182,7 +182,7 @@ class TableFile:
 
             unparsed = (frame[at].dropna() for at in numeric if frame[at].dtype.kind not in "fiub")
             mark = mark or decimal_mark(chain.from_iterable(x.unique() for x in unparsed))
-            # Semicolons suggest a country where 1.234 is a thousand and more.
+            # Semicolons suggest a country where 1.234 means 1234.
             doubtful = "" if mark else ",." if self.layout == ";" else ","
             form = CellFormat(
                 rows, mark, doubtful, self.missing, self.date_format, bool(self.book), notes

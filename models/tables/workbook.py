@@ -13,7 +13,7 @@ from minigraph.support.extras import require
 from .text import Row, TableError
 
 NO_RESULT = "=a formula with no stored result"
-# A fourth decimal keeps the true number 1.234 from ever being read as a thousand and more.
+# The number 1.234 becomes the text 1.2340, so that its point is never taken to group thousands.
 PADDED = re.compile(r"^(-?\d+\.\d{3})0$")
 WORKBOOKS = (".xlsx", ".xlsm")
 MAX_UNPACKED_BYTES = 2**31

@@ -12,7 +12,7 @@ from ..factors import SVD, column_norms
 from .problem import Problem
 
 Stop = tuple[Array, bool]
-"""A point, and whether the steps ended there by themselves."""
+"""A point, and whether the solver converged there."""
 
 
 class Solution(NamedTuple):
@@ -20,7 +20,7 @@ class Solution(NamedTuple):
 
     point: Array
     norm: float
-    """Of the residuals."""
+    """The norm of the residuals."""
     finished: bool
     """False if it ran out of evaluations, or never left a start that is no minimum."""
     overflowing: bool
@@ -28,9 +28,9 @@ class Solution(NamedTuple):
     undetermined: Array
     on_bound: Array
     svd: SVD
-    """Of the Jacobian."""
+    """The Jacobian's SVD."""
     suspect: bool
-    """Whether this may be a minimum, but has the look of a false one."""
+    """Whether it explains little of y, is not stationary, or is ill-conditioned."""
 
     @property
     def converged(self) -> bool:
@@ -51,11 +51,11 @@ class Minimizer:
         return assess(problem, *self.minimum(problem, start, most, careful))
 
     def minimum(self, problem: Problem, start: Array, most: int, careful: bool) -> Stop:
-        """MINPACK's steps cost least. The careful ones keep within bounds, and run off less."""
+        """By MINPACK, which is cheapest, or if `careful` or bounded by SciPy's trust region."""
         most = min(most or 1, self.left)
         if not len(start) or not most or problem.norm(start) == math.inf:
             return start, not len(start)
-        # With many rows, each step near the end leaves far less of the error than it does with few.
+        # On many rows the last steps converge much faster, so a looser ftol is as accurate.
         limits = {"ftol": 1e-11 if problem.large else 3e-15, "xtol": 1e-15}
         if not (careful or problem.bounded):
             point, _, details, _, status = self._optimize.leastsq(
@@ -69,6 +69,7 @@ class Minimizer:
             )
             self.left -= min(details["nfev"], most)
             return (point, status != 5) if np.isfinite(point).all() else (start, False)
+        # The trust region is round, so each parameter is scaled by a power of two near its size.
         sizes = np.ldexp(1.0, np.frexp(start)[1])
         try:
             result = self._optimize.least_squares(

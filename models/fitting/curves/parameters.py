@@ -65,10 +65,8 @@ def checked(
         raise InvalidArgumentError(f"p0 has {np.size(p0)} value(s), for {listed(names)}.")
 
     start = np.where(low == high, low, _for_each(names, p0, "p0", np.nan))
-    given, default = ~np.isnan(start), start
-    if not given.all():
-        default = np.where(np.isfinite(high - low), (low + high) / 2, np.clip(1, low, high))
-        start = np.where(given, start, default)
+    default = np.where(np.isfinite(high - low), (low + high) / 2, np.clip(1, low, high))
+    start = np.where(given := ~np.isnan(start), start, default)
     if not (np.isfinite(start) & (low <= start) & (start <= high)).all():
         raise InvalidArgumentError(f"p0 must be finite, and lie within the bounds {bounds}.")
     return Parameters(names, start, low, high, given, default)

@@ -16,7 +16,7 @@ SAMPLE_ROWS = 2_000
 
 
 class Problem:
-    """Its points hold only the parameters that are not fixed."""
+    """A `point` is a value for each free parameter. The fixed ones are left out."""
 
     def __init__(self, traced: Traced, data: Data, parameters: Parameters) -> None:
         self.traced, self.data, self.parameters = traced, data, parameters
@@ -43,17 +43,17 @@ class Problem:
         return cls(trace(f, len(parameters.names), shape), data, parameters)
 
     def starting_at(self, start: Array, **others: Array) -> "Problem":
-        """With a start for every parameter, fixed or not, and perhaps other bounds."""
+        """A copy with another start, for free and fixed parameters, and perhaps other bounds."""
         return Problem(self.traced, self.data, self.parameters._replace(start=start, **others))  # type: ignore[arg-type]
 
     @cached_property
     def telling(self) -> Array:
-        """Which starts say what the user has in mind. One number for them all says nothing."""
+        """Which starts are real guesses. One number for them all, such as 1, is only a filler."""
         count = max(len(self.given), 2)
         return self.given & (len(set(self.start[self.given])) > 1 or self.given.sum() < count)
 
     def whole(self, point: Array) -> Array:
-        """These free parameters, among the fixed ones."""
+        """All the parameters: these free ones, and the fixed ones."""
         every = self.parameters.start.copy()
         every[self.free] = point
         return every
@@ -71,13 +71,13 @@ class Problem:
         return self._both
 
     def norm(self, point: Array) -> float:
-        """Of the residuals, or infinity where the formula is not defined."""
+        """The norm of the residuals, or infinity where the formula is not defined."""
         residuals = self.evaluate(point)[0]
         squares = float(np.einsum("i,i", residuals, residuals))
         return math.inf if math.isnan(squares) else math.sqrt(squares)
 
     def compressed(self, point: Array) -> Array:
-        """`evaluate` for a solver, which takes the same steps on the R factor of many rows."""
+        """`evaluate` or, for many rows, its R factor, on which a solver takes the same steps."""
         both = self.evaluate(point)
         if self._compressed is None:
             if not np.isfinite(gram := factors.gram(both.T)).all():

@@ -27,12 +27,12 @@ _MULTIPLES = 2.0 ** np.arange(21)
 
 @dataclass
 class Profile:
-    """It keeps the rows of a fit, to find its intervals only if they are asked for."""
+    """The rows of a fit, kept so that its intervals are found only if they are asked for."""
 
     f: Formula
     data: Data
     parameters: Parameters
-    """With the fit for their start."""
+    """Their `start` holds the fitted values."""
     stderrs: Array
     quality: Quality
     found: dict[float, Array] = field(default_factory=dict)
@@ -67,7 +67,7 @@ def _end(problem: Problem, at: int, step: float, rise: float) -> float:
             inside = others.whole(point)
         return round(min(ratio, 10) - 1, 8)
 
-    # Many formulas change their nature at zero, so it is not jumped over.
+    # Many formulas have a pole at zero, so the steps slow down before they cross it.
     stops = np.append(estimate + step * _MULTIPLES, estimate * np.array([0.3, 0.01, 1e-9]))
     stops = np.unique(np.append(stops.clip(low[at], high[at]), estimate))[:: 1 if step > 0 else -1]
     for last, value in pairwise(stops[(stops - estimate) * step >= 0]):

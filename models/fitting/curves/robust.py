@@ -26,7 +26,7 @@ _MOST_ITERATIONS = 200
 
 
 class RobustFit:
-    """The `solution` under a robust loss, from that of least squares."""
+    """The `solution` under a robust loss, found by starting from the least-squares one."""
 
     def __init__(self, minimizer: Minimizer, problem: Problem, plain: Solution, loss: str) -> None:
         self.minimizer, self.problem, self.loss = minimizer, problem, loss
@@ -43,18 +43,18 @@ class RobustFit:
         self.discounted = problem.rows - round(weights.sum())
         y = problem.data.y + (residuals - self.pulls) / problem.scales
         self.pseudo = replace(problem.data, y=y)
-        """Rows on which least squares has this fit, and Huber's (1981) covariance."""
+        """Huber's (1981) pseudo-observations: least squares on them has this fit and covariance."""
 
     def adjusted(self, quality: Quality) -> Quality:
         if quality.chi2 is not None:
             return replace(quality, noise=quality.noise / 0.95**0.5, aic=math.nan)
         variance = self.pulls @ self.pulls / (quality.dof or math.nan)
-        # The rows that settle the parameters may be the noisiest, or hide a wild one that has drawn
-        # the curve to itself. So their leave-one-out variance counts, where it is twice as large.
+        # Rows of high leverage may be the noisiest, or hide an outlier that has pulled the curve to
+        # itself. So the variance is at least half of their leave-one-out variance.
         leverage = _leverage(self.problem, self.solution)
         left_out = np.average(np.square(self.pulls / (1 - leverage)), weights=leverage)
         noise = self.problem.unit * math.sqrt(max(variance, left_out / 2))
-        # A row that was given less say also gives less of a degree of freedom.
+        # Each row counts towards the degrees of freedom by its final weight.
         dof = min(quality.dof, max(1, quality.dof - self.discounted))
         scatter = self.problem.unit * math.sqrt(variance * self.problem.data.stats.mean_weight)
         return replace(quality, noise=noise, residual_stderr=scatter, dof=dof, aic=math.nan)
@@ -77,7 +77,7 @@ class RobustFit:
         sizes = abs(self.problem.evaluate(point)[0])
         # Each parameter can make one residual zero, so that many of the smallest say nothing.
         overall = np.median(np.sort(sizes)[min(len(point), len(sizes) - 1) :])
-        # Nor do quiet rows far from a peak, so the rows that settle the parameters count too.
+        # Quiet rows far from a peak would shrink the scale, so a median by leverage counts too.
         settling = np.quantile(sizes, 0.5, weights=self.leverage, method="inverted_cdf")
         least = self.problem.rounding / self.problem.rows**0.5
         return max(float(max(overall, settling)) / _MEDIAN_OF_NORMAL_SIZES, least, 1e-100)

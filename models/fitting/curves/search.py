@@ -19,7 +19,8 @@ def search(minimizer: Minimizer, problem: Problem) -> Choice:
             return best, None
         if not best.convincing:
             others = _from_anywhere(minimizer, problem)
-            # The minimum by the user's start stays if it is the lesser of two comparable peaks.
+            # A start may mean the lesser of two peaks. Its minimum stays if it has under twice the
+            # best one's squares, and explains over a third as much of y.
             own, least = best.norm**2, _best(problem, others).norm ** 2
             meant = best.converged and 2 * least > own and 3 * own < 2 * problem.flat**2 + least
             ends += [] if meant else others
@@ -46,7 +47,7 @@ def _from_its_start(minimizer: Minimizer, problem: Problem) -> Solution:
 
 
 def _from_anywhere(minimizer: Minimizer, problem: Problem) -> list[Solution]:
-    """Draws of all the parameters, and then of some while the others keep their best values."""
+    """Draws of all the parameters, then of each group's, then of a random 40% of them."""
     ends = _from_draws(minimizer, problem, 0, 12)
     levels = np.array([name.partition("[")[2] for name in problem.names])
     each_group = [levels != level for level in dict.fromkeys(filter(None, levels))]
@@ -72,9 +73,9 @@ def _best(problem: Problem, ends: list[Solution]) -> Solution:
 
 
 def _slowest(minimizer: Minimizer, problem: Problem, fit: Solution) -> Choice:
-    """Of a fast wave and a slow one that meet at the rows, the one to take, and the other.
+    """Look for a slower alias of a wave. Returns the one to take, and the other.
 
-    Only the slow one also fits the straight lines that join the rows, so those lead to it.
+    Only the slowest alias also fits a linear interpolation of the rows, so that is searched first.
     """
     swing, joined = twins.swing(problem, fit.point)
     if swing < 0.01:
@@ -82,7 +83,7 @@ def _slowest(minimizer: Minimizer, problem: Problem, fit: Solution) -> Choice:
     rough = _best(joined, _from_draws(minimizer, joined, 0, 6))
     slow = minimizer.descend(problem, rough.point, 200)
     least = twins.swing(problem, slow.point)[0]
-    # Where x is only nearly even, as months are, one of the many aliases wins by luck.
+    # Where x is only nearly even, as months are, a fast alias may fit a little better by luck.
     allowed = fit.norm * (1 + 12 / max(problem.rows - len(fit.point), 1)) ** 0.5 + problem.rounding
     if not (slow.converged and slow.norm <= allowed and least < swing / 2):
         return fit, None

@@ -73,7 +73,7 @@ def _drawn(problem: Problem, count: int, generator: np.random.Generator) -> Arra
 
 
 def linear_parameters(problem: Problem, among: Array) -> Array:
-    """Those that the formula is linear in all at once: their derivatives do not depend on them."""
+    """Flags for parameters that the formula is jointly linear in, judged at four random points."""
     defined = (x for x in _drawn(problem, 40, np.random.default_rng(0)) if problem.norm(x) < np.inf)
     trials = [(point, problem.evaluate(point)[1:]) for point in islice(defined, 4)]
     linear = np.zeros(len(problem.start), bool)

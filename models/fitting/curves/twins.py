@@ -37,9 +37,10 @@ def plainest(problem: Problem, best: Solution, others: list[Array]) -> tuple[Arr
         return fits and math.isclose(swing(problem, point)[0], swung, rel_tol=1e-3, abs_tol=1e-6)
 
     def rank(point: Array) -> tuple[float, ...]:
+        """Lowest for the start's signs, then nearness to it, then positive and small values."""
         sizes = abs(point) + abs(np.where(start, start, best.point)) + 1e-300
         distance = np.square((point - start) / sizes)[telling].sum()
-        size = abs(point[~linear]).cumsum().sum()  # It is least for small values in rising order.
+        size = abs(point[~linear]).cumsum().sum()  # The running sum favours rising order.
         return sum(point * start * telling < 0), round(distance, 4), sum(point < 0), size
 
     twins, first = [best.point, *filter(is_twin, others)], np.empty(0)
@@ -70,9 +71,9 @@ def _rearranged(point: Array, places: Array) -> Iterator[Array]:
 
 
 def swing(problem: Problem, point: Array) -> tuple[float, Problem]:
-    """How far the curve strays from the straight lines that join its values at the rows.
+    """How far the curve strays from a linear interpolation of its values at the rows.
 
-    It is a share of the curve's own spread. With it comes the problem of fitting those lines.
+    Returns that as a share of the curve's spread, and the problem of fitting the interpolation.
     """
     X = problem.sample.x.reshape(problem.sample.rows, -1)
     axis = np.argmax([len(np.unique(column)) for column in X.T])
