@@ -10,7 +10,7 @@ from .. import factors
 from ..checks import EPSILON, Array
 from ..data import Data
 from .parameters import Parameters
-from .traced import Formula, Traced, as_fed, curve_on, trace
+from .traced import Formula, Traced, as_fed, trace
 
 SAMPLE_ROWS = 2_000
 
@@ -21,7 +21,7 @@ class Problem:
     def __init__(self, traced: Traced, data: Data, parameters: Parameters) -> None:
         self.traced, self.data, self.parameters = traced, data, parameters
         self.x, self.rows, stats = as_fed(data.X), len(data.y), data.stats
-        self._curve, self.free = curve_on(traced, self.x), parameters.low < parameters.high
+        self._curve, self.free = traced.on(self.x), parameters.low < parameters.high
         self.start, self.low, self.high, self.given = (x[self.free] for x in parameters[1:5])
         self.names = list(compress(parameters.names, self.free))
         self.bounded = any(map(math.isfinite, self.low.tolist() + self.high.tolist()))

@@ -72,41 +72,30 @@ class Traced:
         results = [y, *(slopes or [mg.jvp(y, parameter, 1.0) for parameter in parameters])]
         self._row_wise = RowWise(x, parameters, results) if few and slopes else None
         if self._row_wise is None:
-            # Were it to move to kernels after enough fits, a fit's last bits would depend on
-            # others.
+            # Kernels round differently, so a switch to them would change the loss during a fit.
             session = mg.Session(graph=x.graph, kernels="never")
             self._planned = session.make_callable(results, [x, *parameters])
 
     def on(self, x: Array) -> Curve:
         run = self._row_wise.on(x) if self._row_wise else lambda point: self._planned(x, *point)
-
-        def curve(point: Array) -> Array:
-            results = run(point)
-            both = np.empty((len(results), len(x)))
-            _one_for_each_row(results[0], x)
-            for row, value in enumerate(results):
-                both[row] = value
-            return both
-
-        return curve
+        return partial(_curve, run, x)
 
 
-def curve_on(traced: Traced, x: Array) -> Curve:
-    run = traced.on(x)
-
-    def curve(point: Array) -> Array:
-        both = run(point)
-        if math.isfinite(np.add.reduce(both, None)) or not np.isfinite(both[0]).any():
-            return both
-        # The chain rule makes 0 * inf of some slopes that exist, such as sqrt(a * x)'s at x = 0.
-        for at in np.flatnonzero(~np.isfinite(both[1:]).all(axis=1)):
-            step = 1e-8 * (abs(point[at]) or 1)
-            moved = run(point + step * (np.arange(len(point)) == at))[0]
-            slopes = np.nan_to_num((moved - both[0]) / step, posinf=0, neginf=0)
-            np.copyto(both[1 + at], slopes, where=~np.isfinite(both[1 + at]))
+def _curve(run: Callable[[Array], list[Array]], x: Array, point: Array) -> Array:
+    results = run(point)
+    _one_for_each_row(results[0], x)
+    both = np.empty((len(results), len(x)))
+    for row, value in enumerate(results):
+        both[row] = value
+    if math.isfinite(np.add.reduce(both, None)) or not np.isfinite(both[0]).any():
         return both
-
-    return curve
+    # The chain rule makes 0 * inf of some slopes that exist, such as sqrt(a * x)'s at x = 0.
+    for at in np.flatnonzero(~np.isfinite(both[1:]).all(axis=1)):
+        step = 1e-8 * (abs(point[at]) or 1)
+        moved = run(point + step * (np.arange(len(point)) == at))[0]
+        slopes = np.nan_to_num((moved - both[0]) / step, posinf=0, neginf=0)
+        np.copyto(both[1 + at], slopes, where=~np.isfinite(both[1 + at]))
+    return both
 
 
 class _Tracer(threading.local):
