@@ -114,7 +114,8 @@ class Design:
         if isinstance(kind, str):
             values = source.numbers(column, what, kind)
             if column.kind != kind and not np.isnan(values).all():
-                raise DTypeError(f"{what} holds {column.kind}s, but was fitted as {kind}s.")
+                cure = " Write them as 2024-01-31, or give --date-format." if kind == DATE else ""
+                raise DTypeError(f"{what} holds {column.kind}s, but was fitted as {kind}s.{cure}")
             return values
         # One file may have 0.5 where another has 0,50.
         place_of = {key: at for name in (_as_number, str) for at, key in enumerate(map(name, kind))}

@@ -314,6 +314,18 @@ def test_groups_with_numbers_for_levels_from_a_workbook_to_a_csv(run):
     assert result["predictions"] == pytest.approx([21, 31])
 
 
+def test_dates_of_digits_need_their_format_to_predict_too(run):
+    Path("a.csv").write_text("day,y\n240131,1\n240201,3\n240203,7\n")
+    dated = ["a.csv", "--date-format", "%y%m%d", "--json"]
+    result = json.loads(run("fit", *dated, "--target", "y", "--save", "m.json")[1])
+    assert result["coefficients"]["day"] == pytest.approx(2)
+    assert json.loads(run("predict", "m.json", *dated)[1])["predictions"] == pytest.approx(
+        [1, 3, 7]
+    )
+    status, _, err = run("predict", "m.json", "a.csv")
+    assert status == 1 and "--date-format" in err
+
+
 def test_rows_dates_and_a_log_axis(run, monkeypatch):
     Path("a.csv").write_text("day,y\n01-Jan-24,0\n11-Jan-24,5\n21-Jan-24,10\nTotal,15\n")
     asked = {}

@@ -276,6 +276,7 @@ def test_mistakes_are_explained(model, message):
     ],
 )
 @pytest.mark.parametrize("rows", [30, 3000])
+@pytest.mark.filterwarnings("ignore:chi.2 is")
 def test_the_covariance_is_that_of_central_differences(f, rows):
     x, truth = np.linspace(0.05, 4, rows), np.array([1.5, 2.0])
     with np.errstate(invalid="ignore"):

@@ -46,6 +46,11 @@ def test_an_end_at_the_edge_of_the_floats_is_not_converged(formula):
     assert not model.converged_ and np.isnan(model.summary().intervals).all()
 
 
+def test_subtracting_a_year_finds_the_growth_rate():
+    model, _ = fitted("a*exp(k*(x - 2000))", np.arange(2015, 2021), [10, 21, 39, 82, 158, 321])
+    assert model.converged_ and model.params_[1] == pytest.approx(0.695, abs=5e-4)
+
+
 @pytest.mark.parametrize("start", [None, {"phi": 1}, [1, 1, 1, 1], {"A": 50, "c": 10}])
 def test_the_slowest_wave_is_taken(start):
     theirs = optimize.curve_fit(by_numpy(WAVE), MONTHS, TEMPERATURES, [11, 7, 12, 4])[0]
