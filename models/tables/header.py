@@ -132,7 +132,7 @@ def found_header(top: Sequence[Row], at: int, spaced: bool, missing: Sequence[st
 
 def fit_to_names(top: Sequence[Row], names: Sequence[str]) -> tuple[int, int]:
     """How well a separator suits a table that has no header."""
-    numbers = sum(sum(map(looks_numeric, x.cells)) for x in top if len(x.cells) == len(names))
+    numbers = sum(sum(map(looks_numeric, x.cells)) for x in top if x.has_width(len(names)))
     return numbers, 0 if numbers else sum(len(row.cells) for row in top)
 
 
@@ -141,7 +141,7 @@ def given_header(top: Sequence[Row], names: Sequence[str]) -> Header:
     rows = [row for row in top if could_be_data(row, len(names))]
     for at, row in enumerate(rows):
         numeric = list(map(looks_numeric, row.cells))
-        if all(numeric) or (any(numeric) and len(row.cells) == len(names)):
+        if all(numeric) or (any(numeric) and row.has_width(len(names))):
             return Header(list(names), None, [x.number for x in rows[:at]], [], rows[at:])
     raise TableError(f"no row has numbers in {len(names)} columns, as {listed(names)} would need.")
 

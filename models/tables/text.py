@@ -45,6 +45,10 @@ class Row(NamedTuple):
         # A lone empty cell in quotes is how a table of one column has a missing value.
         return not "".join(self.cells).strip() and self.line.strip() != '""'
 
+    def has_width(self, width: int) -> bool:
+        """Whether it has this many cells, apart from separators at its end."""
+        return len(self.cells) >= width and not "".join(self.cells[width:]).strip()
+
 
 def read_text(path: str) -> str:
     """The file's text, with one kind of line end."""

@@ -208,7 +208,17 @@ def test_dates(tmp_path, text):
     assert found["day"] == [np.datetime64("2024-01-02"), np.datetime64("2024-01-31")]
 
 
-@pytest.mark.parametrize("text", [" 1  2\n 3  4\n", "# run 5\n1,2\n3,4\n", "a;b\n1;2\n3;4\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        " 1  2\n 3  4\n",
+        "# run 5\n1,2\n3,4\n",
+        "a;b\n1;2\n3;4\n",
+        "1,2,\n3,4,\n",
+        "1;2;;\n3;4\n",
+        "Run 1,,\n1,2,\n3,4,\n",
+    ],
+)
 def test_names_for_a_file_with_no_header(tmp_path, text):
     (tmp_path / "a").write_text(text)
     columns = read_table(tmp_path / "a", names=["x", "y"]).columns
