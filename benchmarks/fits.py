@@ -69,14 +69,20 @@ def curve(name, rows):
         return curve_fit(lambda *given: f(np, *given), x, y, start)[0]
 
     np.testing.assert_allclose(ours(), theirs(), rtol=1e-5)
-    compare(f"{name}, {rows:,} points", ours, "SciPy", theirs)
+    compare(f"{name}, {rows:,} points, refit", ours, "SciPy", theirs)
+    if rows > 1000:
+        return
+    # A constant that differs each time makes each formula one that has not been seen.
+    offsets = (1e-12 * count for count in itertools.count(1))
 
     def by_lmfit():
         parameters = lmfit.create_params(**{f"p{at}": value for at, value in enumerate(start)})
-        lmfit.minimize(lambda p: f(np, x, *p.valuesdict().values()) - y, parameters)
+        lmfit.minimize(lambda p: f(np, x, *p.valuesdict().values()) + next(offsets) - y, parameters)
 
-    if rows <= 1000:
-        compare(f"{name}, {rows:,} points", ours, "lmfit", by_lmfit)
+    def afresh():
+        CurveFit(lambda *given: f(mg, *given) + next(offsets), start).fit(x, y)
+
+    compare(f"{name}, {rows:,} points, first fit", afresh, "lmfit", by_lmfit)
 
 
 def table(rows, columns):

@@ -142,7 +142,7 @@ class CurveFit(Estimator):
 
     def _jacobians(self, X: Matrix) -> Iterable[Array]:
         f, x = self._function(self.design_)[0], traced.as_fed(X)
-        curve = traced.Traced(f, len(self.params_), x.shape).on(x)
+        curve = traced.trace(f, len(self.params_), x.shape).on(x)
         with np.errstate(all="ignore"):
             return [curve(self.params_)[1:].T]
 

@@ -10,7 +10,7 @@ from .. import factors
 from ..checks import EPSILON, Array
 from ..data import Data
 from .parameters import Parameters
-from .traced import Formula, Traced, as_fed
+from .traced import Formula, Traced, as_fed, trace
 
 SAMPLE_ROWS = 2_000
 
@@ -40,7 +40,7 @@ class Problem:
     @classmethod
     def of(cls, f: Formula, data: Data, parameters: Parameters) -> "Problem":
         shape = data.X.shape if data.X.shape[1] > 1 else data.y.shape
-        return cls(Traced(f, len(parameters.names), shape), data, parameters)
+        return cls(trace(f, len(parameters.names), shape), data, parameters)
 
     def starting_at(self, start: Array, **others: Array) -> "Problem":
         """A copy with another start, for free and fixed parameters, and perhaps other bounds."""

@@ -5,6 +5,7 @@ curve short of the answer.
 """
 
 import math
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
 
+_MOST_KEPT, _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 32, 2_000, 2**14
 # Up to this many rows, a whole fit takes less time than a plan would save.
 _FEW_ROWS = 2_000
 
@@ -65,13 +67,8 @@ def _one_for_each_row(values: Array, x: Array) -> Array:
 class Traced:
     """A formula and its slopes. On many rows, or if it mixes them, a Session runs them."""
 
-    def __init__(self, f: Formula, count: int, shape: tuple[int, ...]) -> None:
-        """For `count` parameters, and an x of this shape."""
-        with mg.Graph().as_default():
-            x = placeholder_for(shape[1:])
-            parameters = [mg.placeholder(mg.float64, []) for _ in range(count)]
-            y = apply(f, x, parameters)
-        slopes, few = row_slopes(y, parameters), shape[0] <= _FEW_ROWS
+    def __init__(self, x: mg.Tensor, parameters: list[mg.Tensor], y: mg.Tensor, few: bool) -> None:
+        slopes = row_slopes(y, parameters)
         results = [y, *(slopes or [mg.jvp(y, parameter, 1.0) for parameter in parameters])]
         self._row_wise = RowWise(x, parameters, results) if few and slopes else None
         if self._row_wise is None:
@@ -99,3 +96,72 @@ def _curve(run: Callable[[Array], list[Array]], x: Array, point: Array) -> Array
         slopes = np.nan_to_num((moved - both[0]) / step, posinf=0, neginf=0)
         np.copyto(both[1 + at], slopes, where=~np.isfinite(both[1 + at]))
     return both
+
+
+class _Tracer(threading.local):
+    """Differentiating and planning take longer than a small fit, so their results are kept.
+
+    The formula is still called for every fit, since what it closes over may have changed. It is the
+    nodes that it builds that have to match.
+    """
+
+    def __init__(self) -> None:
+        self.kept: dict[Any, Traced] = {}
+        self.graph = mg.Graph()
+        self.inputs: dict[Any, list[mg.Tensor]] = {}
+
+    def trace(self, f: Formula, count: int, shape: tuple[int, ...]) -> Traced:
+        """For an x of this shape."""
+        row_shape, few = shape[1:], shape[0] <= _FEW_ROWS
+        if len(self.graph.nodes) > _MOST_SCRATCH_NODES:
+            self.graph, self.inputs = mg.Graph(), {}
+        with self.graph.as_default():
+            if (count, row_shape) not in self.inputs:
+                parameters = [mg.placeholder(mg.float64, []) for _ in range(count)]
+                self.inputs[count, row_shape] = [placeholder_for(row_shape), *parameters]
+            inputs, start = self.inputs[count, row_shape], len(self.graph.nodes)
+            y = apply(f, inputs[0], inputs[1:])
+        nodes = self.graph.nodes[start:]
+        described = _structure(inputs, nodes, y)
+
+        made = partial(Traced, inputs[0], inputs[1:], y, few)
+        if described is None:
+            # Its constants may be large, and the graph would hold on to them.
+            self.graph, self.inputs = mg.Graph(), {}
+            return made()
+        key = (count, row_shape, few, described)
+        if key not in self.kept:
+            if len(self.kept) >= _MOST_KEPT:
+                del self.kept[next(iter(self.kept))]
+            self.kept[key] = made()
+        return self.kept[key]
+
+
+trace = _Tracer().trace
+
+
+def _structure(inputs: list[mg.Tensor], nodes: list[mg.Tensor], y: mg.Tensor) -> Any:
+    """A value that is equal for two graphs only if they compute alike, or None if none is cheap."""
+    places = {node: at for at, node in enumerate(inputs + nodes)}
+
+    def described(item: Any) -> Any:
+        if isinstance(item, mg.Tensor):
+            return "node", places[item]
+        if isinstance(item, np.ndarray) and item.nbytes <= _LARGEST_CONSTANT:
+            return item.dtype, item.shape, item.tobytes()
+        if isinstance(item, tuple):
+            return type(item), *map(described, item)
+        if isinstance(item, slice):
+            return slice, described((item.start, item.stop, item.step))
+        if isinstance(item, int | str | np.dtype | None) or item is ...:
+            return item
+        raise LookupError
+
+    try:
+        steps = [
+            (x.primitive, *map(places.__getitem__, x.inputs), *map(described, x.attrs.items()))
+            for x in nodes
+        ]
+        return places[y], *steps
+    except LookupError:
+        return None
