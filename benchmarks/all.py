@@ -7,6 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-for name in ("steps", "scripts", "overheads", "fits", "coverage_of_intervals", "dask_fit"):
+for name in (
+    "steps",
+    "scripts",
+    "cliffs",
+    "overheads",
+    "fits",
+    "coverage_of_intervals",
+    "dask_fit",
+):
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

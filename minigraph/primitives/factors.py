@@ -20,7 +20,8 @@ _SMALL_TRIANGLE = 32
 def solve_triangle(a: Array, b: Array, lower: bool) -> Any:
     """Substitution by blocks, since NumPy has only the general solver, whose time is cubic."""
     size, wide = a.shape[-1], np.promote_types(a.dtype, np.float32)
-    x = np.array(np.broadcast_to(b, solution_shape(a.shape, b.shape) or ()), wide, order="C")
+    x = np.empty(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:], wide)
+    x[...] = b
     turn = slice(None, None, -1 if lower else 1)
     for start in range(0, size, _SMALL_TRIANGLE)[:: 1 if lower else -1]:
         rows = slice(start, start + _SMALL_TRIANGLE)
