@@ -10,6 +10,7 @@ from pathlib import Path
 for name in (
     "steps",
     "scripts",
+    "published",
     "cliffs",
     "overheads",
     "fits",

@@ -47,8 +47,11 @@ class RowWise:
         for node in ancestors(results, values_only=True):
             for step in form.steps if (form := stable_form(node)) else [node]:
                 inputs = [same.get(source, source) for source in step.inputs]
-                if step.primitive is p.BROADCAST and step.role != "forward":
+                stretches = step.primitive is p.BROADCAST and step.role != "forward"
+                if stretches or (step.primitive is p.POWER and _number(inputs[1]) == 1):
                     same[step] = inputs[0]
+                elif step.primitive is p.MULTIPLY and _number(inputs[0]) == 1:
+                    same[step] = inputs[1]
                 elif not varying.keys().isdisjoint(inputs):
                     varying[step] = inputs
             same[node] = same.get(step, step)
@@ -80,8 +83,17 @@ class RowWise:
         return [values[at] for at in self._results]
 
 
+def _number(x: Tensor) -> float | None:
+    """Its value if it is a constant scalar, or the difference of two, as in the power rule."""
+    if x.primitive is p.SUBTRACT and all(y.primitive is p.CONSTANT for y in x.inputs):
+        return None if x.dims else float(x.inputs[0].attrs["value"] - x.inputs[1].attrs["value"])
+    return x.attrs["value"].item() if x.primitive is p.CONSTANT and not x.dims else None
+
+
 def _function(node: Tensor) -> Callable[..., Any]:
     value = node.primitive.value
+    if node.primitive is p.POWER and _number(node.inputs[1]) == 2:
+        return lambda x, _: x * x
     if isinstance(value, np.ufunc) and not node.attrs:
         return value
     return lambda *inputs: np.asarray(value(*map(np.asarray, inputs), **node.attrs), node.dtype)

@@ -73,3 +73,42 @@ def test_a_loop_that_takes_no_round_raises_no_error(path):
     n, session = mg.placeholder(mg.int32, []), mg.Session(**path)
     _, y = mg.while_loop(lambda i, a: i < n, lambda i, a: (i + 1, a + mg.pow(2, n)), [0, 0])
     assert [session.run(y, {n: each}) for each in (3, -1)] == [24, 0]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [np.s_[:, 4:], np.s_[:, :2], np.s_[:, 2:4]],
+        [np.s_[:, :3], np.s_[:, 2:5]],
+        [np.s_[:, ::2], np.s_[:, 1::2]],
+        [np.s_[:, 2::-1], np.s_[:, 3:]],
+        [np.s_[None, :, :3], np.s_[None, :, 3:]],
+        [np.s_[:, 0], np.s_[:, 1:], np.s_[1:]],
+    ],
+)
+def test_the_gradients_of_several_slices_fill_one_array(keys, kernels):
+    x, value = mg.placeholder(mg.float64, [None, 6]), np.arange(18.0).reshape(3, 6)
+    (slope,) = mg.gradients([(2 * x)[key] ** 2 for key in keys[:1]] + [x[k] ** 2 for k in keys], x)
+    expected = np.zeros((3, 6))
+    expected[keys[0]] += 8 * value[keys[0]]
+    for key in keys:
+        expected[key] += 2 * value[key]
+    assert mg.Session(kernels=kernels).run(slope, {x: value}).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_that_are_gathered_and_summed_again(weighted, kernels):
+    sources, targets = mg.placeholder(mg.int32, [None]), mg.placeholder(mg.int64, [None])
+    table, value = mg.placeholder(mg.float32, [3, 2]), np.float32([[1, 2], [3, 4], [np.nan, 0]])
+    rows = mg.gather(mg.square(table), sources)
+    rows = rows * mg.cast(sources + 2, mg.float32)[:, None] if weighted else rows
+    sums = mg.unsorted_segment_sum(rows, targets, 2)
+    step = mg.Session(kernels=kernels).make_callable(
+        [sums, *mg.gradients(sums, table)], [table, sources, targets]
+    )
+    a, b = (2, 3) if weighted else (1, 1)
+    found, slope = step(value, [0, 1, 1, 2], [1, 1, 0, -1])
+    assert found.tolist() == [[9 * b, 16 * b], [a + 9 * b, 4 * a + 16 * b]]
+    assert slope.tolist() == [[2 * a, 4 * a], [12 * b, 16 * b], [0, 0]]
+    with pytest.raises(mg.errors.InvalidArgumentError, match="Index 3 is not in"):
+        step(value, [0, 3, 1, 2], [1, 1, 0, -1])

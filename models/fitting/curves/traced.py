@@ -6,7 +6,8 @@ curve short of the answer.
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,11 +15,12 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.autodiff.rowwise import RowWise, row_slopes
+from minigraph.primitives import PLACEHOLDER, Primitive
 from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
 
-_MOST_KEPT, _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 32, 2_000, 2**14
+_MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 5_000, 2**14
 # Up to this many rows, a whole fit takes less time than a plan would save.
 _FEW_ROWS = 2_000
 
@@ -98,70 +100,58 @@ def _curve(run: Callable[[Array], list[Array]], x: Array, point: Array) -> Array
     return both
 
 
-class _Tracer(threading.local):
-    """Differentiating and planning take longer than a small fit, so their results are kept.
-
-    The formula is still called for every fit, since what it closes over may have changed. It is the
-    nodes that it builds that have to match.
-    """
+class _Scratch(mg.Graph):
+    """A graph in which building a formula again gives the very same nodes, and at once."""
 
     def __init__(self) -> None:
-        self.kept: dict[Any, Traced] = {}
-        self.graph = mg.Graph()
-        self.inputs: dict[Any, list[mg.Tensor]] = {}
+        super().__init__()
+        self.known: dict[Hashable, Any] = {}
+        self.in_use = True
+        """False once it holds something that is large, or that may differ the next time."""
 
-    def trace(self, f: Formula, count: int, shape: tuple[int, ...]) -> Traced:
-        """For an x of this shape."""
-        row_shape, few = shape[1:], shape[0] <= _FEW_ROWS
-        if len(self.graph.nodes) > _MOST_SCRATCH_NODES:
-            self.graph, self.inputs = mg.Graph(), {}
-        with self.graph.as_default():
-            if (count, row_shape) not in self.inputs:
-                parameters = [mg.placeholder(mg.float64, []) for _ in range(count)]
-                self.inputs[count, row_shape] = [placeholder_for(row_shape), *parameters]
-            inputs, start = self.inputs[count, row_shape], len(self.graph.nodes)
-            y = apply(f, inputs[0], inputs[1:])
-        nodes = self.graph.nodes[start:]
-        described = _structure(inputs, nodes, y)
+    def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if key not in self.known:
+            self.known[key] = make()
+        return self.known[key]
 
-        made = partial(Traced, inputs[0], inputs[1:], y, few)
-        if described is None:
-            # Its constants may be large, and the graph would hold on to them.
-            self.graph, self.inputs = mg.Graph(), {}
-            return made()
-        key = (count, row_shape, few, described)
-        if key not in self.kept:
-            if len(self.kept) >= _MOST_KEPT:
-                del self.kept[next(iter(self.kept))]
-            self.kept[key] = made()
-        return self.kept[key]
+    def apply(self, primitive: Primitive, *operands: Any, **attrs: Any) -> mg.Tensor:
+        make = partial(super().apply, primitive, *operands, **attrs)
+        if self.building.role != "forward" or primitive is PLACEHOLDER:
+            return make()
+        if self.in_use and not primitive.effects:
+            with suppress(LookupError):
+                return self.once(_key((primitive, *operands, *attrs.items())), make)  # type: ignore[no-any-return]
+        self.in_use = False
+        return make()
 
 
-trace = _Tracer().trace
+def _key(item: Any) -> Hashable:
+    """Equal for two operands or attributes only if they are."""
+    if isinstance(item, mg.Tensor | Primitive):
+        return id(item)
+    if isinstance(item, tuple | list | slice):
+        parts = (item.start, item.stop, item.step) if isinstance(item, slice) else item
+        return type(item).__name__, *map(_key, parts)
+    if isinstance(item, np.ndarray | np.generic) and item.nbytes <= _LARGEST_CONSTANT:
+        return item.dtype, item.shape, item.tobytes()
+    if isinstance(item, int | float | str | np.dtype | None) or item is ...:
+        return repr(item)
+    raise LookupError
 
 
-def _structure(inputs: list[mg.Tensor], nodes: list[mg.Tensor], y: mg.Tensor) -> Any:
-    """A value that is equal for two graphs only if they compute alike, or None if none is cheap."""
-    places = {node: at for at, node in enumerate(inputs + nodes)}
+_threads = threading.local()
 
-    def described(item: Any) -> Any:
-        if isinstance(item, mg.Tensor):
-            return "node", places[item]
-        if isinstance(item, np.ndarray) and item.nbytes <= _LARGEST_CONSTANT:
-            return item.dtype, item.shape, item.tobytes()
-        if isinstance(item, tuple):
-            return type(item), *map(described, item)
-        if isinstance(item, slice):
-            return slice, described((item.start, item.stop, item.step))
-        if isinstance(item, int | str | np.dtype | None) or item is ...:
-            return item
-        raise LookupError
 
+def trace(f: Formula, count: int, shape: tuple[int, ...]) -> Traced:
+    """For an x of this shape. Differentiating takes longer than a small fit, so the result is kept.
+    The formula is still called for every fit, since what it closes over may have changed."""
+    graph = _threads.graph = getattr(_threads, "graph", None) or _Scratch()
     try:
-        steps = [
-            (x.primitive, *map(places.__getitem__, x.inputs), *map(described, x.attrs.items()))
-            for x in nodes
-        ]
-        return places[y], *steps
-    except LookupError:
-        return None
+        with graph.as_default():
+            shapes, few = [(None, *shape[1:]), *[()] * count], shape[0] <= _FEW_ROWS
+            x, *ws = graph.once((*shapes,), lambda: [mg.placeholder(mg.float64, s) for s in shapes])
+            y = apply(f, x, ws)
+        return graph.once((y, x, few), partial(Traced, x, ws, y, few))  # type: ignore[no-any-return]
+    finally:
+        if not graph.in_use or len(graph.nodes) > _MOST_SCRATCH_NODES:
+            _threads.graph = None
