@@ -51,6 +51,9 @@ class Session:
             if not compile:
                 raise InvalidArgumentError('kernels="always" needs compile=True.')
             require("llvmlite.binding", 'Session(kernels="always")')
+            from ..compiler.kernels.objects import check_layout
+
+            check_layout()
         self.graph = get_default_graph() if graph is None else cast(Graph, graph)
         self.store, self._compile = VariableStore(), compile
         threads = 0

@@ -4,6 +4,7 @@
     lowering    from each family of nodes to statements of the `ir`
     buffers     where in scratch memory each value lives
     llvm/       from statements to LLVM's text, and from that to machine code
+    objects     where the code finds an array's address, and the platforms on which it can
     kernel      calling the code, for one step or a sweep of many
     listing     the IR as the pseudo-Python that `Session.explain` shows
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from ...core import DType
 from ..program import FLOAT_POWER, Node
+from .objects import HEADER
 
 
 class _UFuncObject(ctypes.Structure):
     _fields_ = (
-        ("object_header", ctypes.c_byte * object.__basicsize__),
+        ("object_header", ctypes.c_byte * HEADER),
         ("nin", ctypes.c_int),
         ("nout", ctypes.c_int),
         ("nargs", ctypes.c_int),

@@ -105,6 +105,37 @@ def test_training_goes_on_where_llvm_cannot_load(error, tmp_path):
     assert python(script) == "100000.0\nminigraph goes on without kernels, because of: it is broken"
 
 
+@pytest.mark.parametrize(
+    ("difference", "reason"),
+    [
+        ("sys.implementation.name = 'pypy'; del ctypes.pythonapi", "64-bit CPython"),
+        ("sys.maxsize = 2**31 - 1", "64-bit CPython"),
+        ("sys.getobjects = list", "trace-refs"),
+        ("from minigraph.compiler.kernels import objects; objects.HEADER = 32", "free-threaded"),
+        ("from minigraph.compiler.kernels import objects; objects.TYPE = 0", "layout of NumPy"),
+        ("from minigraph.compiler.kernels import objects; objects.FLAGS = 24", "layout of NumPy"),
+        ("from minigraph.compiler.kernels import objects; objects.FLAGS = 2**40", "layout of"),
+    ],
+)
+def test_training_goes_on_where_kernels_would_read_the_wrong_memory(difference, reason):
+    script = f"""
+        import ctypes, sys, warnings, numpy as np, minigraph as mg
+        x = mg.placeholder(mg.float64)
+        total, feed, session = mg.reduce_sum(x * x), {{x: np.ones(10**5)}}, mg.Session()
+        {difference}
+        with warnings.catch_warnings(record=True) as said:
+            print(session.run_epochs(total, feed, epochs=3000)[-1], session.plan(total, feed).kind)
+        print(*(each.message for each in said), sep="\\n")
+        try:
+            mg.Session(kernels="always")
+        except mg.errors.UnsupportedError as error:
+            print(error)
+    """
+    result, warning, error = python(script).splitlines()
+    assert result == "100000.0 NumPy code" and reason in error
+    assert warning == f"minigraph goes on without kernels, because of: {error}"
+
+
 def test_kernels_and_tiles_work_after_the_main_thread_has_ended():
     script = """
         import threading, numpy as np, minigraph as mg

@@ -1,209 +1,161 @@
 """The machine code between Python and a kernel's step, which is compiled once for each process.
 
 A call through ctypes takes longer than a small training step, so these are builtin functions of
-Python's own kind. They read an array's address and flags from `PyArrayObject`, and a scalar's value
-from just after its header, as NumPy's C API documents.
+Python's own kind. Each gets its `self`, its argument `objects` and their `count`. `self` is an
+int64 array: the step's address, the scratch bytes, whether to release the GIL, the id of what to
+call if the step cannot be taken, and then the step's `fixed` table.
 """
 
 import ctypes
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..buffers import LINE
+from ..objects import CONTIGUOUS_AND_ALIGNED, FLAGS, HEADER, TYPE, check_layout
+from .code import FAILED, PASSED, RAISED, Code, Index
 from .jit import Compiled, host
 
-_HEADER = object.__basicsize__
+_SCRATCH_ON_THE_STACK = 4096
+_METH_FASTCALL = 0x80
 
-# `self` is an int64 array: the step's address, the scratch bytes, whether to release the GIL, the
-# id of what to call if the step cannot be taken, and then the step's `fixed` table.
-_TEXT = """
-define ptr @once(ptr %self, ptr %objects, i64 %count) nounwind {
-entry:
-  %small = alloca [4096 x i8], align 64
-  %pairs = add i64 %count, 1
-  %arguments = alloca [2 x i64], i64 %pairs
-  %table = call ptr @data(ptr %self)
-  br label %next
-next:
-  %at = phi i64 [0, %entry], [%following, %put]
-  %more = icmp slt i64 %at, %count
-  br i1 %more, label %look, label %room
-look:
-  %object.at = getelementptr ptr, ptr %objects, i64 %at
-  %object = load ptr, ptr %object.at
-  %type.at = getelementptr i8, ptr %object, i64 $TYPE
-  %type = load i64, ptr %type.at
-  %inside = getelementptr i8, ptr %object, i64 $HEADER
-  %is.array = icmp eq i64 %type, $NDARRAY
-  br i1 %is.array, label %array, label %put
-array:
-  %elements = load ptr, ptr %inside
-  %flags.at = getelementptr i8, ptr %inside, i64 48
-  %flags = load i32, ptr %flags.at
-  %needed = and i32 %flags, 257 ; C_CONTIGUOUS and ALIGNED
-  %fit = icmp eq i32 %needed, 257
-  br i1 %fit, label %put, label %otherwise
-put:
-  %address = phi ptr [%inside, %look], [%elements, %array]
-  %following = add i64 %at, 1
-  %slot = getelementptr [2 x i64], ptr %arguments, i64 %following
-  store ptr %address, ptr %slot
-  %pitch.slot = getelementptr i64, ptr %slot, i64 1
-  store i64 0, ptr %pitch.slot
-  br label %next
-room:
-  %bytes.at = getelementptr i64, ptr %table, i64 1
-  %bytes = load i64, ptr %bytes.at
-  %large = icmp sgt i64 %bytes, 4096
-  br i1 %large, label %allocate, label %run
-allocate:
-  %padded = add i64 %bytes, 64
-  %block = call ptr &PyMem_RawMalloc(i64 %padded)
-  %number = ptrtoint ptr %block to i64
-  %past = add i64 %number, 63
-  %line = and i64 %past, -64
-  %aligned = inttoptr i64 %line to ptr
-  %got = icmp ne i64 %number, 0
-  br i1 %got, label %run, label %otherwise
-run:
-  %scratch = phi ptr [%small, %room], [%aligned, %allocate]
-  %owned = phi ptr [null, %room], [%block, %allocate]
-  store i64 0, ptr %scratch
-  store ptr %scratch, ptr %arguments
-  %steps.at = getelementptr i64, ptr %arguments, i64 1
-  store i64 1, ptr %steps.at
-  %step = load ptr, ptr %table
-  %fixed = getelementptr i64, ptr %table, i64 4
-  %long.at = getelementptr i64, ptr %table, i64 2
-  %long = load i64, ptr %long.at
-  %quick = icmp eq i64 %long, 0
-  br i1 %quick, label %holding, label %releasing
-holding:
-  %held = call i32 %step(ptr %fixed, ptr %arguments)
-  br label %ended
-releasing:
-  %thread = call ptr &PyEval_SaveThread()
-  %released = call i32 %step(ptr %fixed, ptr %arguments)
-  call void &PyEval_RestoreThread(ptr %thread)
-  br label %ended
-ended:
-  %outcome = phi i32 [%held, %holding], [%released, %releasing]
-  br i1 %large, label %free, label %report
-free:
-  call void &PyMem_RawFree(ptr %owned)
-  br label %report
-report:
-  switch i32 %outcome, label %raised [i32 0, label %passed  i32 1, label %otherwise]
-passed:
-  %nothing = call ptr &PyTuple_New(i64 0)
-  ret ptr %nothing
-otherwise:
-  %other.at = getelementptr i64, ptr %table, i64 3
-  %other = load ptr, ptr %other.at
-  %result = call ptr &PyObject_Vectorcall(ptr %other, ptr %objects, i64 %count, ptr null)
-  ret ptr %result
-raised:
-  ret ptr null
-}
 
-; Its arguments are all arrays: the job, the scratch memory, the feeds and the results. The job is
-; int64: the first row, the batches in a pass, the batch to begin at, the steps, the first result,
-; the rows in a batch, and then for each other argument the bytes that it moves on for each row, for
-; each result, and so for each step. Returns the steps taken.
-define ptr @sweep(ptr %self, ptr %objects, i64 %count) nounwind {
-entry:
-  %table = call ptr @data(ptr %self)
-  %object = load ptr, ptr %objects
-  %job = call ptr @data(ptr %object)
-  %head = load <6 x i64>, ptr %job, align 8
-  %first.row = extractelement <6 x i64> %head, i32 0
-  %period = extractelement <6 x i64> %head, i32 1
-  %first.batch = extractelement <6 x i64> %head, i32 2
-  %steps = extractelement <6 x i64> %head, i32 3
-  %first.result = extractelement <6 x i64> %head, i32 4
-  %rows = extractelement <6 x i64> %head, i32 5
-  %slots = sub i64 %count, 1
-  %places = getelementptr i64, ptr %job, i64 6
-  %arguments = alloca [2 x i64], i64 %slots
-  %count.at = getelementptr i64, ptr %arguments, i64 1
-  %step = load ptr, ptr %table
-  %fixed = getelementptr i64, ptr %table, i64 4
-  %thread = call ptr &PyEval_SaveThread()
-  %any = icmp sgt i64 %steps, 0
-  br i1 %any, label %pass, label %end
-pass:
-  %before = phi i64 [0, %entry], [%after, %onward]
-  %from = phi i64 [%first.batch, %entry], [0, %onward]
-  %skipped = mul i64 %from, %rows
-  %row = add i64 %first.row, %skipped
-  %result = add i64 %first.result, %before
-  br label %aim
-aim:
-  %at = phi i64 [0, %pass], [%following, %aim]
-  %following = add i64 %at, 1
-  %array.at = getelementptr ptr, ptr %objects, i64 %following
-  %array = load ptr, ptr %array.at
-  %elements = call ptr @data(ptr %array)
-  %row.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 0
-  %step.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 1
-  %start = ptrtoint ptr %elements to i64
-  %row.bytes = load i64, ptr %row.at
-  %step.bytes = load i64, ptr %step.at
-  %by.row = mul i64 %row, %row.bytes
-  %by.step = mul i64 %result, %step.bytes
-  %moved = add i64 %by.row, %by.step
-  %address = add i64 %start, %moved
-  %slot = getelementptr [2 x i64], ptr %arguments, i64 %at
-  store i64 %address, ptr %slot
-  %pitch.at = getelementptr [3 x i64], ptr %places, i64 %at, i64 2
-  %pitch = load i64, ptr %pitch.at
-  %pitch.slot = getelementptr i64, ptr %slot, i64 1
-  store i64 %pitch, ptr %pitch.slot
-  %others = icmp slt i64 %following, %slots
-  br i1 %others, label %aim, label %run
-run:
-  %in.pass = sub i64 %period, %from
-  %left = sub i64 %steps, %before
-  %fewer = icmp slt i64 %left, %in.pass
-  %now = select i1 %fewer, i64 %left, i64 %in.pass
-  store i64 %now, ptr %count.at
-  %outcome = call i32 %step(ptr %fixed, ptr %arguments)
-  %passed = icmp eq i32 %outcome, 0
-  br i1 %passed, label %onward, label %stopped
-onward:
-  %after = add i64 %before, %now
-  %more = icmp slt i64 %after, %steps
-  br i1 %more, label %pass, label %end
-stopped:
-  %scratch = load ptr, ptr %arguments
-  %number.at = getelementptr i64, ptr %scratch, i64 1
-  %number = load i64, ptr %number.at
-  %reached = add i64 %before, %number
-  br label %end
-end:
-  %last = phi i32 [0, %entry], [%outcome, %stopped], [0, %onward]
-  %count.done = phi i64 [0, %entry], [%reached, %stopped], [%after, %onward]
-  call void &PyEval_RestoreThread(ptr %thread)
-  %is.raised = icmp eq i32 %last, 2
-  br i1 %is.raised, label %raised, label %report
-report:
-  %taken = call ptr &PyLong_FromLongLong(i64 %count.done)
-  ret ptr %taken
-raised:
-  ret ptr null
-}
+class _Driver(Code):
+    """Every value is an i64, even an address. Offsets are in bytes."""
 
-; Runs Python's signal handlers. Not 0 if one of them has raised an exception.
-define i32 @poll() nounwind {
-  %state = call i32 &PyGILState_Ensure()
-  %raised = call i32 &PyErr_CheckSignals()
-  call void &PyGILState_Release(i32 %state)
-  ret i32 %raised
-}
-"""
+    def _pointer(self, address: Index, offset: Index) -> str:
+        return self.let(f"inttoptr i64 {self.plus(address, offset)} to ptr")
+
+    def get(self, address: Index, offset: Index = 0, kind: str = "i64") -> str:
+        return self.let(f"load {kind}, ptr {self._pointer(address, offset)}")
+
+    def put(self, address: Index, *words: Index) -> None:
+        for at, word in enumerate(words):
+            self.do(f"store i64 {word}, ptr {self._pointer(address, 8 * at)}")
+
+    def on_the_stack(self, words: Index, alignment: int = 8) -> str:
+        room = self.let(f"alloca i64, i64 {words}, align {alignment}")
+        return self.let(f"ptrtoint ptr {room} to i64")
+
+    def invoke(self, function: Index, *arguments: Index, returns: str = "i64") -> str:
+        listing = ", ".join(f"i64 {x}" for x in arguments)
+        return self.let(f"call {returns} {self._pointer(function, 0)}({listing})")
+
+    def python(self, name: str, *arguments: Index) -> str:
+        return self.invoke(_address_of(name), *arguments)
+
+    def step(self, table: str, arguments: str) -> str:
+        outcome = self.invoke(self.get(table), self.plus(table, 32), arguments, returns="i32")
+        return self.let(f"zext i32 {outcome} to i64")
+
+    @contextmanager
+    def when(self, a: Index, test: str, b: Index, kind: str = "i64") -> Iterator[None]:
+        then, after = self.fresh("b"), self.fresh("b")
+        self.do(f"br i1 {self.let(f'icmp {test} {kind} {a}, {b}')}, label %{then}, label %{after}")
+        self.enter(then)
+        yield
+        if not self.lines[-1].startswith("ret "):
+            self.do(f"br label %{after}")
+        self.enter(after)
+
+
+def _once(code: _Driver) -> None:
+    """Takes one step on the feeds and results, and returns an empty tuple."""
+    small = code.on_the_stack(_SCRATCH_ON_THE_STACK // 8, LINE)
+    outcome, block = code.on_the_stack(1), code.on_the_stack(1)
+    arguments = code.on_the_stack(code.plus(code.times("%count", 2), 2))
+    table = code.get("%self", HEADER)
+
+    def give_up() -> None:
+        result = code.python("PyObject_Vectorcall", code.get(table, 24), "%objects", "%count", 0)
+        code.do(f"ret i64 {result}")
+
+    def pass_address(at: Index, _: object) -> None:
+        item = code.get("%objects", code.times(at, 8))
+        slot = code.plus(arguments, code.times(code.plus(at, 1), 16))
+        code.put(slot, code.plus(item, HEADER), 0)
+        with code.when(code.get(item, TYPE), "eq", id(np.ndarray)):
+            flags = code.let(f"and i32 {code.get(item, FLAGS, 'i32')}, {CONTIGUOUS_AND_ALIGNED}")
+            with code.when(flags, "ne", CONTIGUOUS_AND_ALIGNED, "i32"):
+                give_up()
+            code.put(slot, code.get(item, HEADER))
+
+    code.loop(0, "%count", 1, pass_address)
+    code.put(arguments, small, 1)
+    nbytes, releases = code.get(table, 8), code.get(table, 16)
+    with code.when(nbytes, "sgt", _SCRATCH_ON_THE_STACK):
+        code.put(block, start := code.python("PyMem_RawMalloc", code.plus(nbytes, LINE)))
+        with code.when(start, "eq", 0):
+            give_up()
+        code.put(arguments, code.rounded_down(code.plus(start, LINE - 1), LINE))
+    code.put(code.get(arguments), 0)  # No work has been done since the last poll.
+    with code.when(releases, "eq", 0):
+        code.put(outcome, code.step(table, arguments))
+    with code.when(releases, "ne", 0):
+        thread = code.python("PyEval_SaveThread")
+        code.put(outcome, code.step(table, arguments))
+        code.python("PyEval_RestoreThread", thread)
+    with code.when(nbytes, "sgt", _SCRATCH_ON_THE_STACK):
+        code.python("PyMem_RawFree", code.get(block))
+    with code.when(code.get(outcome), "eq", FAILED):
+        give_up()
+    with code.when(code.get(outcome), "eq", RAISED):
+        code.do("ret i64 0")
+    code.do(f"ret i64 {code.python('PyTuple_New', 0)}")
+
+
+def _sweep(code: _Driver) -> None:
+    """Takes many steps, with one call of `step` for each pass over the batches, and returns how
+    many. Its arguments are all arrays: the job of a `Sweep`, the scratch, the feeds and results."""
+    table, job = code.get("%self", HEADER), code.get(code.get("%objects"), HEADER)
+    first_row, period, first_batch, steps, first_result, rows = (
+        code.get(job, 8 * at) for at in range(6)
+    )
+    arguments = code.on_the_stack(code.times("%count", 2))
+    thread = code.python("PyEval_SaveThread")
+
+    def one_pass(start: Index, _: object) -> None:
+        """`start` is the number of the step on its first batch, which may be before the first."""
+        done = code.intrinsic("smax.i64", "i64", ("i64", start), ("i64", 0))
+        row = code.plus(first_row, code.times(code.let(f"sub i64 {done}, {start}"), rows))
+        result = code.plus(first_result, done)
+
+        def pass_address(at: Index, _: object) -> None:
+            elements = code.get(code.get("%objects", code.times(code.plus(at, 1), 8)), HEADER)
+            moves = code.plus(job, code.times(at, 24))
+            by_row, by_result, by_step = (code.get(moves, offset) for offset in (48, 56, 64))
+            offset = code.plus(code.times(row, by_row), code.times(result, by_result))
+            code.put(code.plus(arguments, code.times(at, 16)), code.plus(elements, offset), by_step)
+
+        code.loop(0, code.plus("%count", -1), 1, pass_address)
+        end = code.least(code.plus(start, period), steps)
+        code.put(code.plus(arguments, 8), code.let(f"sub i64 {end}, {done}"))
+        with code.when(outcome := code.step(table, arguments), "ne", PASSED):
+            code.python("PyEval_RestoreThread", thread)
+            with code.when(outcome, "eq", RAISED):
+                code.do("ret i64 0")
+            # The second word of the scratch has the number of the step that failed.
+            taken = code.plus(done, code.get(code.get(arguments), 8))
+            code.do(f"ret i64 {code.python('PyLong_FromLongLong', taken)}")
+
+    code.loop(code.times(first_batch, -1), steps, period, one_pass)  # type: ignore[arg-type]
+    code.python("PyEval_RestoreThread", thread)
+    code.do(f"ret i64 {code.python('PyLong_FromLongLong', steps)}")
+
+
+def _poll(code: _Driver) -> None:
+    """Runs Python's signal handlers. Its result, as an i32, is not 0 if one has raised."""
+    state = code.python("PyGILState_Ensure")
+    raised = code.python("PyErr_CheckSignals")
+    code.python("PyGILState_Release", state)
+    code.do(f"ret i64 {raised}")
+
+
+def _address_of(name: str) -> int:
+    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
 
 
 class _Method(ctypes.Structure):
@@ -217,12 +169,6 @@ class _Method(ctypes.Structure):
     )
 
 
-_METH_FASTCALL = 0x80
-_new_builtin = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-)(("PyCFunction_NewEx", ctypes.pythonapi))
-
-
 class Drivers(NamedTuple):
     code: Compiled
     once: _Method
@@ -232,37 +178,32 @@ class Drivers(NamedTuple):
 
 @cache
 def drivers() -> Drivers:
-    def address(found: re.Match[str]) -> str:
-        function = ctypes.cast(getattr(ctypes.pythonapi, found[1]), ctypes.c_void_p)
-        return f"inttoptr (i64 {function.value} to ptr)"
-
-    text = re.sub(r"&(\w+)", address, _TEXT)
-    text = re.sub(
-        r"(%\w+) = call ptr @data\(ptr (%\w+)\)",
-        r"\1.at = getelementptr i8, ptr \2, i64 $HEADER\n  \1 = load ptr, ptr \1.at",
-        text,
-    )
-    for word, number in {
-        "$HEADER": _HEADER,
-        "$TYPE": _HEADER - 8,
-        "$NDARRAY": id(np.ndarray),
-    }.items():
-        text = text.replace(word, str(number))
-    code = Compiled([text], host())
-    once, sweep = (_Method(b"kernel", code.address(x), _METH_FASTCALL) for x in ("once", "sweep"))
-    made = Drivers(code, once, sweep, code.address("poll"))
+    check_layout()
+    declarations, functions = set[str](), []
+    for write in (_once, _sweep, _poll):
+        write(driver := _Driver(declarations))
+        parameters = "" if write is _poll else "i64 %self, i64 %objects, i64 %count"
+        functions += [f"define i64 @{write.__name__}({parameters}) nounwind {{", *driver.lines, "}"]
+    code = Compiled(["\n".join([*declarations, *functions])], host())
+    once, sweep = (_Method(b"kernel", code.address(x), _METH_FASTCALL) for x in ("_once", "_sweep"))
+    made = Drivers(code, once, sweep, code.address("_poll"))
     # Builtins that were made from these may outlive this module, as the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(made))
     return made
 
 
 class _Table(np.ndarray[Any, Any]):
-    keeps: Any
+    keeps: object
 
 
-def builtin(method: _Method, table: Sequence[int], *keeps: Any) -> Callable[..., Any]:
+@cache
+def _new_builtin() -> Callable[..., Callable[..., Any]]:
+    takes = (ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return ctypes.PYFUNCTYPE(ctypes.py_object, *takes)(_address_of("PyCFunction_NewEx"))
+
+
+def builtin(method: _Method, table: Sequence[int], *keeps: object) -> Callable[..., Any]:
     """A driver bound to its `self`. `keeps` are the objects that the table has addresses in."""
     array = np.array(table, np.int64).view(_Table)
     array.keeps = keeps
-    function: Callable[..., Any] = _new_builtin(ctypes.addressof(method), array, None)
-    return function
+    return _new_builtin()(ctypes.addressof(method), array, None)
