@@ -16,11 +16,11 @@ from operator import add, or_
 import numpy as np
 
 from .. import primitives as p
-from ..core import Tensor, shapes
+from ..core import Array, Tensor, shapes
 from ..core.gradients import Backward, Contribution, apply_rules, may_be_broadcast
 from ..core.graph import ancestors
 from ..core.primitive import Gradients
-from ..core.tensor import tensors_in
+from ..support.arguments import has_tensors
 
 _FEW_SLICES = 16
 
@@ -29,7 +29,7 @@ def mask_of(gradient: Tensor) -> Tensor | None:
     return gradient.graph.notes["masks"].get(gradient)
 
 
-def with_mask(gradient: Tensor, mask: Tensor | None) -> Tensor:
+def with_mask(gradient: Tensor, mask: Tensor | None = None) -> Tensor:
     """Notes that `gradient` is 0 wherever `mask`, which broadcasts to it, is false."""
     if mask is not None:
         gradient.graph.notes["masks"][gradient] = mask
@@ -53,8 +53,7 @@ class MaskedBackward(Backward):
             masks = dict(zip(wanted, _masks_of_inputs(node, mask_of(g), wanted)))
             if primitive is p.MATMUL:
                 masks = dict(enumerate(_through_product(mask_of(g), node)))
-                # One factor's gradient sums over the other's rows, where an unused NaN would
-                # spread.
+                # A factor's gradient sums over the other's rows, where an unused NaN would spread.
                 for at, mask in masks.items():
                     inputs[at] = inputs[at] if mask is None else mask.apply(p.WHERE, inputs[at], 0)
         gradients = apply_rules(node, arriving, wanted, inputs)
@@ -177,7 +176,8 @@ def _comes_from(tensor: Tensor, *primitives: p.Primitive) -> bool:
     found: list[Tensor] = []
 
     def is_done(x: Tensor) -> bool:
-        found.extend([x] if x.primitive in primitives else [])
+        if x.primitive in primitives:
+            found.append(x)
         return bool(found)
 
     ancestors([tensor], is_done, values_only=True)
@@ -199,13 +199,13 @@ def _merged(terms: list[Tensor]) -> list[Tensor]:
 
 def _cover_everything(masks: list[Tensor]) -> bool:
     """Whether these are the masks of slices that leave nothing out, as those of `split` do."""
-    dims, covered = masks[0].dims, dict[int, np.typing.NDArray[np.bool_]]()
+    dims, covered = masks[0].dims, dict[int, Array]()
     for mask in masks if dims else ():
         source, key = mask.inputs[0], mask.attrs["keys"][0]
         while source.primitive is p.BROADCAST:
             source = source.inputs[0]
         whole = source.primitive is p.CONSTANT and source.attrs["value"].all()
-        if whole and dims and len(cuts := p.cut_axes(key, dims)) == 1 and not [*tensors_in(key)]:
+        if whole and dims and len(cuts := p.cut_axes(key, dims)) == 1 and not has_tensors(key):
             items = [item for item in p.full_key(key, len(dims)) if item is not None]
             if size := dims[cuts[0]]:
                 covered.setdefault(cuts[0], np.zeros(size, bool))[items[cuts[0]]] = True

@@ -54,6 +54,10 @@ def is_number(x: Tensor, number: float, beside: Tensor) -> bool:
     return fits and x.primitive is p.CONSTANT and bool((x.attrs["value"] == number).all())
 
 
+def is_zero(x: Tensor) -> bool:
+    return x.primitive is p.CONSTANT and not x.attrs["value"].any()
+
+
 def base_of(x: Tensor, power: float) -> Tensor | None:
     """b, if x is b ** power."""
     if x.primitive is p.POWER and is_number(x.inputs[1], power, x.inputs[0]):
@@ -139,10 +143,8 @@ def is_shifted(total: Tensor) -> bool:
         return False
     u, top = x.inputs
     while top.primitive in (p.WHERE, p.STOP_GRADIENT, *_COPIES):
-        top = top.inputs[top.primitive is p.WHERE]
-    return (
-        top.primitive is p.MAX and top.inputs[0] is u and top.attrs["axes"] == total.attrs["axes"]
-    )
+        top = top.inputs[1 if top.primitive is p.WHERE else 0]
+    return input_of(top, p.MAX) is u and top.attrs["axes"] == total.attrs["axes"]
 
 
 def squared(x: Tensor) -> Tensor | None:

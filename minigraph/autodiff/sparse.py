@@ -6,7 +6,6 @@ rows. In the graph it is an ordinary dense tensor, which a run computes only if 
 whole.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -14,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import primitives as p
-from ..core import Array, Tensor, shapes
+from ..core import Array, DType, Shape, Tensor, shapes
 from ..core.dtypes import int64
-from ..core.tensor import tensors_in
+from ..support.arguments import has_tensors
+from .patterns import is_zero
 
 # A branch not taken, or an iteration that never ran, leaves slices of zeros with the index -1.
 WITHOUT_PADDING = replace(p.RELU, name="WithoutPadding")
@@ -57,16 +57,14 @@ def as_slices(gradient: Tensor, like: Tensor) -> list[Slices] | None:
 
 def _is_moving_slice(node: Tensor, like: Tensor) -> bool:
     def moves(key: p.Key) -> bool:
-        one_cut = len(p.cut_axes(key, like.dims or ())) == 1 and None not in key
-        return one_cut and any(True for _ in tensors_in(key))
+        return len(p.cut_axes(key, like.dims or ())) == 1 and None not in key and has_tensors(key)
 
     return node.primitive is p.PLACE and all(map(moves, node.attrs["keys"]))
 
 
 def _only_scales(node: Tensor, x: Tensor) -> bool:
     if node.primitive is p.WHERE:
-        zero = node.inputs[2].primitive is p.CONSTANT and not node.inputs[2].attrs["value"].any()
-        return zero and x is node.inputs[1]
+        return x is node.inputs[1] and is_zero(node.inputs[2])
     linear = node.primitive in (p.MULTIPLY, p.NEGATIVE, p.CAST)
     return linear or (node.primitive is p.DIVIDE and x is node.inputs[0])
 
@@ -83,11 +81,8 @@ def _parts(term: Tensor, like: Tensor) -> list[Slices]:
         padded = indices.primitive is WITHOUT_PADDING
         indices = indices.inputs[0] if padded else indices.apply(p.CAST, dtype=int64)
         indices = indices.apply(p.RESHAPE, shape=(-1,))
-        return [
-            Slices(
-                values.apply(p.RESHAPE, shape=_shape(like, indices, axis)), indices, axis, padded
-            )
-        ]
+        values = values.apply(p.RESHAPE, shape=_shape(like, indices, axis))
+        return [Slices(values, indices, axis, padded)]
     found = []
     for values, key in zip(term.inputs, term.attrs["keys"]):
         (axis,) = p.cut_axes(key, dims)
@@ -109,10 +104,8 @@ def handed_on(slices: Slices) -> tuple[Tensor, Tensor]:
 def scattered(values: Tensor, counted_from_1: Tensor, axis: int, like: Tensor) -> Tensor:
     """The dense form of what `handed_on` gave, or of a stack of those along a new first axis."""
     if len(counted_from_1.shape) == 2:
-        order = [*range(1, axis + 1), 0, *range(axis + 1, len(like.shape) + 1)]
-        values = values.apply(p.TRANSPOSE, perm=tuple(order)).apply(
-            p.MERGE_AXES, axis=axis, count=2
-        )
+        order = (*range(1, axis + 1), 0, *range(axis + 1, len(like.shape) + 1))
+        values = values.apply(p.TRANSPOSE, perm=order).apply(p.MERGE_AXES, axis=axis, count=2)
     indices = counted_from_1.apply(p.RESHAPE, shape=(-1,)) - 1
     values = values.apply(p.FIT, shape=_shape(like, indices, axis))
     # With a row to spare, padding has somewhere to go even in an empty tensor.
@@ -128,9 +121,7 @@ def _row_sums(*parts: Array, size: int) -> tuple[Array, Array]:
     return p.scattered(values, first, 0, len(rows))[first], rows
 
 
-def _row_sums_outputs(
-    values: Tensor, *_: Tensor, size: int
-) -> Sequence[tuple[shapes.Shape, np.dtype]]:
+def _row_sums_outputs(values: Tensor, *_: Tensor, size: int) -> list[tuple[Shape, DType]]:
     return [((None, *values.shape.as_list()[1:]), values.dtype), ((None,), int64)]
 
 

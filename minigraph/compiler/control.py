@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import primitives as p
 from ..control import loops
@@ -11,41 +11,22 @@ from ..control.bodies import Body, bodies_of
 from ..core import DType, Tensor
 from ..core.dtypes import bool_, int64
 from ..core.errors import FAILURES
-from .program import (
-    ASSUMED,
-    REQUIRED,
-    Branch,
-    CannotPlan,
-    Carry,
-    Extents,
-    Loop,
-    Node,
-    Program,
-    needed,
-)
+from .program import ASSUMED, REQUIRED, Branch, CannotPlan, Carry, Loop, Node, Program, needed
 from .sizes import Extent, hint
 
 if TYPE_CHECKING:
     from .specialise import Specialiser
 
 _MOST_ITERATIONS_UNROLLED, _MOST_NODES_UNROLLED = 12, 3000
+# A node for each output of a loop or a branch, or None for one that the run does not need.
+_Outputs: TypeAlias = list[Node | None]
 
 
-def loop(
-    run: "Specialiser", tensor: Tensor, inputs: Sequence[Node], attrs: Any
-) -> list[Node | None]:
-    """The outputs of the loop. Those that the run does not need are None."""
-    builder, (body,), carries, length = (
-        run.builder,
-        attrs["bodies"],
-        attrs["carries"],
-        attrs["length"],
-    )
-    wanted, *others = inputs
-    scanned, captured = (
-        others[carries:][: attrs["sequences"]],
-        others[carries + attrs["sequences"] :],
-    )
+def loop(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node], attrs: Any) -> _Outputs:
+    builder, (body,), (wanted, *others) = run.builder, bodies_of(tensor), inputs
+    carries, length = attrs["carries"], attrs["length"]
+    first_captured = carries + attrs["sequences"]
+    scanned, captured = others[carries:first_captured], others[first_captured:]
     places = body.places(tensor.outputs, run.needed)
     if not carries and _worth_unrolling(body, [wanted, *scanned], length):
         return _unrolled(run, body.caller(run, places), wanted, scanned, captured)
@@ -64,19 +45,12 @@ def loop(
         loops.check_carry(before.shape, after.shape, result)
 
     # Each output is known by its tensor, or by the variable that it is the new value of.
-    stacks = {
-        y: results[at]
-        for at, y in enumerate(tensor.outputs[:-1])
-        if at >= carries and y in run.needed
-    }
-    every_carry = dict(
-        zip([*tensor.outputs[:carries], *tensor.writes], map(Carry, starts, state, ends))
-    )
-    live = {
-        *run.needed.intersection(every_carry),
-        *tensor.writes,
-        *tensor.outputs[: attrs["conditional"]],
-    }
+    last, stacked, taken = tensor.outputs[:carries], tensor.outputs[carries:-1], tensor.outputs[-1]
+    stacks = {y: results[at] for at, y in enumerate(stacked, carries) if y in run.needed}
+    every_carry = dict(zip([*last, *tensor.writes], map(Carry, starts, state, ends)))
+    live = {*run.needed.intersection(last), *tensor.writes}
+    if attrs["conditional"]:
+        live.add(last[0])
     while True:
         kept = {y: carry for y, carry in every_carry.items() if y in live}
         roots = [*(x.next for x in kept.values()), *stacks.values()]
@@ -105,23 +79,16 @@ def loop(
             limit = wanted.apply(p.MINIMUM, length)
     kinds = {y: (x.start.shape, x.start.dtype) for y, x in kept.items()}
     kinds |= {y: ((length, *x.shape), x.dtype) for y, x in stacks.items()}
-    counts = tensor.outputs[-1] in run.needed or limit is not wanted or not kinds
-    kinds |= {tensor.outputs[-1]: ((), int64)} if counts else {}
-    block = Loop(
-        *([program], limit, counter, [*kept.values()], rows, [*stacks.values()], counts),
-        *(length, attrs["reverse"], attrs["conditional"]),
-    )
-    given = [
-        limit,
-        *(x.start for x in kept.values()),
-        *rows.values(),
-        *program.feeds[len(parameters) :],
-    ]
+    if counts := taken in run.needed or limit is not wanted or not kinds:
+        kinds[taken] = (), int64
+    carried, how = [*kept.values()], (length, attrs["reverse"], attrs["conditional"])
+    block = Loop([program], limit, counter, carried, rows, [*stacks.values()], counts, *how)
+    given = [limit, *(x.start for x in carried), *rows.values(), *program.feeds[len(parameters) :]]
     outputs = _outputs(run, tensor, block, given, kinds)
     if limit is not wanted:
-        finished = outputs[tensor.outputs[-1]].apply(p.GREATER_EQUAL, wanted)
+        finished = outputs[taken].apply(p.GREATER_EQUAL, wanted)
         if attrs["conditional"]:
-            finished = finished.apply(p.OR, outputs[tensor.outputs[0]].apply(p.NOT))
+            finished = finished.apply(p.OR, outputs[last[0]].apply(p.NOT))
         if most is None:
             builder.check(ASSUMED, finished)
         else:
@@ -132,13 +99,11 @@ def loop(
 def _worth_unrolling(body: Body, given: Sequence[Node], length: Extent | None) -> bool:
     """A short map over constants is, as in a Jacobian by a few parameters. Written out, it folds
     those constants and can go by tiles, which makes it several times as fast."""
-    if (
-        any(x.primitive is not p.CONSTANT for x in given)
-        or (count := given[0].value.item()) != length
-    ):
+    if any(x.primitive is not p.CONSTANT for x in given):
         return False
+    count = given[0].value.item()
     few = 0 < count <= _MOST_ITERATIONS_UNROLLED and count * len(body.nodes) <= _MOST_NODES_UNROLLED
-    return few and not any(map(bodies_of, body.nodes))
+    return few and count == length and not any(map(bodies_of, body.nodes))
 
 
 def _unrolled(
@@ -147,7 +112,7 @@ def _unrolled(
     count: Node,
     scanned: Sequence[Node],
     captured: Sequence[Node],
-) -> list[Node | None]:
+) -> _Outputs:
     stacks: dict[int, list[Node]] = defaultdict(list)
     tensor = run.builder.origin
     for number in range(count.value):
@@ -160,14 +125,12 @@ def _unrolled(
     return [*map(joined.get, range(len(tensor.outputs) - 1)), count]
 
 
-def branch(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node]) -> list[Node | None]:
-    """The outputs of the branch. Those that the run does not need are None."""
+def branch(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node]) -> _Outputs:
     (condition, *arguments), bodies = inputs, bodies_of(tensor)
-    places, every = bodies[0].places(tensor.outputs, run.needed), range(len(tensor.outputs))
+    places = bodies[0].places(tensor.outputs, run.needed)
     if condition.primitive is p.CONSTANT:
-        return [
-            *map(bodies[0 if condition.value else 1].caller(run, places)(*arguments).get, every)
-        ]
+        results = bodies[0 if condition.value else 1].caller(run, places)(*arguments)
+        return [results.get(at) for at in range(len(tensor.outputs))]
     first, sides = run.builder.source(p.PLACEHOLDER, (), bool_), []
     for body in bodies:
         with _inside(run, first) as checks:
@@ -225,7 +188,7 @@ def _outputs(
     tensor: Tensor,
     block: Loop | Branch,
     inputs: Sequence[Node],
-    kinds: Mapping[Tensor, tuple[Extents, DType]],
+    kinds: Mapping[Tensor, tuple[tuple[Extent, ...], DType]],
 ) -> dict[Tensor, Node]:
     nodes = run.builder.several(tensor.primitive, inputs, {}, kinds.values())
     for node in nodes:

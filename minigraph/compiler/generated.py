@@ -2,6 +2,7 @@
 
 import linecache
 import weakref
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from traceback import walk_tb
@@ -13,14 +14,14 @@ _file_numbers = count()
 
 
 class _Lines(list[str]):
-    watcher: Any
+    watcher: object
 
 
-def define(source: str, name: str, namespace: dict[str, Any]) -> Any:
+def define(source: str, name: str, namespace: dict[str, Any]) -> Callable[..., Any]:
     """The function `name` from `source`. `namespace["__nodes__"]` may say what each line does."""
     file = f"<minigraph {name} {next(_file_numbers)}>"
     exec(compile(source, file, "exec"), namespace)
-    function = namespace.pop(name)
+    function: Callable[..., Any] = namespace.pop(name)
     lines = _Lines(source.splitlines(True))
     # A finalizer that ran Python code could swallow a Ctrl-C.
     lines.watcher = weakref.ref(function, partial(linecache.cache.pop, file))

@@ -8,8 +8,7 @@ import builtins
 import keyword
 import re
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 from .. import primitives as p
 from ..autodiff.marks import as_partial, derivative, whole_derivative
@@ -49,7 +48,7 @@ class Names:
     """Gives each thing an identifier of its own. A tensor has the first claim to its name."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
-        self._given: dict[Any, str] = {}
+        self._given: dict[Hashable, str] = {}
         self._reserved = {*_RESERVED, *reserved}
         self._taken = set(self._reserved)
         self._counts: Counter[str] = Counter()
@@ -63,15 +62,14 @@ class Names:
         if node.primitive is p.CONSTANT and (node.shape == () or node.stands_for is None):
             return self.unique(key, "c" + suffix)
         # One tensor may have become several steps, and only the last has its value.
-        whole = node.stands_for is not None or node.primitive is p.PLACEHOLDER
-        return self.unique(
-            key, source_name(tensor) + ("" if whole else "_part") + suffix, tensor.label
-        )
+        part = "_part" if node.stands_for is None and node.primitive is not p.PLACEHOLDER else ""
+        return self.unique(key, source_name(tensor) + part + suffix, tensor.label)
 
-    def unique(self, key: Any, text: str, own_label: str | None = None) -> str:
+    def unique(self, key: Hashable, text: str, own_label: str | None = None) -> str:
         if key not in self._given:
             name = base = re.sub(r"\W", "_", text, flags=re.ASCII).lstrip("_0123456789") or "t"
-            name += "_" if name in self._reserved else ""
+            if name in self._reserved:
+                name += "_"
             while name in self._taken or (name != own_label and self._names_a_tensor(name)):
                 self._counts[base] += 1
                 name = f"{base}_{self._counts[base]}"

@@ -6,7 +6,7 @@ The source is meant to be read: `Session.explain` shows it, and so do tracebacks
 import contextvars
 import keyword
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import starmap
@@ -22,22 +22,12 @@ from ..core.shapes import show
 from .generated import define, located_in_source
 from .limits import size_check
 from .names import Names
-from .program import (
-    SIZE,
-    STAYS_FINITE,
-    Branch,
-    Loop,
-    Node,
-    Program,
-    Runner,
-    every_node,
-    hinted_bytes,
-)
-from .sizes import Polynomial
+from .program import SIZE, STAYS_FINITE, Branch, Loop, Node, Program, Runner, every_node
+from .sizes import Polynomial, hint
 
 # Running in a copy of this context costs a tenth of entering `np.errstate(all="ignore")`.
-IEEE_ARITHMETIC = contextvars.Context()
-IEEE_ARITHMETIC.run(np.seterr, all="ignore")
+_IEEE_ARITHMETIC = contextvars.Context()
+_IEEE_ARITHMETIC.run(np.seterr, all="ignore")
 OPERATORS = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "logical_and": "&",
     "logical_or": "|", "equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=",
@@ -63,12 +53,11 @@ class NumPyCode:
         steps = program.nodes if steps is None else steps
         self.program, self.parts = program, [x for x in steps if not isinstance(x, Node)]
         held = every_node([x for x in steps if isinstance(x, Node)])
-        made_by_parts = [x for part in self.parts for x in part.program.results]
         held += [x for part in self.parts if part.kind != "dask" for x in part.program.results]
         self._check_sizes = size_check(held, program.symbols)
         writer = _Writer(program)
         writer.write(program, steps)
-        writer.finish(program, set(made_by_parts))
+        writer.finish(program, {x for part in self.parts for x in part.program.results})
         self._own_source = "\n".join(writer.lines) + "\n"
         self._step = define(self._own_source, "step", writer.namespace)
 
@@ -82,7 +71,7 @@ class NumPyCode:
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         self._check_sizes(*sizes)
-        step, context = self._step, IEEE_ARITHMETIC
+        step, context = self._step, _IEEE_ARITHMETIC
 
         def run(*feeds: Any) -> Sequence[Any]:
             try:
@@ -116,7 +105,10 @@ class _Writer:
             self._add("pass")
         self._depth -= 1
 
-    def _global(self, value: Any, text: str) -> str:
+    def _tuple(self, nodes: Iterable[Node]) -> str:
+        return "".join(f"{self._name(x)}, " for x in nodes)
+
+    def _global(self, value: object, text: str) -> str:
         name = self._names.unique(id(value), text)
         self.namespace[name] = value
         return name
@@ -129,9 +121,8 @@ class _Writer:
         else:
             self.namespace[name] = node.value[()] if scalar else node.value
             kind = "variable" if node.primitive is p.VARIABLE else "constant"
-            self._add(
-                f"# {name}" + (f" = {node.value!s}" if scalar else f": {kind} {show(node.shape)}")
-            )
+            about = f" = {node.value!s}" if scalar else f": {kind} {show(node.shape)}"
+            self._add(f"# {name}{about}")
 
     def _storage(self, variable: Node) -> str:
         name = self._name(variable, "_stored" if variable.shape == () else "")
@@ -161,10 +152,8 @@ class _Writer:
         elif node.primitive.kind == "check":
             self._add(value, node)
         else:
-            targets = "".join(f"{self._name(x)}, " for x in node.siblings) or self._name(node) + " "
-            self._add(
-                f"{targets}= {value}" + (f"  # {show(node.shape)}" if node.shape else ""), node
-            )
+            line = f"{self._tuple(node.siblings) or self._name(node) + ' '}= {value}"
+            self._add(f"{line}  # {show(node.shape)}" if node.shape else line, node)
 
     def _expression(self, node: Node, operands: Sequence[str]) -> str:
         primitive = node.primitive
@@ -173,8 +162,7 @@ class _Writer:
             return f"np.{node.dtype.name}({attrs['size']})"
         whole = primitive is p.WHERE and [x.shape for x in node.inputs] == [(), *[node.shape] * 2]
         if whole and self._depth > 1:
-            # This shares its operand's memory, which is safe in a body, since its results are
-            # copied.
+            # This shares its operand's memory. That is safe in a body, whose results are copied.
             return "{1} if {0} else {2}".format(*operands)
         depth = node.inputs[0].shape[-1] if primitive is p.MATMUL else None
         if isinstance(depth, int) and depth <= LONG_PRODUCT:
@@ -202,23 +190,19 @@ class _Writer:
 
     def _call(self, part: Runner) -> None:
         bind = self._global(lru_cache(4)(part.bind), part.kind)
-        results = "".join(f"{self._name(x)}, " for x in part.program.results)
+        results = self._tuple(part.program.results)
         feeds = ", ".join(map(self._name, part.program.feeds))
         call = f"{bind}({', '.join(self._sizes)})({feeds})"
         self._add(f"{results}= {call}" if results else call)
 
     def _loop(self, node: Node, loop: Loop) -> None:
         name, counter, body = self._name, self._name(loop.counter), loop.bodies[0]
-        state = "".join(f"{name(x.parameter)}, " for x in loop.carries)
+        state = self._tuple(x.parameter for x in loop.carries)
         stacks = dict(zip(node.siblings[len(loop.carries) :], loop.stacks))
         taken = name(node.siblings[-1]) if loop.counts else self._names.unique(node, "taken")
-        self._add(
-            f"{state}{taken} = {''.join(f'{name(x.start)}, ' for x in loop.carries)}np.int64(0)"
-        )
-        for stack in stacks:
-            self._add(
-                f"{name(stack)} = np.zeros({stack.shape}, {self._attribute(stack.dtype)})", node
-            )
+        self._add(f"{state}{taken} = {self._tuple(x.start for x in loop.carries)}np.int64(0)")
+        for x in stacks:
+            self._add(f"{name(x)} = np.zeros({x.shape}, {self._attribute(x.dtype)})", node)
         numbers = f"range({name(loop.limit)})" + ("[::-1]" if loop.reverse else "")
         with self._indented(f"for {counter} in map(np.int64, {numbers}):", node):
             if loop.conditional:
@@ -228,8 +212,7 @@ class _Writer:
             self.write(body, body.nodes)
             for stack, row in stacks.items():
                 self._add(f"{name(stack)}[{counter}] = {name(row)}", node)
-            following = "".join(f"{name(x.next)}, " for x in loop.carries)
-            self._add(f"{state}{taken} = {following}{taken} + 1")
+            self._add(f"{state}{taken} = {self._tuple(x.next for x in loop.carries)}{taken} + 1")
         for output, carry in zip(node.siblings, loop.carries):
             self._add(f"{name(output)} = {name(carry.parameter)}")
 
@@ -265,11 +248,10 @@ class _Writer:
 
         targets, values = [], []
         for variable, new, rows in program.updates:
+            index = "()" if rows is None else self._name(rows, "_kept")
             if rows is not None:
-                self._add(f"{self._name(rows, '_kept')} = {unaliased(rows)}")
-            targets.append(
-                f"{self._storage(variable)}[{self._name(rows, '_kept') if rows else ()}]"
-            )
+                self._add(f"{index} = {unaliased(rows)}")
+            targets.append(f"{self._storage(variable)}[{index}]")
             values.append(unaliased(new))
         if targets:
             # With no call among the stores, Python cannot take a Ctrl-C between two of them.
@@ -279,10 +261,8 @@ class _Writer:
 
 def _is_exact(node: Node) -> bool:
     """Whether its value is known to give its very shape and dtype, in new memory or as a view."""
-    primitive = node.primitive
-    return (
-        bool(primitive.form) or not primitive.can_fail or primitive.kind in ("check", *p.MOVEMENTS)
-    )
+    op = node.primitive
+    return bool(op.form) or not op.can_fail or op.kind in ("check", *p.MOVEMENTS)
 
 
 def _is_literal(value: Any) -> bool:
@@ -299,12 +279,10 @@ def _keyword(key: str, value: str) -> str:
 
 def _last_uses(program: Program, steps: Sequence[Node | Runner]) -> dict[int, list[Node]]:
     """For each step, the large arrays that nothing after it needs."""
-    last = {}
-    for at, step in enumerate(steps):
-        for node in step.inputs if isinstance(step, Node) else step.program.feeds:
-            last[node] = at
+    reads = (step.inputs if isinstance(step, Node) else step.program.feeds for step in steps)
+    last = {node: at for at, nodes in enumerate(reads) for node in nodes}
     kept, dead = {*program.feeds, *program.stored, *program.outputs}, defaultdict(list)
     for node, at in last.items():
-        if node not in kept and hinted_bytes(node) >= _FREED_EARLY_BYTES:
+        if node not in kept and hint(node.nbytes) >= _FREED_EARLY_BYTES:
             dead[at].append(node)
     return dead

@@ -51,6 +51,10 @@ SIZE = p.Primitive(
 FLOAT_POWER = p.by_numpy("pow", p.POWER.value)
 
 
+def _operator(primitive: p.Primitive) -> Callable[[Node, Node | float], Node]:
+    return lambda x, other: x.apply(primitive, other)
+
+
 class Node:
     """One step of a program. Its operators let a rewrite read as a formula."""
 
@@ -109,17 +113,8 @@ class Node:
     def cast(self, dtype: DType) -> Node:
         return self.apply(p.CAST, dtype=dtype)
 
-    def __add__(self, other: Node | float) -> Node:
-        return self.apply(p.ADD, other)
-
-    def __sub__(self, other: Node | float) -> Node:
-        return self.apply(p.SUBTRACT, other)
-
-    def __mul__(self, other: Node | float) -> Node:
-        return self.apply(p.MULTIPLY, other)
-
-    def __truediv__(self, other: Node | float) -> Node:
-        return self.apply(p.DIVIDE, other)
+    __add__, __sub__ = _operator(p.ADD), _operator(p.SUBTRACT)
+    __mul__, __truediv__ = _operator(p.MULTIPLY), _operator(p.DIVIDE)
 
     def __neg__(self) -> Node:
         return self.apply(p.NEGATIVE)
@@ -197,9 +192,8 @@ def needed(roots: Iterable[Node], followed: Callable[[Node], bool]) -> list[Node
     unvisited = list(found)
     while unvisited:
         if followed(node := unvisited.pop()):
-            for source in (
-                (*node.inputs, *node.siblings) if node.sibling_references else node.inputs
-            ):
+            siblings = node.siblings if node.sibling_references else ()
+            for source in (*node.inputs, *siblings):
                 if source not in found:
                     found.add(source)
                     unvisited.append(source)

@@ -52,15 +52,13 @@ def _formula(node: Node) -> Any:
 
 
 def _indices(item: slice) -> Node | None:
-    if not (
-        isinstance(item.start, Node) and isinstance(item.stop, Node) and item.step in (None, 1)
-    ):
+    first, last = item.start, item.stop
+    if not (isinstance(first, Node) and isinstance(last, Node) and item.step in (None, 1)):
         return None
-    (base, start), (other, stop) = _base_and_offset(item.start), _base_and_offset(item.stop)
+    (base, start), (other, stop) = _base_and_offset(first), _base_and_offset(last)
     if base is not other or base.shape or base.dtype.kind not in "iu" or stop - start < 1:
         return None
-    steps: Node = base.builder.apply(p.RANGE, size=stop - start, dtype=int64)
-    return steps + item.start.cast(int64)
+    return base.builder.apply(p.RANGE, size=stop - start, dtype=int64) + first.cast(int64)
 
 
 def _base_and_offset(node: Node) -> tuple[Node, Extent]:

@@ -6,31 +6,17 @@ for the run that needs that lock, and it takes no work once the main thread has 
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
 
 from ..core.errors import InvalidArgumentError
 from ..support import cores
 
-_this_thread = threading.local()
-
-
-@contextmanager
-def alone() -> Iterator[None]:
-    """Within the `with` block, this thread shares its tiles with no other."""
-    _this_thread.alone = True
-    try:
-        yield
-    finally:
-        del _this_thread.alone
-
 
 def count() -> int:
     """`MINIGRAPH_THREADS`, or else the number of cores that this process may use."""
-    if hasattr(_this_thread, "alone"):
-        return 1
     chosen = os.environ.get("MINIGRAPH_THREADS")
     if not chosen:
         return cores.usable()

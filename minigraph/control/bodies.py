@@ -19,6 +19,7 @@ from ..core.context import TOP_LEVEL, Block
 from ..core.dtypes import int64
 from ..core.errors import InvalidArgumentError, user_line
 from ..core.graph import Graph, ancestors
+from ..core.interpreter import Run
 from ..core.tensor import SizesOf, replaced
 
 # Python cannot compile loops that nest much deeper, and each level uses some of its own stack.
@@ -31,7 +32,7 @@ class Nested(Block):
     def __init__(self, graph: Graph, outer: Block) -> None:
         self.graph, self.outer = graph, outer
         self.counters: tuple[Tensor, ...] = getattr(outer, "counters", ())
-        """Those of the loops around it, which random ops mix in."""
+        """The iteration number of each loop around it, which random ops mix into their draws."""
         self.depth: int = getattr(outer, "depth", 0)
 
     def entered(self) -> AbstractContextManager[None]:
@@ -115,7 +116,7 @@ class Body(Nested):
         every = range(len(self.results))
         return [at for at in every if at < self.first_residual or outputs[at] in needed]
 
-    def caller(self, run: Any, places: Sequence[int]) -> Callable[..., dict[int, Any]]:
+    def caller(self, run: Run, places: Sequence[int]) -> Callable[..., dict[int, Any]]:
         """The function from a value for each parameter to the results at `places`."""
         nodes = within(self.results[at] for at in places)
 
@@ -141,8 +142,7 @@ def within(results: Iterable[Tensor]) -> list[Tensor]:
 
 def bodies_of(node: Tensor) -> Sequence[Body]:
     """A loop's body, or a branch's two sides. Other nodes have none."""
-    found: Sequence[Body] = node.attrs.get("bodies", ()) if node.primitive.effects else ()
-    return found
+    return tuple(node.attrs.get("bodies", ())) if node.primitive.effects else ()
 
 
 def effect_values(results: Iterable[Tensor]) -> list[Tensor]:
@@ -219,8 +219,9 @@ class BackwardBody(Body):
     def _given(self, x: Tensor) -> Tensor | None:
         if x in self._supplied:
             return self._supply(x)
-        # Only a custom gradient's closure reaches what the forward body did not need.
-        return x.inputs[0] if x.primitive is p.CAPTURE else None if x.body is self._forward else x
+        if x.primitive is p.CAPTURE:  # A custom gradient's closure reads it, and the body did not.
+            return x.inputs[0]
+        return None if x.body is self._forward else x
 
     def pulled_back(
         self, seeds: Mapping[int, Tensor], xs: Sequence[Tensor]

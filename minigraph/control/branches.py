@@ -1,9 +1,8 @@
 """The branch. Its gradient is another branch, so a side that is not taken never runs at all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add, or_
-from typing import Any
 
 from .. import primitives as p
 from ..autodiff import sparse
@@ -24,12 +23,11 @@ def branch(
     """Add a COND, with the side for true first. Its outputs are the results of the side that is
     taken, and then the residuals of each side in turn, which the other side leaves as zeros."""
     own = [[side.read(x) for x in (*y, *z)] for side, y, z in zip(sides, results, residuals)]
-    kept = [[*extra, *effect_values(each)] for extra, each in zip(residuals, own)]
     captured = (x.inputs[0] for side, each in zip(sides, own) for x in side.captures_for(each))
     inputs = [condition, *dict.fromkeys(captured)]
     # The residuals that were asked for come first, and then those for a gradient.
     order = [(at, x) for at in (0, 1) for x in residuals[at]]
-    order += [(at, x) for at in (0, 1) for x in kept[at][len(residuals[at]) :]]
+    order += [(at, x) for at in (0, 1) for x in effect_values(own[at])]
     for at, side in enumerate(sides):
         with side.entered():
             padded = [x if owner == at else _blank(x) for owner, x in order]
@@ -52,21 +50,17 @@ def _outputs(*_: Tensor, bodies: Sequence[Body], **attrs: object) -> list[tuple[
     return [(either(a.dims, b.dims), a.dtype) for a, b in zip(*(side.results for side in bodies))]
 
 
-def _run(run: Run, node: Tensor, condition: Array, *inputs: Array, bodies: Any, **_: object) -> Any:
-    side = bodies[0 if condition.all() else 1]
+def _run(run: Run, node: Tensor, test: Array, *inputs: Array, **_: object) -> list[Array | None]:
+    side = node.attrs["bodies"][0 if test.all() else 1]
     results = side.caller(run, side.places(node.outputs, run.needed))(*inputs)
     return [results.get(at) for at in range(len(node.outputs))]
 
 
 def _vjp(node: Tensor, arriving: Gradients, wanted: Sequence[int]) -> Gradients:
     """An input counts as used only where the side that was taken used it."""
-
-    forward: Sequence[Body] = node.attrs["bodies"]
-    outer = [*node.outputs, *node.inputs[1:]]
+    forward, outer = node.attrs["bodies"], [*node.outputs, *node.inputs[1:]]
     given = [dict(zip([*side.results, *side.parameters], outer)) for side in forward]
-    sides = [
-        BackwardBody(side, each.__getitem__, first_kept=0) for side, each in zip(forward, given)
-    ]
+    sides = [BackwardBody(x, each.__getitem__, first_kept=0) for x, each in zip(forward, given)]
     seeds = {at: g for at, g in enumerate(arriving) if g is not None}
     xs = [[side.parameters[at - 1] for at in wanted] for side in forward]
     found = [side.pulled_back(seeds, each) for side, each in zip(sides, xs)]
@@ -85,7 +79,7 @@ def _vjp(node: Tensor, arriving: Gradients, wanted: Sequence[int]) -> Gradients:
     name = node.label.rpartition("/")[2] + "_grad"
     if sums.results[0] or any(sums.residuals):
         sums.outputs = branch(node.inputs[0], sides, sums.results, sums.residuals, name)
-    return [g and with_mask(g(), mask and mask()) for g, mask in parts]
+    return [with_mask(g(), mask() if mask else None) if g else None for g, mask in parts]
 
 
 class _Sums:
@@ -98,13 +92,14 @@ class _Sums:
         self.results: list[list[Tensor]] = [[], []]
         self.residuals: list[list[Tensor]] = [[], []]
 
-    def add(self, pair: Gradients, like: Tensor, by_element: bool) -> Any:
+    def add(self, pair: Gradients, like: Tensor, by_element: bool) -> Callable[[], Tensor] | None:
         """Takes what each side gives, if anything. Returns a function that will give their sum
         once the branch has its `outputs`, or None if neither side gives anything."""
         dense, pieces = list(pair), []
         for at, (side, x) in enumerate(zip(self.sides, pair)):
             with side.entered():
-                for slices in (x is not None and by_element and sparse.as_slices(x, like)) or ():
+                terms = sparse.as_slices(x, like) if x is not None and by_element else None
+                for slices in terms or ():
                     pieces.append((at, len(self.residuals[at]), slices.axis))
                     self.residuals[at] += sparse.handed_on(slices)
                     dense[at] = None

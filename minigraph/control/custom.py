@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from .. import primitives as p
-from ..autodiff.patterns import unmoved
+from ..autodiff.patterns import is_zero, unmoved
 from ..core import Tensor
 from ..core.errors import Location
 from ..core.primitive import Gradients
@@ -39,35 +39,28 @@ def _is_linear(body: Body, seeds: Sequence[Tensor]) -> bool:
     linear = set(seeds)
 
     def adds_nothing(x: Tensor) -> bool:
-        source = unmoved(p.uncaptured(x))[0]
-        return x in linear or (source.primitive is p.CONSTANT and not source.attrs["value"].any())
+        return x in linear or is_zero(unmoved(p.uncaptured(x))[0])
 
     for node in body.nodes:
-        places = [at for at, x in enumerate(node.inputs) if x in linear]
-        terms = [x for x in node.inputs if x.dtype.kind == "f"]
-        adds = node.primitive in _ADDITIVE or node.primitive.kind in p.MOVEMENTS
-        scales = len(places) == 1 and places[0] in _FACTORS.get(node.primitive, ())
-        if (
-            places
-            and node.dtype.kind == "f"
-            and (scales or (adds and all(map(adds_nothing, terms))))
-        ):
+        if places := [at for at, x in enumerate(node.inputs) if x in linear]:
+            terms = [x for x in node.inputs if x.dtype.kind == "f"]
+            adds = node.primitive in _ADDITIVE or node.primitive.kind in p.MOVEMENTS
+            scales = len(places) == 1 and places[0] in _FACTORS.get(node.primitive, ())
+            if node.dtype.kind != "f" or not (scales or (adds and all(map(adds_nothing, terms)))):
+                return False
             linear.add(node)
-        elif places:
-            return False
     return all(map(adds_nothing, body.results))
 
 
 def nonlinear_rule(nodes: Iterable[Tensor]) -> Closure | None:
     """The first custom gradient among these nodes, or inside them, that may not be linear."""
     for node in nodes:
-        closure: Closure | None = (
-            node.attrs["closure"] if node.primitive is CUSTOM_GRADIENT else None
-        )
-        if closure and not _is_linear(closure.body, closure.body.parameters[: len(node.outputs)]):
-            return closure
-        if closure := nonlinear_rule(x for body in bodies_of(node) for x in body.nodes):
-            return closure
+        if node.primitive is CUSTOM_GRADIENT:
+            closure: Closure = node.attrs["closure"]
+            if not _is_linear(closure.body, closure.body.parameters[: len(node.outputs)]):
+                return closure
+        if inner := nonlinear_rule(x for body in bodies_of(node) for x in body.nodes):
+            return inner
     return None
 
 

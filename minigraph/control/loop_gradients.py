@@ -81,10 +81,8 @@ class _BackwardLoop:
             name=node.label.rpartition("/")[2] + "_grad",
             **attrs,
         ).outputs
-        parts = [
-            [part() for part in later.get(self.forward.parameters[at], ())] for at in self.wanted
-        ]
-        return [with_mask(x[0], x[1] if x[1:] else None) if x else None for x in parts]
+        parts = (later.get(self.forward.parameters[at]) for at in self.wanted)
+        return [with_mask(*(part() for part in each)) if each else None for each in parts]
 
     def _one_iteration(self) -> tuple[dict[int, Tensor], dict[Tensor, Tensor]]:
         """The parameters for the carries' gradients, and the forward parameters' gradients."""
@@ -155,7 +153,8 @@ class _BackwardLoop:
         parts = [self._carried(seed, first.filled(0) if last is None else last, after)]
         if mask is not None:
             carried = self._carried(mask, where_used(last, first, is_by_element(seed)), used)
-            parts += [carried] if last is not None or _masking(inner) else []
+            if last is not None or _masking(inner):
+                parts.append(carried)
         return parts
 
     def _stacked(self, x: Tensor, row: Tensor) -> Later:
@@ -168,17 +167,11 @@ class _BackwardLoop:
         scattered once, since adding up a whole array in each iteration would be quadratic."""
         whole, plus = self.argument[x], or_ if term.dtype == bool_ else add
         with self.body.entered():
-            pieces = sparse.as_slices(term, x) or ()
-            stacks = [[*map(self._collected, sparse.handed_on(each))] for each in pieces]
-            axes = [each.axis for each in pieces]
-        if stacks:
-            return lambda: reduce(
-                plus,
-                [
-                    sparse.scattered(rows(), at(), axis, whole)
-                    for (rows, at), axis in zip(stacks, axes)
-                ],
-            )
+            terms = sparse.as_slices(term, x) or ()
+            stacks = [([*map(self._collected, sparse.handed_on(y))], y.axis) for y in terms]
+        if stacks:  # The generator runs only once the loop has its outputs.
+            dense = (sparse.scattered(rows(), at(), axis, whole) for (rows, at), axis in stacks)
+            return lambda: reduce(plus, dense)
         start = whole.graph.convert(0, term.dtype)
         start = start if term.dims == () else start.apply(p.BROADCAST, shape=whole.sizes)
         total = self.body.parameter(start.dims, term.dtype, "sum")

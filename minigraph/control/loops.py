@@ -92,7 +92,8 @@ def run_loop(run: Run, node: Tensor, count: Array, *inputs: Array, **attrs: Any)
     (body,), carries, length = attrs["bodies"], attrs["carries"], attrs["length"]
     state, others = inputs[:carries], inputs[carries:]
     scanned, captured = others[: attrs["sequences"]], others[attrs["sequences"] :]
-    places, direction, taken = body.places(node.outputs, run.needed), 1 - 2 * attrs["reverse"], 0
+    places, taken = body.places(node.outputs, run.needed), 0
+    direction = -1 if attrs["reverse"] else 1
     stacks = {at: list[Array]() for at in places[carries:] if node.outputs[at] in run.needed}
     call = body.caller(run, places)
     for number in range(count.item())[::direction]:
@@ -119,9 +120,8 @@ def run_loop(run: Run, node: Tensor, count: Array, *inputs: Array, **attrs: Any)
     for at, stack in stacks.items():
         row, found = body.results[at], {x.shape for x in stack}
         if at < body.first_residual and len(found) > 1:
-            raise located(
-                ShapeError("Every iteration has to give a result of the same shape."), row
-            )
+            problem = "Every iteration has to give a result of the same shape."
+            raise located(ShapeError(problem), row)
         shape = [*map(max, zip(*found))] if taken else [n or 0 for n in blank[row] or ()]
         outputs[at] = whole = np.zeros((taken if length is None else length, *shape), row.dtype)
         for number, x in enumerate(stack[::direction]):

@@ -42,31 +42,22 @@ def cond(
         for side, function in zip(sides, functions.values()):
             with side.entered():
                 nest = function()
-            nests.append(
-                nest[0]
-                if isinstance(nest, list | tuple) and len(nest) == 1 and not strict
-                else nest
-            )
+            is_singleton = isinstance(nest, list | tuple) and len(nest) == 1
+            nests.append(nest[0] if is_singleton and not strict else nest)
         problem = "The two branches must return the same structure"
         pairs = list(zip(*(leaves_like(nests[0], nest, problem) for nest in nests)))
         results = [_branch_results(sides, pair) for pair in pairs]
-        outputs = (
-            branch(condition, sides, [[pair[at] for pair in results] for at in (0, 1)])
-            if pairs
-            else ()
-        )
+        outputs = branch(condition, sides, list(zip(*results))) if pairs else ()
         runs_only = [all(isinstance(x, Operation) for x in pair) for pair in pairs]
         return packed(nests[0], [group(x) if only else x for x, only in zip(outputs, runs_only)])
 
 
 def _branch_results(sides: Sequence[Body], pair: Sequence[Any]) -> list[Tensor]:
-    results = []
+    results, role = [], "A branch"
     for side, value, other in zip(sides, pair, pair[::-1]):
         awaited = [value] if isinstance(value, Operation) else []
         with side.entered(), control_dependencies(awaited):
-            results.append(
-                convert_to_tensor(True) if awaited else as_result(value, other, "A branch")
-            )
+            results.append(convert_to_tensor(True) if awaited else as_result(value, other, role))
     if results[0].dtype != results[1].dtype:
         a, b = (
             "an operation" if isinstance(x, Operation) else y.dtype for x, y in zip(pair, results)
@@ -88,9 +79,8 @@ def case(
     With `exclusive` it is an error if several hold, and without a `default` if none does.
     """
     pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
-    if not all(isinstance(x, list | tuple) and len(x) == 2 for x in pairs) or not (
-        pairs or default
-    ):
+    are_pairs = all(isinstance(x, list | tuple) and len(x) == 2 for x in pairs)
+    if not (are_pairs and (pairs or default)):
         raise DTypeError(f"case() takes (predicate, function) pairs.\n  at {user_line()}")
     functions = [function for _, function in pairs] + listed(default)
     for function in functions:
@@ -105,17 +95,15 @@ def case(
         with control_dependencies(checks):
             first = argmax(holds)
 
-        def among(low: int, high: int) -> Any:
+        def one_of(part: range) -> Any:
             # Halving keeps the nesting shallow, however many cases there are.
-            middle = (low + high) // 2
-            if middle == low:
-                return functions[low]()
-            return cond(
-                first < middle, lambda: among(low, middle), lambda: among(middle, high), strict
-            )
+            low, high = part[: len(part) // 2], part[len(part) // 2 :]
+            if not low:
+                return functions[high[0]]()
+            return cond(first < high[0], lambda: one_of(low), lambda: one_of(high), strict)
 
         if len(functions) > 1:
-            return among(0, len(functions))
-        with control_dependencies(checks):
+            return one_of(range(len(functions)))
+        with control_dependencies(checks):  # Even a lone result has to wait for them.
             only = functions[0]()
             return cond(first >= 0, lambda: only, lambda: only, strict)

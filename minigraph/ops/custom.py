@@ -11,8 +11,7 @@ from ..control.custom import CUSTOM_GRADIENT, Closure
 from ..core import Tensor, TensorLike, Variable, shapes
 from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
 from ..core.graph import ancestors, convert_to_tensor
-from ..core.tensor import tensors_in
-from ..support.arguments import line_of
+from ..support.arguments import has_tensors, line_of
 from ..support.nests import leaves, map_leaves, packed
 from .graphs import apply, name_scope
 
@@ -30,14 +29,10 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         with name_scope(getattr(f, "__name__", "custom"), values=leaves(args)):
             # Copies, so that a variable passed in is told apart from one that `f` reaches itself.
-            given = [
-                map_leaves(_copy, x) if any(True for _ in tensors_in(leaves(x))) else _copy(x)
-                for x in args
-            ]
+            given = [map_leaves(_copy, x) if has_tensors(leaves(x)) else _copy(x) for x in args]
             returned, xs = f(*given, **kwargs), leaves(given)
-            if not (
-                isinstance(returned, list | tuple) and len(returned) == 2 and callable(returned[1])
-            ):
+            is_pair = isinstance(returned, list | tuple) and len(returned) == 2
+            if not (is_pair and callable(returned[1])):
                 raise DTypeError(
                     "A function under custom_gradient returns (y, grad), where grad(dy) gives "
                     f"the gradient of each input.\n  called at {user_line()}"

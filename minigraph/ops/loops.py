@@ -15,7 +15,7 @@ from ..core.graph import convert_to_tensor, graph_of
 from ..support.arguments import renamed
 from ..support.nests import leaves, packed
 from .arrays import stop_gradient
-from .graphs import apply, name_scope, node_of
+from .graphs import apply, name_scope
 from .math import cast, published
 from .tracing import as_condition, as_result, check_callable, leaves_like, outline
 
@@ -38,14 +38,12 @@ class _Loop(Body):
         problem = "A loop's state and what its body returns must have the same structure"
         values, carries = leaves_like(model, returned, problem), []
         for before, start, value in zip(self.state, self.starts, values):
-            after = (
-                None if isinstance(value, Operation) else as_result(value, before, "A loop's body")
-            )
-            if after is None or after.dtype != before.dtype:
+            is_op = isinstance(value, Operation)
+            after = value.node if is_op else as_result(value, before, "A loop's body")
+            if is_op or after.dtype != before.dtype:
                 raise DTypeError(
                     f"A loop's state has to keep its dtype, but one iteration takes it from "
-                    f"{before.dtype} to {'an operation' if after is None else after.dtype}."
-                    f"{node_of(value if after is None else after).built_at}"
+                    f"{before.dtype} to {'an operation' if is_op else after.dtype}.{after.built_at}"
                 )
             check_carry(before.dims, after.dims, after)
             carries.append(Carry(before, start, after))
@@ -63,11 +61,8 @@ class _Loop(Body):
             carries = [*carries, *(Carry(x, x.inputs[0], x.apply(p.READ)) for x in changing)]
         count = convert_to_tensor(count, dtypes.int64)
         inputs, attrs = closed(self, count, carries, self.sequences, rows)
-        outputs = apply(
-            LOOP,
-            *inputs,
-            **{"reverse": False, "conditional": False, "name": "result"} | how | attrs,
-        ).outputs
+        how = {"reverse": False, "conditional": False} | how
+        outputs = apply(LOOP, *inputs, name="result", **how, **attrs).outputs
         del self.starts, self.state, self.sequences
         return [*outputs[:given], *outputs[len(carries) :][: len(rows)]]
 
@@ -131,7 +126,7 @@ def while_loop(
         return result[0] if len(loop_vars) == 1 and not return_same_structure else result
 
 
-def _sequences(elems: Any) -> tuple[list[Tensor], Any]:
+def _sequences(elems: Any) -> tuple[list[Tensor], Size]:
     """The tensors that a loop walks along, and their common length."""
     sequences = [*map(convert_to_tensor, leaves(elems))]
     if not sequences or any(x.dims == () for x in sequences):
@@ -147,13 +142,9 @@ def _sequences(elems: Any) -> tuple[list[Tensor], Any]:
     for at, other in enumerate(lengths):
         if other is not length and isinstance(other, Tensor):
             same = other.apply(p.EQUAL, length)
-            checked = sequences[at].apply(p.REQUIRE, same, problem="The elems differ in length.")
-            # Stating the length makes a plan refuse a mismatch before any iteration reads past an
-            # end.
-            rest = (None,) * (len(checked.dims) - 1) if checked.dims else None
-            sequences[at] = (
-                checked if rest is None else checked.apply(p.ENSURE_SHAPE, shape=(length, *rest))
-            )
+            x = sequences[at].apply(p.REQUIRE, same, problem="The elems differ in length.")
+            # With the length stated, a plan refuses a mismatch before it can read past an end.
+            sequences[at] = x.apply(p.ENSURE_SHAPE, shape=x.dims and (length, *x.dims[1:]))
     return sequences, length
 
 
@@ -176,19 +167,15 @@ def _accumulated(
     values = loop.finish(length, carries, rows, length=length, reverse=reverse)
     if not stacked:
         return model, values
-    stacks = []
+    stacks, count = [], None if isinstance(length, Tensor) else length
     for start, value in zip(starts, values[len(carries) :]):
-        if start.dims is not None and value.dims != (known := (_fixed(length), *start.dims)):
+        if start.dims is not None and value.dims != (known := (count, *start.dims)):
             value = value.apply(p.ENSURE_SHAPE, shape=known)
         if initializer is None:
             parts = [start[None], value][:: -1 if reverse else 1]
             value = parts[0].apply(p.CONCAT, parts[1], axis=0)
         stacks.append(value)
     return model, stacks
-
-
-def _fixed(length: Any) -> int | None:
-    return None if isinstance(length, Tensor) else length
 
 
 def scan(
@@ -221,9 +208,8 @@ def _fold(public_name: str, reverse: bool, doc: str) -> Callable[..., Any]:
         name: str | None = None,
     ) -> Any:
         with name_scope(name, public_name, leaves([elems, initializer])):
-            return _returned(
-                *_accumulated(fn, elems, initializer, reverse, stacked=False), back_prop
-            )
+            model, last = _accumulated(fn, elems, initializer, reverse, stacked=False)
+            return _returned(model, last, back_prop)
 
     return published(fold, public_name, doc)
 
@@ -255,10 +241,8 @@ def map_fn(
                 rows = [as_result(x, None, "fn") for x in leaves(returned)]
             elif isinstance(dtype, Mapping | list | tuple):
                 problem = "dtype and what fn returns must have the same structure"
-                rows = [
-                    *map(convert_to_tensor, leaves_like(dtype, returned, problem), leaves(dtype))
-                ]
-                returned = dtype
+                values, returned = leaves_like(dtype, returned, problem), dtype
+                rows = [*map(convert_to_tensor, values, leaves(dtype))]
             else:
                 returned = convert_to_tensor(returned, dtype)
                 rows = [returned]

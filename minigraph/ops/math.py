@@ -5,11 +5,11 @@ from functools import reduce
 from typing import Protocol, TypeVar
 
 from .. import primitives as p
-from ..core import DTypeLike, Tensor, TensorLike, dtypes
+from ..core import DType, DTypeLike, Tensor, TensorLike, dtypes
 from ..core.errors import DTypeError, InvalidArgumentError
 from ..core.graph import convert_to_tensor, graph_of, shared_dtype
-from ..core.tensor import tensors_in
 from ..primitives.indexing import argwhere
+from ..support.arguments import has_tensors
 from .graphs import apply, name_scope
 
 __all__ = [
@@ -87,7 +87,7 @@ round = unary("round", p.ROUND, "The nearest whole number. Halves go to the even
 floor = unary("floor", p.FLOOR, "The largest whole number not above x.")
 ceil = unary("ceil", p.CEIL, "The smallest whole number not below x.")
 
-equal = binary("equal", p.EQUAL, "Whether x equals y. As in TF1, `==` compares the nodes.")
+equal = binary("equal", p.EQUAL, "Whether x equals y.")
 not_equal = binary("not_equal", p.NOT_EQUAL, "Whether x differs from y.")
 greater = binary("greater", p.GREATER, "x > y.")
 greater_equal = binary("greater_equal", p.GREATER_EQUAL, "x >= y.")
@@ -187,7 +187,7 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """x in another dtype. Floats are cut toward zero to make integers."""
     dtype = dtypes.as_dtype(dtype)
     # Reading Python floats as float32 first would lose digits that float64 can hold.
-    plain = dtype == dtypes.float64 and next(tensors_in(x), None) is None
+    plain = dtype == dtypes.float64 and not has_tensors(x)
     tensor = convert_to_tensor(x, dtype if plain else None)
     if dtypes.string in (dtype, tensor.dtype):
         raise DTypeError(
@@ -202,21 +202,14 @@ def widened(x: Tensor) -> Tensor:
     return cast(x, p.working(x.dtype))
 
 
-def to_float(x: TensorLike, name: str = "ToFloat") -> Tensor:
-    """x as float32."""
-    return cast(x, dtypes.float32, name)
+def _cast_to(dtype: DType, public_name: str, default_name: str) -> _Unary:
+    def function(x: TensorLike, name: str | None = default_name) -> Tensor:
+        return cast(x, dtype, name)
+
+    return published(function, public_name, f"x as {dtype}.")
 
 
-def to_double(x: TensorLike, name: str = "ToDouble") -> Tensor:
-    """x as float64."""
-    return cast(x, dtypes.float64, name)
-
-
-def to_int32(x: TensorLike, name: str = "ToInt32") -> Tensor:
-    """x as int32."""
-    return cast(x, dtypes.int32, name)
-
-
-def to_int64(x: TensorLike, name: str = "ToInt64") -> Tensor:
-    """x as int64."""
-    return cast(x, dtypes.int64, name)
+to_float = _cast_to(dtypes.float32, "to_float", "ToFloat")
+to_double = _cast_to(dtypes.float64, "to_double", "ToDouble")
+to_int32 = _cast_to(dtypes.int32, "to_int32", "ToInt32")
+to_int64 = _cast_to(dtypes.int64, "to_int64", "ToInt64")

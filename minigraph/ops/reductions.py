@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from .. import primitives as p
 from ..core import Axes, DTypeLike, Tensor, TensorLike, dtypes
@@ -50,16 +50,28 @@ def _reduction(build: Callable[[Tensor, Axes, bool, str | None], Tensor]) -> _Re
     return published(function, build.__name__, build.__doc__ or "")
 
 
-def _of_kind(x: Tensor, kinds: str, described: str) -> Tensor:
+def _checked(x: Tensor, booleans: bool = False) -> Tensor:
+    kinds, described = ("b", "booleans") if booleans else ("fiu", "numbers")
     if x.dtype.kind not in kinds:
         raise DTypeError(f"Expected {described}, not {x}. Use cast().{x.built_at}")
     return x
 
 
-@_reduction
-def reduce_sum(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
-    """The sum."""
-    return _of_kind(x, "fiu", "numbers").apply(p.SUM, axes=axes, keepdims=keepdims, name=name)
+def _one_op(public_name: str, primitive: p.Primitive, doc: str, logical: str = "") -> _Reduction:
+    """A reduction of numbers, or if `logical` gives its node a name, of booleans."""
+
+    def build(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
+        x = _checked(x, booleans=bool(logical))
+        return x.apply(primitive, axes=axes, keepdims=keepdims, name=name or logical)
+
+    return _reduction(published(build, public_name, doc))
+
+
+reduce_sum = _one_op("reduce_sum", p.SUM, "The sum.")
+reduce_max = _one_op("reduce_max", p.MAX, "The largest element. Ties share the gradient equally.")
+reduce_min = _one_op("reduce_min", p.MIN, "The smallest element. Ties share the gradient equally.")
+reduce_any = _one_op("reduce_any", p.MAX, "Whether any element is true.", logical="Any")
+reduce_all = _one_op("reduce_all", p.MIN, "Whether every element is true.", logical="All")
 
 
 @_reduction
@@ -70,32 +82,6 @@ def reduce_mean(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tens
         # Neither the sum nor the count would fit.
         return cast(reduce_mean(widened(x), axes, keepdims), x.dtype, name)
     return x.apply(p.MEAN, axes=axes, keepdims=keepdims, name=name)
-
-
-@_reduction
-def reduce_max(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
-    """The largest element. Ties share the gradient equally."""
-    return _of_kind(x, "fiu", "numbers").apply(p.MAX, axes=axes, keepdims=keepdims, name=name)
-
-
-@_reduction
-def reduce_min(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
-    """The smallest element. Ties share the gradient equally."""
-    return _of_kind(x, "fiu", "numbers").apply(p.MIN, axes=axes, keepdims=keepdims, name=name)
-
-
-@_reduction
-def reduce_any(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
-    """Whether any element is true."""
-    x = _of_kind(x, "b", "booleans")
-    return x.apply(p.MAX, axes=axes, keepdims=keepdims, name=name or "Any")
-
-
-@_reduction
-def reduce_all(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
-    """Whether every element is true."""
-    x = _of_kind(x, "b", "booleans")
-    return x.apply(p.MIN, axes=axes, keepdims=keepdims, name=name or "All")
 
 
 @_reduction
@@ -124,7 +110,7 @@ def reduce_logsumexp(x: Tensor, axes: Axes, keepdims: bool, name: str | None) ->
 
 def norm(
     tensor: TensorLike,
-    ord: Any = "euclidean",
+    ord: float | str = "euclidean",
     axis: AxesLike = None,
     keepdims: bool | None = None,
     name: str | None = None,
@@ -162,7 +148,7 @@ def norm(
         return reduce_sum(root * scale, axes, keep, scope)
 
 
-def _position(public_name: str, primitive: p.Primitive, doc: str) -> Callable[..., Tensor]:
+def _position(public_name: str, primitive: p.Primitive, which: str) -> Callable[..., Tensor]:
     def position(
         input: TensorLike,
         axis: AxesLike = None,
@@ -175,13 +161,11 @@ def _position(public_name: str, primitive: p.Primitive, doc: str) -> Callable[..
             return apply(primitive, input, axis=axis, name=name)
         return cast(apply(primitive, input, axis=axis), output_type, name)
 
+    doc = f"The index of the {which} element along an axis, by default 0. A tie gives the first."
     return published(position, public_name, doc)
 
 
-argmax = _position(
-    "argmax", p.ARGMAX, "Where along an axis, by default 0, the largest first stands."
-)
-argmin = _position("argmin", p.ARGMIN, "Where along an axis, by default 0, the least first stands.")
+argmax, argmin = _position("argmax", p.ARGMAX, "largest"), _position("argmin", p.ARGMIN, "smallest")
 
 
 def cumsum(
@@ -193,9 +177,7 @@ def cumsum(
 ) -> Tensor:
     """Running totals. `exclusive` leaves each element out of its own total."""
     x, options = convert_to_tensor(x), {"exclusive": bool(exclusive), "reverse": bool(reverse)}
-    return _of_kind(x, "fiu", "numbers").apply(
-        p.CUMSUM, axis=fixed_axis(axis), name=name, **options
-    )
+    return _checked(x).apply(p.CUMSUM, axis=fixed_axis(axis), name=name, **options)
 
 
 def cumprod(

@@ -50,5 +50,5 @@ def as_result(value: TensorLike | None, like: object, role: str) -> Tensor:
     """What a traced function returned, as a tensor. A plain number takes the dtype of `like`."""
     if value is None:
         raise InvalidArgumentError(f"{role} has to return a value.\n  at {user_line()}")
-    plain = isinstance(like, Tensor) and not isinstance(value, Tensor)
-    return convert_to_tensor(value, like.dtype if isinstance(like, Tensor) and plain else None)
+    dtype = like.dtype if isinstance(like, Tensor) else None
+    return value if isinstance(value, Tensor) else convert_to_tensor(value, dtype)

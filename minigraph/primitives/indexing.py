@@ -11,8 +11,9 @@ from ..core import Tensor
 from ..core.dtypes import int64
 from ..core.errors import DTypeError, ShapeError, UnsupportedError
 from ..core.rules import CAST, ENSURE_SHAPE, REQUIRE, SUM, WHERE
-from ..core.tensor import tensors_in
+from ..support.arguments import has_tensors
 from .movement import ARGWHERE, GATHER, INDEX, MERGE_AXES, along
+from .reductions import cast_to
 
 
 def indexed(x: Tensor, key: object) -> Tensor:
@@ -39,7 +40,7 @@ def indexed(x: Tensor, key: object) -> Tensor:
     # x[i : i + 2, 0] then has a sparse gradient.
     given = x
     for at, item in reversed(list(enumerate(items))):
-        if isinstance(item, slice) and any(True for _ in tensors_in(item)):
+        if isinstance(item, slice) and has_tensors(item):
             x, items[at] = x.apply(INDEX, key=along(axis_of(at), item)), slice(None)
         elif at in picks and not arrays:
             x = at_points(x, axis_of(at), [item], from_end=True)
@@ -62,20 +63,19 @@ def _index_item(x: Tensor, item: Any) -> Any:
 def at_points(x: Tensor, axis: int, coordinates: Sequence[Tensor], from_end: bool) -> Tensor:
     """What lies at these coordinates of the axes from `axis` on, which broadcast together.
     `from_end` lets a negative coordinate count from the end."""
-    flat: Any = None
-    count = len(coordinates)
+    count, places = len(coordinates), list[Tensor]()
     for each, at in enumerate(coordinates, axis):
         if at.dtype.kind not in "iu":
             raise DTypeError(f"Indices must be integers, not {at.dtype}. Use cast().{at.built_at}")
-        at, size = at.apply(CAST, dtype=int64) if at.dtype != int64 else at, x.size_along(each)
+        at, size = cast_to(at, int64), x.size_along(each)
         at = (at < 0).apply(WHERE, at + size, at) if from_end else at
         if count > 1:
             problem = f"An index is out of range for axis {each}."
             at = at.apply(REQUIRE, (at >= 0) & (at < size), problem=problem)
-        flat = at if flat is None else flat * size + at
-    axis += count - 1 if axis < 0 else 0
+        places.append(places[-1] * size + at if places else at)
+    axis = axis + count - 1 if axis < 0 else axis
     x = x.apply(MERGE_AXES, axis=axis, count=count) if count > 1 else x
-    return x.apply(GATHER, flat, axis=axis)
+    return x.apply(GATHER, places[-1], axis=axis)
 
 
 def argwhere(condition: Tensor, name: str | None = None) -> Tensor:

@@ -1,10 +1,8 @@
 """Primitives that compare the elements of a tensor with one another."""
 
-from typing import Any
-
 import numpy as np
 
-from ..core import Array, Shape, Tensor, shapes
+from ..core import Array, Shape, Size, Tensor, shapes
 from ..core.dtypes import int64
 from ..core.errors import ShapeError
 from ..core.primitive import Primitive
@@ -12,10 +10,10 @@ from ..core.rules import CAST, EQUAL, NOT_EQUAL, WHERE
 from .movement import GATHER, SCATTER, check_indices
 
 
-def places_of_largest(x: Array, count: int) -> Any:
+def places_of_largest(x: Array, count: int) -> Array:
     """Along the last axis, largest first. Of equal elements the earlier comes first."""
     from_the_end = np.argsort(x[..., ::-1], kind="stable")[..., ::-1]
-    return x.shape[-1] - 1 - from_the_end[..., :count]
+    return np.asarray(x.shape[-1] - 1 - from_the_end[..., :count])
 
 
 def _some_of_last_axis(x: Shape, count: int | None) -> Shape:
@@ -32,11 +30,11 @@ def largest_in_segments(x: Array, ids: Array, size: int) -> Array:
     return result
 
 
-def _winners(y: Tensor, x: Tensor, ids: Tensor, size: Any) -> Tensor:
+def _winners(y: Tensor, x: Tensor, ids: Tensor, size: Size) -> Tensor:
     return x.apply(EQUAL, y.apply(GATHER, ids, axis=0)) | x.apply(NOT_EQUAL, x)
 
 
-def _share_among_ties(g: Tensor, y: Tensor, x: Tensor, ids: Tensor, size: Any) -> Tensor:
+def _share_among_ties(g: Tensor, y: Tensor, x: Tensor, ids: Tensor, size: Size) -> Tensor:
     winners = _winners(y, x, ids, size)
     ties = winners.apply(CAST, dtype=x.dtype).apply(SCATTER, ids, axis=0, size=size)
     return winners.apply(WHERE, g.apply(GATHER, ids, axis=0) / ties.apply(GATHER, ids, axis=0), 0)

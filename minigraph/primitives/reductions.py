@@ -23,13 +23,17 @@ from ..core.rules import (
     reduction,
     spread,
     with_axes_back,
-)  # fmt: skip
+)
 from .elementwise import IS_FINITE, STOP_GRADIENT
 
 
 def working(dtype: DType) -> DType:
     """The dtype for sums and squares on the way to a result. float16 ends at 65,504."""
     return float32 if dtype == float16 else dtype
+
+
+def cast_to(x: Tensor, dtype: DType) -> Tensor:
+    return x if x.dtype == dtype else x.apply(CAST, dtype=dtype)
 
 
 def _winners(y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
@@ -39,11 +43,7 @@ def _winners(y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
 def _share_among_ties(g: Tensor, y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
     winners, wide = _winners(y, x, axes, keepdims), working(x.dtype)
     ties = winners.apply(CAST, dtype=wide).apply(SUM, axes=axes, keepdims=keepdims)
-    each = (
-        g / ties
-        if wide == x.dtype
-        else (g.apply(CAST, dtype=wide) / ties).apply(CAST, dtype=x.dtype)
-    )
+    each = cast_to(cast_to(g, wide) / ties, x.dtype)
     return winners.apply(WHERE, spread(each, y, x, axes, keepdims), 0)
 
 
@@ -56,7 +56,7 @@ def lowest_and_highest(dtype: DType) -> tuple[Any, Any]:
 
 def _extreme(name: str, ufunc: np.ufunc) -> Primitive:
     def extreme(x: Array, axes: Axes, keepdims: Any) -> Any:
-        initial = lowest_and_highest(x.dtype)[ufunc is np.minimum]
+        initial = lowest_and_highest(x.dtype)[1 if ufunc is np.minimum else 0]
         return ufunc.reduce(long_side_contiguous(x), axes, keepdims=keepdims, initial=initial)
 
     extreme.__name__ = "reduce_" + name.lower()

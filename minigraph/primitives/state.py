@@ -1,11 +1,10 @@
 """More primitives that bring values into a graph, change variables, or only make other ops run."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..core import Array, DType, Tensor, shapes
+from ..core import Array, DType, Shape, Tensor, shapes
 from ..core.dtypes import bool_
 from ..core.errors import InvalidArgumentError
 from ..core.interpreter import Run
@@ -44,8 +43,8 @@ def with_rows(x: Array, indices: Array, rows: Array) -> Array:
     return result
 
 
-def _with_rows_shape(x: Any, indices: shapes.Shape, rows: shapes.Shape, **_: object) -> Any:
-    assigned(None if indices is None else indices + x[1:], rows)
+def _with_rows_shape(x: Shape, indices: Shape, rows: Shape, **_: object) -> Shape:
+    assigned(None if indices is None or x is None else indices + x[1:], rows)
     return x
 
 
@@ -74,8 +73,7 @@ ASSIGN_ROWS = Primitive("ScatterUpdate", _assign_rows, None, _with_rows_shape, "
 # The same on a table that is only a value, as the compiler has it.
 WITH_ROWS = Primitive("WithRows", with_rows, None, _with_rows_shape, "other", "aia", cost=3)
 # It passes on the gradients of an optimizer's step, and says which variables the step will change.
-# So they are all computed again, together, if an earlier update of the run has changed one of
-# those.
+# If an earlier update of the run has changed one of those, all the gradients are computed again.
 BEGIN_STEP = Primitive("BeginStep", lambda run, node, *inputs, writes: inputs[: writes[0]], None,
                        kind="other", input_types="*", effects=True,
                        outputs=lambda *xs, writes: [(x.dims, x.dtype) for x in xs[: writes[0]]])

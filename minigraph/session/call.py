@@ -1,6 +1,5 @@
 """One combination of fetches and fed tensors, and the path that each run of it takes."""
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -25,7 +24,7 @@ from .store import VariableStore
 
 
 class Call(Query):
-    """With no `plans`, every run is on the interpreter."""
+    """Unless it may `compile`, every run is on the interpreter."""
 
     def __init__(
         self,
@@ -37,8 +36,7 @@ class Call(Query):
     ) -> None:
         super().__init__(leaves(fetches), fed)
         self.store, self.plans, self.compile, self.fetches = store, plans, compile, fetches
-        self._flat = type(fetches) is list and all(map(operator.is_, fetches, self.wanted))
-        self._flat = self._flat and len(fetches) == len(self.wanted)
+        self._flat = type(fetches) is list and fetches == self.wanted
         feeds.check_feedable(fed)
         cut = set(fed)
         needed = [x for x in ancestors(map(node_of, self.wanted), cut) if x not in cut]
@@ -54,11 +52,11 @@ class Call(Query):
             key = (self.key, *[(type(x), x.shape, x.dtype) for x in values])
             entry = self.entry = self.plans.entries.recall(key)
             if entry is None:
-                plan, sizes, lasting = self.choose(values)
+                plan, sizes, by_shapes_alone = self.choose(values)
                 if plan is None or any(map(on_dask, values)):
-                    return self._run_slowly(plan, sizes, values)
+                    return self._run_without_entry(plan, sizes, values)
                 entry = self._entry(plan, sizes, values)
-                if lasting:
+                if by_shapes_alone:
                     self.entry = self.plans.entries.keep(key, entry)
             return entry(*values)
 
@@ -83,16 +81,18 @@ class Call(Query):
     def _query(self, values: Sequence[Any]) -> Query:
         return self._dask_query if any(map(on_dask, values)) else self
 
-    def choose(self, values: Sequence[Any], runs: int = 1, regardless: bool = False) -> Choice:
+    def choose(self, values: Sequence[Any], runs: int = 1, insist: bool = False) -> Choice:
         """The plan for converted values, on kernels if that many runs would repay them.
 
-        There is none for a run that initialises variables, since that is seldom repeated.
+        There is none for a run that initialises variables, since that is seldom repeated,
+        unless the caller is to `insist`.
         """
         for tensor, value in zip(self.fed, values):
             feeds.check_shape(tensor, value.shape)
         feeds.check_none_missing(self._unfed, self.fed)
         query, ready = self._query(values), self.store.initialised.issuperset(self._variables)
-        if not (regardless or (self.compile and (ready or query is not self))):
+        worth_planning = self.compile and (ready or query is not self)
+        if not (worth_planning or insist):
             return Choice()
         choice = self.plans.lookup(query, values, runs)
         if not ready:
@@ -103,13 +103,14 @@ class Call(Query):
         counting = self.plans.may_compile and not plan.compiled
         kinds = tuple([(x.dtype, x.ndim > 0) for x in values])
         make = entry_maker(kinds, self._result_source, counting, bool(self.hints))
-        saving, run = (
-            plan.costs.at(*sizes).saving if counting else 0,
-            plan.runner(*sizes).bind(*sizes),
+        saving = plan.costs.at(*sizes).saving if counting else 0
+        return make(
+            self, plan, saving, plan.runner(*sizes).bind(*sizes), *[x.shape for x in values]
         )
-        return make(self, plan, saving, run, *[x.shape for x in values])
 
-    def _run_slowly(self, plan: Plan | None, sizes: Sequence[int], values: Sequence[Any]) -> Any:
+    def _run_without_entry(
+        self, plan: Plan | None, sizes: Sequence[int], values: Sequence[Any]
+    ) -> Any:
         """On the interpreter or on Dask, where an entry would save nothing."""
         query = self._query(values)
         if plan is None and query is not self:

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import workers
 from ..compiler.plan import Plan
 from ..compiler.program import Node
 from ..compiler.sizes import Symbol, formula
@@ -53,8 +52,7 @@ def results_on_chunk(job: Job, number: int, rows: int, *blocks: Array) -> list[A
     key, sizes = (job.token, job.compiled), (*job.sizes, rows)
     plan = _plans.kept.recall(key) or _plans.kept.keep(key, _plan_of(job))
     fed = [_checked(*pair, plan.program.symbols, sizes) for pair in zip(blocks, plan.program.feeds)]
-    with workers.alone():  # Dask has a task for each core already.
-        return list(plan.runner(*sizes).bind(*sizes)(*fed, *job.values, np.int64(number)))
+    return list(plan.runner(*sizes).bind(*sizes)(*fed, *job.values, np.int64(number)))
 
 
 def rows_of_chunk(job: Job, number: int, rows: int, *blocks: Array) -> Array:
@@ -63,11 +61,12 @@ def rows_of_chunk(job: Job, number: int, rows: int, *blocks: Array) -> Array:
 
 def _plan_of(job: Job) -> Plan:
     _, program = pickle.loads(job.pickled_program)
-    if not (job.compiled and installed("llvmlite")):
-        return Plan(program, compiled=False)
-    from ..compiler.kernels import works
+    compiled = job.compiled and installed("llvmlite")
+    if compiled:
+        from ..compiler.kernels import works
 
-    return Plan(program, compiled=works())
+        compiled = works()
+    return Plan(program, compiled, threads=1)  # Dask has a task for each core already.
 
 
 def _checked(block: Array, feed: Node, symbols: Sequence[Symbol], sizes: Sequence[int]) -> Array:

@@ -16,6 +16,30 @@ from ..compiler.program import Replan
 from ..core import DType
 from ..support.errors import DivergenceError
 
+# The loop runs once. It lets every guard leave by `break`, for the one call of `look_up`.
+_SOURCE = """\
+def make(call, plan, saving, run, {shapes}):
+    lock, price, invalidate = call.store.lock, plan.costs.step_price, call.plans.invalidate
+    def entry({arguments}):
+        while True:
+            {guards}
+            with lock:
+                try:
+                    results = run({arguments})
+                except FAILURES as error:
+                    return call.failed(error, [{arguments}])
+                if {counting}:
+                    plan.missed_savings += saving
+                    if plan.missed_savings > price: invalidate()
+                if {leased}:
+                    call.lease -= 1
+                    if call.lease <= 0: invalidate()
+            return {returned}
+        return call.look_up({arguments})
+    return entry
+"""
+_GLOBALS = {"fabs": math.fabs, "FAILURES": (Replan, DivergenceError), "ndarray": np.ndarray}
+
 
 @lru_cache(256)
 def entry_maker(
@@ -24,50 +48,16 @@ def entry_maker(
     """For feeds of these dtypes that are arrays or not, a function that makes entries. It takes the
     `Call`, its plan, the saving that each run misses, the function to run, and the feeds' shapes.
 
-    An entry is `counting` toward compiling its plan, and `leased` while the call has hints."""
-    names = [f"x{at}" for at in range(len(kinds))]
-    arguments, shapes = ", ".join(names), "".join(f", shape_{name}" for name in names)
-    namespace: dict[str, Any] = {
-        "fabs": math.fabs,
-        "FAILURES": (Replan, DivergenceError),
-        "ndarray": np.ndarray,
-    }
-    lines: list[str] = []
+    An entry is `counting` toward compiling its plan, and `leased` while the call has hints. Python
+    settles the tests of those two as it compiles the source."""
+    names, namespace, lines = [f"x{at}" for at in range(len(kinds))], dict(_GLOBALS), list[str]()
     for at, (name, (dtype, is_array)) in enumerate(zip(names, kinds)):
         namespace |= {f"dtype_{name}": np.dtype(dtype.name), f"scalar_{name}": dtype.type}
         lines += _guard(name, f"{name} = call.convert({at}, {name})", dtype, is_array)
-    lines += [
-        "with lock:",
-        "    try:",
-        f"        results = run({arguments})",
-        "    except FAILURES as error:",
-        f"        return call.failed(error, [{arguments}])",
-    ]
-    if counting:
-        lines += [
-            "    plan.missed_savings += saving",
-            "    if plan.missed_savings > price: invalidate()",
-        ]
-    if leased:
-        lines += ["    call.lease -= 1", "    if call.lease <= 0: invalidate()"]
-    lines += [
-        f"return {returned}",
-    ]
-    # The loop runs once. It lets every guard leave by `break`, for the one call of `look_up`.
-    source = "\n".join(
-        [
-            f"def make(call, plan, saving, run{shapes}):",
-            "    lock, price = call.store.lock, plan.costs.step_price",
-            "    invalidate = call.plans.invalidate",
-            f"    def entry({arguments}):",
-            "        while True:",
-            *(" " * 12 + line for line in lines),
-            f"        return call.look_up({arguments})",
-            "    return entry",
-        ]
-    )
-    maker: Callable[..., Callable[..., Any]] = define(source, "make", namespace)
-    return maker
+    arguments, shapes = ", ".join(names), ", ".join(f"shape_{name}" for name in names)
+    parts = {"arguments": arguments, "shapes": shapes, "guards": ("\n" + " " * 12).join(lines)}
+    source = _SOURCE.format(**parts, returned=returned, counting=counting, leased=leased)
+    return define(source, "make", namespace)
 
 
 def _guard(name: str, convert: str, dtype: DType, is_array: bool) -> Sequence[str]:

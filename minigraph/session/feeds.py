@@ -62,7 +62,7 @@ def row_axis(tensor: Tensor, array: Array) -> int:
     return batch_axis(tensor) if batch_axis(tensor) < array.ndim else 0
 
 
-def to_dtype_of(tensor: Tensor, value: Any) -> Any:
+def to_dtype_of(tensor: Tensor, value: object) -> Array:
     try:
         return to_array(value, tensor.dtype)
     except InvalidArgumentError as error:

@@ -12,7 +12,7 @@ from ..autodiff.marks import forward_owner
 from ..autodiff.stable import StableRun
 from ..control.bodies import Body, bodies_of
 from ..control.custom import CUSTOM_GRADIENT
-from ..core import Operation, Tensor
+from ..core import Array, Operation, Tensor
 from ..core.errors import FailedPreconditionError
 from ..core.graph import ancestors
 from ..core.interpreter import Values
@@ -29,7 +29,7 @@ _MOST_BYTES_TRACED = 2**28
 class _GuardedRun(StableRun):
     """It refuses an optimizer's step to NaN or infinity."""
 
-    def call(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
+    def call(self, node: Tensor, values: Mapping[Tensor, Array]) -> Sequence[Array]:
         if node.primitive.kind != "update" or not node.attrs.get("guarded"):
             return super().call(node, values)
         old, (new,) = p.latest(self, node).view(), super().call(node, values)
@@ -86,7 +86,7 @@ def divergence(error: DivergenceError, feeds: Values, store: VariableStore) -> D
     )
 
 
-def is_finite(value: Any) -> bool:
+def is_finite(value: Array | None) -> bool:
     return value is None or value.dtype.kind != "f" or bool(np.isfinite(value).all())
 
 

@@ -45,7 +45,7 @@ _COMBINED_AT_ONCE = 8
 class _Specialiser(Specialiser):
     """Recasts two things that would otherwise need all of the rows at once."""
 
-    def call(self, node: Tensor, values: Any) -> Sequence[Any]:
+    def call(self, node: Tensor, values: Any) -> Sequence[Node]:
         """A branch that uses rows gets a plan for each side, as a shape does for each value."""
         sizes = (size for x in node.inputs for size in values[x].shape)
         outermost = node.primitive is COND and self.first_inner_id == math.inf
@@ -58,16 +58,13 @@ class _Specialiser(Specialiser):
         """It lists as many rows as the table has, which makes both lists sums over the chunks."""
 
         def table(terms: Sequence[Node]) -> Node:
-            pairs = zip(terms, indices)
-            return reduce(
-                operator.add, (x.apply(p.SCATTER, i, axis=0, size=size) for x, i in pairs)
-            )
+            scatters = (x.apply(p.SCATTER, i, axis=0, size=size) for x, i in zip(terms, indices))
+            return reduce(operator.add, scatters)
 
         if not size:
             return super().row_sums(values, indices, size)
-        reads = table(
-            [self.builder.size(1, int64).apply(p.BROADCAST, shape=x.shape) for x in indices]
-        )
+        one = self.builder.size(1, int64)
+        reads = table([one.apply(p.BROADCAST, shape=x.shape) for x in indices])
         # In place of a row that was not read, it lists one that was.
         every_row = self.builder.apply(p.RANGE, size=size, dtype=int64)
         rows = reads.apply(p.GREATER, 0).apply(p.WHERE, every_row, reads.apply(p.ARGMAX, axis=0))
@@ -132,7 +129,8 @@ def _in_passes(program: Program, rows: Rows) -> NumPyCode:
 
 
 def _refuse(what: str, tensor: Tensor, rows: Rows) -> NoReturn:
-    what += "" if tensor.owner is None else " in the gradient of"
+    if tensor.owner is not None:
+        what += " in the gradient of"
     tensor, cure = forward_owner(tensor), ""
     if isinstance(rows.count, int):
         cure = (
@@ -174,10 +172,8 @@ class DaskPass(Pass):
         inputs.sort(key=rows.touches, reverse=True)
         super().__init__(Program(inputs, results, (), checks, step.symbols), rows)
         # With its nodes in order first, pickle follows no long chain.
-        self._pickled, self._token = (
-            cloudpickle.dumps((self.tile.nodes, self.tile)),
-            uuid.uuid4().hex,
-        )
+        self._pickled = cloudpickle.dumps((self.tile.nodes, self.tile))
+        self._token = uuid.uuid4().hex
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         return partial(self._run, sizes)
@@ -185,7 +181,7 @@ class DaskPass(Pass):
     def _run(self, sizes: Sequence[int], *values: Any) -> list[Any]:
         """One lazy array that has rows, or else the sums."""
         results = self.program.results
-        for node in filter(self.rows.touches, results):
+        if results and self.rows.touches(node := results[0]):
             return [self._array(chunks.rows_of_chunk, sizes, values, node.shape, node.dtype)]
         # As an array, the tasks get Dask's fusing of the steps that make each chunk.
         tasks = self._array(chunks.results_on_chunk, sizes, values, (self.rows.count,), string)

@@ -1,12 +1,12 @@
 """The Session: it owns the variables' values, and runs parts of one graph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any, Literal, Self, cast
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, Literal, NoReturn, Self, cast
 
 from ..compiler.cache import MAX_PLANS, PlanCache
 from ..compiler.program import Runner
-from ..core import Operation, Tensor, Variable
+from ..core import Array, Operation, Tensor, Variable
 from ..core import graph as core
 from ..core.context import defaults, pushed
 from ..core.errors import DTypeError, InvalidArgumentError, UnsupportedError, refuse
@@ -132,8 +132,8 @@ class Session:
         """
         from .epochs import run_epochs
 
-        alike = _mapping(_NOTHING_FED if feed_dict is None else feed_dict)
-        call = self._call(fetches, [*_mapping(data), *alike])
+        data, alike = _mapping(data), _mapping(feed_dict)
+        call = self._call(fetches, [*data, *alike])
         tables, fixed = list(data.values()), list(alike.values())
         return run_epochs(call, tables, fixed, epochs, batch_size, shuffle, seed, progress)
 
@@ -143,7 +143,7 @@ class Session:
 
     def plan(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Runner:
         """The compiled plan behind `explain`. Its attributes may change in any release."""
-        fed = _mapping(_NOTHING_FED if feed_dict is None else feed_dict)
+        fed = _mapping(feed_dict)
         if any(map(on_dask, fed.values())):
             raise UnsupportedError(
                 "A run on Dask has a plan for each chunk. To see one, feed a chunk in memory, such "
@@ -151,7 +151,7 @@ class Session:
             )
         with self.lock:
             call = self._call(fetches, list(fed))
-            plan, sizes, _ = call.choose(call.converted(list(fed.values())), regardless=True)
+            plan, sizes, _ = call.choose(call.converted(list(fed.values())), insist=True)
             if plan is None:
                 raise UnsupportedError(
                     "This run has no plan. It goes through the interpreter, because a shape inside "
@@ -163,7 +163,7 @@ class Session:
         """Set these variables: all of them or, after an error, none."""
         with self.lock:
             self.store.check_open()
-            arrays = {}
+            arrays: dict[Tensor, Array] = {}
             for key, value in values.items():
                 variable = as_tensor(key, self.graph, "variable")
                 if not isinstance(variable, Variable):
@@ -176,13 +176,10 @@ class Session:
         with self.lock:
             self.store.check_open()
             nest = map_leaves(lambda item: as_fetch(item, self.graph, "fetch"), fetches)
-            tensors = tuple(as_fetch(item, self.graph, "key of the feeds") for item in fed)
-            key = (None, frozen(nest), tensors)
-            call = self._calls.get(key) or Call(
-                self.store, self._plans, self._compile, nest, tensors
-            )
-            self._calls.keep(key, call)
-            return call
+            fed = tuple(as_fetch(item, self.graph, "key of the feeds") for item in fed)
+            key = (None, frozen(nest), fed)
+            known, plans = self._calls.get(key), self._plans
+            return self._calls.keep(key, known or Call(self.store, plans, self._compile, nest, fed))
 
     def _remembered_call(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> Call:
         """Also files the call under the key that `run` tries first, if the fetches are flat."""
@@ -194,7 +191,7 @@ class Session:
                 self._calls.keep((type(fetches), len(fetches), *fetches, *feed_dict), call)
             return call
 
-    def as_default(self) -> Any:
+    def as_default(self) -> AbstractContextManager[Self]:
         """Within the `with` block, `eval()` and `run()` use this Session. It stays open after."""
         return pushed(defaults.sessions, self)
 
@@ -216,7 +213,7 @@ class Session:
         self._exits.close()
         self.close()
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise DTypeError(
             "A Session cannot be pickled. Send the graph or its tensors, which can, and make a new "
             "Session there. Values travel by train.Saver, or by run() and load()."
@@ -245,9 +242,9 @@ class InteractiveSession(Session):
 
 
 def _mapping(feed_dict: Any) -> Mapping[Any, Any]:
-    if not isinstance(feed_dict, Mapping):
+    if not isinstance(feed_dict, Mapping | None):
         raise DTypeError(
             f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. "
             "To fetch several tensors, put them in one list: run([a, b])."
         )
-    return feed_dict
+    return feed_dict or _NOTHING_FED

@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class VariableStore:
             x: self.array(x) for x in tensors if x in self.initialised or x.primitive is p.STREAM
         }
 
-    def load(self, values: Mapping[Any, Array]) -> None:
+    def load(self, values: Mapping[Tensor, Array]) -> None:
         targets = [self.array(variable) for variable in values]
         # One loop in C, so that a Ctrl-C comes before all of the copies or after.
         list(map(np.ndarray.__setitem__, targets, repeat(...), values.values()))

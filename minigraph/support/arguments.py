@@ -5,10 +5,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..core.errors import InvalidArgumentError, Location, while_building
+from ..core.tensor import tensors_in
 
 
 def listed(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def has_tensors(value: object) -> bool:
+    return next(tensors_in(value), None) is not None
 
 
 def renamed(new_name: str, new: object, old_name: str, old: object) -> Any:

@@ -22,7 +22,8 @@ def quota(root: Path = Path("/")) -> int | None:
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             with suppress(OSError, ValueError):
                 time, period = map(int, " ".join((folder / x).read_text() for x in names).split())
-                cores += [math.ceil(time / period)] if min(time, period) > 0 else []
+                if time > 0 and period > 0:
+                    cores.append(math.ceil(time / period))
     return min(cores, default=None)
 
 

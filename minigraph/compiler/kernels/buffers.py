@@ -1,6 +1,6 @@
 """Gives each scratch buffer a place, reusing those whose values are no longer needed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
@@ -23,69 +23,51 @@ class Scratch:
         self.offsets: dict[Buffer, int] = {}
         self.pooled: dict[Buffer, tuple[int, int]] = {}
         """The number of its pool, and its place there."""
-        self.blocks: list[tuple[int, int]] = []
-        """The offset and the bytes of each array of fixed size."""
-        pools: dict[Polynomial, int] = {}
-        self._counts: list[int] = []
-        free: dict[Extent, list[Buffer]] = defaultdict(list)
-        spans = _lifetimes(statements)
+        self._pool_sizes: Counter[Polynomial] = Counter()
+        """How many blocks there are of each size in bytes."""
+        spans: dict[Buffer, list[int]] = {}
+        _note_uses(statements, 0, count(), spans)
         for buffer in (x for x in spans if x.count == 1):
             self.offsets[buffer], head = head, head + SCALAR
         self._fixed_bytes = _padded(head)
-        events = [(at, ends, x) for x, span in spans.items() for ends, at in enumerate(span)]
+        free: dict[Extent, list[Buffer]] = defaultdict(list)
+        arrays = {x: span for x, span in spans.items() if x.count != 1}
+        events = [(at, ends, x) for x, span in arrays.items() for ends, at in enumerate(span)]
         for _, ends, buffer in sorted(events, key=lambda event: event[:2]):
             nbytes = buffer.count * buffer.dtype.itemsize
             places: Any = self.pooled if isinstance(nbytes, Polynomial) else self.offsets
-            if buffer.count == 1:
-                continue
             if ends:
                 free[nbytes].append(buffer)
             elif free[nbytes]:
                 places[buffer] = places[free[nbytes].pop()]
             elif isinstance(nbytes, Polynomial):
-                if nbytes not in pools:
-                    pools[nbytes] = len(pools)
-                    self._counts.append(0)
-                places[buffer] = pools[nbytes], self._counts[pools[nbytes]]
-                self._counts[pools[nbytes]] += 1
+                self._pool_sizes[nbytes] += 1
+                places[buffer] = [*self._pool_sizes].index(nbytes), self._pool_sizes[nbytes] - 1
             else:
                 places[buffer] = self._fixed_bytes
-                self.blocks.append((self._fixed_bytes, nbytes))
                 self._fixed_bytes += _padded(nbytes)
-        self.pools = len(pools)
-        self._block_bytes = formula(pools, symbols)
+        self.pools = len(self._pool_sizes)
+        self._block_bytes = formula(self._pool_sizes, symbols)
 
     def layout(self, *sizes: int) -> tuple[int, list[int]]:
         """The bytes in all, and each pool's start and pitch."""
         total, pools = self._fixed_bytes, list[int]()
-        for nbytes, blocks in zip(self._block_bytes(*sizes), self._counts):
+        for nbytes, blocks in zip(self._block_bytes(*sizes), self._pool_sizes.values()):
             pools += total, _padded(nbytes)
             total += blocks * pools[-1]
         return total, pools
-
-    def every_block(self, *sizes: int) -> list[tuple[int, int]]:
-        """The offset and the bytes of each array. No kernel may write between them."""
-        pools = self.layout(*sizes)[1]
-        pooled = zip(pools[::2], pools[1::2], self._block_bytes(*sizes), self._counts)
-        return self.blocks + [(at + k * pitch, n) for at, pitch, n, ks in pooled for k in range(ks)]
 
 
 def _padded(nbytes: int) -> int:
     return (nbytes + 2 * LINE - 1) // LINE * LINE
 
 
-def _lifetimes(statements: Sequence[Statement]) -> dict[Buffer, list[int]]:
-    """The first and last moment of each scratch buffer. One that is used both inside a loop and
-    outside lives as long as the loop."""
-    spans: dict[Buffer, list[int]] = {}
-    _note_uses(statements, 0, count(), spans)
-    return spans
-
-
 # As a closure this would refer to itself, and hold the variables until a garbage collection.
 def _note_uses(
     body: Sequence[Statement], depth: int, clock: Iterator[int], spans: dict[Buffer, list[int]]
 ) -> set[Buffer]:
+    """Notes in `spans` the first and last moment of each scratch buffer, and returns all that
+    `body` uses. One that is used both inside a loop and outside lives as long as the loop."""
     used: set[Buffer] = set()
     for statement in body:
         start = next(clock)
@@ -93,10 +75,9 @@ def _note_uses(
         for buffer in own:
             if buffer.is_scratch:
                 spans.setdefault(buffer, [start, start])[1] = start
-        inside = set(own).union(
-            *(_note_uses(x, depth + 1, clock, spans) for x in nested_in(statement))
-        )
-        if nested_in(statement):
+        bodies = nested_in(statement)
+        inside = set(own).union(*(_note_uses(x, depth + 1, clock, spans) for x in bodies))
+        if bodies:
             end = next(clock)
             for buffer in inside:
                 if buffer in spans and buffer.depth <= depth:

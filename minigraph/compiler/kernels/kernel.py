@@ -8,11 +8,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...core import Array
+from ...core import Array, DType
 from ...support.caches import LRUCache
 from ..compiling import lock
 from ..costs import COMPILING_A_LINE, LOWERING_A_NODE, WRITING_A_NODE, Costs
@@ -20,7 +20,7 @@ from ..generated import define
 from ..limits import size_check
 from ..numpy_source import NumPyCode
 from ..program import Extents, Node, Program, every_node
-from ..sizes import Polynomial, Symbol, formula
+from ..sizes import Extent, Polynomial, Symbol, formula
 from .buffers import LINE
 from .ir import Map, every_statement
 from .llvm import jit
@@ -32,10 +32,12 @@ from .lowering import lowered
 _FEW_ROWS = 1025
 # Letting other threads run costs a little, so it is for steps of more microseconds than this.
 _LONG_STEP = 20
+# For each feed, None if it is contiguous, or else whether the stride of each axis is 1.
+_Pattern: TypeAlias = tuple[tuple[bool, ...] | None, ...]
 
 
 class Kernel:
-    """`layouts` has the strides of any feeds that are not contiguous, whose symbols are `further`.
+    """`layouts` has the strides of any feeds that are not contiguous, in the `stride_symbols`.
     A kernel that is not `trusting` checks its feeds' shapes and dtypes."""
 
     kind = "kernel"
@@ -45,19 +47,19 @@ class Kernel:
         program: Program,
         trusting: bool = True,
         layouts: Mapping[Node, Extents] | None = None,
-        further: Sequence[Symbol] = (),
+        stride_symbols: Sequence[Symbol] = (),
     ) -> None:
         self.program, self._trusting, self._machine = program, trusting, jit.host()
-        self._names, nodes = [*program.symbols, *further], every_node(program.nodes)
+        self._symbols, nodes = [*program.symbols, *stride_symbols], every_node(program.nodes)
         named = (x.size.symbols for x in (*program.feeds, *nodes) if isinstance(x.size, Polynomial))
         in_shapes = set().union(*named)
         self._in_shapes = [name in in_shapes for name in program.symbols]
         self._sweepers: LRUCache[tuple[Callable[..., int], Module, int]] = LRUCache(4)
         self._check_sizes = size_check(nodes, program.symbols)
         self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
-        self._shapes = formula(
-            [x.shape for x in (*program.feeds, *program.results)], program.symbols
-        )
+        ends = (*program.feeds, *program.results)
+        self._shapes = formula([x.shape for x in ends], program.symbols)
+        self._by_pattern: dict[_Pattern, Kernel] = {}
         self._codes: dict[bool, tuple[Module, jit.Compiled]] = {}
 
     @property
@@ -74,7 +76,7 @@ class Kernel:
 
     def module(self, few_rows: bool, machine: jit.Machine) -> Module:
         most_rows = _FEW_ROWS if few_rows else math.inf
-        return Module(self._lowered.statements, self._names, machine, most_rows)
+        return Module(self._lowered.statements, self._symbols, machine, most_rows)
 
     def _written(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled]:
         few_rows = max(compress(sizes, self._in_shapes), default=0) <= _FEW_ROWS
@@ -83,10 +85,6 @@ class Kernel:
             texts = jit.module_texts(module.declarations, module.functions())
             self._codes[few_rows] = module, jit.compiled(texts, self._machine)
         return self._codes[few_rows]
-
-    def _code(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled, int]:
-        module, code = self._written(sizes)
-        return module, code, code.address(module.step)
 
     def compile_steps(self, *sizes: int) -> Iterator[float]:
         count = len(every_node(self.program.nodes))
@@ -107,8 +105,8 @@ class Kernel:
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         self._check_sizes(*sizes)
-        module, code, address = self._code(sizes)
-        nbytes, fixed = module.table(*sizes)
+        module, code = self._written(sizes)
+        address, (nbytes, fixed) = code.address(module.step), module.table(*sizes)
         count, shapes = len(self.program.feeds), self._shapes(*sizes)
         long = module.interruptible or self._costs.at(*sizes).kernel > _LONG_STEP
 
@@ -154,24 +152,20 @@ class Kernel:
 
     def _rows_lead(self, feed: Node) -> bool:
         rows = self.program.symbols[-1]
-        return not any(
-            isinstance(size, Polynomial) and rows in size.symbols for size in feed.shape[1:]
-        )
+        return not any(isinstance(n, Polynomial) and rows in n.symbols for n in feed.shape[1:])
 
-    def _for_pattern(self, pattern: tuple[tuple[bool, ...] | None, ...]) -> "Kernel":
-        kernels: dict[Any, Kernel] = vars(self).setdefault("_by_pattern", {})
-        if pattern not in kernels:
-            further: list[Symbol] = []
+    def _for_pattern(self, pattern: _Pattern) -> "Kernel":
+        if pattern not in self._by_pattern:
+            symbols: list[Symbol] = []
 
-            def stride(is_one: bool) -> Any:
-                if not is_one:
-                    further.append(Symbol(f"stride{len(further)}", 2))
-                return 1 if is_one else further[-1].size
+            def unknown() -> Extent:
+                symbols.append(Symbol(f"stride{len(symbols)}", 2))
+                return symbols[-1].size
 
-            feeds = zip(self.program.feeds, pattern)
-            layouts = {node: tuple(map(stride, ones)) for node, ones in feeds if ones}
-            kernels[pattern] = Kernel(self.program, True, layouts, further)
-        return kernels[pattern]
+            strided = {x: ones for x, ones in zip(self.program.feeds, pattern) if ones}
+            layouts = {x: tuple(1 if one else unknown() for one in strided[x]) for x in strided}
+            self._by_pattern[pattern] = Kernel(self.program, True, layouts, symbols)
+        return self._by_pattern[pattern]
 
     def sweep(
         self,
@@ -187,34 +181,31 @@ class Kernel:
         sweeper = self._sweepers.get(tuple(sizes))
         if sweeper is None:
             self._check_sizes(*sizes[: len(self.program.symbols)])
-            module, code, address = self._code(sizes)
-            nbytes, fixed = module.table(*sizes)
+            module, code = self._written(sizes)
+            address, (nbytes, fixed) = code.address(module.step), module.table(*sizes)
             function = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
             with lock:
                 sweeper = self._sweepers.keep(tuple(sizes), (function, module, nbytes))
+        # The job starts with the five arguments of a call and `rows`. Then come the bytes that the
+        # scratch and each array move on for a row, for a result, and so for a step.
         job = [0, 0, 0, 0, 0, rows, 0, 0, 0]
         for _, stride in zip(feeds, row_strides, strict=True):
             job += stride, 0, stride * rows
         for _, pitch in zip(results, pitches, strict=True):
             job += 0, pitch, pitch
-        return Sweep(*sweeper, np.array(job, np.int64), [*feeds, *results])
+        return Sweep(*sweeper, np.array(job, np.int64), *feeds, *results)
 
 
 class Sweep:
     """One thread at a time may call it."""
 
     def __init__(
-        self,
-        function: Callable[..., int],
-        module: Module,
-        nbytes: int,
-        job: Array,
-        arrays: list[Array],
+        self, driver: Callable[..., int], module: Module, nbytes: int, job: Array, *arrays: Array
     ) -> None:
         block = np.empty(nbytes + LINE, np.uint8)
         self.scratch, self.module = block[-block.ctypes.data % LINE :][:nbytes], module
         self.scratch[:LINE] = 0
-        self._function, self._job, self._arrays = function, job, arrays
+        self._driver, self._job, self._arrays = driver, job, arrays
 
     def __call__(
         self, first_row: int, period: int, batch: int, steps: int, first_result: int
@@ -222,16 +213,14 @@ class Sweep:
         """Takes steps cycling through the `period` batches that start at `first_row`, beginning
         with number `batch`. Returns how many it took, which is fewer if one fails a check."""
         self._job[:5] = first_row, period, batch, steps, first_result
-        return self._function(self._job, self.scratch, *self._arrays)
+        return self._driver(self._job, self.scratch, *self._arrays)
 
 
 @lru_cache(256)
-def _with_results(feeds: int, results: tuple[tuple[Any, bool], ...]) -> Callable[..., Any]:
+def _with_results(feeds: int, results: tuple[tuple[DType, bool], ...]) -> Callable[..., Any]:
     """A function of a driver and the results' shapes, which makes a function that returns them."""
     xs, ys = [f"x{at}" for at in range(feeds)], [f"y{at}" for at in range(len(results))]
-    returned = "".join(
-        y + ("" if is_array else "[()]") + ", " for y, (_, is_array) in zip(ys, results)
-    )
+    returned = "".join(f"{y}, " if array else f"{y}[()], " for y, (_, array) in zip(ys, results))
     lines = [
         f"def make(native, {', '.join(f'shape_{y}' for y in ys)}):",
         f"    def run({', '.join(xs)}):",
@@ -240,5 +229,4 @@ def _with_results(feeds: int, results: tuple[tuple[Any, bool], ...]) -> Callable
         "    return run",
     ]
     namespace = {f"dtype_{y}": dtype for y, (dtype, _) in zip(ys, results)}
-    maker: Callable[..., Any] = define("\n".join(lines), "make", namespace | {"empty": np.empty})
-    return maker
+    return define("\n".join(lines), "make", {**namespace, "empty": np.empty})

@@ -41,6 +41,15 @@ class Fences:
         return fenced
 
 
+def arrays_in(scratch, symbols, sizes):
+    """The offset and the bytes of each array. No kernel may write between them."""
+    pools = scratch.layout(*sizes)[1]
+    starts = {x: at for x, at in scratch.offsets.items() if x.count != 1}
+    starts |= {x: pools[2 * n] + k * pools[2 * n + 1] for x, (n, k) in scratch.pooled.items()}
+    nbytes = formula([x.count * x.dtype.itemsize for x in starts], symbols)(*sizes)
+    return sorted(set(zip(starts.values(), nbytes)))
+
+
 def fenced_step(session, fetches, feed, fences):
     kernel, rows = session.plan(fetches, feed), len(next(iter(feed.values())))
     if kernel.kind != "kernel":
@@ -52,7 +61,7 @@ def fenced_step(session, fetches, feed, fences):
     sweep = kernel.sweep(sizes, feeds, [0] * len(feeds), rows, results, [0] * len(results))
     sweep.scratch[8:] = GUARD
     assert sweep(0, 1, 0, 1, 0) == 1
-    blocks = sorted(sweep.module.scratch.every_block(*sizes))
+    blocks = arrays_in(sweep.module.scratch, program.symbols, sizes)
     for (start, size), (end, _) in zip(blocks, [*blocks[1:], (len(sweep.scratch), 0)]):
         assert start + size < end and (sweep.scratch[start + size : end] == GUARD).all()
     for array, value in zip(feeds, feed.values()):

@@ -18,6 +18,7 @@ _parts_of: dict[weakref.ref["Compiled"], ExitStack] = {}
 _unused: list[weakref.ref["Compiled"]] = []
 _compiled: LRUCache["Compiled"] = LRUCache(32)
 _MOST_LINES = 10_000
+_TOO_WIDE = {"128": ("avx", "fma", "f16c", "vaes", "vpclmul"), "256": ("avx512", "avx10")}
 
 
 class Machine(NamedTuple):
@@ -41,14 +42,11 @@ def _host(bits: str) -> Machine:
     with undisturbed():
         features = dict(llvm.get_host_cpu_features())
         triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
-    too_wide = {"128": ("avx", "fma", "f16c", "vaes", "vpclmul"), "256": ("avx512", "avx10")}.get(
-        bits, ()
-    )
-    features |= {name: False for name in features if name.startswith(too_wide)}
+    features |= {name: False for name in features if name.startswith(_TOO_WIDE.get(bits, ()))}
     widest = 512 if features.get("avx512f") else 256 if features.get("avx2") else 128
     registers = 16 if platform.machine().lower() in ("x86_64", "amd64") and widest < 512 else 32
-    flags = ",".join("-+"[on] + name for name, on in sorted(features.items(), key=lambda x: -x[1]))
-    return Machine(triple, cpu, flags, int(bits or widest) // 8, registers)
+    flags = sorted(("+" if on else "-") + name for name, on in features.items())  # "-" goes last.
+    return Machine(triple, cpu, ",".join(flags), int(bits or widest) // 8, registers)
 
 
 @cache
@@ -107,9 +105,8 @@ class Compiled:
             while _unused:
                 _parts_of.pop(_unused.pop()).close()
             if self._waiting:
-                module = self._parts.enter_context(
-                    llvm.parse_assembly(self._waiting[0], self._context)
-                )
+                module = llvm.parse_assembly(self._waiting[0], self._context)
+                self._parts.enter_context(module)
                 module.triple = self._machine.triple
                 module.verify()
                 if self._engine is None:
