@@ -32,7 +32,8 @@ def stable_form(node: Tensor, fed: Container[Tensor] = ()) -> Form | None:
     forms = node.graph.notes["stable forms"]
     if node not in forms:
         with node.graph.lock:
-            forms[node] = forms[node] if node in forms else _built(node)
+            if node not in forms:  # Another thread may have built it meanwhile.
+                forms[node] = _built(node)
     form: Form | None = forms[node]
     return None if form is None or any(x in fed for x in form.bypassed) else form
 

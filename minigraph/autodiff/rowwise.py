@@ -43,7 +43,9 @@ class RowWise:
     """`results` as a list of NumPy calls. On a few rows, planning takes longer than a fit."""
 
     def __init__(self, x: Tensor, parameters: Sequence[Tensor], results: Sequence[Tensor]) -> None:
-        self._x, same, varying = x, dict[Tensor, Tensor](), {y: list[Tensor]() for y in parameters}
+        self._x = x
+        same: dict[Tensor, Tensor] = {}  # The step that has each node's value.
+        varying = {y: list[Tensor]() for y in parameters}  # The inputs of what depends on those.
         for node in ancestors(results, values_only=True):
             for step in form.steps if (form := stable_form(node)) else [node]:
                 inputs = [same.get(source, source) for source in step.inputs]
@@ -54,7 +56,8 @@ class RowWise:
             same[node] = same.get(step, step)
         needed = dict.fromkeys(same[node] for node in results)
         for node in reversed(varying):
-            needed |= dict.fromkeys(varying[node] if node in needed else ())
+            if node in needed:
+                needed |= dict.fromkeys(varying[node])
         calls = [node for node in varying if node in needed and varying[node]]
         self._steady = [node for node in needed if node not in varying]
         """What no parameter affects, and so is computed once for a fit."""
@@ -66,9 +69,8 @@ class RowWise:
     def on(self, x: Array) -> Callable[[Array], list[Array]]:
         """The function from a vector of the parameters to the results."""
         known = StableRun({}).evaluate(self._others, {self._x: x}) if self._others else {self._x: x}
-        return partial(
-            self._run, [known[y] if y in known else y.attrs["value"] for y in self._steady]
-        )
+        steady = [known[y] if y in known else y.attrs["value"] for y in self._steady]
+        return partial(self._run, steady)
 
     def _run(self, steady: list[Array], point: Array) -> list[Array]:
         values = steady + [point[at, ...] for at in range(len(point))]

@@ -1,7 +1,7 @@
 """Specialises a graph's loops and branches. Their bodies become programs, with no effects."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -54,7 +54,7 @@ def loop(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node], attrs: Any)
     while True:
         kept = {y: carry for y, carry in every_carry.items() if y in live}
         roots = [*(x.next for x in kept.values()), *stacks.values()]
-        reached = needed([*roots, *checks], lambda x: x.id >= counter.id)
+        reached = needed([*roots, *checks], lambda x: x.id < counter.id)
         used = set(reached)
         if not (more := {y for y, carry in every_carry.items() if carry.parameter in used} - live):
             break
@@ -148,7 +148,7 @@ def branch(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node]) -> _Outpu
             sides[0][0][y], sides[1][0][y] = (x if x.shape == shape else zeros for x in (a, b))
     programs = []
     for read, checks in sides:
-        reached = needed([*read.values(), *checks], lambda x: x.id >= first.id)
+        reached = needed([*read.values(), *checks], lambda x: x.id < first.id)
         inside = {x for x in reached if x.id >= first.id and x.value is None}
         programs.append(_body([], [*read.values()], checks, inside))
     kinds = {y: (x.shape, x.dtype) for y, x in sides[0][0].items()}
@@ -157,13 +157,10 @@ def branch(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node]) -> _Outpu
 
 
 def _body(
-    parameters: Sequence[Node],
-    results: Sequence[Node],
-    checks: Sequence[Node],
-    inside: Container[Node],
+    parameters: list[Node], results: list[Node], checks: list[Node], inside: set[Node]
 ) -> Program:
-    captured = [x for x in needed([*results, *checks], inside.__contains__) if x not in inside]
-    return Program([*parameters, *captured], results, checks=checks)
+    reached = needed([*results, *checks], lambda x: x not in inside)
+    return Program([*parameters, *(x for x in reached if x not in inside)], results, checks=checks)
 
 
 @contextmanager

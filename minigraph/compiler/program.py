@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-import operator
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -15,6 +14,7 @@ from .. import primitives as p
 from ..core import Array, DType, Tensor
 from ..core.dtypes import bool_
 from ..core.errors import InvalidArgumentError, MinigraphError
+from ..core.graph import ancestors
 from .sizes import Extent, Symbol, hint
 
 if TYPE_CHECKING:
@@ -95,6 +95,10 @@ class Node:
         return [x for reference in self.sibling_references if (x := reference())]
 
     @property
+    def needs(self) -> Sequence[Node]:
+        return (*self.inputs, *self.siblings) if self.sibling_references else self.inputs
+
+    @property
     def is_first(self) -> bool:
         """An op is written once, at its first output."""
         return not self.sibling_references or self.sibling_references[0]() is self
@@ -148,7 +152,7 @@ class Program:
 
     def __post_init__(self) -> None:
         feeds = set(self.feeds)
-        found = needed([*self.outputs, *self.checks], lambda node: node not in feeds)
+        found = needed([*self.outputs, *self.checks], stop_at=feeds)
         self.stored = [x for x in found if x.value is not None and x not in feeds]
         self.nodes = [x for x in found if x.value is None and x not in feeds]
 
@@ -186,18 +190,9 @@ class Branch(NamedTuple):
     """For true and for false. The nodes outside that each reads are its feeds."""
 
 
-def needed(roots: Iterable[Node], followed: Callable[[Node], bool]) -> list[Node]:
-    """`roots` and what they need, inputs first."""
-    found = set(roots)
-    unvisited = list(found)
-    while unvisited:
-        if followed(node := unvisited.pop()):
-            siblings = node.siblings if node.sibling_references else ()
-            for source in (*node.inputs, *siblings):
-                if source not in found:
-                    found.add(source)
-                    unvisited.append(source)
-    return sorted(found, key=operator.attrgetter("id"))
+def needed(roots: Iterable[Node], stop_at: Container[Node] | Callable[[Node], bool]) -> list[Node]:
+    """`roots` and what they need, inputs first. The core's walk asks only for `needs` and `id`."""
+    return ancestors(roots, stop_at)  # type: ignore[arg-type, return-value]
 
 
 def every_node(nodes: Sequence[Node]) -> list[Node]:

@@ -23,7 +23,7 @@ from .tile_size import Tiling, tiling_for
 from .tiles import Pass, combined
 
 _FEWEST_TILES, _MANY_TILES = 3, 16
-_FOR_EACH_ARRAY = 10
+_MICROSECONDS_AN_ARRAY = 10
 
 
 class TilePass(Pass):
@@ -62,35 +62,28 @@ class TilePass(Pass):
 
     def repays(self, work: float, *sizes: int) -> bool:
         """`work` is the microseconds that the step takes, beyond those for waking a thread."""
-        if work < _FOR_EACH_ARRAY * (len(self.program.feeds) + len(self.program.results)):
+        if work < _MICROSECONDS_AN_ARRAY * (len(self.program.feeds) + len(self.program.results)):
             return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.
         fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
         return bool(self._rows_at(*sizes)[0] >= max(fewest * self._tiling.size, 32))
 
     def compile_steps(self, *sizes: int) -> Iterator[float]:
-        runner = self.runner
-        yield from getattr(runner, "for_contiguous_tiles", runner).compile_steps(
-            *sizes, self._tiling.size
-        )
+        runner = getattr(self.runner, "for_contiguous_tiles", self.runner)
+        yield from runner.compile_steps(*sizes, self._tiling.size)
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         shapes, columns = self._shapes_at(*sizes), dict[int, slice]()
         for group in self._sums.values():
             ends = list(accumulate((math.prod(shapes[at]) for at in group), initial=0))
             columns.update(zip(group, map(slice, ends, ends[1:])))
-        return partial(self._run, sizes, *self._rows_at(*sizes), shapes, columns)
+        return partial(self._run, sizes, shapes, columns)
 
     def _run(
-        self,
-        sizes: tuple[int, ...],
-        rows: int,
-        shapes: Any,
-        columns: dict[int, slice],
-        *values: Any,
-    ) -> list[Any]:
+        self, sizes: Sequence[int], shapes: Any, columns: dict[int, slice], *values: Array
+    ) -> list[Array]:
         """`columns` says where each sum is in its group's table, which has a row for each tile."""
-        nodes, tiling = self.program.results, self._tiling
+        nodes, tiling, (rows,) = self.program.results, self._tiling, self._rows_at(*sizes)
         feeds = [np.asarray(x, node.dtype) for x, node in zip(values, self.program.feeds)]
         by_columns = any(
             axis is not None and x.size > rows and x.strides[axis] == x.itemsize
@@ -123,7 +116,7 @@ class TilePass(Pass):
 
     def _wave(
         self,
-        sizes: tuple[int, ...],
+        sizes: Sequence[int],
         feeds: Sequence[Array],
         outputs: Sequence[Array],
         summed: Container[int],
@@ -137,37 +130,30 @@ class TilePass(Pass):
         threads = max(1, min(tiles, self._threads or workers.count(), self._tiling.most_threads))
         in_place = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
         per_row = self._per_row_at(*sizes)
-        each = per_row[len(feeds) :]
+        fed = list(zip(feeds, self._axes, per_row))
+        row_strides = [0 if axis is None else x.strides[axis] * k for x, axis, k in fed]
 
         def stretch(first: int, count: int, length: int) -> Callable[[], None]:
+            def entries(rows: int) -> list[int]:
+                """How much of each output's first axis a tile of so many rows fills."""
+                return [1 if at in summed else rows * k for at, k in enumerate(per_row[len(fed) :])]
+
             row, sweep, parts = start + first * size, None, outputs
-            if length != size:
-                parts = [
-                    x[first if at in summed else first * size * each[at] :]
-                    for at, x in enumerate(parts)
-                ]
-                first = 0
+            if length != size:  # The odd tile writes after all the whole ones.
+                parts, first = [x[first * n :] for x, n in zip(outputs, entries(size))], 0
             if in_place is not None:
                 kernel, strides = in_place
-                pitches = [
-                    x.strides[0] * (1 if at in summed else length * each[at])
-                    for at, x in enumerate(parts)
-                ]
-                steps = [
-                    0 if a is None else x.strides[a] * k
-                    for x, a, k in zip(feeds, self._axes, per_row)
-                ]
-                sweep = kernel.sweep(
-                    (*sizes, length, *strides), feeds, steps, length, parts, pitches
-                )
+                pitches = [x.strides[0] * n for x, n in zip(parts, entries(length))]
+                every_size = (*sizes, length, *strides)
+                sweep = kernel.sweep(every_size, feeds, row_strides, length, parts, pitches)
 
             def work() -> None:
                 # A kernel stops at a tile that fails a check, which is then run here for its error.
                 for tile in range(sweep(row, count, 0, count, first) if sweep else 0, count):
                     low, high = row + tile * length, row + (tile + 1) * length
                     pieces = [
-                        x if a is None else x[p.along(a, slice(low * k, high * k))]
-                        for x, a, k in zip(feeds, self._axes, per_row)
+                        x if axis is None else x[p.along(axis, slice(low * k, high * k))]
+                        for x, axis, k in fed
                     ]
                     for at, value in enumerate(self.runner.bind(*sizes, length)(*pieces)):
                         if at in summed:
@@ -195,4 +181,4 @@ def _waves(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:
         tiles, last = tiles - 1, size + 1
     firsts = range(0, max(tiles, 1), tiling.tiles_a_wave)
     counts = [min(tiling.tiles_a_wave, tiles - first) for first in firsts]
-    return [(first * size, n, last * (first + n == tiles)) for first, n in zip(firsts, counts)]
+    return [(at * size, n, last if at + n == tiles else 0) for at, n in zip(firsts, counts)]

@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Container, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .. import primitives as p
-from ..core import Tensor, TensorLike, shapes
+from ..core import Size, Tensor, TensorLike, shapes
 from ..core.errors import InvalidArgumentError, ShapeError
 from ..core.graph import convert_to_tensor, shared_dtype
 from ..support.arguments import building
@@ -22,25 +22,26 @@ __all__ = ["einsum", "tensordot"]
 _TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
 # Choosing the order of products needs a guess at a size that is unknown, which is usually a batch.
 _LIKELY_SIZE = 1000
+_Label: TypeAlias = str | int
 
 
 class _Factor(NamedTuple):
     """A tensor with a label for each axis: a letter, or for the axes of `...` a negative int."""
 
     x: Tensor
-    labels: list[Any]
+    labels: list[_Label]
 
-    def size(self, label: Hashable) -> Any:
+    def size(self, label: _Label) -> Size:
         return self.x.size_along(self.labels.index(label))
 
-    def arranged(self, labels: Sequence[Hashable]) -> Tensor:
+    def arranged(self, labels: Sequence[_Label]) -> Tensor:
         """With its axes in this order, and a new one of size 1 for each label that it lacks."""
         order = [self.labels.index(label) for label in labels if label in self.labels]
         x = self.x if order == sorted(order) else transpose(self.x, order)
         new = tuple(at for at, label in enumerate(labels) if label not in self.labels)
         return x.apply(p.EXPAND_DIMS, axes=new) if new else x
 
-    def summed_but_for(self, kept: Container[Hashable]) -> "_Factor":
+    def summed_but_for(self, kept: Container[_Label]) -> "_Factor":
         axes = [at for at, label in enumerate(self.labels) if label not in kept]
         labels = [label for label in self.labels if label in kept]
         return _Factor(reduce_sum(self.x, axes), labels) if axes else self
@@ -81,8 +82,8 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) 
     """The sum of products over a's last and b's first `axes` axes, or over two lists of axes."""
     with name_scope(name, "Tensordot", [a, b]) as scope, building("tensordot"):
         a, b = _tensors([a, b])
-        left = [f"a{at}" for at in range(known_rank(a, "tensordot"))]
-        right = [f"b{at}" for at in range(known_rank(b, "tensordot"))]
+        left: list[_Label] = [f"a{at}" for at in range(known_rank(a, "tensordot"))]
+        right: list[_Label] = [f"b{at}" for at in range(known_rank(b, "tensordot"))]
         count = not hasattr(axes, "__iter__")
         lists = [range(-axes, 0), range(axes)] if count else axes
         pairs = [shapes.axes_of(fixed_axes(x), len(y)) for x, y in zip(lists, [left, right])]
@@ -99,7 +100,7 @@ def _tensors(values: Sequence[TensorLike]) -> list[Tensor]:
     return [convert_to_tensor(value, dtype) for value in values]
 
 
-def _spelt_out(term: str, hidden: int) -> list[Any]:
+def _spelt_out(term: str, hidden: int) -> list[_Label]:
     before, dots, after = term.partition("...")
     return [*before, *range(-hidden if dots else 0, 0), *after]
 
@@ -112,8 +113,8 @@ def _labelled(x: Tensor, term: str) -> _Factor:
     return _Factor(x, labels)
 
 
-def _contracted(factors: list[_Factor], wanted: list[Any]) -> Tensor:
-    sizes: dict[Hashable, Any] = {}
+def _contracted(factors: list[_Factor], wanted: list[_Label]) -> Tensor:
+    sizes: dict[_Label, Size] = {}
     for at, (x, labels) in enumerate(factors):
         # A letter has one size everywhere. Only the axes of `...` broadcast.
         own = [(label, x.size_along(axis)) for axis, label in enumerate(labels)]
@@ -121,7 +122,7 @@ def _contracted(factors: list[_Factor], wanted: list[Any]) -> Tensor:
         factors[at] = _Factor(x.apply(p.ENSURE_SHAPE, shape=shape), labels).without_repeats()
     likely = {label: n for x, labels in factors for label, n in zip(labels, x.shape) if n}
 
-    def needed_after(pair: tuple[int, int]) -> set[Hashable]:
+    def needed_after(pair: tuple[int, int]) -> set[_Label]:
         return set(wanted).union(*(x.labels for at, x in enumerate(factors) if at not in pair))
 
     def size_of_product(pair: tuple[int, int]) -> int:
@@ -135,7 +136,7 @@ def _contracted(factors: list[_Factor], wanted: list[Any]) -> Tensor:
     return factors[0].summed_but_for(wanted).arranged(wanted)
 
 
-def _product(a: _Factor, b: _Factor, kept: set[Hashable]) -> _Factor:
+def _product(a: _Factor, b: _Factor, kept: set[_Label]) -> _Factor:
     a, b = a.summed_but_for({*kept, *b.labels}), b.summed_but_for({*kept, *a.labels})
     batch = [label for label in a.labels if label in b.labels and label in kept]
     inner = [label for label in a.labels if label not in kept]
@@ -145,7 +146,7 @@ def _product(a: _Factor, b: _Factor, kept: set[Hashable]) -> _Factor:
         labels = batch + rows + columns + inner
         return _Factor(a.arranged(labels) * b.arranged(labels), labels).summed_but_for(kept)
 
-    def matrix(factor: _Factor, *sides: list[Hashable]) -> Tensor:
+    def matrix(factor: _Factor, *sides: list[_Label]) -> Tensor:
         sizes = [math.prod(map(factor.size, side)) for side in sides]
         x = factor.arranged(batch + sides[0] + sides[1])
         return reshape(x, [*map(factor.size, batch), *sizes])

@@ -1,10 +1,8 @@
 """Whole matrices of derivatives, built from `gradients`."""
 
-from typing import Any
-
 from .. import primitives as p
 from ..control.custom import nonlinear_rule
-from ..core import Tensor, TensorLike, shapes
+from ..core import Size, Tensor, TensorLike, shapes
 from ..core.dtypes import int64
 from ..core.errors import DTypeError, refuse
 from ..core.gradients import Backward
@@ -57,7 +55,7 @@ def _gradient_of_each_element(y: Tensor, x: Tensor) -> Tensor:
     return matrix
 
 
-def _joined_shape(y: Tensor, x: Tensor) -> Any:
+def _joined_shape(y: Tensor, x: Tensor) -> Tensor | list[Size]:
     if y.dims is None or x.dims is None:
         return concat([shape(y), shape(x)], 0)
     return [t.size_along(axis) for t in (y, x) for axis in range(len(t.shape))]

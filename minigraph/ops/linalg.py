@@ -181,15 +181,14 @@ def diag_part(input: TensorLike, name: str | None = None) -> Tensor:
     """The diagonal of a square matrix, or of any tensor whose shape is some shape twice."""
     with name_scope(name, "DiagPart", [input]) as scope:
         x = convert_to_tensor(input)
-        twice: Any
-        side: Any
+        side: Size
         if x.dims is None:
             sizes: Any = shape(x)[: rank(x) // 2]
-            twice, side = concat([sizes, sizes], 0), reduce_prod(sizes)
+            x, side = x.apply(p.ENSURE_SHAPE, shape=concat([sizes, sizes], 0)), reduce_prod(sizes)
         else:
             sizes = tuple(map(x.size_along, range(len(x.dims) // 2)))
-            twice, side = sizes * 2, math.prod(sizes)
-        square = reshape(x.apply(p.ENSURE_SHAPE, shape=twice), [side, side])
+            x, side = x.apply(p.ENSURE_SHAPE, shape=sizes * 2), math.prod(sizes)
+        square = reshape(x, [side, side])
         return reshape(matrix_diag_part(square), sizes, scope)
 
 

@@ -91,13 +91,13 @@ def pad(
         return identity(x, scope)
 
 
-def _framed(x: Tensor, axis: int, pair: tuple[Any, Any], value: Tensor) -> Tensor:
+def _framed(x: Tensor, axis: int, pair: tuple[Size, Size], value: Tensor) -> Tensor:
     sizes = [x.size_along(at) for at in range(len(x.shape))]
     before, after = (fill([*sizes[:axis], size, *sizes[axis + 1 :]], value) for size in pair)
     return concat([before, x, after], axis)
 
 
-def _mirrored(x: Tensor, axis: int, pair: tuple[Any, Any], edge: int) -> Tensor:
+def _mirrored(x: Tensor, axis: int, pair: tuple[Size, Size], edge: int) -> Tensor:
     length = x.size_along(axis)
     before, after = (cast(size, int64) if isinstance(size, Tensor) else size for size in pair)
     fits = (before >= 0) & (after >= 0) & (before < length + edge) & (after < length + edge)
@@ -145,7 +145,7 @@ def top_k(input: TensorLike, k: Size = 1, sorted: bool = True, name: str | None 
         return TopK(values.apply(p.ENSURE_SHAPE, shape=places.sizes), cast(places, int32))
 
 
-def _count(x: Tensor) -> Any:
+def _count(x: Tensor) -> Size:
     return x.count(None, int64) if shapes.size(x.dims) is None else math.prod(x.sizes)
 
 

@@ -63,14 +63,13 @@ def run_epochs(
             "minibatches, call run_epochs() on one chunk after another: value.blocks[i].compute()."
         )
     if shuffle and batch == rows:
-        # Shuffling one batch would copy all the data, which is for nothing if order cannot show.
+        # Shuffling one batch copies all the data, so it is done only if a result depends on order.
         with call.store.lock:
             plan = call.choose([*tables, *fixed]).plan
         batched = plan.program.feeds[: len(tables)] if plan else ()
         shuffle = not plan or Rows(batched[0].shape[0]).order_shows(plan.program, batched)
-    ready = lazy or all(
-        x.flags.c_contiguous and x.dtype == t.dtype for x, t in zip(tables, call.fed)
-    )
+    pairs = zip(tables, call.fed)
+    ready = lazy or all(x.flags.c_contiguous and x.dtype == tensor.dtype for x, tensor in pairs)
     if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):
         arrays, blocks = _buffered(call.fed, tables, epochs, batch, shuffle, seed)
     else:
@@ -104,17 +103,17 @@ class _Stepper:
         fixed: Sequence[Any],
         batch: int,
         steps: int,
-        advance: Callable[[int], Any],
+        advance: Callable[[int], object],
     ) -> None:
         self.call, self.arrays, self.fixed, self.batch = call, arrays, fixed, batch
         self.advance, self.done = advance, 0
         with call.store.lock:
             first = call.converted([*(array[:batch] for array in arrays), *fixed])
-            plan, sizes, lasting = call.choose(first, steps)
+            plan, sizes, by_shapes_alone = call.choose(first, steps)
             plan = None if any(map(on_dask, first)) else plan
-            kernel: Any = plan.runner(*sizes) if plan and lasting else None
+            kernel: Any = plan.runner(*sizes) if plan and by_shapes_alone else None
         valued = [x for x in call.wanted if isinstance(x, Tensor)]
-        self.sweep, self.most = None, 1
+        self.sweep, self.steps_a_call = None, 1
         if plan is None:
             self.results: list[Any] = [_column(steps, x.dims, x, stacked=False) for x in valued]
             return
@@ -129,22 +128,21 @@ class _Stepper:
             pitches = [x[:1].nbytes for x in self.results]
             self.sweep = kernel.sweep(sizes, fed, strides, batch, self.results, pitches)
         cost = plan.costs.at(*sizes)
-        self.most = max(
-            1, int(_MICROSECONDS_A_CALL / ((cost.kernel if sweeps else cost.numpy) + 0.1))
-        )
+        microseconds = (cost.kernel if sweeps else cost.numpy) + 0.1
+        self.steps_a_call = max(1, int(_MICROSECONDS_A_CALL / microseconds))
 
     def take(self, first_row: int, period: int, steps: int) -> None:
         """`steps` steps, cycling through the `period` batches that start at `first_row`."""
         taken = 0
         while taken < steps:
-            wanted, count = min(steps - taken, self.most), 0
+            wanted, count = min(steps - taken, self.steps_a_call), 0
             if self.sweep is not None:
                 with self.call.store.lock:
                     self.call.store.check_open()
                     count = self.sweep(first_row, period, taken % period, wanted, self.done)
                 self.done += count
-            # A kernel stops before a step that fails, so that running it here can say why.
-            wanted = wanted if self.sweep is None else min(wanted, count + 1)
+                # A kernel stops before a step that fails, so that running it here can say why.
+                wanted = min(wanted, count + 1)
             for at in range(count, wanted):
                 self._one(first_row + (taken + at) % period * self.batch)
             taken += wanted
@@ -166,7 +164,7 @@ class _Stepper:
         self.done += 1
 
 
-def _column(steps: int, shape: Any, tensor: Tensor, stacked: bool) -> Any:
+def _column(steps: int, shape: Any, tensor: Tensor, stacked: bool) -> Array | list[Any]:
     """Room for each step's value of `tensor`, whose `shape` may be partly unknown."""
     check_size((steps, *(size or 1 for size in shape or ())), tensor.dtype, tensor)
     if stacked or not shape:
@@ -174,7 +172,7 @@ def _column(steps: int, shape: Any, tensor: Tensor, stacked: bool) -> Any:
     return [None] * steps
 
 
-def _interleaved(main: Any, last: Any) -> Any:
+def _interleaved(main: Array | list[Any], last: Array | list[Any]) -> Array | list[Any]:
     """The results of the full batches, with that of the short one after each epoch's."""
     full = len(main) // max(len(last), 1)
     if isinstance(main, np.ndarray) and main.ndim == 1:
@@ -207,9 +205,9 @@ def _buffered(
             order = None
             if shuffle or passes > 1:
                 orders = np.tile(np.arange(rows), (passes, 1))
-                order = (
-                    generator.permuted(orders, axis=1, out=orders) if shuffle else orders
-                ).ravel()
+                if shuffle:
+                    generator.permuted(orders, axis=1, out=orders)
+                order = orders.ravel()
             for start in range(0, rows * passes, capacity):
                 count = min(capacity, rows * passes - start)
                 chosen = slice(start, start + count)
@@ -258,7 +256,7 @@ def _count(name: str, value: Any, least: int) -> int:
 
 
 @contextmanager
-def _progress_bar(steps: int, wanted: bool | None) -> Iterator[Callable[[int], Any]]:
+def _progress_bar(steps: int, wanted: bool | None) -> Iterator[Callable[[int], object]]:
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     if wanted or (wanted is None and on_terminal and installed("tqdm")):
         tqdm = require("tqdm", "A progress bar").tqdm

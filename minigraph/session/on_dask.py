@@ -167,7 +167,7 @@ class DaskPass(Pass):
         self, step: Program, results: Sequence[Node], checks: Sequence[Node], rows: Rows
     ) -> None:
         # The variables are feeds too, since a worker has none of its own.
-        used = needed([*results, *checks], lambda x: x not in step.feeds)
+        used = needed([*results, *checks], stop_at=step.feeds)
         inputs = [x for x in used if x in step.feeds or x.primitive is p.VARIABLE]
         inputs.sort(key=rows.touches, reverse=True)
         super().__init__(Program(inputs, results, (), checks, step.symbols), rows)

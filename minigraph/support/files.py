@@ -1,6 +1,7 @@
 """Saving a file so that a crash leaves the old contents or the new, never a part of either."""
 
 import errno
+import glob
 import io
 import os
 import re
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-_PARTIAL = re.compile(r"\.minigraph-[0-9a-f]{12}\.partial")
+_PARTIAL = ".minigraph-{}.partial"
 # These stand for a file that is open already, perhaps for appending.
 _OPEN_FILES = re.compile(r"/dev/std(out|err)|(/dev|/proc/\w+)/fd/\d+")
 # A partial file is empty between being made and being locked, which takes far less than this.
@@ -33,7 +34,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     if os.path.exists(target) and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     _remove_abandoned(os.path.dirname(target))
-    partial = os.path.join(os.path.dirname(target), f".minigraph-{os.urandom(6).hex()}.partial")
+    partial = os.path.join(os.path.dirname(target), _PARTIAL.format(os.urandom(6).hex()))
     try:
         with open(partial, "xb") as file:
             with suppress(OSError):  # Where there are no locks, nothing is taken as abandoned.
@@ -65,10 +66,7 @@ def _lock(file: BinaryIO) -> None:
 
 def _remove_abandoned(folder: str) -> None:
     """Deletes the partial files of writers that were killed, whose locks died with them."""
-    names = []
-    with suppress(OSError):
-        names = os.listdir(folder)
-    for name in filter(_PARTIAL.fullmatch, names):
+    for name in glob.glob(_PARTIAL.format("[0-9a-f]" * 12), root_dir=folder):
         with suppress(OSError):
             found = os.stat(partial := os.path.join(folder, name))
             if found.st_size or time.time() - found.st_mtime > _SECONDS_TO_LOCK:

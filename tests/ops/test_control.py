@@ -174,13 +174,13 @@ def test_a_loop_that_is_not_differentiated_holds_flat_memory(path):
 
 
 @pytest.mark.parametrize(("limit", "value"), [("ITERATIONS", 100), ("BYTES", 10_000)])
-def test_an_endless_loop_with_a_gradient_is_refused(limit, value, path, monkeypatch):
+def test_a_loop_too_long_for_its_gradient_is_refused(limit, value, path, monkeypatch):
     monkeypatch.setattr(f"minigraph.control.loops.MAX_KEPT_{limit}", value)
     x, end = mg.placeholder(mg.float64, [None]), mg.placeholder(mg.int32, [])
     _, y = mg.while_loop(lambda i, _: mg.not_equal(i, end), lambda i, y: (i + 1, y * x), [0, x])
     session, (gradient,) = mg.Session(**path), mg.gradients(y, x)
     with pytest.raises(InvalidArgumentError, match="has not ended after"):
-        session.run(gradient, {x: [1, 1], end: -1})
+        session.run(gradient, {x: [1, 1], end: 10_000})
     assert session.run(gradient, {x: [1, 1], end: 100}).tolist() == [101, 101]
 
 
@@ -190,9 +190,11 @@ def test_a_stack_too_large_to_hold_is_refused_at_once(path):
         mg.Session(**path).run(y)
 
 
-def test_ctrl_c_stops_an_endless_loop_and_changes_nothing(path, ctrl_c):
+def test_ctrl_c_stops_a_long_loop_and_changes_nothing(path, ctrl_c):
     v, end = mg.Variable(0.0), mg.placeholder(mg.float32, [])
-    y = mg.while_loop(lambda x: mg.not_equal(x, end), lambda x: v.assign(mg.cos(x)), [0.0])
+    going, step = (lambda x: mg.not_equal(x, end)), (lambda x: v.assign(mg.cos(x)))
+    # A kernel that missed the Ctrl-C would reach this limit within a minute, and change v.
+    y = mg.while_loop(going, step, [0.0], maximum_iterations=10**9)
     session = started(**path)
     assert session.run(y, {end: 1}) == 1
     ctrl_c(0.05)

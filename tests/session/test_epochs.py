@@ -138,8 +138,9 @@ def test_ctrl_c_leaves_the_variables_of_a_whole_step(path, ctrl_c):
     for _ in range(5):
         with pytest.raises(KeyboardInterrupt):
             ctrl_c(0.03)
-            session.run_epochs(step, {x: [1]}, epochs=10**12)
-        assert len(set(np.concatenate(session.run(counters)))) == 1
+            session.run_epochs(step, {x: [1]}, epochs=10**9)
+        (steps,) = set(np.concatenate(session.run(counters)))
+        assert steps < 10**9
 
 
 def test_a_single_batch_is_shuffled_where_order_shows():
