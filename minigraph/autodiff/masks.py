@@ -162,7 +162,7 @@ def _picks_rows(mask: Tensor) -> bool:
 
 
 def _is_about_data(test: Tensor) -> bool:
-    """A test for NaN is. Any other is unless it looks at random draws or at a product's result."""
+    """A test for NaN is about the data, as is any that depends on no random draw or product."""
     if test.primitive is p.CONSTANT:
         return not test.attrs["value"].all()
     for_nan = test.primitive is p.NOT_EQUAL and test.inputs[0] is test.inputs[1]

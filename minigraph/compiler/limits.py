@@ -19,16 +19,16 @@ def check_size(shape: tuple[Any, ...] | None, dtype: DType, tensor: Tensor) -> N
 
 def size_check(nodes: Iterable[Node], symbols: Sequence[Symbol]) -> Callable[..., None]:
     """Checks the fixed shapes now. The function that it returns checks the rest, given sizes."""
-    named: dict[Extent, Node] = {}
+    symbolic: dict[Extent, Node] = {}
     for node in nodes:
         if isinstance(node.size, Polynomial):
-            named.setdefault(node.nbytes, node)
+            symbolic.setdefault(node.nbytes, node)
         elif node.nbytes > MAX_TENSOR_BYTES:
             check_size(node.shape, node.dtype, node.origin)
-    every_size = formula(named, symbols)
+    every_size = formula(symbolic, symbols)
 
     def check(*sizes: int) -> None:
-        for nbytes, node in zip(every_size(*sizes), named.values()):
+        for nbytes, node in zip(every_size(*sizes), symbolic.values()):
             if nbytes > MAX_TENSOR_BYTES:
                 check_size(formula(node.shape, symbols)(*sizes), node.dtype, node.origin)
 

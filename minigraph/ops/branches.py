@@ -1,6 +1,6 @@
 """`cond` and `case`. Only the branch that is taken runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..control.bodies import Body
@@ -23,12 +23,12 @@ __all__ = ["case", "cond"]
 
 def cond(
     pred: TensorLike,
-    true_fn: Any = None,
-    false_fn: Any = None,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
     strict: bool = False,
     name: str | None = None,
-    fn1: Any = None,
-    fn2: Any = None,
+    fn1: Callable[[], Any] | None = None,
+    fn2: Callable[[], Any] | None = None,
 ) -> Any:
     """`true_fn()` if `pred` holds, or else `false_fn()`. What the other one builds does not run."""
     functions = {
@@ -69,7 +69,7 @@ def _branch_results(sides: Sequence[Body], pair: Sequence[Any]) -> list[Tensor]:
 
 def case(
     pred_fn_pairs: Any,
-    default: Any = None,
+    default: Callable[[], Any] | None = None,
     exclusive: bool = False,
     strict: bool = False,
     name: str = "case",

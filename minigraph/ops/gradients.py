@@ -79,7 +79,7 @@ def _seed(y: Tensor, weight: TensorLike | None) -> Tensor:
         return convert_to_tensor(weight, y.dtype).apply(p.BROADCAST, shape=y.sizes)
 
 
-def _tensors(value: Any) -> list[Tensor]:
+def _tensors(value: object) -> list[Tensor]:
     for item in listed(value):
         if not isinstance(item, Tensor):
             raise DTypeError(f"Gradients are of tensors and with respect to tensors, not {item!r}.")

@@ -4,7 +4,7 @@ With a graph seed, an op seed or both, a new Session repeats the same draws.
 """
 
 import operator
-from typing import Any
+from collections.abc import Iterable
 
 from .. import primitives as p
 from ..core import DTypeLike, Size, Tensor, TensorLike, dtypes
@@ -107,7 +107,7 @@ def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None 
 
 
 def random_crop(
-    value: TensorLike, size: Any, seed: int | None = None, name: str | None = None
+    value: TensorLike, size: Iterable[Size], seed: int | None = None, name: str | None = None
 ) -> Tensor:
     """A block of shape `size` from a random place."""
     with name_scope(name, "random_crop", [value, size]) as scope:

@@ -1,6 +1,7 @@
 """Picking, padding and ranking the elements of tensors."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .. import primitives as p
@@ -69,7 +70,7 @@ def reverse(tensor: TensorLike, axis: AxesLike, name: str | None = None) -> Tens
 
 def pad(
     tensor: TensorLike,
-    paddings: Any,
+    paddings: Iterable[Iterable[Size]],
     mode: str = "CONSTANT",
     name: str | None = None,
     constant_values: TensorLike = 0,

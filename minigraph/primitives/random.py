@@ -2,7 +2,7 @@
 
 So a run that fails can be replayed, a loop's gradient sees the draws that the loop made, and a
 kernel can draw one element at a time. `draw` uses only arithmetic that IEEE 754 rounds one way,
-so it gives the same bits on arrays and in kernels.
+so it gives the same bits on arrays and on the traced values of kernels, which `Any` stands for.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import DType, Tensor, shapes
+from ..core import Array, DType, Tensor, shapes
 from ..core.dtypes import float32
 from ..core.interpreter import Run
 from ..core.primitive import Primitive
@@ -74,7 +74,7 @@ def draw(place: Any, stream: Any, *counters: Any, distribution: str, dtype: DTyp
     return x * root * polynomial
 
 
-def drawn(*position: Any, distribution: str, shape: tuple[int, ...], dtype: DType) -> Any:
+def drawn(*position: Array, distribution: str, shape: tuple[int, ...], dtype: DType) -> Any:
     size = math.prod(shape)
     if size > 2**32:
         raise ValueError("One random op draws 2**32 values at most.")
@@ -82,7 +82,7 @@ def drawn(*position: Any, distribution: str, shape: tuple[int, ...], dtype: DTyp
     return draw(places, *position, distribution=distribution, dtype=dtype)
 
 
-def _advance(run: Run, node: Tensor, **_: object) -> Any:
+def _advance(run: Run, node: Tensor, **_: object) -> Array:
     run.pending[node] = run.stored[node] + 1
     return run.stored[node]
 

@@ -54,14 +54,11 @@ class Call(Query):
             if entry is None:
                 plan, sizes, by_shapes_alone = self.choose(values)
                 if plan is None or any(map(on_dask, values)):
-                    return self._run_without_entry(plan, sizes, values)
+                    return self._run_directly(plan, sizes, values)
                 entry = self._entry(plan, sizes, values)
                 if by_shapes_alone:
                     self.entry = self.plans.entries.keep(key, entry)
             return entry(*values)
-
-    def convert(self, at: int, value: object) -> Any:
-        return feeds.converted(self.fed[at], value)
 
     def converted(self, values: Sequence[object]) -> tuple[Any, ...]:
         self.store.check_open()
@@ -84,8 +81,7 @@ class Call(Query):
     def choose(self, values: Sequence[Any], runs: int = 1, insist: bool = False) -> Choice:
         """The plan for converted values, on kernels if that many runs would repay them.
 
-        There is none for a run that initialises variables, since that is seldom repeated,
-        unless the caller is to `insist`.
+        Without `insist` there is none for a run that initialises variables, as few are repeated.
         """
         for tensor, value in zip(self.fed, values):
             feeds.check_shape(tensor, value.shape)
@@ -104,13 +100,10 @@ class Call(Query):
         kinds = tuple([(x.dtype, x.ndim > 0) for x in values])
         make = entry_maker(kinds, self._result_source, counting, bool(self.hints))
         saving = plan.costs.at(*sizes).saving if counting else 0
-        return make(
-            self, plan, saving, plan.runner(*sizes).bind(*sizes), *[x.shape for x in values]
-        )
+        run = plan.runner(*sizes).bind(*sizes)
+        return make(self, plan, saving, run, *[x.shape for x in values])
 
-    def _run_without_entry(
-        self, plan: Plan | None, sizes: Sequence[int], values: Sequence[Any]
-    ) -> Any:
+    def _run_directly(self, plan: Plan | None, sizes: Sequence[int], values: Sequence[Any]) -> Any:
         """On the interpreter or on Dask, where an entry would save nothing."""
         query = self._query(values)
         if plan is None and query is not self:

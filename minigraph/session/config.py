@@ -1,7 +1,6 @@
 """TF1's settings for a Session. Only the thread count has an effect: the rest concern devices."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..core.errors import InvalidArgumentError, refuse
 
@@ -52,7 +51,7 @@ class ConfigProto:
     operation_timeout_in_ms: int = 0
 
 
-def threads_of(config: Any) -> int:
+def threads_of(config: object) -> int:
     if not isinstance(config, ConfigProto):
         raise InvalidArgumentError(f"A Session's config is a ConfigProto, not {config!r}.")
     refuse("ConfigProto", operation_timeout_in_ms=config.operation_timeout_in_ms or None)

@@ -15,6 +15,7 @@ from ..compiler.generated import define
 from ..compiler.program import Replan
 from ..core import DType
 from ..support.errors import DivergenceError
+from .feeds import converted
 
 # The loop runs once. It lets every guard leave by `break`, for the one call of `look_up`.
 _SOURCE = """\
@@ -50,10 +51,11 @@ def entry_maker(
 
     An entry is `counting` toward compiling its plan, and `leased` while the call has hints. Python
     settles the tests of those two as it compiles the source."""
-    names, namespace, lines = [f"x{at}" for at in range(len(kinds))], dict(_GLOBALS), list[str]()
+    names, lines = [f"x{at}" for at in range(len(kinds))], list[str]()
+    namespace = {**_GLOBALS, "converted": converted}
     for at, (name, (dtype, is_array)) in enumerate(zip(names, kinds)):
         namespace |= {f"dtype_{name}": np.dtype(dtype.name), f"scalar_{name}": dtype.type}
-        lines += _guard(name, f"{name} = call.convert({at}, {name})", dtype, is_array)
+        lines += _guard(name, f"{name} = converted(call.fed[{at}], {name})", dtype, is_array)
     arguments, shapes = ", ".join(names), ", ".join(f"shape_{name}" for name in names)
     parts = {"arguments": arguments, "shapes": shapes, "guards": ("\n" + " " * 12).join(lines)}
     source = _SOURCE.format(**parts, returned=returned, counting=counting, leased=leased)

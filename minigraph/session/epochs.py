@@ -16,7 +16,7 @@ import numpy as np
 from ..compiler.limits import check_size
 from ..compiler.rows import Rows
 from ..compiler.sizes import formula
-from ..core import Array, Operation, Tensor
+from ..core import Array, Operation, Shape, Tensor
 from ..core.errors import InvalidArgumentError, ShapeError, UnsupportedError
 from ..support.dask_values import on_dask
 from ..support.extras import installed, require
@@ -164,12 +164,11 @@ class _Stepper:
         self.done += 1
 
 
-def _column(steps: int, shape: Any, tensor: Tensor, stacked: bool) -> Array | list[Any]:
+def _column(steps: int, shape: Shape, tensor: Tensor, stacked: bool) -> Array | list[Any]:
     """Room for each step's value of `tensor`, whose `shape` may be partly unknown."""
-    check_size((steps, *(size or 1 for size in shape or ())), tensor.dtype, tensor)
-    if stacked or not shape:
-        return np.empty((steps, *(shape or ())), tensor.dtype)
-    return [None] * steps
+    whole = (steps, *(1 if size is None else size for size in shape or ()))
+    check_size(whole, tensor.dtype, tensor)
+    return np.empty(whole, tensor.dtype) if stacked or not shape else [None] * steps
 
 
 def _interleaved(main: Array | list[Any], last: Array | list[Any]) -> Array | list[Any]:
@@ -228,7 +227,7 @@ def _row_bytes(tables: Sequence[Array]) -> int:
     return sum(table[:1].nbytes for table in tables)
 
 
-def _table(tensor: Tensor, value: Any) -> Any:
+def _table(tensor: Tensor, value: object) -> Any:
     table = feeds.converted(tensor, value)
     if on_dask(table):
         return table

@@ -203,6 +203,21 @@ def test_ctrl_c_stops_a_long_loop_and_changes_nothing(path, ctrl_c):
     assert session.run(v) == 1
 
 
+def test_a_lone_case_still_has_to_hold(path):
+    holds, session = mg.placeholder(mg.bool, []), mg.Session(**path)
+    y = mg.case([(holds, lambda: mg.constant(3))])
+    assert session.run(y, {holds: True}) == 3
+    with pytest.raises(InvalidArgumentError, match="No case holds"):
+        session.run(y, {holds: False})
+
+
+def test_map_fn_gives_plain_numbers_the_dtypes_that_it_was_told():
+    _, ones = mg.map_fn(lambda x: (x, 1), mg.range(3), dtype=[mg.int32, mg.float32])
+    twos = mg.map_fn(lambda x: 2, mg.range(3), dtype=mg.float64)
+    assert (ones.dtype, twos.dtype) == (mg.float32, mg.float64)
+    assert [x.tolist() for x in mg.Session().run([ones, twos])] == [[1] * 3, [2] * 3]
+
+
 def test_the_deepest_nests_that_are_allowed_run(path):
     def branches(depth, x):
         return mg.cond(x > 0, lambda: branches(depth - 1, x), lambda: x) if depth else nested(16, x)

@@ -131,6 +131,20 @@ def test_a_progress_bar_only_on_a_terminal_or_on_request(capsys):
     assert "100%" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("microseconds", [0.3, 1, 30_000])
+@pytest.mark.parametrize("limit", [0, 4, 5, 13])
+def test_a_step_that_fails_keeps_those_before_it(path, limit, microseconds, monkeypatch):
+    monkeypatch.setattr(epochs_module, "_MICROSECONDS_A_CALL", microseconds)
+    x, steps, total = mg.placeholder(mg.int32, [None]), mg.Variable(0), mg.Variable(0)
+    with mg.control_dependencies([mg.Assert(steps < limit, [steps])]):
+        step = mg.group(steps.assign_add(1), total.assign(total * 2 + mg.reduce_sum(x)))
+    session = started(path)
+    with pytest.raises(mg.errors.InvalidArgumentError, match=rf"failed: \[{limit}\]"):
+        session.run_epochs(step, {x: np.arange(10)}, epochs=6, batch_size=2)
+    expected = sum((4 * (at % 5) + 1) * 2 ** (limit - 1 - at) for at in range(limit))
+    assert session.run([steps, total]) == [limit, expected]
+
+
 def test_ctrl_c_leaves_the_variables_of_a_whole_step(path, ctrl_c):
     x, counters = mg.placeholder(mg.int64), [mg.Variable(np.int64([0] * n)) for n in (1, 3, 500)]
     step, session = mg.group([v.assign(v + x) for v in counters]), started(path)

@@ -114,11 +114,11 @@ class Kernel:
             table = [address, nbytes, long, id(otherwise), *fixed]
             return builtin(drivers().once, table, module, code, otherwise)
 
-        def in_numpy(*arguments: Any) -> Any:
+        def in_numpy(*arguments: Array) -> Sequence[Array]:
             """A kernel only knows that some check failed. NumPy code raises the error for it."""
             return self._numpy_code.bind(*sizes)(*arguments[:count])
 
-        def on_copies(*arguments: Any) -> Any:
+        def on_copies(*arguments: Array) -> Any:
             if all(x.flags.c_contiguous and x.flags.aligned for x in arguments):
                 return in_numpy(*arguments)
             copies = [np.require(x, requirements=["C", "A"]) for x in arguments]
