@@ -90,6 +90,9 @@ class Call(Query):
         worth_planning = self.compile and (ready or query is not self)
         if not (worth_planning or insist):
             return Choice()
+        if self.resting and query is self and runs == 1 and not regardless:
+            self.resting -= 1
+            return Choice()
         choice = self.plans.lookup(query, values, runs)
         if not ready:
             query.key = object()  # The plan holds only while these variables have no values.

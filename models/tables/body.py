@@ -2,8 +2,6 @@
 
 import csv
 import io
-import re
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -55,19 +53,19 @@ def parse_rows(
     mark: str | None,
     texts: list[int],
 ) -> ParsedRows:
-    """The body of any table. It is read for `every` column, or only for some."""
+    """The body, checked row by row. If `every` column is wanted, no cell may lack a name."""
     numbers, comments, content = list[int](), list[int](), io.StringIO()
     writer, width = csv.writer(content, lineterminator="\n"), len(header.names)
     plain = [row.cells[0] for row in header.below if not row.is_comment]
-    usual = 2 * len(plain) < len(header.below)
-    has_labels = usual or not any(map(looks_numeric, plain))
+    mostly_hashes = 2 * len(plain) < len(header.below)
+    has_labels = mostly_hashes or not any(map(looks_numeric, plain))
     footer: list[int] = []
     for row in _before_the_footer(rows, header, footer):
-        if row.is_comment and not (usual and len(row.cells) == width):
+        if row.is_comment and not (mostly_hashes and len(row.cells) == width):
             if not (has_labels and could_be_data(row, width)):
                 comments.append(row.number)
                 continue
-            if not re.match(r" *#\d", row.line):
+            if not row.is_numbered:
                 cure = "Delete it, or put its first cell in quotes."
                 raise TableError(f"row {row.number} could be a comment or data. {cure}")
         if len(row.cells) != width:
@@ -135,8 +133,7 @@ def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -
     if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
         # Its default was quicker, and wrong in the last digits.
         options["float_precision"] = "round_trip"
-    with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
-        frame = pandas.read_csv(io.BytesIO(content), dtype=dict.fromkeys(texts, str), **options)
+    frame = pandas.read_csv(io.BytesIO(content), dtype=dict.fromkeys(texts, str), **options)
     # pandas guesses types by chunks, so a column with some text may have numbers in it too.
     if mixed := [at for at in frame if pandas.api.types.infer_dtype(frame[at]).startswith("mixed")]:
         frame[mixed] = pandas.read_csv(io.BytesIO(content), usecols=mixed, dtype=str, **options)

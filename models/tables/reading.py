@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from minigraph.support.extras import require
 from ..fitting.checks import listed, one_of, rows_listed
 from ..fitting.columns import FileColumns
 from . import body, header, totals
-from .cells import CellFormat, decimal_mark, looks_numeric, values_of
+from .cells import CellFormat, decimal_mark, is_date, looks_numeric, values_of
 from .header import name_key, without_unit
 from .text import SEPARATORS, Row, TableError, lines_of, read_text, split_rows
 from .workbook import WORKBOOKS, Workbook
@@ -82,7 +83,7 @@ class TableFile:
         if not (span := re.fullmatch(r"(\d*):(\d*)", ends.replace("None", ""))):
             raise TableError(f"Give the first and last rows, as in 5:40 or 5:, not {self.rows!r}.")
         self.first, self.last = int(span[1] or 1) or 1, int(span[2] or sys.maxsize)
-        with self._naming_the_file():
+        with self._reading():
             self.book = Workbook(self.path) if self.path.lower().endswith(WORKBOOKS) else None
             self.text = "" if self.book else read_text(self.path)
             if self.sheet is not None and not self.book:
@@ -96,7 +97,7 @@ class TableFile:
         self.header, self.bare_names = found, list(map(without_unit, found.names))
 
     def _find_header(self) -> header.Header | None:
-        """At the start of the chosen rows, or else of the file, or else of a later table."""
+        """Look at the top of the chosen rows, then of the file, then for a later table."""
         top, rank, at = self._top(self.first)
         if not top or self.names:
             return header.given_header(top, self.names) if top and self.names else None
@@ -166,20 +167,22 @@ class TableFile:
     def read(
         self, wanted: list[str], others: bool, categories: list[str], keep_empty: bool = False
     ) -> Table:
-        with self._naming_the_file():
+        with self._reading():
             places = self._places(wanted, others)
             texts = list(map(self._place, categories))
-            numeric = [place for place in places.values() if place not in texts]
-            first = (x.cells[at] for x in self.header.below for at in numeric if at < len(x.cells))
+            # pandas would make numbers of dates such as 240131 or 01.2024.
+            dates = [at for at in places.values() if self._has_dates(at)]
+            numeric = [at for at in places.values() if at not in texts + dates]
+            first = chain.from_iterable(map(self._first_cells, numeric))
             # If no comma could be the decimal mark, pandas can parse every number.
             commas = self.book or {";": "", ",": '"'}.get(self.layout, ",") in self.text
             mark = self.decimal or decimal_mark(first) or (None if commas else ".")
-            frame, rows, notes = parsed = self._body(others, keep_empty, mark, texts)
+            frame, rows, notes = parsed = self._body(others, keep_empty, mark, texts + dates)
             labelled = totals.labelled_rows(frame, rows)
 
             unparsed = (frame[at].dropna() for at in numeric if frame[at].dtype.kind not in "fiub")
             mark = mark or decimal_mark(chain.from_iterable(x.unique() for x in unparsed))
-            # Semicolons suggest a country where 1.234 is a thousand and more.
+            # Semicolons suggest a country where 1.234 means 1234.
             doubtful = "" if mark else ",." if self.layout == ";" else ","
             form = CellFormat(
                 rows, mark, doubtful, self.missing, self.date_format, bool(self.book), notes
@@ -192,6 +195,16 @@ class TableFile:
             if not self.places_of(name, with_unit=False):
                 notes.append(f"{name!r} is read from column {self.header.names[places[name]]!r}.")
         return Table(FileColumns(columns, rows), self.header.above, self._notes(parsed, others))
+
+    def _first_cells(self, at: int) -> list[str]:
+        return [row.cells[at].strip() for row in self.header.below if at < len(row.cells)]
+
+    def _has_dates(self, at: int) -> bool:
+        """Whether most of the column's first values fit the user's date format."""
+        if not self.date_format:
+            return False
+        fits = [is_date(self.date_format, x) for x in self._first_cells(at) if looks_numeric(x)]
+        return 2 * sum(fits) >= len(fits)
 
     def _places(self, wanted: Sequence[str], others: bool) -> dict[str, int]:
         names, row = self.header.names, self.header.row
@@ -239,8 +252,10 @@ class TableFile:
         return notes + parsed.notes
 
     @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
+    def _reading(self) -> Iterator[None]:
+        """Names the file in errors. Warnings of skipped styles or mixed types concern no user."""
         try:
-            yield
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                yield
         except TableError as error:
             raise TableError(f"{self.path}: {error}") from None

@@ -36,9 +36,18 @@ class Row(NamedTuple):
         return "#" in self.line and bool(_COMMENT.match(self.line))
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether it begins with a label such as #1."""
+        return bool(re.match(r" *#\d", self.line))
+
+    @property
     def is_blank(self) -> bool:
         # A lone empty cell in quotes is how a table of one column has a missing value.
         return not "".join(self.cells).strip() and self.line.strip() != '""'
+
+    def has_width(self, width: int) -> bool:
+        """Whether it has this many cells, apart from separators at its end."""
+        return len(self.cells) >= width and not "".join(self.cells[width:]).strip()
 
 
 def read_text(path: str) -> str:
@@ -54,17 +63,13 @@ def read_text(path: str) -> str:
     # of a few rows would often be wrong.
     decoded = decoder(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     # Old programs pad cells with NUL, and pandas would end a cell there.
-    text = str(decoded if content else "")
-    text = text.replace("\0", "") if "\0" in text else text
+    text = str(decoded if content else "").replace("\0", "")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def lines_of(text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        yield text[start:end]
-        start = end
+    """One at a time, since only the first few are needed to find a header."""
+    return (line[0] for line in re.finditer(r".+\n?|\n", text))
 
 
 def split_rows(lines: Iterator[str], separator: str, number: int) -> Iterator[Row]:
