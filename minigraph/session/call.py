@@ -90,7 +90,7 @@ class Call(Query):
         worth_planning = self.compile and (ready or query is not self)
         if not (worth_planning or insist):
             return Choice()
-        if self.resting and query is self and runs == 1 and not regardless:
+        if self.resting and query is self and runs == 1 and not insist:
             self.resting -= 1
             return Choice()
         choice = self.plans.lookup(query, values, runs)
