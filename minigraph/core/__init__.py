@@ -1,8 +1,8 @@
 """The whole idea of minigraph. It imports nothing but NumPy, and reads in this order:
 
     primitive     what one op is: a NumPy function, and a rule for its gradient
-    rules         the ops that a regression needs, one line of calculus each
     tensor        a node, which records an op and its inputs and computes nothing
+    rules         the ops that a regression needs, one line of calculus each
     graph         the nodes in order, and how one is added
     interpreter   a run: call each node's NumPy function in turn
     gradients     the chain rule, which adds the backward pass to the graph as more nodes

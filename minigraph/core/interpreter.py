@@ -34,6 +34,7 @@ class Session:
         run = Run(self.variables)
         values = run.evaluate([x if isinstance(x, Tensor) else x.node for x in fetches], feeds)
         self.variables.update(run.pending)
+        values |= run.pending  # A variable that is fetched gives its value after the run.
         return [values[x].copy() if isinstance(x, Tensor) else None for x in fetches]
 
 

@@ -30,10 +30,10 @@ class Uninitialised:
         raise FailedPreconditionError(f"{self.variable.name!r} is not initialised.")
 
 
-def latest(run: Run, node: Tensor, *otherwise: Any) -> Any:
-    """The value of the variable of `node` after the run's updates so far."""
+def latest(run: Run, node: Tensor, _: object = None, default: Any = None) -> Any:
+    """The value of the variable of `node` after the updates so far, or if it has none, `default`."""
     assert node.variable is not None
-    fallback = otherwise[1] if otherwise[1:] else Uninitialised(node.variable)
+    fallback = Uninitialised(node.variable) if default is None else default
     return run.pending.get(node.variable, run.stored.get(node.variable, fallback))
 
 

@@ -49,6 +49,12 @@ def test_it_trains_the_line_and_the_cubic(degree):
     assert [name for name in loaded if not name.startswith("minigraph.core")] == []
 
 
+def test_a_fetched_variable_gives_its_value_after_the_run():
+    w, session = minigraph.core.Variable(1.0), minigraph.core.interpreter.Session()
+    session.run([w.initializer])
+    assert session.run([w, w + 0, w.assign(7.0)]) == [7, 1, 7]
+
+
 def test_it_is_small_enough_to_read():
     files = [*Path(minigraph.core.__file__).parent.glob("*.py"), Path(minigraph.__file__)]
     assert len(files) <= 14

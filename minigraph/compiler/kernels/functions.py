@@ -136,15 +136,17 @@ def power(x: Any, y: Any) -> Any:
     return np.where(negative & plain & ~whole, np.nan, value)
 
 
-def _sine(x: Any, turned: float) -> Any:
-    """sin(x + turned * pi). For x = (k - turned) pi + r that is sin(r), negated if k is odd."""
-    wide, rounder = x.astype(np.float64), 1.5 * 2**52
-    shifted = fma(wide, 1 / math.pi, turned) + rounder
+def _sine(x: Any, quarters: int) -> Any:
+    """sin(x + quarters * pi / 2). For x = k pi / 2 + r that is the sine or the cosine of r."""
+    wide, rounder = x.astype(np.float64), 1.5 * 2**52 + quarters
+    shifted = fma(wide, 2 / math.pi, rounder)
     for part in _PI:
-        wide = fma(shifted - rounder - turned, -part, wide)
-    r = (_bits(wide) ^ _bits(shifted) << 63).view(np.float64).astype(x.dtype)
-    terms = range(1, 7 if x.dtype.itemsize == 4 else 11)
-    return fma(r * r * r, series(r * r, [(-1) ** n / math.factorial(2 * n + 1) for n in terms]), r)
+        wide = fma(shifted - rounder, -part / 2, wide)
+    r, k = wide.astype(x.dtype), _bits(shifted).astype(_bits(x).dtype)
+    terms, z = range(1, 6 if x.dtype.itemsize == 4 else 9), r * r
+    sines, cosines = ([(-1) ** n / math.factorial(2 * n + odd) for n in terms] for odd in (1, 0))
+    value = np.where(k & 1 == 0, fma(r * z, series(z, sines), r), fma(z, series(z, cosines), 1))
+    return (_bits(value) ^ (k & 2) << 8 * x.dtype.itemsize - 2).view(x.dtype)
 
 
 def sin(x: Any) -> Any:
@@ -152,7 +154,7 @@ def sin(x: Any) -> Any:
 
 
 def cos(x: Any) -> Any:
-    return _sine(x, 0.5)
+    return _sine(x, 1)
 
 
 def sign(x: Any) -> Any:
@@ -199,5 +201,5 @@ OUT_OF_RANGE: dict[str, Callable[[Any], Expr]] = {
 }
 """The rare arguments for which a kernel leaves the step to NumPy code."""
 COSTLY = {"exp": 18, "expm1": 22, "tanh": 22, "log": 30, "log1p": 32, "divide": 4, "sqrt": 5}
-COSTLY |= {"sin": 26, "cos": 26, "power": 90, "erf": 60, "lgamma": 100, "digamma": 100}
+COSTLY |= {"sin": 32, "cos": 32, "power": 90, "erf": 60, "lgamma": 100, "digamma": 100}
 """About how many simple instructions these take as long as."""

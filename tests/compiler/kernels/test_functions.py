@@ -58,6 +58,18 @@ def test_samples_and_edges(name, dtype, bits, monkeypatch):
     assert worst_ulps(name, values, compiled(name, dtype)(values)) <= 3
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_values_that_are_exact(dtype):
+    for name, x, y in [
+        ("cos", 0, 1),
+        ("exp", 0, 1),
+        ("lgamma", 1, 0),
+        ("lgamma", 2, 0),
+        ("erf", 9, 1),
+    ]:
+        assert compiled(name, dtype)(np.full(9, x, dtype)).tolist() == [y] * 9
+
+
 @pytest.mark.skipif(not os.environ.get("MINIGRAPH_EVERY_FLOAT32"), reason="takes minutes")
 @pytest.mark.parametrize("name", NAMES)
 def test_every_float32(name):

@@ -60,10 +60,10 @@ def test_products_of_every_form(inputs, outputs, bits, monkeypatch):
 
 def test_what_no_kernel_can_take_runs_between_kernels():
     a = mg.placeholder(mg.float64, [3, 3])
-    y = mg.exp(mg.matrix_inverse(a @ a + mg.tanh(a)) * 0.5 + 1)
+    y = mg.exp(mg.self_adjoint_eigvals(a @ a + mg.tanh(a)) * 0.5 + 1)
     session, value = mg.Session(kernels="always"), np.diag([1.0, 2.0, 3.0])
     assert [part.kind for part in session.plan(y, {a: value}).parts] == ["kernel"] * 2
-    expected = np.exp(np.linalg.inv(value @ value + np.tanh(value)) * 0.5 + 1)
+    expected = np.exp(np.linalg.eigvalsh(value @ value + np.tanh(value)) * 0.5 + 1)
     np.testing.assert_allclose(session.run(y, {a: value}), expected)
 
 
