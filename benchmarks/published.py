@@ -50,7 +50,7 @@ def garch(ops, w, x):
 
 
 def item_response(ops, w, x):
-    ability, item = ops.lookup(w[0] * 1, x[:, 0]), ops.lookup(w[1] * 1, x[:, 1])  # Adam is dense.
+    ability, item = ops.lookup(w[0], x[:, 0]), ops.lookup(w[1], x[:, 1])
     return ops.exp(item[:, 0]) * (ability[:, 0] - item[:, 1])
 
 

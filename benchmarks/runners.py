@@ -215,7 +215,9 @@ def torch_runner(case, start, xs, ys, compiled=False):
         derivatives=derivatives,
         constant=lambda value: torch.as_tensor(np.asarray(value, case.dtype)),
         scan=scan,
-        lookup=lambda table, rows: functional.embedding(rows, table, sparse=table.is_leaf),
+        lookup=lambda table, rows: functional.embedding(
+            rows, table, sparse=table.is_leaf and case.job != "adam"
+        ),
         row_sums=lambda z: z.sum(1),
         logsumexp=lambda z: torch.logsumexp(z, 1),
         dropout=functional.dropout,

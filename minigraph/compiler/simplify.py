@@ -126,7 +126,7 @@ def _transpose(node: Node, x: Node) -> Node | None:
 def _index(node: Node, x: Node, *more: Node) -> Node | None:
     """Also for PLACE, its mirror image."""
     key = node.attrs["key"] if node.primitive is p.INDEX else node.attrs["keys"][0]
-    whole = all(item in (None, ..., slice(None)) for item in key)
+    whole = x.size == node.size != 0 and all(getattr(item, "step", 1) in (1, None) for item in key)
     return x.reshaped(node.shape) if whole and not more else None
 
 
