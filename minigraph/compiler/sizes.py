@@ -165,6 +165,11 @@ def hint(size: Extent) -> int:
     return size.hint if isinstance(size, Polynomial) else size
 
 
+def at_zero(size: Extent, symbol: Symbol) -> Extent:
+    """`size` with 0 in place of `symbol`."""
+    return _simplest({names: k for names, k in _terms(size).items() if symbol not in names})
+
+
 def least(size: Extent) -> Any:
     """A number that `size` is never below."""
     terms = _terms(size)

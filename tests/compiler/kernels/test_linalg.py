@@ -66,3 +66,10 @@ def test_any_size_until_lapack_is_quicker(name):
         expected = mg.Session(compile=False).run(y, feed)
         np.testing.assert_allclose(fused.run(y, feed), expected, atol=1e-11 * abs(expected).max())
         assert (fused.plan(y, feed).kind == "kernel") == (n < 200)
+
+
+def test_a_batch_of_any_size_inside_a_loop():
+    a = mg.placeholder(mg.float64, [None, 3, 3])
+    y = mg.foldl(lambda h, k: mg.matrix_inverse(mg.cholesky(a) * k + h), np.ones(2), a * 0)
+    found = mg.Session(kernels="always").run(y, {a: [np.eye(3) * 4] * 5})
+    np.testing.assert_allclose(found, [np.eye(3) / 2.5] * 5)
