@@ -40,7 +40,9 @@ uint8, bool, string = np.dtype("uint8"), np.dtype("bool"), np.dtype("object")
 if TYPE_CHECKING:
     from . import summary as summary
     from .drawing import draw as draw
+    from .gradcheck import assert_backward as assert_backward
     from .gradcheck import assert_gradients as assert_gradients
+    from .gradcheck import check_backward as check_backward
     from .gradcheck import check_gradients as check_gradients
     from .ops import layers as layers
     from .ops import losses as losses
@@ -80,7 +82,7 @@ __getattr__ = _lazy.loader(
     __name__,
     {
         "drawing": "draw",
-        "gradcheck": "assert_gradients check_gradients",
+        "gradcheck": "assert_backward assert_gradients check_backward check_gradients",
         "ops.branches": "case cond",
         "ops.custom": "custom_gradient",
         "ops.derivatives": "hessians jacobian",

@@ -5,8 +5,8 @@ cases that the whole graph cannot, such as a small slope lost in the rounding of
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,32 +20,22 @@ from ..core.errors import Location
 from ..core.graph import ancestors
 from ..core.interpreter import Values
 from ..ops.gradients import gradients
-from ..session.interpreted import BodyCall, first_non_finite, replay
+from ..session.interpreted import BodyCall, replay
 from ..support.arguments import line_of
-from .probes import Outcome, Prober, random_weights, with_either_sign
+from .probes import EACH_ELEMENT_UP_TO, Probe, Prober, random_weights, with_either_sign
 from .replica import Replica, depending_on
 
-_EACH_ELEMENT_UP_TO, _ITERATIONS_SEARCHED = 16, 12
+_EACH_OF_OUR_OWN_UP_TO, _ITERATIONS_SEARCHED = 16, 12
 
 
 class Suspect(NamedTuple):
+    """An op that could explain a disagreement."""
+
+    kind: Literal["wrong", "blocking", "kinked", "unconfirmed"]
     op: Tensor
     site: Tensor
     """The op, or if that is inside a loop or a branch, the result of the outermost."""
     rule: Location | None = None
-
-
-@dataclass
-class Suspects:
-    """The ops that could explain a disagreement, the last in the graph first."""
-
-    wrong: list[Suspect] = field(default_factory=list)
-    blocking: list[Suspect] = field(default_factory=list)
-    kinked: list[Suspect] = field(default_factory=list)
-
-    def add_all(self, inner: "Suspects", site: Tensor) -> None:
-        for kind, found in vars(inner).items():
-            vars(self)[kind] += [each._replace(site=site) for each in found]
 
 
 @dataclass
@@ -55,9 +45,9 @@ class FaultFinder:
     thorough: bool
     """Whether to look for kinks that no gradient reaches, too."""
 
-    def suspects(self, y: Tensor, xs: Sequence[Tensor], feed: Values) -> Suspects:
-        """Among the ops from `xs` to `y`."""
-        found = Suspects()
+    def suspects(self, y: Tensor, xs: Sequence[Tensor], feed: Values) -> list[Suspect]:
+        """Among the ops from `xs` to `y`, the last in the graph first."""
+        found: list[Suspect] = []
         if not xs:
             return found
         nodes = ancestors([y], feed)
@@ -76,29 +66,33 @@ class FaultFinder:
                 # softmax stops the gradient of a shift that cancels, and next to none gets there.
                 nearby = max(np.max(pull[x], initial=0) for x in pull if node in (x, *x.inputs))
                 if np.max(pull[node], initial=0) > 1e-9 * nearby:
-                    found.blocking.append(Suspect(node, node))
+                    found.append(Suspect("blocking", node, node))
                 continue
             # A rule need not be right in a branch that was not taken.
-            outcomes = dict(self._alone(node, between, feed, values, pull[node] != 0))
-            if self.thorough and not outcomes.keys() & {"differs", "kink"}:
-                unreached = dict(self._alone(node, between, feed, values, pull[node] == 0))
-                outcomes = {"kink": unreached["kink"]} if "kink" in unreached else {}
-            if not outcomes.keys() & {"differs", "kink"}:
-                continue
-            inner = self._inside(node, values) if bodies_of(node) else Suspects()
-            if any(vars(inner).values()):
-                found.add_all(inner, node)
-            elif "differs" in outcomes:
-                found.wrong.append(Suspect(node, node, _rule_line(node, outcomes["differs"])))
-            else:
-                found.kinked.append(Suspect(node, node))
-            if found.wrong and set(xs) <= set(ancestors(each.site for each in found.wrong)):
+            probes = [*self._alone(node, between, feed, values, pull[node] != 0)]
+            wrong = [x for probe, x in probes if probe.outcome == "differs"]
+            kinked = any(probe.outcome == "kink" for probe, _ in probes)
+            if self.thorough and not (wrong or kinked):
+                unreached = self._alone(node, between, feed, values, pull[node] == 0)
+                kinked = any(probe.outcome == "kink" for probe, _ in unreached)
+            blurred = any(x.disagrees and x.miss < 4 * x.slope.error for x, _ in probes)
+            if (
+                (wrong or kinked or blurred)
+                and bodies_of(node)
+                and (inner := self._inside(node, values))
+            ):
+                found += inner
+            elif wrong:
+                found.append(Suspect("wrong", node, node, _rule_line(node, wrong[-1])))
+            elif kinked or (blurred and _is_the_users(node)):
+                found.append(Suspect("kinked" if kinked else "unconfirmed", node, node))
+            if set(xs) <= set(ancestors(each.site for each in found if each.kind == "wrong")):
                 break
         return found
 
     def _alone(
         self, node: Tensor, between: set[Tensor], whole: Values, values: Values, elements: Any
-    ) -> Iterator[tuple[Outcome, Tensor]]:
+    ) -> Iterator[tuple[Probe, Tensor]]:
         """How the gradient of these `elements` of `node` fares, with the input that it is by."""
         used = np.asarray(elements & np.isfinite(values[node]))
         if not used.any():
@@ -119,17 +113,18 @@ class FaultFinder:
         def build(weights: Array) -> list[Tensor]:
             return gradients(y, xs, [weights], stop_gradients=inputs, unconnected_gradients="zero")
 
+        each_up_to = EACH_ELEMENT_UP_TO if _is_the_users(node) else _EACH_OF_OUR_OWN_UP_TO
         weights = random_weights(np.random.default_rng(node.id), used.shape)
         for x, cases in zip(xs, with_either_sign(replica, feed, weights, build)):
             probers = [Prober(replica, y, w, x, rule, feed, self.epsilon) for w, rule in cases]
             # Where the slope is infinite there is nothing to measure.
             if np.isfinite([each.claims for each in probers]).any(axis=0).all():
                 for prober in probers:
-                    yield from ((probe.outcome, x) for probe in prober.probes(_EACH_ELEMENT_UP_TO))
+                    yield from ((probe, x) for probe in prober.probes(each_up_to))
 
-    def _inside(self, output: Tensor, values: Values) -> Suspects:
+    def _inside(self, output: Tensor, values: Values) -> list[Suspect]:
         """The suspects in the body that gave `output`, at the values of some of its iterations."""
-        found, calls = Suspects(), list[BodyCall]()
+        found, calls = list[Suspect](), list[BodyCall]()
         replay(output, values, calls.append)
         for body, inner, *_ in calls[:: len(calls) // _ITERATIONS_SEARCHED + 1]:
             # At the top level, a copy of the body can be fed and differentiated like any graph.
@@ -144,9 +139,15 @@ class FaultFinder:
                 copy.label = x.label
             xs = [x for x in feed if x.dtype.kind == "f"]
             for y in dict.fromkeys(body.results[: body.first_residual]):
-                if y.dtype.kind == "f" and not found.wrong:
-                    found.add_all(self.suspects(new[y], xs, feed), output)
-        return found
+                if y.dtype.kind == "f" and all(each.kind != "wrong" for each in found):
+                    found += self.suspects(new[y], xs, feed)
+        return [each._replace(site=output) for each in found]
+
+
+def _is_the_users(node: Tensor) -> bool:
+    """Whether no test of ours vouches for its rule."""
+    ours = vars(node.primitive)["module"].startswith("minigraph.")
+    return node.primitive is CUSTOM_GRADIENT or not ours
 
 
 def _rule_line(node: Tensor, x: Tensor) -> Location | None:
@@ -158,14 +159,6 @@ def _rule_line(node: Tensor, x: Tensor) -> Location | None:
         return line_of(node.primitive.vjp)
     rules = node.primitive.gradient or ()
     return next((line_of(rule) for rule, z in zip(rules, node.inputs) if z is x and rule), None)
-
-
-def non_finite_origin(replica: Replica, tensor: Tensor) -> str:
-    """Say where the NaN or infinity in `tensor` began."""
-    node = first_non_finite(tensor, replica.values([tensor], replica.feed))
-    if node.role != "forward":
-        return f"The first NaN or infinity is in the gradient of {described(node)}"
-    return f"The first NaN or infinity is the value of {described(node)}"
 
 
 def described(node: Tensor) -> str:

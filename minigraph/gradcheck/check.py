@@ -5,6 +5,7 @@ compares each gradient with the slopes that `differences` measures, and `verdict
 results mean.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from ..ops.graphs import graph_of
 from ..session import Session
 from ..session.fetches import as_tensor
 from ..support.arguments import listed
+from .comparison import shape_problem
 from .replica import Replica, read_feeds, session_with_values
-from .report import GradientReport, InputReport
+from .report import GradientReport, InputReport, required
 from .verdicts import Check
 
 
@@ -30,34 +32,36 @@ def check_gradients(
     *,
     session: Session | None = None,
     expected: Any = None,
+    grad_ys: Any = None,
     order: int = 1,
 ) -> GradientReport:
     """Check the gradient of `y` with respect to each of `xs`, by default the trainable variables.
 
     Variables have their values in `session`, or in the default Session, or else their initial
-    ones. `expected` is your own gradient of the sum of `y`: an array for each of `xs`, or a
-    function from the values of `xs` to those arrays. `order=2` checks second derivatives too.
-    Neither the graph nor the Session is changed.
+    ones. `expected` is your own gradient of the sum of `y`, or of `grad_ys * y`: a list of an array
+    for each of `xs`, a dict of some, or a function from the values of `xs` to either. `order=2`
+    checks second derivatives too. Neither the graph nor the Session is changed.
     """
     if order not in (1, 2):
         raise InvalidArgumentError(f"order is 1 or 2, not {order!r}.")
     graph = graph_of([y, xs]) if session is None else session.graph
     y, fed = as_tensor(y, graph, "result"), read_feeds(feed_dict, graph)
-    inputs = _inputs(y, xs, fed)
+    inputs = _inputs(y, [*expected] if xs is None and isinstance(expected, Mapping) else xs, fed)
     narrow, wide = (Replica([y, *inputs], fed, wide) for wide in (False, True))
     session = session_with_values(graph, wide, fed, session)
     with session.lock:
         narrow.start_from(session)
         wide.start_from(session)
 
-    check = Check(wide, inputs)
+    check = Check(wide, y, inputs)
     formulas = _formulas(expected, isinstance(xs, Tensor | str), inputs, check.starts)
+    weights = None if grad_ys is None else _weights(grad_ys, wide.value(wide[y], wide.feed).shape)
     rows: list[InputReport] = []
     with np.errstate(all="ignore"):
         for level in range(1, order + 1):
             # The graph's own dtype may overflow where float64 does not.
-            rows += [*check.non_finite(narrow, y, level)] or check.compare(y, level, formulas)
-            formulas = [None] * len(inputs)
+            rows += [*check.non_finite(narrow, level)] or check.compare(level, weights, formulas)
+            weights, formulas = None, [None] * len(inputs)
             if not all(row.ok for row in rows):
                 break
     return GradientReport(y.label, tuple(rows), tuple(dict.fromkeys(check.notes)))
@@ -68,10 +72,7 @@ def assert_gradients(
 ) -> GradientReport:
     """`check_gradients` for a test: it raises an AssertionError with the report if that fails."""
     __tracebackhide__ = True
-    report = check_gradients(y, xs, feed_dict, **options)
-    if not report.ok:
-        raise AssertionError(str(report))
-    return report
+    return required(check_gradients(y, xs, feed_dict, **options))
 
 
 def _inputs(y: Tensor, xs: Any, fed: Values) -> list[Tensor]:
@@ -87,11 +88,26 @@ def _inputs(y: Tensor, xs: Any, fed: Values) -> list[Tensor]:
     return inputs
 
 
+def _weights(grad_ys: Any, shape: tuple[int, ...]) -> Array:
+    weights = to_array(grad_ys, float64)
+    # `gradients` takes a list with one array in it.
+    if weights.shape not in (shape, (1, *shape), ()) or not np.isfinite(weights).all():
+        raise ShapeError(f"grad_ys needs a finite weight for each element of y, in shape {shape}.")
+    return weights.reshape(shape) if weights.ndim else weights
+
+
 def _formulas(expected: Any, single: bool, xs: list[Tensor], starts: list[Array]) -> list[Any]:
     if expected is None:
         return [None] * len(xs)
     if callable(expected):
         expected = expected(*map(np.copy, starts))
+    if isinstance(expected, Mapping):
+        keyed = {as_tensor(x, xs[0].graph, "key of expected"): expected[x] for x in expected}
+        for x in keyed.keys() - set(xs):
+            raise InvalidArgumentError(
+                f"expected has a gradient for {x.name!r}, which is no input."
+            )
+        expected, single = [keyed.get(x) for x in xs], False
     given = [expected] if single or not np.iterable(expected) else list(expected)
     if len(given) != len(xs):
         raise InvalidArgumentError(
@@ -99,8 +115,7 @@ def _formulas(expected: Any, single: bool, xs: list[Tensor], starts: list[Array]
         )
     for x, start, formula in zip(xs, starts, given):
         if formula is not None and to_array(formula, float64).shape != start.shape:
-            raise ShapeError(
-                f"The expected gradient for {x.name!r} has shape {np.shape(formula)}, but a "
-                f"gradient has the shape of its input, {start.shape}."
-            )
-    return given
+            problem, usual_mistake = shape_problem(x.label, np.shape(formula), start.shape)
+            if not usual_mistake:  # More likely, the gradients are listed in another order.
+                raise ShapeError(problem)
+    return [None if formula is None else np.asarray(formula) for formula in given]

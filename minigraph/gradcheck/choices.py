@@ -36,18 +36,9 @@ class _NotingChoices(StableRun):
         return results
 
 
-def changed_within_step(prober: Prober, probe: Probe) -> Tensor | None:
-    """A choice that changes between the points at which `probe` measured the slope."""
-    return _changed(prober, probe, 2 * probe.slope.step)
+def changed_choice(prober: Prober, probe: Probe, step: float | None = None) -> Tensor | None:
+    """A choice that changes within `step` along the probe, or else with the least of moves."""
 
-
-def on_its_edge(prober: Prober, probe: Probe) -> Tensor | None:
-    """A condition of the user's that the least move changes."""
-    node = _changed(prober, probe, None)
-    return node if node is not None and node.role == "forward" else None
-
-
-def _changed(prober: Prober, probe: Probe, step: float | None) -> Tensor | None:
     def choices(x: Array) -> list[tuple[Tensor, bytes]]:
         run = _NotingChoices(prober.replica.stored)
         with suppress(InvalidArgumentError):  # Moved out of what some op accepts.

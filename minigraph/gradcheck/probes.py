@@ -20,11 +20,12 @@ from .differences import EPSILON, TOLERANCE, Slope, measure, surest
 from .replica import Replica
 from .rounding import rounding_error
 
-# From best to worst. "blurred" agrees, but rounding could hide an error.
-Outcome: TypeAlias = Literal["agrees", "blurred", "kink", "differs"]
-_RANK = {"agrees": 0, "blurred": 0, "kink": 1, "differs": 2}
+# From best to worst. "blurred" agrees, but rounding could hide an error. "unstable" is further off
+# than the slope is in doubt, though no further than the gradient's own rounding could take it.
+Outcome: TypeAlias = Literal["agrees", "blurred", "kink", "unstable", "differs"]
+_RANK = {"agrees": 0, "blurred": 0, "kink": 1, "unstable": 2, "differs": 3}
 
-_DIRECTIONS, _SAMPLED_ELEMENTS = 4, 8
+EACH_ELEMENT_UP_TO, _DIRECTIONS, _SAMPLED_ELEMENTS = 100, 4, 8
 
 
 class Probe(NamedTuple):
@@ -35,12 +36,23 @@ class Probe(NamedTuple):
     outcome: Outcome
 
     @property
-    def badness(self) -> tuple[int, bool, float]:
-        miss = abs(self.claimed - self.slope.value)
-        return _RANK[self.outcome], self.element is not None, miss
+    def miss(self) -> float:
+        return abs(self.claimed - self.slope.value)
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether a reader would see two different numbers, whatever may excuse that."""
+        return self.outcome in ("blurred", "unstable") and not _look_alike(self.claimed, self.slope)
+
+    def badness(self) -> tuple[int, bool, bool, float]:
+        return _RANK[self.outcome], self.disagrees, self.element is not None, self.miss
 
 
-@dataclass
+def _look_alike(claim: float, slope: Slope) -> bool:
+    return math.isclose(claim, slope.value, rel_tol=1e-4, abs_tol=1e-9)
+
+
+@dataclass(eq=False)
 class Prober:
     """Tests that `gradient` is that of sum(weights * y) with respect to `x`, at `feed`."""
 
@@ -77,8 +89,8 @@ class Prober:
                 yield (probe := self._along(direction))
                 if probe.outcome == "differs":
                     yield self._narrowed(direction, probe.slope.step)
-                if probe.outcome in ("differs", "blurred"):
-                    return  # More would be slow, and `blame` will go through the ops anyway.
+                if probe.outcome not in ("agrees", "kink"):
+                    break  # More directions would be slow, and would say the same.
         sample = random.choice(size, min(size, _SAMPLED_ELEMENTS), replace=False)
         yield from map(self.element, sample.tolist())
 
@@ -145,8 +157,12 @@ class Prober:
                 + 4 * slope.error
                 + EPSILON * self._largest_claim * (at is not None)
             )
-            if not miss <= allowed and not miss <= allowed + 8 * self._slack @ abs(direction):
-                return "differs"
+            if not miss <= allowed:
+                own, of_constants = 8 * self.slack @ abs(direction)
+                if not miss <= allowed + of_constants + own:
+                    return "differs"
+                if miss > allowed + of_constants and not _look_alike(claim, slope):
+                    return "unstable"
         elif claim:
             return "agrees"
         sharp = miss + slope.error <= 10 * TOLERANCE * (abs(claim) or self._largest_claim)
@@ -164,10 +180,10 @@ class Prober:
         return rounding_error(self.replica, self.y, self.feed, EPSILON)
 
     @cached_property
-    def _slack(self) -> Array:
+    def slack(self) -> Array:
         """The gradient's own rounding, and its constants': in float32, 3 * (1 / 3) is not 1."""
         shake = partial(rounding_error, self.replica, self.gradient, self.feed)
-        return np.ravel(shake(EPSILON) + shake(self.epsilon, only_constants=True))
+        return np.reshape([shake(EPSILON), shake(self.epsilon, only_constants=True)], (2, -1))
 
 
 def with_either_sign(

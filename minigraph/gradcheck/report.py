@@ -4,25 +4,32 @@ from dataclasses import dataclass
 from html import escape
 from typing import Literal, TypeAlias
 
-Verdict: TypeAlias = Literal["ok", "kink", "wrong gradient", "wrong formula", "not finite"]
+Verdict: TypeAlias = Literal[
+    "ok", "kink", "rounding", "wrong gradient", "wrong formula", "wrong shape", "not finite",
+    "untested",
+]  # fmt: skip
+_PASSES = {"rounding": "passed, op by op", "kink": "passed, at a kink", "ok": "passed"}
 
 
 @dataclass(frozen=True)
 class InputReport:
-    """The worst element of the gradient with respect to one input."""
+    """The gradient with respect to one input, with the numbers of its worst element."""
 
     name: str
     order: int
     verdict: Verdict
-    index: tuple[int, ...] | None
+    index: tuple[int, ...] | None = None
     """None if the input is empty, or if the numbers are slopes along a random direction."""
-    autodiff: float
-    numeric: float
+    autodiff: float | None = None
+    numeric: float | None = None
     expected: float | None = None
+    relative_error: float | None = None
+    differing: int = 0
+    tested: int = 0
 
     @property
     def ok(self) -> bool:
-        return self.verdict in ("ok", "kink")
+        return self.verdict in _PASSES
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +39,7 @@ class GradientReport:
     name: str
     inputs: tuple[InputReport, ...]
     notes: tuple[str, ...]
+    checked: str = "autodiff"
 
     @property
     def ok(self) -> bool:
@@ -56,25 +64,35 @@ class GradientReport:
         return f"<b>{escape(self._headline())}</b><table>{''.join(rows)}</table>{notes}"
 
     def _headline(self) -> str:
-        kinks = any(row.verdict == "kink" for row in self.inputs)
-        result = "FAILED" if not self.ok else "passed, at a kink" if kinks else "passed"
+        verdicts = {row.verdict for row in self.inputs}
+        result = next(_PASSES[x] for x in _PASSES if x in verdicts) if self.ok else "FAILED"
         return f"Gradient check of {self.name!r}: {result}"
 
     def _table(self) -> list[tuple[str, ...]]:
-        columns: dict[str, list[str]] = {
-            "input": [row.name for row in self.inputs],
-            "order": [str(row.order) for row in self.inputs],
-            "worst element": [str(list(row.index)) if row.index else "" for row in self.inputs],
-            "autodiff": [_number(row.autodiff) for row in self.inputs],
-            "numeric": [_number(row.numeric) for row in self.inputs],
-            "formula": [_number(row.expected) for row in self.inputs],
-            "verdict": [row.verdict for row in self.inputs],
+        rows = [self._cells(row) for row in self.inputs]
+        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+        return [tuple(headings), *(tuple(map(row.__getitem__, headings)) for row in rows)]
+
+    def _cells(self, row: InputReport) -> dict[str, str]:
+        return {
+            "input": row.name,
+            "order": str(row.order) if self.inputs[-1].order > 1 else "",
+            "worst element": str(list(row.index)) if row.index else "",
+            self.checked: _number(row.autodiff),
+            "numeric": _number(row.numeric),
+            "formula": _number(row.expected),
+            "relative error": _number(row.relative_error, ".1e"),
+            "differing": f"{row.differing} of {row.tested}" if row.differing else "",
+            "verdict": row.verdict,
         }
-        if all(row.order == 1 for row in self.inputs):
-            del columns["order"]
-        filled = [(heading, *cells) for heading, cells in columns.items() if any(cells)]
-        return list(zip(*filled))
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value + 0.0: .9g}"
+def required(report: GradientReport) -> GradientReport:
+    __tracebackhide__ = True
+    if not report.ok:
+        raise AssertionError(str(report))
+    return report
+
+
+def _number(value: float | None, style: str = " .9g") -> str:
+    return "" if value is None else format(value + 0.0, style)

@@ -5,7 +5,7 @@ from a kink or from rounding.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,35 +14,21 @@ import numpy as np
 
 from .. import primitives as p
 from ..core import Array, Tensor
-from ..core.dtypes import float64, to_array
 from ..core.graph import ancestors
 from ..ops.gradients import gradients
-from ..session.interpreted import is_finite
-from .blame import FaultFinder, Suspect, Suspects, described, non_finite_origin
-from .choices import changed_within_step, on_its_edge
-from .differences import EPSILON, TOLERANCE
-from .probes import Probe, Prober, random_weights, with_either_sign
+from ..session.interpreted import first_non_finite, is_finite
+from .blame import FaultFinder, Suspect, described
+from .choices import changed_choice
+from .comparison import shape_problem, with_autodiff, with_slopes
+from .differences import TOLERANCE
+from .probes import EACH_ELEMENT_UP_TO, Probe, Prober, random_weights, with_either_sign
 from .replica import Replica
 from .report import InputReport, Verdict
-from .rounding import rounding_error
-
-EACH_ELEMENT_UP_TO = 100
-
-
-def _differentiated(replica: Replica, y: Tensor, xs: Sequence[Tensor], times: int) -> Tensor:
-    """`y`, or its gradients in one vector: their gradient is the second derivative."""
-    y = replica[y]
-    if not times:
-        return y
-    weights = random_weights(np.random.default_rng(0), np.shape(replica.value(y, replica.feed)))
-    parts = gradients(y, [replica[x] for x in xs], [weights], unconnected_gradients="zero")
-    flat = [part.apply(p.RESHAPE, shape=(-1,)).apply(p.CAST, dtype=y.dtype) for part in parts]
-    return replica.graph.apply(p.CONCAT, *flat, axis=0)
 
 
 class Check:
-    def __init__(self, replica: Replica, inputs: list[Tensor]) -> None:
-        self.replica, self.inputs = replica, inputs
+    def __init__(self, replica: Replica, y: Tensor, inputs: list[Tensor]) -> None:
+        self.replica, self.y, self.inputs = replica, y, inputs
         self.xs = [replica[x] for x in inputs]
         values = replica.values(self.xs, replica.feed)
         self.starts = [values[x] for x in self.xs]
@@ -51,137 +37,165 @@ class Check:
         self.epsilon = max(float(np.finfo(dtype).eps) for dtype in floats)
         self.notes: list[str] = []
 
-    def non_finite(self, replica: Replica, of: Tensor, order: int) -> Iterator[InputReport]:
-        y, xs = _differentiated(replica, of, self.inputs, order - 1), self.inputs
-        tensors = gradients(y, [replica[x] for x in xs], unconnected_gradients="zero")
-        values = replica.values([y, *tensors], replica.feed)
-        for x, gradient in zip(xs, tensors):
-            bad = next((t for t in (y, gradient) if not is_finite(values[t])), None)
-            if bad is not None and values[gradient].size:
-                self.notes.append(non_finite_origin(replica, bad))
-                flat = values[gradient].ravel()
-                at = int(np.isfinite(flat).argmin())
-                index = _index(at, values[gradient])
-                yield InputReport(x.label, order, "not finite", index, float(flat[at]), math.nan)
+    def _gradients(self, replica: Replica, y: Tensor, weights: Any) -> list[Tensor]:
+        xs = [replica[x] for x in self.inputs]
+        return gradients(y, xs, [weights], unconnected_gradients="zero")
 
-    def compare(self, of: Tensor, order: int, formulas: list[Any]) -> Iterator[InputReport]:
-        y = _differentiated(self.replica, of, self.inputs, order - 1)
-        shape = np.shape(self.replica.value(y, self.feed))
+    def _function(self, replica: Replica, order: int) -> Tensor:
+        """`y`, or its gradients in one vector: their gradient is the second derivative."""
+        y = replica[self.y]
+        if order == 1:
+            return y
+        weights = random_weights(np.random.default_rng(0), replica.value(y, replica.feed).shape)
+        parts = self._gradients(replica, y, weights)
+        flat = [part.apply(p.RESHAPE, shape=(-1,)).apply(p.CAST, dtype=y.dtype) for part in parts]
+        return replica.graph.apply(p.CONCAT, *flat, axis=0)
+
+    def non_finite(self, replica: Replica, order: int) -> Iterator[InputReport]:
+        tensors = self._gradients(replica, y := self._function(replica, order), None)
+        values = replica.values([y, *tensors], replica.feed)
+        for x, gradient in zip(self.inputs, tensors):
+            bad = next((t for t in (y, gradient) if not is_finite(values[t])), None)
+            if bad is not None and (found := values[gradient]).size:
+                origin = first_non_finite(bad, values)
+                place = "the value" if origin.role == "forward" else "in the gradient"
+                self.notes.append(f"The first NaN or infinity is {place} of {described(origin)}")
+                at = _index(int(np.isfinite(found).argmin()), found.shape)
+                yield InputReport(x.label, order, "not finite", at, float(found[at]), math.nan)
+
+    def compare(
+        self, order: int, grad_ys: Array | None, formulas: list[Array | None]
+    ) -> Iterator[InputReport]:
+        replica, feed, y = self.replica, self.feed, self._function(self.replica, order)
+        build, ones = partial(self._gradients, replica, y), np.ones(replica.value(y, feed).shape)
+        asked = ones if grad_ys is None else ones * grad_ys
         # A plain sum would pass a rule that ignores or shuffles the gradient it is given.
-        weights = random_weights(np.random.default_rng(1), shape)
-        build, ones = partial(self._gradients, y), np.ones(shape)
-        plain = [
-            Prober(self.replica, y, ones, x, gradient, self.feed, self.epsilon)
-            for x, gradient in zip(self.xs, build(ones))
-        ]
-        weighted = with_either_sign(self.replica, self.feed, weights, build)
-        probes = [_probes(first, cases) for first, cases in zip(plain, weighted)]
-        outcomes = {x: {each.outcome for each in a + b} for x, (a, b) in zip(self.xs, probes)}
+        weights = random_weights(np.random.default_rng(1), ones.shape)
+        weighted = with_either_sign(replica, feed, weights, build)
+        trials = {
+            x: _trials(Prober(replica, y, asked, x, gradient, feed, self.epsilon), cases)
+            for x, gradient, cases in zip(self.xs, build(asked), weighted)
+        }
+        outcomes = {x: {z.outcome for each in trials[x].values() for z in each} for x in self.xs}
         doubted = [x for x in self.xs if outcomes[x] - {"agrees"}]
         thorough = any("differs" in outcomes[x] for x in doubted)
-        found = FaultFinder(self.replica, self.epsilon, thorough).suspects(y, doubted, self.feed)
+        found = FaultFinder(replica, self.epsilon, thorough).suspects(y, doubted, feed)
         reached = set(ancestors([y]))
-        for first, (firsts, seconds), formula in zip(plain, probes, formulas):
-            x = first.x
+        for x, formula, plain in zip(self.xs, formulas, build(ones)):
             if order == 1 and x not in reached:
-                self.notes.append(f"{of.label!r} does not depend on {x.label!r}.")
-            if not firsts:
-                yield InputReport(x.label, order, "ok", None, 0, 0)
-                continue
-            worst, other = (max(each, key=lambda c: c.badness) for each in (firsts, seconds))
-            if other.outcome == "differs" and worst.outcome != "differs":
-                worst, formula = other, None
-                self.notes.append(f"The numbers for {x.label!r} have random weights on the result.")
-            verdict = self._explain(first, worst, other, found) if x in doubted else "ok"
-            compared = formula is not None and verdict != "wrong gradient"
-            if compared and (mistake := self._formula_mistake(first, formula)):
-                worst, verdict = mistake, "wrong formula"
-                self.notes.append(f"Autodiff is right for {x.label!r}, but the formula differs.")
-            at = worst.element
-            given = None if formula is None or at is None else float(np.ravel(formula)[at])
-            index = None if at is None else _index(at, first.start)
-            yield InputReport(
-                x.label, order, verdict, index, worst.claimed, worst.slope.value, given
-            )
+                self.notes.append(f"{y.label!r} does not depend on {x.label!r}.")
+            after = [s for s in found if x in doubted and x in ancestors(s.site.needs)]
+            yield self._row(order, trials[x], {s.kind: s for s in after[::-1]}, formula, plain)
 
-    def _gradients(self, y: Tensor, weights: Array) -> list[Tensor]:
-        return gradients(y, self.xs, [weights], unconnected_gradients="zero")
-
-    def _explain(self, prober: Prober, worst: Probe, other: Probe, found: Suspects) -> Verdict:
-        x = prober.x
-        name, differs = x.label, worst.outcome == "differs"
-        kinked = _first_after(x, found.kinked)
-        if (wrong := _first_after(x, found.wrong)) is not None:
-            self.notes.append(f"The gradient rule is wrong in {described(wrong.op)}")
-            if wrong.rule is not None:
-                self.notes.append(f"Its rule is written at {wrong.rule}")
-        elif differs and (blocking := _first_after(x, found.blocking)) is not None:
-            self.notes.append(
-                "Part of the slope is missing on purpose. To hold that part fixed, feed the op "
-                f"that stops the gradient: {described(blocking.op)}"
-            )
-        elif worst.slope.kink or other.slope.kink or (differs and kinked is not None):
-            left, right = worst.slope.left, worst.slope.right
-            sides = f": its slope is {left + 0:.3g} on the left and {right + 0:.3g} on the right"
-            apart = worst.slope.kink and math.isfinite(left + right)
-            self.notes.append(f"The result is not smooth at this {name!r}{sides if apart else ''}.")
-            if kinked is not None:
-                self.notes.append(f"There is a kink in {described(kinked.op)}")
-            return "kink"
-        elif differs and (edge := on_its_edge(prober, worst)) is not None:
-            self.notes.append(
-                f"No rule is wrong, but this {name!r} is on the edge of a condition. Autodiff "
-                "follows the branch that is taken here, and right beside it the other one is. "
-                f"The condition is {described(edge)}"
-            )
-        elif differs and (choice := changed_within_step(prober, worst)) is not None:
-            self.notes.append(f"Right beside this {name!r} there is a kink in {described(choice)}")
-            return "kink"
-        elif differs:
-            self.notes.append(
-                f"Each op's rule is right, but not the gradient for {name!r}. Does a "
-                "custom_gradient read a tensor that is no argument?"
-            )
-        else:
-            if not math.isclose(worst.claimed, worst.slope.value, rel_tol=1e-4, abs_tol=1e-9):
-                self.notes.append(
-                    f"Rounding blurs the slopes for {name!r}, so each op was checked on its own."
+    def _row(
+        self,
+        order: int,
+        trials: dict[Prober, list[Probe]],
+        found: Mapping[str, Suspect],
+        formula: Array | None,
+        unweighted: Tensor,
+    ) -> InputReport:
+        first, last = next(iter(trials)), next(reversed(trials))
+        name, shape = first.x.label, first.start.shape
+        if formula is not None and formula.shape != shape:
+            self.notes.append("".join(shape_problem(name, formula.shape, shape)))
+            return InputReport(name, order, "wrong shape")
+        if not trials[first]:
+            return InputReport(name, order, "ok", None, 0, 0)
+        worsts = {prober: max(probes, key=Probe.badness) for prober, probes in trials.items()}
+        # The numbers are for the caller's own weights, unless only the others show a fault.
+        prober = max(trials, key=lambda x: (worsts[x].outcome == "differs", worsts[x].disagrees))
+        worst, comparison = worsts[prober], with_slopes(prober, trials[prober])
+        kink = any(each.slope.kink for each in worsts.values())
+        verdict, notes = _explained(first, worst, kink, found)
+        if formula is not None and verdict != "wrong gradient":
+            comparison, wrong = with_autodiff(first, formula)
+            if wrong is not None:
+                prober, worst, verdict = first, wrong, "wrong formula"
+                notes.append(f"Autodiff is right for {name!r}, but the formula differs.")
+            elif _cancels(first, last):
+                verdict = "untested"
+                notes.append(
+                    f"The result depends on {name!r}, but the gradient of its sum is 0, as many a "
+                    "wrong formula's is. Pass random grad_ys, and use them as your formula's dout."
                 )
-            return "ok"
-        return "wrong gradient"
-
-    def _formula_mistake(self, prober: Prober, formula: Any) -> Probe | None:
-        """The formula may have been worked out in the graph's dtype, and have its rounding."""
-        dtype = np.result_type(np.asarray(formula).dtype, np.float32)
-        epsilon = max(self.epsilon, float(np.finfo(dtype).eps), EPSILON)
-        given = to_array(formula, float64).ravel()
-        miss = np.nan_to_num(abs(given - prober.claims), nan=np.inf)
-        allowed = max(TOLERANCE, epsilon**0.6) * abs(prober.claims)
-        if (miss > allowed).any():
-            allowed += (
-                32 * rounding_error(self.replica, prober.gradient, prober.feed, epsilon).ravel()
-            )
-        off = np.flatnonzero(miss > allowed)
-        for at in off[np.argsort(-miss[off])][:EACH_ELEMENT_UP_TO].tolist():
-            if not is_finite(given[at]) or prober.element(at, float(given[at])).outcome != "kink":
-                return prober.element(at)
-        return None
+        if prober is not first:
+            notes.insert(0, f"The numbers for {name!r} have random weights on the result.")
+        if verdict in ("wrong gradient", "wrong formula") and "blocking" not in found:
+            plain = self.replica.value(unweighted, prober.feed) * (prober.weights != 1).any()
+            if mistake := comparison.mistake(plain):
+                notes.append(f"The gradient for {name!r} {mistake}.")
+        self.notes += notes
+        at = None if worst.element is None else _index(worst.element, shape)
+        given = None if formula is None or at is None or prober is not first else float(formula[at])
+        numbers = worst.claimed, worst.slope.value, given
+        return InputReport(name, order, verdict, at, *numbers, *comparison.totals())
 
 
-def _probes(plain: Prober, weighted: list[tuple[Array, Tensor]]) -> tuple[list[Probe], list[Probe]]:
-    """Those of the plain sum, and those of each weighted sum with its gradient."""
-    firsts, seconds = [*plain.probes(EACH_ELEMENT_UP_TO)], list[Probe]()
+def _explained(
+    prober: Prober, worst: Probe, kink: bool, found: Mapping[str, Suspect]
+) -> tuple[Verdict, list[str]]:
+    """The verdict on autodiff, and the notes that go with it."""
+    name, differs, kinked = prober.x.label, worst.outcome == "differs", found.get("kinked")
+    if wrong := found.get("wrong"):
+        written = [f"Its rule is written at {wrong.rule}"] if wrong.rule else []
+        return "wrong gradient", [f"The gradient rule is wrong in {described(wrong.op)}", *written]
+    if differs and (blocking := found.get("blocking")):
+        return "wrong gradient", [
+            "Part of the slope is missing on purpose. To hold that part fixed, feed the op that "
+            f"stops the gradient: {described(blocking.op)}"
+        ]
+    if worst.outcome == "unstable":
+        return "wrong gradient", [
+            f"Rounding swamps the gradient for {name!r}, though not its slope. A rule loses its "
+            "digits here, as by dividing by a difference that is next to 0."
+        ]
+    if kink or (differs and kinked):
+        left, right = worst.slope.left, worst.slope.right
+        sides = f": its slope is {left + 0:.3g} on the left and {right + 0:.3g} on the right"
+        sides = sides if worst.slope.kink and math.isfinite(left + right) else ""
+        where = [f"There is a kink in {described(kinked.op)}"] if kinked else []
+        return "kink", [f"The result is not smooth at this {name!r}{sides}.", *where]
+    if differs and (edge := changed_choice(prober, worst)) is not None and edge.role == "forward":
+        return "wrong gradient", [
+            f"No rule is wrong, but this {name!r} is on the edge of a condition. Autodiff follows "
+            "the branch that is taken here, and right beside it the other one is. The condition "
+            f"is {described(edge)}"
+        ]
+    if differs and (choice := changed_choice(prober, worst, 2 * worst.slope.step)) is not None:
+        return "kink", [f"Right beside this {name!r} there is a kink in {described(choice)}"]
+    if differs:
+        return "wrong gradient", [
+            f"Each op's rule is right, but not the gradient for {name!r}. Does a custom_gradient "
+            "read a tensor that is no argument?"
+        ]
+    blurs = f"Rounding blurs the slopes for {name!r}"
+    if worst.disagrees and (op := found.get("unconfirmed")):
+        return "untested", [f"{blurs}, even in one op. Try smaller values in {described(op.op)}"]
+    return (
+        ("rounding", [f"{blurs}, so each op was checked alone."]) if worst.disagrees else ("ok", [])
+    )
+
+
+def _trials(first: Prober, weighted: list[tuple[Array, Tensor]]) -> dict[Prober, list[Probe]]:
+    """The probes for the caller's weights on the result, and then for each other set."""
+    trials = {first: [*first.probes(EACH_ELEMENT_UP_TO)]}
     for weights, gradient in weighted:
-        other = replace(plain, weights=weights, gradient=gradient)
+        other = replace(first, weights=weights, gradient=gradient)
         # A weight on a lone number should only scale what has just been tested.
-        if weights.size != 1 or not np.allclose(other.claims, weights * plain.claims, 1e-9, 0):
-            seconds += other.probes(EACH_ELEMENT_UP_TO // 10)
-    return firsts, seconds or firsts
+        lone = weights.size == 1 and first.weights.all()
+        if not (
+            lone and np.allclose(other.claims, weights / first.weights * first.claims, 1e-9, 0)
+        ):
+            trials[other] = [*other.probes(EACH_ELEMENT_UP_TO // 10)]
+    return trials
 
 
-def _first_after(x: Tensor, found: list[Suspect]) -> Suspect | None:
-    return next((s for s in found if s.site is not x and x in ancestors([s.site])), None)
+def _cancels(asked: Prober, weighted: Prober) -> bool:
+    """Whether the gradient vanishes only by its weights, as that of the sum of a softmax does."""
+    left, usual = abs(asked.claims), abs(weighted.claims).max()
+    return bool(100 * left.max() < usual and all(left <= TOLERANCE * usual + 8 * asked.slack[0]))
 
 
-def _index(at: int, array: Array) -> tuple[int, ...]:
-    return tuple(map(int, np.unravel_index(at, array.shape)))
+def _index(at: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(at, shape)))

@@ -67,7 +67,10 @@ SMOOTH = {
 
 @pytest.mark.parametrize("name", SMOOTH)
 def test_right_gradients_raise_no_alarm(name):
-    assert verdicts(check(*SMOOTH[name])) == ["ok"]
+    lost = name in ("large summed with small", "huge offset", "hidden offset")
+    report = check(*SMOOTH[name])
+    assert report.ok
+    assert verdicts(report) == ["rounding" if lost else "ok"]
 
 
 @pytest.mark.parametrize("name", SMOOTH)
@@ -93,7 +96,8 @@ def test_a_rule_a_thousandth_off_is_caught_and_named(name):
     ],
 )
 def test_a_gradient_of_zero_raises_no_alarm(function, value, dtype):
-    assert verdicts(check(function, value, dtype, order=2)) == ["ok", "ok"]
+    first = "rounding" if function is third_less_parabola else "ok"  # 1e-8 from float32's 1 / 3
+    assert verdicts(check(function, value, dtype, order=2)) == [first, "ok"]
 
 
 def test_every_op_of_the_table_passes_in_float32():
@@ -115,7 +119,49 @@ def test_the_report_holds_the_numbers_of_the_worst_element():
     assert (row.name, row.index, row.autodiff, row.expected) == ("x", (0, 2), 9, 6)
     assert row.numeric == pytest.approx(6)
     assert not report
-    assert " ".join(repr(report).splitlines()[2].split()) == "x [0, 2] 9 6 6 wrong gradient"
+    printed = " ".join(repr(report).splitlines()[2].split())
+    assert printed == "x [0, 2] 9 6 6 3.3e-01 1 of 3 wrong gradient"
+
+
+def test_a_rule_that_loses_its_digits_is_not_excused_by_its_own_rounding():
+    @mg.custom_gradient
+    def unstable(x):
+        return 3 * x, lambda g: g * ((x + 3e-16) - x) / 1e-16  # 2.2 at x = 1
+
+    (row,) = check(unstable, 1.0).inputs
+    assert (row.verdict, row.numeric) == ("wrong gradient", pytest.approx(3))
+
+
+@pytest.mark.parametrize("around", [lambda f: f, lambda f: lambda x: mg.map_fn(f, x)])
+def test_a_rule_that_rounding_hides_even_alone_does_not_pass(around):
+    hidden = mg.custom_gradient(lambda x: (1e18 + x, lambda g: 5 * g))
+    assert verdicts(check_vector(around(hidden))) == ["untested"]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("value", [[1, 2, 3], [30, 0, 1]])
+def test_a_formula_for_a_sum_that_is_constant_tests_nothing(value, dtype):
+    report = check(mg.nn.softmax, value, dtype, expected=np.zeros(3))
+    assert verdicts(report) == ["untested"]
+    assert not report.ok
+    assert "grad_ys" in report.notes[-1]
+    chances, dout = np.exp(value) / np.exp(value).sum(), np.array([1.0, -2.0, 0.5])
+    right = chances * (dout - chances @ dout)
+    assert check(mg.nn.softmax, value, dtype, grad_ys=dout, expected=right).ok
+    assert check(mg.nn.softmax, value, dtype, grad_ys=[dout], expected=right, order=2).ok
+
+
+def test_a_formula_of_zero_passes_where_nothing_depends_on_the_input():
+    assert check(mg.floor, [0.5, 1.5], expected=[0, 0]).ok
+    assert check(mg.square, 0, expected=0).ok
+
+
+def test_expected_may_be_a_dict_of_some_inputs():
+    a, b = mg.Variable(2.0, name="a"), mg.Variable(3.0, name="b")
+    report = mg.check_gradients(a * b, [a, b], expected={"b:0": 2})
+    assert [(row.ok, row.expected) for row in report.inputs] == [(True, None), (True, 2)]
+    assert verdicts(mg.check_gradients(a * b, expected={b: 2, a: 2})) == ["ok", "wrong formula"]
+    assert mg.check_gradients(a * b, [a, b], expected=lambda *x: {a: x[1], b: x[0]}).ok
 
 
 def test_one_wrong_element_among_many_is_found():
@@ -422,6 +468,8 @@ def test_names_stay_text_in_html():
         (lambda x: mg.check_gradients(x * x, feed_dict={x: 1}), "Name the inputs"),
         (lambda x: mg.check_gradients(x > 0, x, {x: 1}), "Only float tensors"),
         (lambda x: mg.check_gradients(x, x, {x: 1}, order=3), "order is 1 or 2"),
+        (lambda x: mg.check_gradients(x, x, {x: [1, 2]}, grad_ys=[1, 2, 3]), r"in shape \(2,\)"),
+        (lambda x: mg.check_gradients(x, x, {x: 1}, expected={-x: 1}), "which is no input"),
         (lambda x: mg.check_gradients(x, [x], {x: 1}, expected=[1, 2]), "one gradient for each"),
         (
             lambda x: mg.check_gradients(x, x, {x: [1, 2]}, expected=[[1], [1]]),
