@@ -6,6 +6,7 @@ Every tensor therefore remembers the line that built it, and errors quote that l
 
 import linecache
 import sys
+from types import CodeType
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 class Location(NamedTuple):
     file: str
     line: int
+    calls: tuple[tuple[CodeType, int], ...] = ()  # The instructions that pictures take names from.
+
+    def __reduce__(self) -> tuple[type, tuple[str, int]]:
+        return Location, self[:2]  # Code does not pickle.
 
     def __str__(self) -> str:
         code = linecache.getline(self.file, self.line).strip()
@@ -26,7 +31,9 @@ def user_line() -> Location:
     frame, ours = sys._getframe(1), ("minigraph.", "contextlib")
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(ours):
         frame = frame.f_back
-    return Location(frame.f_code.co_filename, frame.f_lineno)
+    caller = frame.f_back or frame
+    calls = (frame.f_code, frame.f_lasti), (caller.f_code, caller.f_lasti)
+    return Location(frame.f_code.co_filename, frame.f_lineno, calls)
 
 
 class MinigraphError(Exception):

@@ -76,6 +76,8 @@ def looked_through(shown: Shown, node: Tensor) -> Tensor | None:
     """The input of a node that only sees to shapes, or only keeps a NaN out of a gradient."""
     if (source := passed_on(node)) is not None:
         return source
+    if shown.gradient_nodes:
+        return None
     if shown.only_shapes(node):
         return node.inputs[0]
     if is_in_stable_form(node):

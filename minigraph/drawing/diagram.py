@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from .. import primitives as p
-from ..core import Tensor, shapes
+from ..core import Array, Tensor, shapes
+from ..core.errors import InvalidArgumentError
 
 # What tells a box from its neighbours, and its title.
 Box: TypeAlias = tuple[str | int, str]
@@ -37,8 +38,11 @@ class Card:
 
     kind: Kind
     entry: Entry
+    tensor: Tensor
+    shape: tuple[object, ...] | None
     boxes: tuple[Box, ...] = ()
     """The boxes that it is in, outermost first."""
+    value: Array | None = None
     gradients: dict[int, Entry] = field(default_factory=dict)
     """By the id of their backward pass."""
     uses_gradients: bool = False
@@ -67,8 +71,9 @@ class Diagram(NamedTuple):
         """Step 0 is the forward pass. What uses the gradients comes in one more, at the end."""
         return len(self.steps) + any(card.uses_gradients for card in self.cards)
 
-    def span(self) -> int:
-        """About how many columns the arrows cross in all, which is what layout time grows with."""
+    def extent(self) -> tuple[int, int]:
+        """About how many columns there are, and how many the arrows cross in all. The time that
+        a layout takes grows with the second."""
         place = {card: at for at, card in enumerate(self.cards)}
         pairs = [sorted(arrow[:2], key=place.__getitem__) for arrow in self.arrows]
         column = dict.fromkeys(self.cards, 0)
@@ -77,7 +82,8 @@ class Diagram(NamedTuple):
         # A card with no inputs moves up to its first user.
         for before, after in sorted(pairs, key=lambda pair: column[pair[1]]):
             column[before] = column[before] or max(column[after] - 1, 1)
-        return sum(abs(column[after] - column[before]) for before, after in pairs)
+        span = sum(abs(column[after] - column[before]) for before, after in pairs)
+        return max(column.values()) + 1, span
 
 
 _KINDS: dict[p.Primitive, Kind] = {
@@ -93,6 +99,15 @@ def kind_of(primitive: p.Primitive, tensor: Tensor) -> Kind:
     if primitive.kind == "update":
         return "update"
     return _KINDS.get(primitive, "op" if tensor.role == "forward" else "gradient")
+
+
+def refuse_past(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InvalidArgumentError(
+            f"This picture would have {size:,} {what}, and the limit is {limit:,}. Draw a tensor "
+            "that depends on less, or build the parts inside name_scope(), so that each can be "
+            "collapsed. summary.FileWriter shows a graph of any size in TensorBoard."
+        )
 
 
 def shape_label(shape: tuple[object, ...] | None) -> str:

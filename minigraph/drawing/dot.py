@@ -38,6 +38,8 @@ _ARROWS = {
 
 # Curving long arrows round each other can take Graphviz a hundred times as long.
 _MAX_CURVED_SPAN = 600
+# With more, a picture that runs from left to right is too wide for a page.
+_MAX_COLUMNS = 7
 
 
 class _Moment:
@@ -53,16 +55,18 @@ class _Moment:
             self.now = diagram.steps[step - 1] if step else None
 
 
-def to_dot(diagram: Diagram, step: int | None = None) -> str:
-    moment, curved = _Moment(diagram, step), diagram.span() <= _MAX_CURVED_SPAN
+def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
+    moment, (columns, span) = _Moment(diagram, step), diagram.extent()
+    curved = span <= _MAX_CURVED_SPAN
+    direction = direction or ("LR" if columns <= _MAX_COLUMNS else "TB")
     dot = graphviz.Digraph(
-        graph_attr={"rankdir": "LR", "fontname": _FONT, "nodesep": "0.3", "ranksep": "0.4"},
+        graph_attr={"rankdir": direction, "fontname": _FONT, "nodesep": "0.3", "ranksep": "0.4"},
         node_attr={"shape": "plain", "fontname": _FONT, "fontsize": "12"},
         edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _GREY, "arrowsize": "0.7"},
     )
     # Without these two, the layout of a tangled graph can go on polishing for minutes.
     dot.attr(nslimit="4", mclimit="0.5")
-    legend = _legend(diagram, moment.caption)
+    legend = _legend(diagram, moment.caption, "→←" if direction == "LR" else "↓↑")
     dot.attr(splines="spline" if curved else "line", pad="0.15", label=legend, fontsize="11")
     names = {card: f"n{at}" for at, card in enumerate(diagram.cards)}
     numbers = count()
@@ -84,15 +88,16 @@ def to_dot(diagram: Diagram, step: int | None = None) -> str:
 
     fill(dot, diagram.cards, 0)
     for arrow in diagram.arrows:
-        left, right = map(_port, arrow[:2], arrow.ends)
+        ends = [names[card] for card in arrow[:2]]
+        if direction == "LR":  # From above or below, no arrow can reach a compartment.
+            ends = [*map("{}:{}:{}".format, ends, map(_port, arrow[:2], arrow.ends), "ew")]
         look = _ARROWS[arrow.kind].copy()
         if moment.now is not None and arrow.ends[0] is moment.now:
             look["penwidth"] = "3"
         if _invisible([*arrow[:2], *arrow.ends], moment):
             look["style"] = "invis"
         dot.edge(
-            f"{names[arrow.left]}:{left}:e",
-            f"{names[arrow.right]}:{right}:w",
+            *ends,
             f" {arrow.label} " if arrow.label else None,
             dir="back" if arrow.leftward else None,
             **look,
@@ -188,12 +193,12 @@ def _bare_table(rows: str, padding: int, hidden: bool = False) -> str:
     return f'<table border="0" cellspacing="0" cellpadding="{padding}"{style}>{rows}</table>'
 
 
-def _legend(diagram: Diagram, caption: str) -> str:
+def _legend(diagram: Diagram, caption: str, arrows: str) -> str:
     kinds = {card.kind for card in diagram.cards}
     cells = [_frame(kind, f"<tr><td>{kind}</td></tr>") for kind in _LOOKS if kind in kinds]
     if any(card.gradients for card in diagram.cards):
-        cells.append(f'<font color="{_GREY}">→ values go forward</font>')
-        cells.append(f'<font color="{_BACKWARD}">← gradients come back</font>')
+        cells.append(f'<font color="{_GREY}">{arrows[0]} values go forward</font>')
+        cells.append(f'<font color="{_BACKWARD}">{arrows[1]} gradients come back</font>')
     row = "".join(f"<td>{cell}</td>" for cell in cells)
     row += f'<td width="110"><b>{caption}</b></td>' * bool(caption)
     return f"<{_bare_table(f'<tr>{row}</tr>', 5)}>"

@@ -95,7 +95,9 @@ def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
     if (form := stable_form(x)) and scope is None:
         stable = formula(form.steps[-1], partial(_operand, shown, x))
         entry.remark = "" if text == f"= {stable}" else f"computed as {stable}"
-    return Card(kind, entry, tuple(shown.boxes(face)))
+    if face in shown.abbreviated:
+        entry.remark = f"short for {shown.abbreviated[face]}, {entry.remark}".removesuffix(", ")
+    return Card(kind, entry, x, shown.shape(x), tuple(shown.boxes(face)), shown.values.get(x))
 
 
 def _value(shown: Shown, tensor: Tensor, text: str, *more: Tensor) -> str | Grid:

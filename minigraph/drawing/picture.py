@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from functools import cached_property
+from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 
 import graphviz
@@ -11,22 +12,29 @@ from ..core.errors import InvalidArgumentError
 from ..support.errors import MissingExtraError
 from ..support.extras import require
 from ..support.files import atomic_write
-from .diagram import Diagram
+from .diagram import Diagram, refuse_past
 from .dot import to_dot
 
 _SOURCE_FORMATS, _IMAGE_FORMATS = ("dot", "gv"), ("svg", "png", "pdf")
+MAX_CARDS, MAX_SPAN = 500, 25_000
 
 
 class Picture:
     """What `draw` returns. A notebook shows it inline."""
 
-    def __init__(self, diagram: Diagram, step: int | None = None) -> None:
-        self._diagram, self._step = diagram, step
+    def __init__(
+        self, view: Callable[[int | None], Diagram], depth: int | None, direction: str | None
+    ):
+        """`view` gives the diagram with so many levels of scopes open."""
+        self._view, self._diagram, self._direction = view, view(depth), direction
+        self._step: int | None = None
+        refuse_past(len(self._diagram.cards), MAX_CARDS, "cards")
+        refuse_past(self._diagram.extent()[1], MAX_SPAN, "columns crossed by its arrows")
 
-    @cached_property
+    @property
     def source(self) -> str:
         """The picture in the DOT language."""
-        return to_dot(self._diagram, self._step)
+        return to_dot(self._diagram, self._step, self._direction)
 
     def steps(self) -> list["Picture"]:
         """Pictures for slides: the forward pass, and then one for each step of the chain rule."""
@@ -34,7 +42,10 @@ class Picture:
             raise InvalidArgumentError(
                 "This picture has no backward pass to go through. Draw it with gradients=True."
             )
-        return [Picture(self._diagram, step) for step in range(self._diagram.last_step + 1)]
+        slides = [copy(self) for _ in range(self._diagram.last_step + 1)]
+        for step, slide in enumerate(slides):
+            slide._step = step
+        return slides
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .dot, .svg, .png or .pdf file."""

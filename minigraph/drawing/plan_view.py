@@ -28,7 +28,8 @@ def plan_diagram(plan: Runner) -> Diagram:
     for variable, new, _ in program.updates:
         source, guarded = view.cards[new], new in checked
         text = f"{view.name(variable)} ← {source.entry.title}"
-        stores.append(Card("update", Entry("store if finite" if guarded else "store", text)))
+        entry = Entry("store if finite" if guarded else "store", text)
+        stores.append(Card("update", entry, variable.origin, variable.shape))
         view.arrows.append(Arrow(source, stores[-1], "update"))
     return Diagram([*view.cards.values(), *stores], view.arrows)
 
@@ -45,7 +46,8 @@ class _PlanView:
     def add(self, node: Node, text: str, boxes: tuple[Box, ...], *sources: Node) -> None:
         # A body's parameter is a placeholder too, but nobody feeds it.
         primitive = p.IDENTITY if node.primitive is p.PLACEHOLDER and boxes else node.primitive
-        card = Card(kind_of(primitive, node.origin), Entry(self.name(node), text), boxes)
+        kind, entry = kind_of(primitive, node.origin), Entry(self.name(node), text)
+        card = Card(kind, entry, node.origin, node.shape, boxes)
         for x in dict.fromkeys(sources):
             if x in self.cards:
                 self.arrows.append(Arrow(self.cards[x], card, "value", False, shape_label(x.shape)))

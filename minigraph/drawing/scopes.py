@@ -23,7 +23,7 @@ class Placement(NamedTuple):
 
 
 def placements(
-    nodes: Mapping[Tensor, Sequence[str]], collapse: Any, state: set[Tensor]
+    nodes: Mapping[Tensor, Sequence[str]], collapse: Any, depth: int | None, state: set[Tensor]
 ) -> dict[Tensor, Placement]:
     """`nodes` gives the bodies that each is in. `state` is optimizers' own variables, which go with
     the updates that change them."""
@@ -44,9 +44,7 @@ def placements(
     sizes = Counter(scope for path in paths.values() for scope in path)
 
     closed = set() if collapse is False else {x.label for x in results}
-    if collapse is True:
-        closed = scopes
-    elif collapse:
+    if collapse:
         named = {
             x.removesuffix("/") for x in ([collapse] if isinstance(collapse, str) else collapse)
         }
@@ -64,8 +62,8 @@ def placements(
                 return Placement(tuple(path[:at]), scope)
         return Placement(tuple(path), None)
 
-    for depth in range(_DEEPEST + 1, -1, -1):
-        found = {x: place(x, depth) for x in nodes}
+    for levels in range(_DEEPEST + 1, -1, -1) if depth is None else [depth]:
+        found = {x: place(x, levels) for x in nodes}
         cards = {at.collapsed or x for x, at in found.items() if x.primitive is not p.CONSTANT}
         if len(cards) <= COLLAPSE_PAST or collapse is False:
             break

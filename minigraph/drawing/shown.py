@@ -5,35 +5,45 @@ pass, which becomes formulas.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 from .. import primitives as p
 from ..autodiff.marks import as_partial, derivative, whole_derivative
 from ..core import Tensor, shapes
 from ..core.graph import ancestors
 from ..core.interpreter import Values
+from ..gradcheck.replica import Replica
 from .backward import ShownPass, mark_of
 from .bodies import Bodies, passed_on
 from .diagram import Box, shortened
 from .formulas import SMALL, raised
+from .python_names import is_default
 from .scopes import placements
 
 _SHAPE_ONLY = (p.BROADCAST, p.ENSURE_SHAPE, p.AS_MATRIX, p.RESHAPE, p.EXPAND_DIMS, p.SUM_TO)
+_LONGEST_RESULT = 9
+
+
+class Scene(NamedTuple):
+    """What there is to draw. Its tensors are those of `replica`."""
+
+    fetches: list[Tensor]
+    passes: list[ShownPass]
+    pass_of: dict[Tensor, ShownPass]
+    values: Values
+    names: dict[Tensor, str]
+    """Those from the user's Python, which several tensors may share."""
+    replica: Replica
 
 
 class Shown:
-    def __init__(
-        self,
-        fetches: list[Tensor],
-        passes: list[ShownPass],
-        pass_of: dict[Tensor, ShownPass],
-        values: Values,
-        collapse: Any,
-        state: set[Tensor],
-    ) -> None:
+    def __init__(self, scene: Scene, collapse: Any, depth: int | None, gradient_nodes: bool):
+        fetches, passes, pass_of, values, self._names, replica = scene
         self.passes, self.pass_of, self.values = passes, pass_of, values
+        self.gradient_nodes = gradient_nodes
         self.results = [*fetches, *(y for each in passes for y in each.ys)]
         differentiated = {x for each in passes for x in each.built_by}
         kept = {*self.results, *(x for x in differentiated if x.role == "forward")}
@@ -45,7 +55,8 @@ class Shown:
         nodes = [x for x in self.bodies.nodes if x not in pass_of]
         self.nodes = [x for x in nodes if x in kept or not self._is_inline(x)]
         inside = {x: [body.scope for body in self.bodies.around(x)] for x in self.nodes}
-        self.places = placements(inside, collapse, state)
+        state = {x for x in self.nodes if getattr(replica.originals.get(x), "optimizer", None)}
+        self.places = placements(inside, collapse, depth, state)
         self._body_called = {body.scope: body for body in self.bodies.bodies}
         self._labels = {node.label for node in self.nodes}
         self.groups: dict[Any, list[Tensor]] = defaultdict(list)
@@ -61,15 +72,36 @@ class Shown:
         for node in reversed(nodes):
             inline = [x for x in node.inputs if x not in self.places]
             self._written_in |= dict.fromkeys(inline, self._written_in.get(node, node))
+        self._names = self._told_apart()
+        self.abbreviated: dict[Tensor, str] = {}
+        """The result, if it is called L because each gradient would repeat a long name."""
+        for y in (ys := {y for each in passes for y in each.ys if y.role == "forward"}):
+            taken = "L" in {*self._labels, *self._names.values()}
+            if len(ys) == 1 and len(self.name(y, y)) > _LONGEST_RESULT and not taken:
+                self.abbreviated[y], self._names[y] = self.name(y, y), "L"
+
+    def _told_apart(self) -> dict[Tensor, str]:
+        """The Python names that are shown. Those that several tensors have are numbered."""
+        names = {}
+        for x in filter(self._names.__contains__, self.nodes):
+            scope = self.places[x].collapsed
+            if scope is None or (self.face(x) is x and is_default(scope, x)):
+                names[x] = self._names[x]
+        uses = Counter([*names.values(), *(x.label for x in self.nodes if x not in names)])
+        for x, name in names.items():
+            if uses[name] > 1:
+                names[x] = next(new for n in count(1) if (new := f"{name}_{n}") not in uses)
+                uses[names[x]] += 1
+        return names
 
     def _through(self, x: Tensor) -> list[Tensor]:
         return [x] if x in self.places or x in self.pass_of else self.inputs.get(x, [])
 
     def _is_inline(self, node: Tensor) -> bool:
         if node.primitive is p.CONSTANT:
-            unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label)
+            unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label) and node not in self._names
             return bool(unnamed) and node.attrs["value"].size <= SMALL
-        if node.role == "forward" or passed_on(node) is not None:
+        if node.role == "forward" or self.gradient_nodes or passed_on(node) is not None:
             return passed_on(node) is not None
         whole = whole_derivative(node)
         return not whole or whole.x in whole.backward.ys
@@ -104,8 +136,8 @@ class Shown:
 
     def name(self, node: Tensor, seen_from: Tensor) -> str:
         node = p.uncaptured(node)
-        if node not in self.places:
-            return shortened(node.label)
+        if node in self._names or node not in self.places:
+            return shortened(self._names.get(node, node.label))
         scope = self.places[node].collapsed
         is_face = scope and self.face(node) is node
         if whole_derivative(node) and not is_face:

@@ -1,27 +1,30 @@
 """From fetches to a picture: choose a view, and turn it into a `Diagram`."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from .. import primitives as p
+from ..control.loop_gradients import LOOP
 from ..core import Tensor, Variable
 from ..core.context import session_or_default
 from ..core.errors import InvalidArgumentError
 from ..core.graph import ancestors
-from ..core.interpreter import Values
-from ..gradcheck.replica import Replica, read_feeds, session_with_values
-from ..ops.graphs import Graph, graph_of
+from ..gradcheck.replica import Replica, read_feeds
+from ..ops.graphs import graph_of
 from ..session import Session
 from ..session.fetches import as_tensor
 from ..support.arguments import listed
 from ..support.nests import leaves
 from .backward import passes_shown, with_their_passes
-from .diagram import Diagram
+from .diagram import Diagram, refuse_past
 from .graph_view import graph_diagram
 from .picture import Picture
 from .plan_view import plan_diagram
-from .shown import Shown
+from .python_names import python_names
+from .shown import Scene, Shown
+from .unrolled import Unrolled
 
-MAX_NODES, MAX_CARDS, MAX_SPAN = 20_000, 500, 25_000
+MAX_NODES = 20_000
 
 
 def draw(
@@ -31,64 +34,78 @@ def draw(
     session: Session | None = None,
     gradients: Any = False,
     collapse: Any = None,
+    depth: int | None = None,
+    direction: Literal["LR", "TB"] | None = None,
+    gradient_nodes: bool = False,
+    unroll: bool = False,
     plan: bool = False,
 ) -> Picture:
     """A picture of `fetches` and all they depend on. Neither graph nor Session is changed.
 
     `gradients=True` adds the backward pass to the trainable variables, and a list of tensors the
     pass to those. With a `session` or a `feed_dict`, each card shows its value. `collapse` names
-    scopes to draw as one card, or is True for all or False for none. `plan=True` shows what the
-    Session compiled in place of the graph.
+    scopes to draw as one card, or is True for all or False for none, and `depth` is how many levels
+    of scopes are open. `direction` is left to right or top to bottom. `gradient_nodes` gives each
+    op of a backward pass a card, and `unroll` each iteration of a loop a box. `plan=True` shows
+    what the Session compiled in place of the graph.
     """
     items = leaves(fetches)
     graph = graph_of(items) if session is None else session.graph
     tensors = [as_tensor(item, graph, "fetch") for item in items]
     if not tensors:
         raise InvalidArgumentError("There is nothing to draw: pass a tensor or a list of them.")
+    if direction not in ("LR", "TB", None):
+        raise InvalidArgumentError(f'direction is "LR" or "TB", not {direction!r}.')
+    if depth is not None and (not isinstance(depth, int) or depth < 0):
+        raise InvalidArgumentError(f"depth is a whole number from 0 up, not {depth!r}.")
     fed = read_feeds(feed_dict, graph)
-    _refuse_past(len(ancestors(tensors, fed)), MAX_NODES, "nodes")
-    if not plan:
-        with_values = session is not None or feed_dict is not None
-        diagram = _graph_diagram(graph, tensors, fed, with_values, session, gradients, collapse)
-    elif gradients is not False or collapse is not None:
-        raise InvalidArgumentError("A plan is drawn as it is, without `gradients` or `collapse`.")
-    else:
+    refuse_past(len(ancestors(tensors, fed)), MAX_NODES, "nodes")
+    if plan:
+        if (gradients, collapse, depth, gradient_nodes, unroll) != (
+            False,
+            None,
+            None,
+            False,
+            False,
+        ):
+            raise InvalidArgumentError("A plan is drawn as it is, with no option but `direction`.")
         diagram = plan_diagram(session_or_default(session).plan(items, feed_dict))
-    _refuse_past(len(diagram.cards), MAX_CARDS, "cards")
-    _refuse_past(diagram.span(), MAX_SPAN, "columns crossed by its arrows")
-    return Picture(diagram)
-
-
-def _graph_diagram(
-    graph: Graph,
-    tensors: list[Tensor],
-    fed: Values,
-    with_values: bool,
-    session: Session | None,
-    gradients: Any,
-    collapse: Any,
-) -> Diagram:
+        return Picture(lambda depth: diagram, None, direction)
     nodes = with_their_passes(tensors, fed)
-    xs = _differentiated_by(gradients, nodes, graph)
+    xs = _differentiated_by(gradients, nodes)
     replica = Replica([*nodes, *xs], fed)
+    if unroll:
+        replica.start_from(graph, fed, session)
+        replica = Unrolled([*nodes, *xs], fed, _lengths_of_loops(replica))
     fetches = [replica[x] for x in tensors]
     floats = [y for y in fetches if xs and y.dtype.kind == "f"]
     ys = [y for y in floats if y.role == "forward"] or floats
-    passes, pass_of = passes_shown(fetches, ys, [replica[x] for x in xs])
-    values: Values = {}
-    if with_values:
-        replica.start_from(session_with_values(graph, replica, fed, session))
-        wanted = [*(replica[x] for x in nodes), *(x for each in passes for x in each.tensors())]
-        values = replica.values(wanted, replica.feed)
-    state = {replica[x] for x in nodes if isinstance(x, Variable) and x.optimizer}
-    return graph_diagram(Shown(fetches, passes, pass_of, values, collapse, state))
+    scene = Scene(fetches, *passes_shown(fetches, ys, [replica[x] for x in xs]), {}, {}, replica)
+    assigned = python_names(graph, replica.copies)
+    scene.names.update(dict.fromkeys(getattr(replica, "states", ()), "state"))
+    scene.names.update(
+        {copy: assigned[x] for copy, x in replica.originals.items() if x in assigned}
+    )
+    passes = [x for each in scene.passes for x in each.tensors()]
+    if session is not None or feed_dict is not None:
+        replica.start_from(graph, fed, session)
+        scene.values.update(replica.values([*(replica[x] for x in nodes), *passes], replica.feed))
+    if gradient_nodes:
+        scene = scene._replace(fetches=[*fetches, *passes], passes=[], pass_of={})
+    if collapse is True:
+        collapse, depth = None, 0
+    return Picture(partial(_diagram, scene, collapse, gradient_nodes), depth, direction)
 
 
-def _differentiated_by(gradients: Any, nodes: list[Tensor], graph: Graph) -> list[Tensor]:
+def _diagram(scene: Scene, collapse: Any, gradient_nodes: bool, depth: int | None) -> Diagram:
+    return graph_diagram(Shown(scene, collapse, depth, gradient_nodes))
+
+
+def _differentiated_by(gradients: Any, nodes: list[Tensor]) -> list[Tensor]:
     if gradients is False:
         return []
     if gradients is not True:
-        return [as_tensor(x, graph, "member of `gradients`") for x in listed(gradients)]
+        return [as_tensor(x, nodes[0].graph, "member of `gradients`") for x in listed(gradients)]
     floats = [x for x in nodes if x.dtype.kind == "f"]
     return (
         [x for x in floats if isinstance(x, Variable) and x.trainable]
@@ -97,10 +114,10 @@ def _differentiated_by(gradients: Any, nodes: list[Tensor], graph: Graph) -> lis
     )
 
 
-def _refuse_past(size: int, limit: int, what: str) -> None:
-    if size > limit:
-        raise InvalidArgumentError(
-            f"This picture would have {size:,} {what}, and the limit is {limit:,}. Draw a tensor "
-            "that depends on less, or build the parts inside name_scope(), so that each can be "
-            "collapsed. summary.FileWriter shows a graph of any size in TensorBoard."
-        )
+def _lengths_of_loops(replica: Replica) -> dict[Tensor, int]:
+    loops = {x.outputs[0] for x in replica.copies if x.primitive is LOOP and x.body is None}
+    if not loops or any(x.role != "forward" for x in loops):
+        raise InvalidArgumentError("To unroll a loop, draw its result, with gradients=True.")
+    # Only a run can tell when a while_loop ends.
+    counts = {x: x.outputs[-1] if x.attrs["conditional"] else x.inputs[0] for x in loops}
+    return {x: int(replica.value(replica[n], replica.feed)) for x, n in counts.items()}

@@ -20,7 +20,7 @@ from ..session import Session
 from ..session.fetches import as_tensor
 from ..support.arguments import listed
 from .comparison import shape_problem
-from .replica import Replica, read_feeds, session_with_values
+from .replica import Replica, read_feeds
 from .report import GradientReport, InputReport, required
 from .verdicts import Check
 
@@ -48,10 +48,11 @@ def check_gradients(
     y, fed = as_tensor(y, graph, "result"), read_feeds(feed_dict, graph)
     inputs = _inputs(y, [*expected] if xs is None and isinstance(expected, Mapping) else xs, fed)
     narrow, wide = (Replica([y, *inputs], fed, wide) for wide in (False, True))
-    session = session_with_values(graph, wide, fed, session)
-    with session.lock:
-        narrow.start_from(session)
-        wide.start_from(session)
+    narrow.start_from(graph, fed, session)
+    # From the same values, even if they are drawn at random or another thread is training.
+    for x, value in narrow.stored.items():
+        copy = wide[narrow.originals[x]]
+        wide.stored[copy] = value.astype(copy.dtype)
 
     check = Check(wide, y, inputs)
     formulas = _formulas(expected, isinstance(xs, Tensor | str), inputs, check.starts)

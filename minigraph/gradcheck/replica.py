@@ -60,6 +60,7 @@ class Replica:
     def __init__(self, tensors: Iterable[Tensor], fed: Values, wide: bool = False) -> None:
         self.graph, self._wide = Graph(), wide
         self.copies: dict[Tensor, Tensor] = {}
+        self.originals: dict[Tensor, Tensor] = {}
         self._bodies: dict[Block | None, Body] = defaultdict(partial(Body, self.graph))
         self._kept_by_a_session: dict[Tensor, Tensor] = {}
         self.stored: Values = {}
@@ -71,11 +72,10 @@ class Replica:
                     made = self._copy(node, node in fed)
                 for old, copy in made.items():
                     copy.label, copy.defined_at = old.label, old.defined_at
-                    copy.owner = (
-                        copy.owner if old.owner is None else self.copies.get(old.owner, old.owner)
-                    )
+                    if old.owner is not None:
+                        copy.owner = self.copies.get(old.owner, old.owner)
                     self.copies[old] = copy if old is node else self.copies.get(old, copy)
-        self.originals = {copy: node for node, copy in self.copies.items()}
+                    self.originals[self.copies[old]] = old
         self.feed = {self[x]: fed[x].astype(self[x].dtype) for x in fed if x in self.copies}
         self._copy_marks()
 
@@ -143,11 +143,15 @@ class Replica:
             via = None if mark.via is None else new.get(mark.via)
             self.graph.notes["derivatives"][copy] = Derivative(passes[id(done)], new[mark.x], via)
 
-    def start_from(self, session: Session) -> None:
-        """Take the variables' values, and the draws that the next run of `session` would make."""
+    def start_from(self, graph: Graph, fed: Values, session: Session | None) -> None:
+        """Take the variables' values, and the draws that the next run would make, from `session` or
+        the default Session. With neither, the variables have their initial values."""
+        kept, session = self._kept_by_a_session, session or get_default_session()
+        variables = [x for x in kept if isinstance(x, Variable)]
+        if session is None or session.graph is not graph:
+            session = Session(graph=graph)
+            session.run([x.initializer for x in variables], fed)
         with session.lock:
-            kept = self._kept_by_a_session
-            variables = [x for x in kept if isinstance(x, Variable)]
             state: Values = dict(zip(variables, session.run(variables)))
             state |= {x: session.store.array(x).copy() for x in kept if x not in state}
         self.stored = {kept[x]: np.asarray(value, kept[x].dtype) for x, value in state.items()}
@@ -182,15 +186,6 @@ def depending_on(xs: Iterable[Tensor], nodes: Sequence[Tensor]) -> set[Tensor]:
         if not found.isdisjoint(node.needs):
             found.add(node)
     return found
-
-
-def session_with_values(graph: Graph, replica: Replica, fed: Values, given: Any) -> Session:
-    """The given Session, or the default one, or else one in which the variables are initial."""
-    session: Session | None = get_default_session() if given is None else given
-    if session is None or session.graph is not graph:
-        session = Session(graph=graph)
-        session.run([x.initializer for x in replica.copies if isinstance(x, Variable)], fed)
-    return session
 
 
 def _with_bodies(tensors: Iterable[Tensor], fed: Values) -> list[Tensor]:

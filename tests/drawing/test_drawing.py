@@ -24,6 +24,7 @@ class Seen:
         if not shutil.which("dot"):
             pytest.importorskip("pygraphviz")
         root = ElementTree.fromstring(picture._repr_mimebundle_()["image/svg+xml"])
+        self.width = int(root.get("width").removesuffix("pt"))
         self.cards, self.boxes, self.arrows = (
             [
                 " ".join(text.text.strip() for text in group.iter(SVG + "text"))
@@ -202,10 +203,10 @@ def test_updates_and_initializers():
 
 
 def test_a_name_from_outside_a_scope_is_told_from_its_namesake_inside():
-    outer = mg.exp(mg.placeholder(mg.float32))
+    outer = mg.exp(mg.placeholder(mg.float32), "e")
     with mg.name_scope("layer"):
-        y = mg.add(outer, mg.exp(outer), "y")
-    assert Seen(mg.draw(y)).card("y") == "y = ../Exp + Exp"
+        y = mg.add(outer, mg.exp(outer, "e"), "y")
+    assert Seen(mg.draw(y)).card("y") == "y = ../e + e"
 
 
 def test_a_large_array_is_summarised():
@@ -431,3 +432,92 @@ def test_importing_minigraph_loads_none_of_this():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     lazy = {"graphviz", "minigraph.drawing", "minigraph.gradcheck", "minigraph.summary"}
     assert lazy.isdisjoint(loaded)
+
+
+def test_a_long_name_for_the_result_becomes_l():
+    w = mg.Variable(3.0)
+    squared_error = mg.square(w)
+    assert sorted(Seen(mg.draw(squared_error, gradients=True)).cards) == [
+        "L = w² short for squared_error ∂L/∂L = 1",
+        "w float32 ∂L/∂w = ∂L/∂L × 2 × w",
+    ]
+    assert Seen(mg.draw(squared_error)).card("squared_error")
+    total_error = squared_error * mg.constant(2.0, name="L")
+    assert "∂total_error/∂w" in Seen(mg.draw(total_error, gradients=True)).card("w")
+
+
+def test_three_layers_with_adam_fit_a_page():
+    h = mg.placeholder(mg.float32, [None, 4])
+    for _ in range(3):
+        h = mg.layers.dense(h, 8, mg.nn.relu)
+    train = mg.train.AdamOptimizer().minimize(mg.reduce_mean(h))
+    # In a column of 800 pixels, letters of 12 points are still 9 pixels high.
+    assert Seen(mg.draw(train)).width < 1066 < Seen(mg.draw(train, direction="LR")).width
+    assert "rankdir=TB" in mg.draw(train, depth=0, direction="TB").source
+
+
+def test_depth_opens_so_many_levels_of_scopes():
+    x = mg.placeholder(mg.float32)
+    with mg.name_scope("outer"):
+        with mg.name_scope("inner"):
+            x = mg.sin(mg.cos(x))
+        x = mg.exp(x)
+    seen = [Seen(mg.draw(x, depth=depth)) for depth in range(4)]
+    assert [len(each.cards) for each in seen] == [2, 3, 4, 4]
+    assert [each.boxes for each in seen[:3]] == [[], ["outer"], ["outer", "inner"]]
+
+
+def test_the_backward_pass_as_the_nodes_that_it_is():
+    x = mg.placeholder(mg.float32, [])
+    y = mg.sin(mg.square(x))
+    before = len(y.graph.nodes)
+    asked = Seen(mg.draw(y, {x: 0}, gradients=True, gradient_nodes=True))
+    (slope,) = mg.gradients(y, x)
+    built = [node for node in y.graph.nodes[before:] if node.inputs]
+    assert sorted(Seen(mg.draw(slope, {x: 0}, gradient_nodes=True)).cards) == sorted(asked.cards)
+    assert asked.boxes == ["gradients"]
+    assert len(asked.cards) == 3 + 1 + len(built)  # The forward pass, the seed and the rules' ops.
+    assert asked.card("Cos") == "Cos = cos(Square) 1"
+    assert asked.card("∂y/∂Square") == "∂y/∂Square = ∂y/∂y × Cos 1"
+
+
+def test_an_unrolled_loop_shows_backpropagation_through_time():
+    xs, w = mg.placeholder(mg.float32, [None]), mg.Variable(2.0)
+    y = mg.foldl(lambda h, x: w * h + x, xs, 1.0)  # w³ + 5 w² + 6 w + 7
+    seen = Seen(mg.draw(y, {xs: [5, 6, 7]}, gradients=True, unroll=True))
+    assert seen.boxes == ["t=1", "t=2", "t=3"]
+    assert seen.card("state_1") == "state_1 = mul + element 7 ∂y/∂state_1 = ∂y/∂(t=2/mul) × w 4"
+    assert seen.card("y").startswith("y = identity(state_3) 47")
+    assert seen.card("w").endswith("the sum of 3 contributions 38")
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        lambda w, xs: mg.scan(lambda h, x: mg.tanh(w * h + x), xs, reverse=True) * xs,
+        lambda w, xs: mg.map_fn(lambda x: w * x * x, xs),
+        lambda w, xs: mg.while_loop(lambda i, h: i < 3, lambda i, h: (i + 1, h * xs[i]), [0, w])[1],
+        lambda w, xs: mg.foldl(lambda s, x: (s[1], s[0] * w + x), xs, (w, 1.0))[0],
+    ],
+)
+def test_an_unrolled_loop_has_the_gradient_that_a_run_gives(loop):
+    xs, w = mg.placeholder(mg.float32, [None]), mg.placeholder(mg.float32, [])
+    y, feed = mg.reduce_sum(loop(w, xs)), {xs: [0.5, 0.25, 2], w: 0.75}
+    (slope,) = interpreted(mg.gradients(y, w), feed)
+    assert Seen(mg.draw(y, feed, gradients=[w], unroll=True)).card("w").endswith(f" {slope:.4g}")
+
+
+def test_options_that_make_no_sense_are_refused(recurrence):
+    xs, y = recurrence
+    total = mg.foldl(mg.add, xs, 0.0)
+    for fetch, options, message in [
+        (y, {"direction": "up"}, "direction is"),
+        (y, {"depth": -1}, "whole number"),
+        (y, {"plan": True, "depth": 0}, "drawn as it is"),
+        (y, {"unroll": True, "feed_dict": {xs: [1]}}, "no loop, branch"),
+        (total, {"unroll": True, "feed_dict": {xs: range(13)}}, "has 13 iterations"),
+        (total, {"unroll": True}, "needs a value for 'xs:0'"),
+        (mg.gradients(total, xs), {"unroll": True}, "draw its result"),
+    ]:
+        with pytest.raises(mg.errors.InvalidArgumentError, match=message):
+            mg.draw(fetch, **options)
