@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from .. import primitives as p
 from ..core import Array, Tensor, shapes
-from ..core.errors import InvalidArgumentError
 
 # What tells a box from its neighbours, and its title.
 Box: TypeAlias = tuple[str | int, str]
@@ -30,6 +29,8 @@ class Entry:
     contributions: Sequence["Entry"] = ()
     """What a gradient is the sum of, if the tensor has several users."""
     remark: str = ""
+    step: int = 0
+    """When it appears. The forward pass is step 0, and what uses the gradients comes last."""
 
 
 @dataclass(eq=False)
@@ -45,7 +46,6 @@ class Card:
     value: Array | None = None
     gradients: dict[int, Entry] = field(default_factory=dict)
     """By the id of their backward pass."""
-    uses_gradients: bool = False
 
 
 class Arrow(NamedTuple):
@@ -63,13 +63,7 @@ class Arrow(NamedTuple):
 class Diagram(NamedTuple):
     cards: list[Card]
     arrows: list[Arrow]
-    steps: Sequence[Entry] = ()
-    """The gradients and their contributions, in the order that the chain rule finds them."""
-
-    @property
-    def last_step(self) -> int:
-        """Step 0 is the forward pass. What uses the gradients comes in one more, at the end."""
-        return len(self.steps) + any(card.uses_gradients for card in self.cards)
+    last_step: int = 0
 
     def extent(self) -> tuple[int, int]:
         """About how many columns there are, and how many the arrows cross in all. The time that
@@ -99,15 +93,6 @@ def kind_of(primitive: p.Primitive, tensor: Tensor) -> Kind:
     if primitive.kind == "update":
         return "update"
     return _KINDS.get(primitive, "op" if tensor.role == "forward" else "gradient")
-
-
-def refuse_past(size: int, limit: int, what: str) -> None:
-    if size > limit:
-        raise InvalidArgumentError(
-            f"This picture would have {size:,} {what}, and the limit is {limit:,}. Draw a tensor "
-            "that depends on less, or build the parts inside name_scope(), so that each can be "
-            "collapsed. summary.FileWriter shows a graph of any size in TensorBoard."
-        )
 
 
 def shape_label(shape: tuple[object, ...] | None) -> str:

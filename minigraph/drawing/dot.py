@@ -1,13 +1,15 @@
 """A diagram in Graphviz's DOT language.
 
-Users' text appears only inside HTML-like labels, escaped. Nodes are known by number.
+Users' text appears only inside HTML-like labels, escaped. Nodes are known by number. What a slide
+does not show yet is laid out too, but is invisible, so that nothing moves from one to the next.
 """
 
 import html
+import math
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import count
 
 import graphviz
@@ -34,7 +36,7 @@ _ARROWS = {
     "gradient": {"color": _BACKWARD, "penwidth": "1.5"},
     "update": {"color": _UPDATE, "style": "dashed"},
 }
-
+_BOX = {"style": "rounded,filled", "color": "#b9c2cb", "fillcolor": "#5f6b760f", "fontsize": "13"}
 
 # Curving long arrows round each other can take Graphviz a hundred times as long.
 _MAX_CURVED_SPAN = 600
@@ -42,22 +44,9 @@ _MAX_CURVED_SPAN = 600
 _MAX_COLUMNS = 7
 
 
-class _Moment:
-    """What one step of a backward pass shows. The rest is laid out too, but is invisible, so that
-    nothing moves from one slide to the next. A `step` of None is the whole picture."""
-
-    def __init__(self, diagram: Diagram, step: int | None) -> None:
-        self.later: set[Entry | Card] = set()
-        self.now: Entry | None = None
-        self.caption = "" if step is None else f"step {step} of {diagram.last_step}"
-        if step is not None and step <= len(diagram.steps):
-            self.later = {*diagram.steps[step:], *(x for x in diagram.cards if x.uses_gradients)}
-            self.now = diagram.steps[step - 1] if step else None
-
-
 def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
-    moment, (columns, span) = _Moment(diagram, step), diagram.extent()
-    curved = span <= _MAX_CURVED_SPAN
+    """The slide for one `step` of the backward pass, or with None, the whole picture."""
+    now, (columns, span) = math.inf if step is None else step, diagram.extent()
     direction = direction or ("LR" if columns <= _MAX_COLUMNS else "TB")
     dot = graphviz.Digraph(
         graph_attr={"rankdir": direction, "fontname": _FONT, "nodesep": "0.3", "ranksep": "0.4"},
@@ -66,10 +55,16 @@ def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
     )
     # Without these two, the layout of a tangled graph can go on polishing for minutes.
     dot.attr(nslimit="4", mclimit="0.5")
-    legend = _legend(diagram, moment.caption, "→←" if direction == "LR" else "↓↑")
-    dot.attr(splines="spline" if curved else "line", pad="0.15", label=legend, fontsize="11")
-    names = {card: f"n{at}" for at, card in enumerate(diagram.cards)}
-    numbers = count()
+    dot.attr(splines="spline" if span <= _MAX_CURVED_SPAN else "line", pad="0.15", fontsize="11")
+    dot.attr(label=_legend(diagram, step, "→←" if direction == "LR" else "↓↑"))
+    names, numbers = {card: f"n{at}" for at, card in enumerate(diagram.cards)}, count()
+
+    def from_step(*parts: Entry | None) -> dict[str, str]:
+        """The sliders of a page go by these tooltips."""
+        due = max(part.step for part in parts if part)
+        return ({"tooltip": f"step {due}"} if due else {}) | (
+            {"style": "invis"} if due > now else {}
+        )
 
     def fill(graph: graphviz.Digraph, cards: Sequence[Card], depth: int) -> None:
         boxes = defaultdict(list)
@@ -77,64 +72,47 @@ def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
             if len(card.boxes) > depth:
                 boxes[card.boxes[depth]].append(card)
             else:
-                graph.node(names[card], _label(card, moment), style=_invisible([card], moment))
+                graph.node(names[card], _label(card, now), **from_step(card.entry))
         for (_, title), inside in boxes.items():
-            with graph.subgraph(name=f"cluster_{next(numbers)}") as box:
+            with graph.subgraph(name=f"cluster_{next(numbers)}", graph_attr=_BOX) as box:
                 box.attr(label=f"<{_text(title)}>", labeljust="l", labelloc="t", fontcolor=_GREY)
-                box.attr(
-                    style="rounded,filled", color="#b9c2cb", fillcolor="#5f6b760f", fontsize="13"
-                )
                 fill(box, inside, depth + 1)
 
     fill(dot, diagram.cards, 0)
-    for arrow in diagram.arrows:
-        ends = [names[card] for card in arrow[:2]]
+    for left, right, kind, leftward, label, ends in diagram.arrows:
+        tail, head = names[left], names[right]
         if direction == "LR":  # From above or below, no arrow can reach a compartment.
-            ends = [*map("{}:{}:{}".format, ends, map(_port, arrow[:2], arrow.ends), "ew")]
-        look = _ARROWS[arrow.kind].copy()
-        if moment.now is not None and arrow.ends[0] is moment.now:
+            tail, head = f"{tail}:{_port(left, ends[0])}:e", f"{head}:{_port(right, ends[1])}:w"
+        look = _ARROWS[kind] | from_step(left.entry, right.entry, *ends)
+        if ends[0] and ends[0].step == now:
             look["penwidth"] = "3"
-        if _invisible([*arrow[:2], *arrow.ends], moment):
-            look["style"] = "invis"
-        dot.edge(
-            *ends,
-            f" {arrow.label} " if arrow.label else None,
-            dir="back" if arrow.leftward else None,
-            **look,
-        )
+        dot.edge(tail, head, label and f" {label} ", dir="back" if leftward else None, **look)
     return str(dot.source)
-
-
-def _invisible(parts: Iterable[Card | Entry | None], moment: _Moment) -> str | None:
-    return None if moment.later.isdisjoint(parts) else "invis"
 
 
 def _entries(card: Card) -> list[Entry]:
     """From top to bottom, where contributions stand above their sum."""
-    return [
-        card.entry,
-        *(x for each in card.gradients.values() for x in (*each.contributions, each)),
-    ]
+    gradients = (x for each in card.gradients.values() for x in (*each.contributions, each))
+    return [card.entry, *gradients]
 
 
 def _port(card: Card, entry: Entry | None) -> str:
-    return f"p{0 if entry is None else _entries(card).index(entry)}"
+    return f"p{_entries(card).index(entry or card.entry)}"
 
 
-def _label(card: Card, moment: _Moment) -> str:
+def _label(card: Card, now: float) -> str:
     rows = []
     for at, entry in enumerate(_entries(card)):
-        ink, fill = (_BACKWARD, _NOW if entry is moment.now else _SHARE) if at else ("black", "")
-        title = f"<i>{_text(entry.title)}</i>"
-        if not at or entry in card.gradients.values():
-            title = f"<b>{_text(entry.title)}</b>"
-            fill = _LOOKS["gradient"][0] if fill == _SHARE else fill
-        hidden = entry in moment.later
-        fill = _ALARM if entry.first_non_finite else fill
-        background = f' bgcolor="{fill}"' if fill and not hidden else ""
-        rows.append(
-            f'<tr><td port="p{at}"{background}>{_lines(entry, title, ink, hidden)}</td></tr>'
-        )
+        is_part = at and entry not in card.gradients.values()
+        title = f"<i>{_text(entry.title)}</i>" if is_part else f"<b>{_text(entry.title)}</b>"
+        fill = _NOW if entry.step == now else _SHARE if is_part else _LOOKS["gradient"][0]
+        fill = _ALARM if entry.first_non_finite else fill if at else ""
+        hidden = entry.step > now
+        look = f' bgcolor="{fill}"' if fill and not hidden else ""
+        # Graphviz drops the tooltip of a cell that has no target.
+        look += f' tooltip="step {entry.step}" target="_self"' if at else ""
+        lines = _lines(entry, title, _BACKWARD if at else "black", hidden)
+        rows.append(f'<tr><td port="p{at}"{look}>{lines}</td></tr>')
     return f"<{_frame(card.kind, ''.join(rows))}>"
 
 
@@ -193,14 +171,15 @@ def _bare_table(rows: str, padding: int, hidden: bool = False) -> str:
     return f'<table border="0" cellspacing="0" cellpadding="{padding}"{style}>{rows}</table>'
 
 
-def _legend(diagram: Diagram, caption: str, arrows: str) -> str:
+def _legend(diagram: Diagram, step: int | None, arrows: str) -> str:
     kinds = {card.kind for card in diagram.cards}
     cells = [_frame(kind, f"<tr><td>{kind}</td></tr>") for kind in _LOOKS if kind in kinds]
     if any(card.gradients for card in diagram.cards):
         cells.append(f'<font color="{_GREY}">{arrows[0]} values go forward</font>')
         cells.append(f'<font color="{_BACKWARD}">{arrows[1]} gradients come back</font>')
     row = "".join(f"<td>{cell}</td>" for cell in cells)
-    row += f'<td width="110"><b>{caption}</b></td>' * bool(caption)
+    if step is not None:
+        row += f'<td width="110"><b>step {step} of {diagram.last_step}</b></td>'
     return f"<{_bare_table(f'<tr>{row}</tr>', 5)}>"
 
 

@@ -39,10 +39,17 @@ def graph_diagram(shown: Shown) -> Diagram:
     backward: list[Arrow] = []
     for back in shown.passes:
         backward += _add_gradients(shown, back, cards, faces, marked, steps)
-    arrows = dict.fromkeys(_arrows(shown, cards))
+    updating: set[Card] = set()
+    for node in shown.nodes:
+        if any(x in shown.pass_of or cards[x] in updating for x in shown.inputs[node]):
+            updating.add(cards[node])
+            cards[node].entry.step = len(steps) + 1
+    for step, entry in enumerate(steps, 1):
+        entry.step = step
+    arrows = dict.fromkeys(_arrows(shown, cards, updating))
     joined = {arrow[:2] for arrow in arrows if arrow.kind == "value"}
     needed = [arrow for arrow in arrows if arrow.kind != "size" or arrow[:2] not in joined]
-    return Diagram([*faces.values()], needed + backward, steps)
+    return Diagram([*faces.values()], needed + backward, len(steps) + bool(updating))
 
 
 def _first_non_finite(shown: Shown) -> _Spot:
@@ -205,16 +212,12 @@ def _gradient(shown: Shown, back: ShownPass, x: Tensor, sent: list[Sent]) -> Ent
     )
 
 
-def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
+def _arrows(shown: Shown, cards: dict[Tensor, Card], updating: set[Card]) -> Iterator[Arrow]:
     """All but those of the chain rule."""
     pass_of = shown.pass_of
     for node in shown.nodes:
-        cards[node].uses_gradients |= any(
-            x in pass_of or cards[x].uses_gradients for x in shown.inputs[node]
-        )
-    for node in shown.nodes:
         # What uses a gradient carries on leftwards, as the gradient did.
-        card, turned = cards[node], cards[node].uses_gradients
+        card, turned = cards[node], cards[node] in updating
         for x in shown.inputs[node]:
             source = cards[shown.host(mark_of(x).x) if x in pass_of else x]
             if source is card:

@@ -57,8 +57,9 @@ def placements(
 
     def place(node: Tensor, depth: int) -> Placement:
         path = [scope for scope in paths[node] if sizes[scope] > 1 or scope in nodes[node]]
+        too_deep = [scope for scope in path if scope not in nodes[node]][depth:]
         for at, scope in enumerate(path):
-            if scope in closed or (at >= depth and scope not in nodes[node]):
+            if scope in closed or scope in too_deep:
                 return Placement(tuple(path[:at]), scope)
         return Placement(tuple(path), None)
 

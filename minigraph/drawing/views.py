@@ -1,6 +1,9 @@
 """From fetches to a picture: choose a view, and turn it into a `Diagram`."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any, Literal
 
 from .. import primitives as p
@@ -16,7 +19,7 @@ from ..session.fetches import as_tensor
 from ..support.arguments import listed
 from ..support.nests import leaves
 from .backward import passes_shown, with_their_passes
-from .diagram import Diagram, refuse_past
+from .diagram import Box, Diagram
 from .graph_view import graph_diagram
 from .picture import Picture
 from .plan_view import plan_diagram
@@ -24,7 +27,7 @@ from .python_names import python_names
 from .shown import Scene, Shown
 from .unrolled import Unrolled
 
-MAX_NODES = 20_000
+MAX_NODES, MAX_CARDS, MAX_SPAN = 20_000, 500, 25_000
 
 
 def draw(
@@ -59,7 +62,7 @@ def draw(
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise InvalidArgumentError(f"depth is a whole number from 0 up, not {depth!r}.")
     fed = read_feeds(feed_dict, graph)
-    refuse_past(len(ancestors(tensors, fed)), MAX_NODES, "nodes")
+    _refuse_past(len(ancestors(tensors, fed)), MAX_NODES, "nodes")
     if plan:
         if (gradients, collapse, depth, gradient_nodes, unroll) != (
             False,
@@ -70,7 +73,7 @@ def draw(
         ):
             raise InvalidArgumentError("A plan is drawn as it is, with no option but `direction`.")
         diagram = plan_diagram(session_or_default(session).plan(items, feed_dict))
-        return Picture(lambda depth: diagram, None, direction)
+        return Picture(_within_limits(diagram), list, direction)
     nodes = with_their_passes(tensors, fed)
     xs = _differentiated_by(gradients, nodes)
     replica = Replica([*nodes, *xs], fed)
@@ -94,11 +97,22 @@ def draw(
         scene = scene._replace(fetches=[*fetches, *passes], passes=[], pass_of={})
     if collapse is True:
         collapse, depth = None, 0
-    return Picture(partial(_diagram, scene, collapse, gradient_nodes), depth, direction)
+
+    def view(depth: int | None) -> Diagram:
+        return _within_limits(graph_diagram(Shown(scene, collapse, depth, gradient_nodes)))
+
+    return Picture(view(depth), partial(_at_each_depth, view), direction)
 
 
-def _diagram(scene: Scene, collapse: Any, gradient_nodes: bool, depth: int | None) -> Diagram:
-    return graph_diagram(Shown(scene, collapse, depth, gradient_nodes))
+def _at_each_depth(view: Callable[[int], Diagram]) -> list[Diagram]:
+    """From depth 0 until no further scope opens, or the picture grows too large."""
+    found: dict[tuple[Box, ...], Diagram] = {}
+    with suppress(InvalidArgumentError):
+        for diagram in map(view, count()):
+            boxes = tuple(box for card in diagram.cards for box in card.boxes)
+            if found.setdefault(boxes, diagram) is not diagram:
+                break
+    return [*found.values()]
 
 
 def _differentiated_by(gradients: Any, nodes: list[Tensor]) -> list[Tensor]:
@@ -121,3 +135,18 @@ def _lengths_of_loops(replica: Replica) -> dict[Tensor, int]:
     # Only a run can tell when a while_loop ends.
     counts = {x: x.outputs[-1] if x.attrs["conditional"] else x.inputs[0] for x in loops}
     return {x: int(replica.value(replica[n], replica.feed)) for x, n in counts.items()}
+
+
+def _within_limits(diagram: Diagram) -> Diagram:
+    _refuse_past(len(diagram.cards), MAX_CARDS, "cards")
+    _refuse_past(diagram.extent()[1], MAX_SPAN, "columns crossed by its arrows")
+    return diagram
+
+
+def _refuse_past(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InvalidArgumentError(
+            f"This picture would have {size:,} {what}, and the limit is {limit:,}. Draw a tensor "
+            "that depends on less, or build the parts inside name_scope(), so that each can be "
+            "collapsed. summary.FileWriter shows a graph of any size in TensorBoard."
+        )
