@@ -28,6 +28,8 @@ def stable_form(node: Tensor, fed: Container[Tensor] = ()) -> Form | None:
     """The form of the formula that `node` ends, if it has one. It is built at first need."""
     if node.primitive not in _RULES or (node.role != "forward" and node.primitive is not p.IS_FED):
         return None
+    if not getattr(node.graph, "stable_forms", True):
+        return None
     forms = node.graph.notes["stable forms"]
     if node not in forms:
         with node.graph.lock:

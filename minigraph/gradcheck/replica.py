@@ -25,7 +25,7 @@ from ..core.errors import DTypeError
 from ..core.gradients import Contribution
 from ..core.graph import ancestors
 from ..core.interpreter import Values
-from ..ops.graphs import Graph
+from ..ops.graphs import Graph, graph_of
 from ..session import Session, feeds
 from ..session.fetches import as_fetch
 from ..session.session import get_default_session
@@ -58,14 +58,15 @@ class Replica:
     """`tensors` and all that they and their gradients need. `replica[x]` is the copy of `x`."""
 
     def __init__(self, tensors: Iterable[Tensor], fed: Values, wide: bool = False) -> None:
-        self.graph, self._wide = Graph(), wide
+        nodes, self._wide = _with_bodies(tensors, fed), wide
+        self.graph = Graph(stable_forms=graph_of(nodes).stable_forms)
         self.copies: dict[Tensor, Tensor] = {}
         self.originals: dict[Tensor, Tensor] = {}
         self._bodies: dict[Block | None, Body] = defaultdict(partial(Body, self.graph))
         self._kept_by_a_session: dict[Tensor, Tensor] = {}
         self.stored: Values = {}
         """The variables and random streams, from which every run starts."""
-        for node in _with_bodies(tensors, fed):
+        for node in nodes:
             if node in fed or node not in self.copies:
                 block = TOP_LEVEL if node.body is None else self._bodies[node.body]
                 with self.graph.building.setting(block=block):

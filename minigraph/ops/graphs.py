@@ -47,6 +47,11 @@ class Graph(core.Graph):
 
     finalized = False
 
+    def __init__(self, *, stable_forms: bool = True) -> None:
+        """With `stable_forms=False`, log(1 + exp(x)) and its like are computed just as written."""
+        super().__init__()
+        self.stable_forms = stable_forms
+
     def index(self, x: Tensor, key: object) -> Tensor:
         return indexed(x, key)
 
