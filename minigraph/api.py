@@ -40,6 +40,7 @@ uint8, bool, string = np.dtype("uint8"), np.dtype("bool"), np.dtype("object")
 if TYPE_CHECKING:
     from . import summary as summary
     from .drawing import draw as draw
+    from .drawing import to_sympy as to_sympy
     from .gradcheck import assert_backward as assert_backward
     from .gradcheck import assert_gradients as assert_gradients
     from .gradcheck import check_backward as check_backward
@@ -81,7 +82,7 @@ _MODULES = [
 __getattr__ = _lazy.loader(
     __name__,
     {
-        "drawing": "draw",
+        "drawing": "draw to_sympy",
         "gradcheck": "assert_backward assert_gradients check_backward check_gradients",
         "ops.branches": "case cond",
         "ops.custom": "custom_gradient",

@@ -1,6 +1,5 @@
-"""Pictures of graphs. Start with `views`."""
+"""Pictures and formulas of graphs. Start with `views`."""
 
-from .picture import Picture
-from .views import draw
-
-__all__ = ["Picture", "draw"]
+from .picture import Picture as Picture
+from .symbolic import to_sympy as to_sympy
+from .views import draw as draw

@@ -7,8 +7,10 @@ import dis
 import os
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import count
 from types import CodeType
 
 from .. import primitives as p
@@ -41,6 +43,15 @@ def python_names(graph: Graph, nodes: Iterable[Tensor]) -> dict[Tensor, str]:
             if name and name.isidentifier() and unnamed and x.primitive is not p.GROUP:
                 names[x] = name
     return names
+
+
+def told_apart(names: dict[Tensor, str], among: Iterable[Tensor]) -> dict[Tensor, str]:
+    """`names`, with a number after each that is not the only one of its kind."""
+    uses, numbered = Counter(names.get(x, x.label) for x in among), {}
+    for x in (x for x in names if uses[names[x]] > 1):
+        numbered[x] = next(new for n in count(1) if (new := f"{names[x]}_{n}") not in uses)
+        uses[numbered[x]] += 1
+    return names | numbered
 
 
 def is_default(label: str, node: Tensor) -> bool:

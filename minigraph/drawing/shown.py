@@ -5,9 +5,8 @@ pass, which becomes formulas.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import Any, NamedTuple
 
 from .. import primitives as p
@@ -20,7 +19,7 @@ from .backward import ShownPass, mark_of
 from .bodies import Bodies, passed_on
 from .diagram import Box, shortened
 from .formulas import SMALL, raised
-from .python_names import is_default
+from .python_names import is_default, told_apart
 from .scopes import placements
 
 _SHAPE_ONLY = (p.BROADCAST, p.ENSURE_SHAPE, p.AS_MATRIX, p.RESHAPE, p.EXPAND_DIMS, p.SUM_TO)
@@ -72,7 +71,8 @@ class Shown:
         for node in reversed(nodes):
             inline = [x for x in node.inputs if x not in self.places]
             self._written_in |= dict.fromkeys(inline, self._written_in.get(node, node))
-        self._names = self._told_apart()
+        named = {x: self._names[x] for x in self.nodes if self._goes_by_python_name(x)}
+        self._names = told_apart(named, self.nodes)
         self.abbreviated: dict[Tensor, str] = {}
         """The result, if it is called L because each gradient would repeat a long name."""
         for y in (ys := {y for each in passes for y in each.ys if y.role == "forward"}):
@@ -80,19 +80,9 @@ class Shown:
             if len(ys) == 1 and len(self.name(y, y)) > _LONGEST_RESULT and not taken:
                 self.abbreviated[y], self._names[y] = self.name(y, y), "L"
 
-    def _told_apart(self) -> dict[Tensor, str]:
-        """The Python names that are shown. Those that several tensors have are numbered."""
-        names = {}
-        for x in filter(self._names.__contains__, self.nodes):
-            scope = self.places[x].collapsed
-            if scope is None or (self.face(x) is x and is_default(scope, x)):
-                names[x] = self._names[x]
-        uses = Counter([*names.values(), *(x.label for x in self.nodes if x not in names)])
-        for x, name in names.items():
-            if uses[name] > 1:
-                names[x] = next(new for n in count(1) if (new := f"{name}_{n}") not in uses)
-                uses[names[x]] += 1
-        return names
+    def _goes_by_python_name(self, x: Tensor) -> bool:
+        scope = self.places[x].collapsed
+        return x in self._names and (not scope or (self.face(x) is x and is_default(scope, x)))
 
     def _through(self, x: Tensor) -> list[Tensor]:
         return [x] if x in self.places or x in self.pass_of else self.inputs.get(x, [])

@@ -16,6 +16,7 @@ _EXTRA_OF_PACKAGE = {
     "pandas": "stats",
     "scipy": "stats",
     "tqdm": "stats",
+    "sympy": "sympy",
     "tensorboardX": "tensorboard",
 }
 
