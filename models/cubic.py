@@ -17,7 +17,8 @@ import minigraph as mg
 
 
 class Polynomial:
-    def __init__(self, degree: int = 3, dtype: Any = mg.float32) -> None:
+    def __init__(self, degree: int = 3, dtype: Any = mg.float32, compile: bool = True) -> None:
+        """With `compile=False` it runs on `core/interpreter.py`, where a breakpoint works."""
         with mg.Graph().as_default():
             self.x = mg.placeholder(dtype, name="x")
             self.y = mg.placeholder(dtype, name="y")
@@ -25,20 +26,27 @@ class Polynomial:
             self.variables = w
 
             # The powers of x are nodes too, so the graph holds the whole formula.
-            prediction = w[0] + w[1] * self.x
+            self.prediction = w[0] + w[1] * self.x
             for k in range(2, degree + 1):
-                prediction += w[k] * self.x**k
-            self.loss = mg.reduce_mean(mg.square(self.y - prediction), name="loss")
+                self.prediction += w[k] * self.x**k
+            self.loss = mg.reduce_mean(mg.square(self.y - self.prediction), name="loss")
 
-            self.session = mg.Session()
+            self.rate = mg.placeholder(dtype, [], name="rate")
+            self.step = mg.train.GradientDescentOptimizer(self.rate).minimize(self.loss)
+
+            self.session = mg.Session(compile=compile)
             self.session.run(mg.global_variables_initializer())
+        self.history: list[float] = []  # The loss on all the points, after each epoch.
 
     def train(self, xs: Any, ys: Any, rate: float, epochs: int) -> None:
         """Stochastic gradient descent. Powers grow fast, so give it x near 1 in size."""
-        step = mg.train.GradientDescentOptimizer(rate).minimize(self.loss)
         for _ in range(epochs):
-            for x, y in zip(xs, ys):
-                self.session.run(step, {self.x: x, self.y: y})
+            for x, y in zip(xs, ys, strict=True):
+                self.session.run(self.step, {self.x: x, self.y: y, self.rate: rate})
+            self.history.append(float(self.session.run(self.loss, {self.x: xs, self.y: ys})))
+
+    def predict(self, xs: Any) -> Any:
+        return self.session.run(self.prediction, {self.x: xs})
 
     def coefficients(self) -> Any:
         """w0, w1 and so on, as they are now."""
@@ -55,6 +63,6 @@ class Polynomial:
         The curve bends in x, but r is linear in every wk. The loss is therefore a bowl with one
         lowest point, just as it is for a line.
         """
-        w = self.coefficients()
+        w, xs = self.coefficients(), np.asarray(xs)
         residuals = sum(w[k] * xs**k for k in range(len(w))) - ys
         return [2 * np.mean(residuals * xs**k) for k in range(len(w))]

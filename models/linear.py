@@ -16,7 +16,8 @@ import minigraph as mg
 
 
 class Line:
-    def __init__(self, dtype: Any = mg.float32) -> None:
+    def __init__(self, dtype: Any = mg.float32, compile: bool = True) -> None:
+        """With `compile=False` it runs on `core/interpreter.py`, where a breakpoint works."""
         with mg.Graph().as_default():
             # Placeholders stand for the data. Variables are what training changes.
             self.x = mg.placeholder(dtype, name="x")
@@ -26,20 +27,27 @@ class Line:
             self.variables = [b, w]
 
             # These lines compute nothing. Each operator adds a node to the graph.
-            prediction = w * self.x + b
-            self.loss = mg.reduce_mean(mg.square(self.y - prediction), name="loss")
+            self.prediction = w * self.x + b
+            self.loss = mg.reduce_mean(mg.square(self.y - self.prediction), name="loss")
 
-            self.session = mg.Session()
+            # Autodiff adds the nodes for dloss/db and dloss/dw, and the optimizer those of the
+            # step: b -= rate * dloss/db, and w -= rate * dloss/dw.
+            self.rate = mg.placeholder(dtype, [], name="rate")
+            self.step = mg.train.GradientDescentOptimizer(self.rate).minimize(self.loss)
+
+            self.session = mg.Session(compile=compile)
             self.session.run(mg.global_variables_initializer())
+        self.history: list[float] = []  # The loss on all the points, after each epoch.
 
     def train(self, xs: Any, ys: Any, rate: float, epochs: int) -> None:
         """Stochastic gradient descent: for each point in turn, a small step downhill."""
-        # Autodiff adds the nodes for dloss/db and dloss/dw, and the optimizer those of the step:
-        # b -= rate * dloss/db, and w -= rate * dloss/dw.
-        step = mg.train.GradientDescentOptimizer(rate).minimize(self.loss)
         for _ in range(epochs):
-            for x, y in zip(xs, ys):
-                self.session.run(step, {self.x: x, self.y: y})
+            for x, y in zip(xs, ys, strict=True):
+                self.session.run(self.step, {self.x: x, self.y: y, self.rate: rate})
+            self.history.append(float(self.session.run(self.loss, {self.x: xs, self.y: ys})))
+
+    def predict(self, xs: Any) -> Any:
+        return self.session.run(self.prediction, {self.x: xs})
 
     def coefficients(self) -> Any:
         """b and w, as they are now."""
@@ -54,5 +62,5 @@ class Line:
             dloss/db = 2 mean(r)        dloss/dw = 2 mean(r x)
         """
         b, w = self.coefficients()
-        residuals = w * xs + b - ys
+        residuals = w * np.asarray(xs) + b - ys
         return [2 * np.mean(residuals), 2 * np.mean(residuals * xs)]
