@@ -184,7 +184,8 @@ def test_demo_meets_the_published_figures(run):
     sgd += [0.1196232, -0.4178921, -0.7707534, 0.5549336]
     assert [float(row[1]) for row in rows] == pytest.approx(sgd, abs=2e-6)
     assert [row[2] for row in rows[-4:]] == ["0.2498099", "-0.3918505", "-0.9300471", "0.5648213"]
-    assert status == 0 and "passed" in out
+    assert status == 0 and "passed" in out and "not yet converged: the cubic's MSE is 17%" in out
+    assert Path("minigraph-demo/descent.png").exists()
     assert Path("minigraph-demo/fits.png").exists() and Path("minigraph-demo/graph.dot").exists()
 
 
