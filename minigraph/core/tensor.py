@@ -153,6 +153,12 @@ class Tensor:
             f"test it. Use where(), & and ~, or `is not None`.\n  tested at {user_line()}"
         )
 
+    if not TYPE_CHECKING:  # A type checker would take this to allow any name.
+
+        def __getattr__(self, name):
+            cure = f"Use {self.graph.advice(name)}" if "graph" in vars(self) else ""
+            raise AttributeError(f"A tensor has no attribute {name!r}. {cure}")
+
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise DTypeError(
             f"{self.name!r} is a tensor, not an array. Get its value with Session.run(), or use "
