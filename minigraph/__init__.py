@@ -15,11 +15,8 @@ if TYPE_CHECKING:
     from .api import *
 else:
 
-    def _is_submodule(name):
-        return name == "models" or PathFinder.find_spec(name, __path__) is not None
-
     def __getattr__(name):
-        if _is_submodule(name):
+        if name == "models" or PathFinder.find_spec(name, __path__):
             return importlib.import_module("." + name, __name__)
         globals()[name] = getattr(importlib.import_module(".api", __name__), name)
         return globals()[name]
@@ -28,11 +25,15 @@ else:
         return __getattr__("__all__")
 
     class _Finder:
-        """`from minigraph.nn import relu` may come first, and `api` knows where to find that."""
+        """For what is not in this folder: `minigraph.nn` and its like, and a clone's `models`."""
 
         @staticmethod
         def find_spec(name, path=None, target=None):
-            if name.startswith("minigraph.") and not _is_submodule(name.split(".")[1]):
+            if name == "minigraph.models":
+                return PathFinder.find_spec(name, [*__path__, __path__[0].removesuffix(__name__)])
+            if name.startswith("minigraph.") and not PathFinder.find_spec(
+                name.split(".")[1], __path__
+            ):
                 return __getattr__("ALIASES").find_spec(name)
 
     sys.meta_path.insert(0, _Finder)

@@ -136,10 +136,8 @@ class Namespace:
         return self._collections.setdefault(name, [])
 
     def get_collection(self, name: Hashable, scope: str | None = None) -> list[Any]:
-        items = self._collections.get(name, [])
-        return [
-            x for x in items if scope is None or (hasattr(x, "name") and re.match(scope, x.name))
-        ]
+        items = [x for x in self._collections.get(name, []) if scope is None or hasattr(x, "name")]
+        return [x for x in items if scope is None or re.match(scope, x.name)]
 
     def add_to_collection(self, name: Hashable, value: object) -> None:
         self.get_collection_ref(name).append(value)

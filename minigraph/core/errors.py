@@ -18,9 +18,6 @@ class Location(NamedTuple):
     line: int
     calls: tuple[tuple[CodeType, int], ...] = ()  # The instructions that pictures take names from.
 
-    def __reduce__(self) -> tuple[type, tuple[str, int]]:
-        return Location, self[:2]  # Code does not pickle.
-
     def __str__(self) -> str:
         code = linecache.getline(self.file, self.line).strip()
         return f"{self.file}:{self.line}" + (f"\n    {code}" if code else "")

@@ -89,9 +89,8 @@ class Graph(Namespace):
             wanted = shared if letter in "fna" else dtypes.bool_ if letter == "b" else None
             x = self.own(operand) if isinstance(operand, Tensor) else self.convert(operand, wanted)
             if x.dtype.kind not in _NUMPY_KINDS.get(letter, "fiubO"):
-                raise DTypeError(
-                    f"Expected {_KINDS[letter]}, but {x.name!r} is {x.dtype}. Use cast()."
-                )
+                kind = _KINDS[letter]
+                raise DTypeError(f"Expected {kind}, but {x.name!r} is {x.dtype}. Use cast().")
             if letter in "fna" and x.dtype != shared:
                 raise DTypeError(
                     f"The inputs must have one dtype, but {x.name!r} is {x.dtype} and another is "
@@ -149,11 +148,8 @@ class Graph(Namespace):
 
 def checked_shape(node: Tensor, inputs: Sequence[shapes.Shape], attrs: Mapping[str, Any]) -> Any:
     """The shape of `node`. It refuses (n, 1) against (n,), which fits every row to every target."""
-    if (
-        node.primitive.compares
-        and node.role == "forward"
-        and {len(x or ()) for x in inputs} == {1, 2}
-    ):
+    compares = node.primitive.compares and node.role == "forward"
+    if compares and {len(x or ()) for x in inputs} == {1, 2}:
         pairs = sorted(zip(inputs, node.inputs), key=lambda pair: len(pair[0] or ()))
         ((length,), vector), ((rows, width), column) = pairs  # type: ignore[misc]
         while column.primitive.kind == "read" and column.body is not None and column.inputs:

@@ -100,15 +100,12 @@ class Variable(Tensor):
         dtype: DTypeLike = None,
         *,
         shape: object = None,
-        **unsupported: None,
+        **others: None,
     ) -> None:
-        refuse(
-            "Variable", validate_shape=not validate_shape, variable_def=variable_def, **unsupported
-        )
-        if not isinstance(collections, list | tuple | set | None):
-            raise DTypeError(
-                f"collections is a list of names, not {collections!r}.\n  at {user_line()}"
-            )
+        refuse("Variable", validate_shape=not validate_shape, variable_def=variable_def, **others)
+        for text in (x for x in (trainable, collections) if isinstance(x, str)):
+            cure = f"A name goes by keyword, as name={text!r}, and collections is a list of names."
+            raise DTypeError(f"Variable() cannot take {text!r} there. {cure}\n  at {user_line()}")
         value = initial_value() if callable(initial_value) else initial_value
         start = convert_to_tensor(value, dtype)
         graph, dims = start.graph, shapes.merge(start.dims, shapes.as_shape(shape))

@@ -70,7 +70,9 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
             loose = item.startswith(("∂", "Σ∂", "−")) and at_least > 6
             return f"({item})" if loose else item
         if item.primitive is p.CONSTANT:
-            return written(summary(item.attrs.get("value", getattr(item, "value", None))), at_least)
+            return written(
+                summary(item.attrs["value"] if isinstance(item, Tensor) else item.value), at_least
+            )
         if next(budget, None) is None:
             return "…"
         primitive = item.primitive

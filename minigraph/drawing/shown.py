@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .. import primitives as p
 from ..autodiff.marks import as_partial, derivative, whole_derivative
-from ..core import Tensor, shapes
+from ..core import Tensor, Variable, shapes
 from ..core.graph import ancestors
 from ..core.interpreter import Values
 from ..gradcheck.replica import Replica
@@ -54,7 +54,9 @@ class Shown:
         nodes = [x for x in self.bodies.nodes if x not in pass_of]
         self.nodes = [x for x in nodes if x in kept or not self._is_inline(x)]
         inside = {x: [body.scope for body in self.bodies.around(x)] for x in self.nodes}
-        state = {x for x in self.nodes if getattr(replica.originals.get(x), "optimizer", None)}
+        state = {
+            copy for x, copy in replica.copies.items() if isinstance(x, Variable) and x.optimizer
+        }
         self.places = placements(inside, collapse, depth, state)
         self._body_called = {body.scope: body for body in self.bodies.bodies}
         self._labels = {node.label for node in self.nodes}

@@ -1,5 +1,6 @@
 """The graph with all of TF1's methods, and saying which graph and scope new tensors go into."""
 
+import copyreg
 import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -7,15 +8,21 @@ from typing import Any, NamedTuple
 
 from .. import primitives as p
 from ..control.bodies import bodies_of
-from ..core import DType, Operation, Tensor, TensorLike
+from ..core import DType, Operation, Tensor, TensorLike, Variable
 from ..core import graph as core
 from ..core.context import defaults
-from ..core.errors import FailedPreconditionError, InvalidArgumentError, user_line
+from ..core.errors import (
+    DTypeError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    Location,
+    user_line,
+)
 from ..core.graph import global_graph as global_graph
 from ..core.primitive import Primitive
 from ..core.tensor import tensors_in
 from ..primitives.indexing import indexed
-from ..support.left_out import advice_for_numpy_name
+from ..support.left_out import our_name_for
 
 __all__ = [
     "Graph", "device", "disable_eager_execution", "disable_v2_behavior", "get_default_graph",
@@ -55,6 +62,19 @@ class Graph(core.Graph):
     def index(self, x: Tensor, key: object) -> Tensor:
         return indexed(x, key)
 
+    def _typed(self, types: str, operands: Sequence[Any]) -> tuple[tuple[Tensor, ...], DType]:
+        try:
+            return super()._typed(types, operands)
+        except DTypeError as error:
+            # Casting the floats would cure the error, and leave a variable that never trains.
+            for x in operands:
+                if isinstance(x, Variable) and x.trainable and x.dtype.kind in "iu":
+                    cure = "To train it, start it from floats: Variable(0.0), not Variable(0)."
+                    raise DTypeError(
+                        f"{error} The variable {x.name!r} holds integers. {cure}"
+                    ) from None
+            raise
+
     def convert(self, value: Any, dtype: DType | None = None, name: str | None = None) -> Tensor:
         """A constant, or for a list with tensors in it, those tensors stacked."""
         first = next(tensors_in(value), None) if isinstance(value, list | tuple) else None
@@ -91,7 +111,7 @@ class Graph(core.Graph):
         return GraphDef([NodeDef(op.name, op.type, _inputs(op.node, given)) for op in ops])
 
     def advice(self, name: str) -> str:
-        return advice_for_numpy_name(name)
+        return our_name_for(name) or super().advice(name)
 
     def device(self, device_name_or_function: object) -> AbstractContextManager[None]:
         """Accepted, and without effect: everything runs on the CPU."""
@@ -124,6 +144,10 @@ class Graph(core.Graph):
     def __setstate__(self, state: list[dict[str, Any]]) -> None:
         for each, fields in zip([self, *self.nodes], state):
             vars(each).update(fields)
+
+
+# The code objects in a location do not pickle.
+copyreg.pickle(Location, lambda at: (Location, (at.file, at.line)))
 
 
 def _blank(node_types: Sequence[type[Tensor]]) -> Graph:

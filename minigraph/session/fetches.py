@@ -22,6 +22,8 @@ def as_fetch(item: Any, graph: Any, role: str) -> Any:
             hint = "Pass the tensors that you want from it, such as the loss."
         elif isinstance(item, Mapping):
             hint = "If these are feeds, pass them as feed_dict=."
+        elif hasattr(item, "minimize"):
+            hint = "Build the step once, with train = optimizer.minimize(loss), and run that."
         elif callable(item):
             hint = "Call it first: are the () missing?"
         raise DTypeError(f"Each {role} is a tensor or a name, not {type(item).__name__}. {hint}")

@@ -46,15 +46,23 @@ _INSTEAD = {
     "gfile": "Python's os and open",
     "py_func": "a placeholder, and feed it the function's result",
 }
-_FOR_NUMPY = {"absolute": "abs", "isnan": "is_nan", "isfinite": "is_finite", "rint": "round"}
-_FOR_NUMPY |= {"add.reduce": "reduce_sum", "multiply.reduce": "reduce_prod"}
-_FOR_NUMPY |= {"maximum.reduce": "reduce_max", "minimum.reduce": "reduce_min"}
+# NumPy's and PyTorch's names, where ours is not just the same name with "reduce_" or a module.
+_OURS = {
+    "T": "transpose", "absolute": "abs", "add.reduce": "reduce_sum", "astype": "cast",
+    "backward": "gradients", "clip": "clip_by_value", "concatenate": "concat", "dot": "matmul",
+    "isfinite": "is_finite", "isnan": "is_nan", "maximum.reduce": "reduce_max", "rint": "round",
+    "minimum.reduce": "reduce_min", "multiply.reduce": "reduce_prod", "numpy": "Session.run",
+}  # fmt: skip
 
 
-def advice_for_numpy_name(name: str) -> str:
-    name = name.removesuffix(".__call__")
-    ours = _FOR_NUMPY.get(name, name.replace("arc", "a"))
-    return f"mg.{ours}" if hasattr(sys.modules["minigraph"], ours) else "minigraph's ops"
+def our_name_for(name: str) -> str | None:
+    """What minigraph calls a function that is known by `name` elsewhere."""
+    name, top = name.removesuffix(".__call__"), sys.modules["minigraph"]
+    guesses = [] if name.startswith("_") else [f"reduce_{name}", name.replace("arc", "a")]
+    if found := _OURS.get(name) or next((x for x in guesses if x in dir(top)), None):
+        return f"mg.{found}"
+    homes = (x for x in ("nn", "layers", "train") if guesses and name in getattr(top, x).__all__)
+    return next((f"mg.{home}.{name}" for home in homes), None)
 
 
 class LeftOutError(UnsupportedError, AttributeError):
@@ -69,7 +77,8 @@ def explainer(module: str) -> Callable[[str], Any]:
         for area, names in _AREAS.items():
             if name in names.split() or module.partition(".")[0] == names:
                 raise LeftOutError(f"There is no {path}: minigraph leaves out {area}.")
-        cure = f"Use {_INSTEAD[name]}" if name in _INSTEAD else "docs/api.md lists every name"
+        instead = _INSTEAD.get(name) or our_name_for(name)
+        cure = f"Use {instead}" if instead else "docs/api.md lists every name"
         # No full stop, since Python may go on with ". Did you mean".
         raise AttributeError(f"There is no {path}. {cure}")
 
