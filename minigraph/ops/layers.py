@@ -19,7 +19,7 @@ from .scopes import get_variable, regularize, variable_scope
 from .sizes import AxesLike, fixed_axes, known_rank
 
 __all__ = ["batch_normalization", "dense", "dropout", "flatten"]
-__getattr__ = left_out.explainer("layers")
+__getattr__, __dir__ = left_out.explainer("layers"), __all__.copy
 
 
 def dense(

@@ -19,7 +19,7 @@ __all__ = [
     "get_regularization_losses", "get_total_loss", "huber_loss", "log_loss", "mean_squared_error",
     "sigmoid_cross_entropy", "softmax_cross_entropy", "sparse_softmax_cross_entropy",
 ]  # fmt: skip
-__getattr__ = left_out.explainer("losses")
+__getattr__, __dir__ = left_out.explainer("losses"), __all__.copy
 
 
 class Reduction:

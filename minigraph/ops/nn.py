@@ -24,7 +24,7 @@ __all__ = [
     "sparse_softmax_cross_entropy_with_logits", "tanh", "top_k",
     "weighted_cross_entropy_with_logits", "xw_plus_b",
 ]  # fmt: skip
-__getattr__ = left_out.explainer("nn")
+__getattr__, __dir__ = left_out.explainer("nn"), __all__.copy
 
 
 def relu(features: TensorLike, name: str | None = None) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from . import flags
 
 __all__ = ["flags", "run"]
+__dir__ = __all__.copy
 
 
 def run(

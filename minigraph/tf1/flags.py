@@ -11,7 +11,7 @@ __all__ = [
     "FLAGS", "DEFINE_bool", "DEFINE_boolean", "DEFINE_float", "DEFINE_integer", "DEFINE_list",
     "DEFINE_string",
 ]  # fmt: skip
-__getattr__ = left_out.explainer("flags")
+__getattr__, __dir__ = left_out.explainer("flags"), __all__.copy
 
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 

@@ -10,7 +10,7 @@ __all__ = [
     "variables", "variance_scaling", "zeros",
 ]  # fmt: skip
 
-__getattr__ = left_out.explainer("initializers")
+__getattr__, __dir__ = left_out.explainer("initializers"), __all__.copy
 
 zeros, ones = _long.zeros_initializer, _long.ones_initializer
 constant, orthogonal = _long.constant_initializer, _long.orthogonal_initializer

@@ -27,7 +27,7 @@ __all__ = [
     "tensordot", "trace", "transpose", "triangular_solve",
 ]  # fmt: skip
 
-__getattr__ = left_out.explainer("linalg")
+__getattr__, __dir__ = left_out.explainer("linalg"), __all__.copy
 
 det, inv, solve = _long.matrix_determinant, _long.matrix_inverse, _long.matrix_solve
 triangular_solve, band_part = _long.matrix_triangular_solve, _long.matrix_band_part

@@ -18,4 +18,4 @@ __all__ = [
 __all__ += _math.__all__
 __all__ += _reductions.__all__
 __all__ += _special.__all__
-__getattr__ = left_out.explainer("math")
+__getattr__, __dir__ = left_out.explainer("math"), __all__.copy

@@ -9,6 +9,6 @@ __all__ = [
     "uniform",
 ]  # fmt: skip
 
-__getattr__ = left_out.explainer("random")
+__getattr__, __dir__ = left_out.explainer("random"), __all__.copy
 
 normal, uniform, shuffle = _long.random_normal, _long.random_uniform, _long.random_shuffle

@@ -37,6 +37,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+__dir__ = __all__.copy
 __getattr__ = loader(
     __name__,
     {

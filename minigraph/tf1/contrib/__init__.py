@@ -4,6 +4,6 @@ from ...support import left_out
 from . import layers, opt
 
 __all__ = ["layers", "opt"]
-__getattr__ = left_out.explainer("contrib")
+__getattr__, __dir__ = left_out.explainer("contrib"), __all__.copy
 # `from contrib import rnn` looks for a submodule under this name, and is then told why it fails.
 __name__ = "minigraph.contrib"

@@ -24,7 +24,7 @@ __all__ = [
     "l2_regularizer", "variance_scaling_initializer", "xavier_initializer",
 ]  # fmt: skip
 
-__getattr__ = left_out.explainer("contrib.layers")
+__getattr__, __dir__ = left_out.explainer("contrib.layers"), __all__.copy
 
 Regularizer: TypeAlias = Callable[[Tensor], Tensor | None]
 # contrib's allowance for the variance that truncating a normal distribution takes away.
