@@ -22,11 +22,12 @@ def save(name, picture):
     print(path)
 
 
-# A straight line. Naming the steps makes the formulas in the picture read well.
+# A straight line. The cards take their names from these assignments.
 x, y = mg.placeholder(mg.float32, [None], "x"), mg.placeholder(mg.float32, [None], "y")
 w, b = mg.Variable(0.5, name="w"), mg.Variable(0.0, name="b")
-prediction = mg.add(mg.multiply(w, x, "wx"), b, "prediction")
-loss = mg.reduce_mean(mg.square(mg.subtract(y, prediction, "error"), "squared"), name="loss")
+prediction = w * x + b
+error = y - prediction
+loss = mg.reduce_mean(mg.square(error), name="loss")
 train = mg.train.GradientDescentOptimizer(0.1).minimize(loss)
 feed = {x: [1, 2], y: [3, 5]}
 hundred_rows = {x: range(100), y: range(100)}
@@ -46,13 +47,17 @@ save("not-finite", mg.draw(distance, {x: [8, 0]}, gradients=True))
 xs = mg.placeholder(mg.float32, [None], "xs")
 states = mg.scan(lambda state, element: w * state + element, xs, 0.0)
 save("scan", mg.draw(mg.reduce_sum(states, name="sum"), {xs: [1, 2, 3]}, gradients=True))
+last = mg.foldl(lambda state, element: w * state + element, xs, 1.0)
+save("unrolled", mg.draw(last, {xs: [1, 2, 3]}, gradients=True, unroll=True))
 
 # A tensor with two users, whole and as one of a series of slides.
 mg.reset_default_graph()
 u = mg.placeholder(mg.float32, [], "u")
-fork = mg.draw(mg.add(mg.sin(u, "s"), mg.square(u, "t"), "y"), {u: 2}, gradients=True)
+y = mg.add(mg.sin(u, "s"), mg.square(u, "t"), "y")
+fork = mg.draw(y, {u: 2}, gradients=True)
 save("contributions", fork)
 save("step", fork.steps()[4])
+save("gradient-nodes", mg.draw(y, {u: 2}, gradients=True, gradient_nodes=True))
 
 # A second derivative.
 mg.reset_default_graph()

@@ -29,11 +29,10 @@ else:
 
         @staticmethod
         def find_spec(name, path=None, target=None):
+            top, *rest = name.split(".")
             if name == "minigraph.models":
                 return PathFinder.find_spec(name, [*__path__, __path__[0].removesuffix(__name__)])
-            if name.startswith("minigraph.") and not PathFinder.find_spec(
-                name.split(".")[1], __path__
-            ):
+            if top == __name__ and rest and not PathFinder.find_spec(rest[0], __path__):
                 return __getattr__("ALIASES").find_spec(name)
 
     sys.meta_path.insert(0, _Finder)

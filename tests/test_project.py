@@ -110,7 +110,7 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path):
 def test_the_manuals_minigraph_commands_run(tmp_path):
     text = "".join(page.read_text("utf-8") for page in PAGES)
     blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
-    commands = re.findall(r"^minigraph .*", blocks, re.MULTILINE)
+    commands = re.findall(r"^(?:.venv/bin/)?(minigraph .*)", blocks, re.MULTILINE)
     shutil.copytree(ROOT / "models" / "data", tmp_path / "models" / "data")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     assert commands
