@@ -64,8 +64,8 @@ def _terms(x: mg.Tensor, basis: Basis) -> mg.Tensor:
     terms = powers[0]
     if basis.degree > 1:
         terms = mg.reshape(mg.stack(powers, axis=2), [-1, len(basis.centre) * basis.degree])
-        if not basis.present.all():
-            terms = mg.gather(terms, np.flatnonzero(basis.present), axis=1)
+        if not (present := np.arange(basis.degree) < basis.degrees[:, None]).all():
+            terms = mg.gather(terms, np.flatnonzero(present), axis=1)
     return mg.concat([mg.ones_like(x[:, :1]), terms], 1, name="terms") if basis.intercept else terms
 
 
@@ -77,7 +77,7 @@ def squares_and_gradient(parameters: Array, rows: Array) -> Array:
     """The sum of squared errors of rows [terms, y], followed by its gradient."""
     if not hasattr(_compiled, "run"):
         objective = Objective(None, None, False, None)
-        # Were it to move to kernels after enough fits, a fit's last bits would depend on others.
+        # Kernels round differently, so a switch to them would make a fit depend on earlier ones.
         _compiled.run = mg.Session(graph=objective.graph, kernels="never").make_callable(
             [objective.loss, objective.gradient], [objective.x, objective.y, objective.parameters]
         )

@@ -287,7 +287,7 @@ def test_weights_are_remembered_and_sigma_is_asked_for(run):
     np.savetxt("b.dat", np.column_stack([x, y, 0.06 * x]), header="x y sd")
     run("fit", "b.dat", "--target", "y", "--sigma", "sd", "--save", "m.json")
     status, _, err = run(*command)
-    assert status == 1 and "X lacks a column" in err and "sigma" in err
+    assert status == 1 and "lacks their column 'sd'" in err and "--sigma" in err
     own = json.loads(run(*command[:2], "b.dat", *command[3:])[1])
     assert json.loads(run(*command, "--sigma", "0.06*x")[1])["upper"] == pytest.approx(own["upper"])
     assert own["upper"][-1] - own["predictions"][-1] > 1.96 * 60
@@ -313,6 +313,18 @@ def test_groups_with_numbers_for_levels_from_a_workbook_to_a_csv(run):
     Path("b.csv").write_text("x;dose\n10;0,125\n10;4,0\n")
     result = json.loads(run("predict", "m.json", "b.csv", "--json")[1])
     assert result["predictions"] == pytest.approx([21, 31])
+
+
+def test_dates_of_digits_need_their_format_to_predict_too(run):
+    Path("a.csv").write_text("day,y\n240131,1\n240201,3\n240203,7\n")
+    dated = ["a.csv", "--date-format", "%y%m%d", "--json"]
+    result = json.loads(run("fit", *dated, "--target", "y", "--save", "m.json")[1])
+    assert result["coefficients"]["day"] == pytest.approx(2)
+    assert json.loads(run("predict", "m.json", *dated)[1])["predictions"] == pytest.approx(
+        [1, 3, 7]
+    )
+    status, _, err = run("predict", "m.json", "a.csv")
+    assert status == 1 and "--date-format" in err
 
 
 def test_rows_dates_and_a_log_axis(run, monkeypatch):
