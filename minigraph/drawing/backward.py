@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from ..autodiff.marks import Derivative, Pass, derivative, whole_derivative
 from ..core import Tensor
-from ..core.gradients import Contribution
 from ..core.graph import ancestors
 from ..ops.gradients import gradients
 
@@ -25,12 +24,9 @@ class ShownPass:
     def total(self, x: Tensor) -> Tensor:
         return self.built_by[x].adjoints[x]
 
-    def contributions(self, x: Tensor) -> list[Contribution]:
-        return self.built_by[x].contributions[x]
-
     def tensors(self) -> Iterator[Tensor]:
-        for x in self.built_by:
-            yield from (x, self.total(x), *(each.gradient for each in self.contributions(x)))
+        for x, done in self.built_by.items():
+            yield from (x, self.total(x), *(each.gradient for each in done.contributions[x]))
 
 
 def with_their_passes(tensors: Iterable[Tensor], fed: Container[Tensor]) -> list[Tensor]:

@@ -34,11 +34,7 @@ class BodyBox(NamedTuple):
     def title(self, name: Callable[[Tensor], str]) -> str:
         if self.owner.primitive is COND:
             return branch_title(self.side, name(self.owner.inputs[0]))
-        test = (
-            name(p.uncaptured(self.function.results[0]))
-            if self.owner.attrs["conditional"]
-            else None
-        )
+        test = name(self.function.results[0]) if self.owner.attrs["conditional"] else None
         return loop_title(self.owner.attrs["reverse"], test)
 
 
@@ -53,8 +49,6 @@ class Bodies:
     def __init__(self, results: Iterable[Tensor], stop_at: Container[Tensor]) -> None:
         self.wordings: dict[Tensor, Wording] = {}
         """For parameters and outputs."""
-        self.home: dict[Tensor, BodyBox] = {}
-        """The innermost body that each node is in."""
         self.bodies: list[BodyBox] = []
         found, unvisited, opened = set(results), list(results), set()
         while unvisited:
@@ -71,8 +65,6 @@ class Bodies:
             found.update(sources)
         self.nodes = sorted(found, key=lambda x: x.id)
         self.bodies.sort(key=lambda body: -body.owner.id)
-        for body in self.bodies:
-            self.home |= dict.fromkeys([*body.function.parameters, *body.function.nodes], body)
 
     def sources(self, node: Tensor) -> tuple[Tensor, ...]:
         if node in self.wordings:
@@ -93,19 +85,14 @@ class Bodies:
         self.wordings[counter] = Wording(COUNTER, ())
         for at, (x, given) in enumerate(zip(others[: carries + sequences], owner.inputs[1:])):
             if x.primitive is p.PARAMETER:
-                carried = at < carries
-                self.wordings[x] = (
-                    Wording(CARRY, (given, results[at])) if carried else Wording(ROW, (given,))
-                )
+                wording = (CARRY, (given, results[at])) if at < carries else (ROW, (given,))
+                self.wordings[x] = Wording(*wording)
         return (*updates, *results[: owner.attrs["conditional"]])
 
     def around(self, node: Tensor) -> list[BodyBox]:
         """Outermost first."""
-        found = []
-        while node in self.home:
-            found.append(self.home[node])
-            node = found[-1].owner
-        return found[::-1]
+        box = next((box for box in self.bodies if box.function is node.body), None)
+        return [] if box is None else [*self.around(box.owner), box]
 
     def look_inside(self, values: Values) -> dict[BodyBox, str]:
         """Adds the values of one call of each body to `values`, and says which call that is."""
@@ -137,11 +124,7 @@ def passed_on(node: Tensor) -> Tensor | None:
 
 
 def loop_title(reverse: bool, test: str | None) -> str:
-    return (
-        f"each iteration, while {test}"
-        if test
-        else "each iteration" + (", last row first" if reverse else "")
-    )
+    return "each iteration" + (f", while {test}" if test else ", last row first" if reverse else "")
 
 
 def branch_title(side: int, condition: str) -> str:

@@ -4,44 +4,38 @@ The formulas are read off the nodes that the gradient rules really built, so the
 what runs.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from .. import primitives as p
 from ..autodiff.marks import derivative
 from ..control.bodies import bodies_of
 from ..control.custom import CUSTOM_GRADIENT
 from ..core import Tensor
-from ..core.gradients import Contribution
 from .backward import ShownPass, mark_of
 from .bodies import passed_on
 from .formulas import formula, scope_of
 from .shown import Shown
 
-
-class Sent(NamedTuple):
-    """What one card sends back to `x`. A result's own seed has no sender."""
-
-    sender: Tensor | None
-    contributions: list[Contribution]
+_SHAPE_ONLY = (p.BROADCAST, p.ENSURE_SHAPE, p.AS_MATRIX, p.RESHAPE, p.EXPAND_DIMS, p.SUM_TO)
+# A card, and what it sends back to one input. A result's own seed comes from no card.
+Sent: TypeAlias = tuple[Tensor | None, list[Tensor]]
 
 
-def sent_to(shown: Shown, back: ShownPass, x: Tensor) -> Iterator[Sent]:
+def sent_to(shown: Shown, back: ShownPass, x: Tensor) -> list[Sent]:
     """A card that stands for many ops, as a scope does, sends all their contributions as one."""
-    together: dict[Tensor, Sent] = {}
-    for contribution in back.contributions(x):
-        if contribution.user is None:
-            yield Sent(None, [contribution])
-        elif contribution.user in shown.places and not shown.places[contribution.user].collapsed:
-            yield Sent(contribution.user, [contribution])
+    alone, together = list[Sent](), dict[Tensor, list[Tensor]]()
+    for gradient, user in back.built_by[x].contributions[x]:
+        if user is None or (user in shown.places and not shown.places[user].collapsed):
+            alone.append((user, [gradient]))
         else:
-            face = shown.face(contribution.user)
-            together.setdefault(face, Sent(face, [])).contributions.append(contribution)
-    yield from together.values()
+            together.setdefault(shown.face(user), []).append(gradient)
+    return [*alone, *together.items()][::-1]  # Oldest first, as their cards tend to be stacked.
 
 
-def share_formula(shown: Shown, back: ShownPass, x: Tensor, sent: Sent) -> str:
-    sender, done = sent.sender, back.built_by[x]
+def share_formula(
+    shown: Shown, back: ShownPass, x: Tensor, sender: Tensor | None, gradients: list[Tensor]
+) -> str:
+    done = back.built_by[x]
     if sender is not None and bodies_of(sender) and sender.role == "forward":
         return f"back through {scope_of(sender)}"
     if sender is not None and shown.places[sender].collapsed:
@@ -56,7 +50,7 @@ def share_formula(shown: Shown, back: ShownPass, x: Tensor, sent: Sent) -> str:
             return False
         return mark.x.id > x.id and mark.x in shown.places and mark.x not in back.ys
 
-    def operand(node: Tensor, reader: Tensor) -> Any:
+    def named(node: Tensor) -> Any:
         while node is not arriving and node not in shown.places:
             if is_on_a_later_card(node):
                 return shown.derivative(back.ys, mark_of(node).x, x)
@@ -67,24 +61,31 @@ def share_formula(shown: Shown, back: ShownPass, x: Tensor, sent: Sent) -> str:
             return shown.derivative(back.ys, sender, x)
         return shown.name(node, x)
 
-    return "= " + " + ".join(
-        formula(operand(each.gradient, x), operand) for each in sent.contributions
-    )
+    return "= " + " + ".join(formula(named(each), named) for each in gradients)
+
+
+def operand(shown: Shown, seen_from: Tensor, x: Tensor) -> Any:
+    """What a forward formula calls `x`, or else the node to write out in its place."""
+    while x not in shown.places:
+        if x in shown.pass_of:
+            return shown.derivative(shown.pass_of[x].ys, mark_of(x).x, seen_from)
+        if (inner := looked_through(shown, x)) is None:
+            return x
+        x = inner
+    return shown.name(x, seen_from)
 
 
 def looked_through(shown: Shown, node: Tensor) -> Tensor | None:
     """The input of a node that only sees to shapes, or only keeps a NaN out of a gradient."""
-    if (source := passed_on(node)) is not None:
+    if (source := passed_on(node)) is not None or shown.gradient_nodes:
         return source
-    if shown.gradient_nodes:
-        return None
-    if shown.only_shapes(node):
-        return node.inputs[0]
+    if node.role != "forward" and node.primitive in _SHAPE_ONLY:
+        sums = shown.shape(node) not in (None, shown.shape(node.inputs[0]))
+        return None if node.primitive is p.SUM_TO and sums else node.inputs[0]
     if is_in_stable_form(node):
         return node.inputs[1]
-    if not _is_a_guard(node):
-        return None
-    return node.inputs[2 if node.inputs[1].primitive is p.CONSTANT else 1]
+    is_guard = _is_a_guard(node)
+    return node.inputs[2 if node.inputs[1].primitive is p.CONSTANT else 1] if is_guard else None
 
 
 def is_in_stable_form(gradient: Tensor) -> bool:

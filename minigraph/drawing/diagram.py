@@ -12,8 +12,6 @@ Box: TypeAlias = tuple[str | int, str]
 Kind: TypeAlias = Literal[
     "placeholder", "variable", "constant", "op", "scope", "update", "gradient"
 ]
-
-
 # A small matrix, by rows.
 Grid: TypeAlias = tuple[tuple[str, ...], ...]
 
@@ -44,8 +42,8 @@ class Card:
     boxes: tuple[Box, ...] = ()
     """The boxes that it is in, outermost first."""
     value: Array | None = None
-    gradients: dict[int, Entry] = field(default_factory=dict)
-    """By the id of their backward pass."""
+    gradients: dict[object, Entry] = field(default_factory=dict)
+    """By their backward pass."""
 
 
 class Arrow(NamedTuple):

@@ -60,8 +60,8 @@ _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SHOWN_ATTRIBUTES = ("axes", "axis", "perm", "distribution", "order", "size")
 
 
-def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
-    """`operand(x, user)` gives the text for an input, or else a node to write out in its place."""
+def formula(node: Any, operand: Callable[[Any], Any]) -> str:
+    """`operand(x)` gives the text for an input, or else a node to write out in its place."""
     budget = iter(range(_MOST_OPS))
 
     def written(item: Any, at_least: int) -> str:
@@ -70,9 +70,8 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
             loose = item.startswith(("∂", "Σ∂", "−")) and at_least > 6
             return f"({item})" if loose else item
         if item.primitive is p.CONSTANT:
-            return written(
-                summary(item.attrs["value"] if isinstance(item, Tensor) else item.value), at_least
-            )
+            value = item.attrs["value"] if isinstance(item, Tensor) else item.value
+            return written(summary(value), at_least)
         if next(budget, None) is None:
             return "…"
         primitive = item.primitive
@@ -80,13 +79,9 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
             return f"back through {scope_of(forward_owner(item))}"
         if primitive is p.COUNT and not item.size_inputs:
             return str(primitive.value(**item.attrs))
-        inputs = [operand(x, item) for x in item.inputs[:_MOST_OPS]]
+        inputs = [operand(x) for x in item.inputs[:_MOST_OPS]]
         if primitive is p.NOT and getattr(inputs[0], "primitive", None) in _OPPOSITE:
-            (inner,) = inputs
-            primitive, inputs = (
-                _OPPOSITE[inner.primitive],
-                [operand(x, inner) for x in inner.inputs],
-            )
+            primitive, inputs = _OPPOSITE[inputs[0].primitive], [*map(operand, inputs[0].inputs)]
         if primitive not in _NOTATION:
             arguments = [written(x, 0) for x in inputs] + attributes(item)
             name = _SPELLING.get(primitive) or re.sub("(?<=[a-z])(?=[A-Z])", "_", primitive.name)
@@ -94,14 +89,11 @@ def formula(node: Any, operand: Callable[[Any, Any], Any]) -> str:
         template, binds, needs = _NOTATION[primitive]
         text = template.format(*map(written, inputs, needs))
         if primitive is p.POWER:
-            text = re.sub(r"\^(\d+)$", lambda whole: raised(whole[1]), text)
+            text = re.sub(r"\^(\d+)$", lambda whole: whole[1].translate(_RAISED), text)
         return text if binds >= at_least else f"({text})"
 
     def attributes(item: Any) -> list[str]:
-        def name(x: Any) -> str:
-            return written(operand(x, item), 0)
-
-        attrs = replaced(item.attrs, name, name)
+        attrs = replaced(item.attrs, name := lambda x: written(operand(x), 0), name)
         texts = [f"{key}={attrs[key]}" for key in _SHOWN_ATTRIBUTES if attrs.get(key) is not None]
         if item.primitive.kind == "reduction" and item.shape == ():
             return []
@@ -126,8 +118,8 @@ def _index(item: Any) -> str:
     return ":".join(bounds).removesuffix(":")
 
 
-def raised(digits: str) -> str:
-    return digits.translate(_RAISED)
+def raised(power: int) -> str:
+    return "" if power == 1 else str(power).translate(_RAISED)
 
 
 def numbers(value: Array) -> str | Grid:

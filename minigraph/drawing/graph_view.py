@@ -5,7 +5,7 @@ So the backward pass has the shape of the forward pass, with the arrows turned r
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..core import Tensor
 from ..core.dtypes import dtype_name
 from ..session.interpreted import first_non_finite, is_finite
 from .backward import ShownPass, mark_of
-from .chain_rule import Sent, is_in_stable_form, looked_through, sent_to, share_formula
+from .chain_rule import Sent, is_in_stable_form, looked_through, operand, sent_to, share_formula
 from .diagram import Arrow, Card, Diagram, Entry, Grid, kind_of, shape_label
 from .formulas import formula, numbers
 from .shown import Shown, within
@@ -29,38 +29,27 @@ _MOST_SHARES = 6
 def graph_diagram(shown: Shown) -> Diagram:
     marked = _first_non_finite(shown)
     cards: dict[Tensor, Card] = {}
-    faces: dict[Tensor, Card] = {}
     for group in shown.groups.values():
-        x = marked[1] if marked[1] in group else group[-1]
-        assert x is not None
-        faces[x] = _card(shown, group, x, marked)
-        cards |= dict.fromkeys(group, faces[x])
+        cards |= dict.fromkeys(group, _card(shown, group, marked))
     steps: list[Entry] = []
-    backward: list[Arrow] = []
-    for back in shown.passes:
-        backward += _add_gradients(shown, back, cards, faces, marked, steps)
-    updating: set[Card] = set()
-    for node in shown.nodes:
-        if any(x in shown.pass_of or cards[x] in updating for x in shown.inputs[node]):
-            updating.add(cards[node])
-            cards[node].entry.step = len(steps) + 1
+    backward = [x for back in shown.passes for x in _gradients(shown, back, cards, marked, steps)]
     for step, entry in enumerate(steps, 1):
         entry.step = step
-    arrows = dict.fromkeys(_arrows(shown, cards, updating))
+    for node in shown.nodes:
+        if any(x in shown.pass_of or cards[x].entry.step for x in shown.inputs[node]):
+            cards[node].entry.step = len(steps) + 1
+    arrows = dict.fromkeys(_arrows(shown, cards))
     joined = {arrow[:2] for arrow in arrows if arrow.kind == "value"}
     needed = [arrow for arrow in arrows if arrow.kind != "size" or arrow[:2] not in joined]
-    return Diagram([*faces.values()], needed + backward, len(steps) + bool(updating))
+    last_step = max(len(steps), *(card.entry.step for card in cards.values()))
+    return Diagram([*dict.fromkeys(cards.values())], needed + backward, last_step)
 
 
 def _first_non_finite(shown: Shown) -> _Spot:
     """Where a result's NaN began. One in a branch not taken is marked only if there is no other."""
     values: dict[_Spot, Tensor] = {(None, x): x for x in shown.nodes}
-    slopes: dict[_Spot, Tensor] = {
-        (back, x): back.total(x)
-        for back in shown.passes
-        for x in reversed(shown.nodes)
-        if x in back.built_by
-    }
+    pairs = [(back, x) for back in shown.passes for x in shown.nodes[::-1] if x in back.built_by]
+    slopes: dict[_Spot, Tensor] = {(back, x): back.total(x) for back, x in pairs}
     bad = {x for x, value in shown.values.items() if not is_finite(value)}
     # What a stable form bypasses may be infinite, and so may its gradient, to no harm.
     bypassed = {x for node in shown.nodes if (form := stable_form(node)) for x in form.bypassed}
@@ -75,10 +64,9 @@ def _first_non_finite(shown: Shown) -> _Spot:
     return None, None
 
 
-def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
-    """`x` is the tensor of the group whose value it shows."""
-    face = group[-1]
-    scope = shown.places[face].collapsed
+def _card(shown: Shown, group: list[Tensor], marked: _Spot) -> Card:
+    face, scope = group[-1], shown.places[group[-1]].collapsed
+    x = next((x for x in group if x is marked[1]), face)  # The one whose value it shows.
     kind = "op" if face.primitive is p.PARAMETER else kind_of(face.primitive, face)
     if kind == "gradient" and any(face in back.built_by for back in shown.passes):
         kind = "op"  # It is differentiated again, and that gradient is the one to stand out.
@@ -100,7 +88,7 @@ def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
         text, value = (f"= {value}", "") if isinstance(value, str) else ("", value)
     entry = Entry(shown.name(face, face), text, value, marked == (None, x))
     if (form := stable_form(x)) and scope is None:
-        stable = formula(form.steps[-1], partial(_operand, shown, x))
+        stable = formula(form.steps[-1], partial(operand, shown, x))
         entry.remark = "" if text == f"= {stable}" else f"computed as {stable}"
     if face in shown.abbreviated:
         entry.remark = f"short for {shown.abbreviated[face]}, {entry.remark}".removesuffix(", ")
@@ -109,11 +97,10 @@ def _card(shown: Shown, group: list[Tensor], x: Tensor, marked: _Spot) -> Card:
 
 def _value(shown: Shown, tensor: Tensor, text: str, *more: Tensor) -> str | Grid:
     """The value of `tensor` plus `more`, unless the formula is just that."""
-    if tensor.primitive is p.GROUP or not isinstance(
-        shown.values.get(tensor), np.ndarray | np.generic
-    ):
+    first = shown.values.get(tensor)
+    if tensor.primitive is p.GROUP or not isinstance(first, np.ndarray | np.generic):
         return ""
-    value = numbers(sum((shown.values[x] for x in more), shown.values[tensor]))
+    value = numbers(np.asarray(sum((shown.values[x] for x in more), first)))
     return "" if text == f"= {value}" else value
 
 
@@ -121,110 +108,75 @@ def _counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _operand(shown: Shown, seen_from: Tensor, x: Tensor, reader: Tensor) -> Any:
-    while x not in shown.places:
-        if x in shown.pass_of:
-            return shown.derivative(shown.pass_of[x].ys, mark_of(x).x, seen_from)
-        if (inner := looked_through(shown, x)) is None:
-            return x
-        x = inner
-    return shown.name(x, seen_from)
-
-
 def _definition(shown: Shown, node: Tensor) -> str:
     if node.primitive in (p.PLACEHOLDER, p.VARIABLE) and node not in shown.bodies.wordings:
         return dtype_name(node.dtype) + (", any shape" if shown.shape(node) is None else "")
     if node.primitive is p.GROUP:
         return "runs these" if node.inputs else ""
-
-    operand = partial(_operand, shown, node)
+    named = partial(operand, shown, node)
     if wording := shown.bodies.wordings.get(node):
-        names = (formula(operand(x, node), operand) for x in wording.sources)
-        return "= " + wording.template.format(*names)
+        return "= " + wording.template.format(*(formula(named(x), named) for x in wording.sources))
     inner = looked_through(shown, node)
-    whole = node if inner is None else operand(inner, node)
-    return ("" if node.primitive.kind == "update" else "= ") + formula(whole, operand)
+    whole = node if inner is None else named(inner)
+    return ("" if node.primitive.kind == "update" else "= ") + formula(whole, named)
 
 
-def _add_gradients(
-    shown: Shown,
-    back: ShownPass,
-    cards: dict[Tensor, Card],
-    faces: dict[Tensor, Card],
-    marked: _Spot,
-    steps: list[Entry],
+def _gradients(
+    shown: Shown, back: ShownPass, cards: dict[Tensor, Card], marked: _Spot, steps: list[Entry]
 ) -> list[Arrow]:
     """Writes the gradients on their cards, and adds them to `steps` as the chain rule finds them:
     a tensor's contributions are added up, and then it sends one to each input."""
     found: dict[Entry, tuple[int, ...]] = {}
     sends: dict[tuple[Card, Card, Entry], None] = {}
-    for x in reversed(shown.nodes):
-        if x not in back.built_by:
-            continue
-        # Oldest first, which is how their cards tend to be stacked.
-        sent = list(sent_to(shown, back, x))[::-1]
-        if x in faces:
-            entry = _gradient(shown, back, x, sent)
-            entry.first_non_finite = marked == (back, x)
-            cards[x].gradients[id(back)] = entry
-            found[entry] = (-x.id, -1)
+    for x in filter(back.built_by.__contains__, reversed(shown.nodes)):
+        card, sent = cards[x], sent_to(shown, back, x)
+        parts = [card.gradients.get(back, card.entry)] * len(sent)
+        if x is card.tensor:
+            card.gradients[back] = entry = _gradient(shown, back, x, sent)
+            entry.first_non_finite, found[entry] = marked == (back, x), (-x.id, -1)
             parts = [*entry.contributions, *[*entry.contributions[-1:]] * len(sent)] or [entry]
-            for part, each in zip(parts, sent):
-                at = x.id if each.sender is None else each.sender.id
-                when = (-at, -2 if each.sender is None else x.id)
+            for part, (sender, _) in zip(parts, sent):
+                when = (-x.id, -2) if sender is None else (-sender.id, x.id)
                 found[part] = when if part is entry else max(when, found.get(part, when))
-        else:
-            parts = [cards[x].gradients.get(id(back), cards[x].entry)] * len(sent)
-        for part, each in zip(parts, sent):
-            if each.sender is not None and cards[each.sender] is not cards[x]:
-                sends[cards[x], cards[each.sender], part] = None
+        for part, (sender, _) in zip(parts, sent):
+            if sender is not None and cards[sender] is not card:
+                sends[card, cards[sender], part] = None
     steps += sorted(found, key=found.__getitem__)
     return [
-        Arrow(to, sender, "gradient", True, ends=(part, sender.gradients.get(id(back))))
-        for to, sender, part in sends
+        Arrow(a, b, "gradient", True, "", (part, b.gradients.get(back))) for a, b, part in sends
     ]
 
 
 def _gradient(shown: Shown, back: ShownPass, x: Tensor, sent: list[Sent]) -> Entry:
-    def contribution(title: str, each: Sent) -> Entry:
-        text = share_formula(shown, back, x, each)
-        first, *more = (contribution.gradient for contribution in each.contributions)
-        return Entry(title, text, _value(shown, first, text, *more))
+    def contribution(sender: Tensor | None, gradients: list[Tensor]) -> Entry:
+        title = "as a result" if sender is None else f"via {shown.name(sender, x)}"
+        text = share_formula(shown, back, x, sender, gradients)
+        return Entry(title, text, _value(shown, gradients[0], text, *gradients[1:]))
 
-    title, total = shown.derivative(back.ys, x, x), back.total(x)
-    remark = "computed in a stable form" if is_in_stable_form(total) else ""
-    if len(sent) == 1:
-        text = share_formula(shown, back, x, sent[0])
-        return Entry(title, text, _value(shown, total, text), remark=remark)
     listed = sent if len(sent) <= _MOST_SHARES else sent[: _MOST_SHARES - 1]
-    contributions = [
-        contribution(
-            "as a result" if each.sender is None else f"via {shown.name(each.sender, x)}", each
-        )
-        for each in listed
-    ]
-    if rest := [one.gradient for each in sent[len(listed) :] for one in each.contributions]:
+    parts = [contribution(*each) for each in listed]
+    if rest := [one for _, gradients in sent[len(listed) :] for one in gradients]:
         value = _value(shown, rest[0], "", *rest[1:])
-        contributions.append(Entry(f"via {len(sent) - len(listed)} more", "", value))
-    text = f"= the sum of {len(sent)} contributions"
-    return Entry(
-        title, text, _value(shown, total, text), contributions=contributions, remark=remark
-    )
+        parts.append(Entry(f"via {len(sent) - len(listed)} more", "", value))
+    text = parts.pop().formula if len(sent) == 1 else f"= the sum of {len(sent)} contributions"
+    title, value = shown.derivative(back.ys, x, x), _value(shown, back.total(x), text)
+    remark = "computed in a stable form" if is_in_stable_form(back.total(x)) else ""
+    return Entry(title, text, value, contributions=parts, remark=remark)
 
 
-def _arrows(shown: Shown, cards: dict[Tensor, Card], updating: set[Card]) -> Iterator[Arrow]:
+def _arrows(shown: Shown, cards: dict[Tensor, Card]) -> Iterator[Arrow]:
     """All but those of the chain rule."""
     pass_of = shown.pass_of
     for node in shown.nodes:
         # What uses a gradient carries on leftwards, as the gradient did.
-        card, turned = cards[node], cards[node] in updating
+        card, turned = cards[node], cards[node].entry.step > 0
         for x in shown.inputs[node]:
             source = cards[shown.host(mark_of(x).x) if x in pass_of else x]
             if source is card:
                 continue
             left, right = (card, source) if turned else (source, card)
             if x in pass_of:
-                ends = None, source.gradients.get(id(pass_of[x]))
+                ends = None, source.gradients.get(pass_of[x])
                 yield Arrow(left, right, "gradient", True, ends=ends)
             elif node.primitive.kind == "update" and x is p.uncaptured(node.inputs[0]):
                 # A trained variable is already joined to its update, by its gradient.

@@ -4,7 +4,10 @@ import html
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import graphviz
@@ -17,13 +20,15 @@ from .diagram import Diagram
 from .dot import to_dot
 from .page import page
 
+_FRAME = '<iframe sandbox="allow-scripts" width="100%" height="480" srcdoc="{}"></iframe>'
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Picture:
     """What `draw` returns. A notebook shows it inline."""
 
+    _at_depth: Callable[[int], Diagram]
     _diagram: Diagram
-    _at_each_depth: Callable[[], list[Diagram]]
     _direction: str | None
     _step: int | None = None
 
@@ -53,13 +58,18 @@ class Picture:
             file.write(data)
 
     def _page(self) -> str:
-        diagrams = [*self._at_each_depth(), self._diagram]
         # A window is wider than it is tall, and can be panned.
-        sources = [to_dot(each, None, self._direction or "LR") for each in diagrams]
-        views = [
-            (x, _laid_out(dot, "svg").decode()) for dot, x in dict(zip(sources, diagrams)).items()
+        dot, views = partial(to_dot, step=None, direction=self._direction or "LR"), {}
+        with suppress(InvalidArgumentError):  # Deeper than this, it is too large to draw.
+            for diagram in map(self._at_depth, count()):
+                if (source := dot(diagram)) in views:
+                    break
+                views[source] = diagram
+        views[shown := dot(self._diagram)] = self._diagram
+        laid_out = [
+            (diagram, _laid_out(source, "svg").decode()) for source, diagram in views.items()
         ]
-        return page(views, sources.index(sources[-1]), self._step)
+        return page(laid_out, [*views].index(shown), self._step)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         try:
@@ -76,10 +86,7 @@ class Steps(list[Picture]):
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         try:
-            frame = 'sandbox="allow-scripts" width="100%" height="480" style="border:0"'
-            return {
-                "text/html": f'<iframe {frame} srcdoc="{html.escape(self[0]._page())}"></iframe>'
-            }
+            return {"text/html": _FRAME.format(html.escape(self[0]._page()))}
         except MissingExtraError as error:
             return {"text/plain": str(error)}
 

@@ -15,13 +15,11 @@ _REGIONS = {"kernel": "compiled kernel", "tiles": "one pass over tiles of rows"}
 
 
 def plan_diagram(plan: Runner) -> Diagram:
-    program, view = plan.program, _PlanView(plan)
-    outputs = set(program.outputs)
-    stored = [
-        x for x in program.stored if x.primitive is p.VARIABLE or x.size > SMALL or x in outputs
-    ]
-    for node in (*program.feeds, *stored):
-        view.add(node, summary(node.value) if node.primitive is p.CONSTANT else node.dtype.name, ())
+    program, view, outputs = plan.program, _PlanView(plan), set(plan.program.outputs)
+    for x in (*program.feeds, *program.stored):
+        view.name(x)  # In the order of the generated source, so that both number them alike.
+        if x in program.feeds or x.primitive is p.VARIABLE or x.size > SMALL or x in outputs:
+            view.add(x, summary(x.value) if x.primitive is p.CONSTANT else x.dtype.name, ())
     view.add_steps(program.nodes, ())
     stores = []
     checked = {x.inputs[0] for x in program.checks if x.primitive is STAYS_FINITE}
@@ -40,8 +38,6 @@ class _PlanView:
         self.arrows: list[Arrow] = []
         self.name = Names(name.text for name in plan.program.symbols).of
         self._compiled = dict(_boxes(plan))
-        for node in (*plan.program.feeds, *plan.program.stored):
-            self.name(node)  # In the order of the generated source, so that both number them alike.
 
     def add(self, node: Node, text: str, boxes: tuple[Box, ...], *sources: Node) -> None:
         # A body's parameter is a placeholder too, but nobody feeds it.
@@ -90,11 +86,11 @@ class _PlanView:
     def _add_worded(self, node: Node, boxes: tuple[Box, ...], words: str, *sources: Node) -> None:
         self.add(node, "= " + words.format(*map(self._text, sources)), boxes, *sources)
 
-    def _operand(self, x: Node, reader: Node) -> Any:
+    def _operand(self, x: Node) -> Any:
         return self.name(x) if x in self.cards else x
 
     def _text(self, node: Node) -> str:
-        return formula(self._operand(node, node), self._operand)
+        return formula(self._operand(node), self._operand)
 
 
 def _output(block: Loop | Branch, node: Node) -> tuple[Any, ...]:
@@ -103,12 +99,8 @@ def _output(block: Loop | Branch, node: Node) -> tuple[Any, ...]:
     if isinstance(block, Branch):
         if_true, if_false = (body.results[at] for body in block.bodies)
         return CHOSEN, if_true, node.inputs[0], if_false
-    wordings = [
-        *((LAST, x.next) for x in block.carries),
-        *((STACKED, x) for x in block.stacks),
-        (TAKEN,),
-    ]
-    return wordings[at]
+    lasts, stacks = [(LAST, x.next) for x in block.carries], [(STACKED, x) for x in block.stacks]
+    return (*lasts, *stacks, (TAKEN,))[at]
 
 
 def _boxes(plan: Runner) -> Iterator[tuple[Node, tuple[Box, ...]]]:

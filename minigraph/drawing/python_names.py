@@ -6,7 +6,6 @@ A node only keeps the instruction that was running, so a graph that is never dra
 import dis
 import os
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -29,19 +28,13 @@ def python_names(graph: Graph, nodes: Iterable[Tensor]) -> dict[Tensor, str]:
     # One call may build many nodes, and returns the last. In a loop it returns several like that.
     initializers = {x.initializer.node for x in graph.nodes if isinstance(x, Variable)}
     built = (x for x in graph.nodes if x.role == "forward" and x not in initializers)
-    last = {x.defined_at: x for x in built}
-    names = {}
-    for x in nodes:
-        result = last.get(x.defined_at)
-        if result is not None and _stem(x.label) == _stem(result.label):
-            unnamed = is_default(x.label.rpartition("/")[0] if bodies_of(x) else x.label, x)
-            calls = (
-                call for call in x.defined_at.calls if not call[0].co_filename.startswith(_OURS)
-            )
-            targets = (_target(*call) for call in calls)
-            name = next((each for each in targets if each != _RETURNED), None)
-            if name and name.isidentifier() and unnamed and x.primitive is not p.GROUP:
-                names[x] = name
+    last, names = {x.defined_at: _stem(x.label) for x in built}, {}
+    for x in (x for x in nodes if last.get(x.defined_at) == _stem(x.label)):
+        targets = (_target(*call) for call in x.defined_at.calls)
+        name = next((each for each in targets if each != _RETURNED), "")
+        label = x.label.rpartition("/")[0] if bodies_of(x) else x.label
+        if name.isidentifier() and x.primitive is not p.GROUP and is_default(label, x):
+            names[x] = name
     return names
 
 
@@ -56,11 +49,13 @@ def told_apart(names: dict[Tensor, str], among: Iterable[Tensor]) -> dict[Tensor
 
 def is_default(label: str, node: Tensor) -> bool:
     """Whether minigraph chose this label or scope. It goes by the op, or the function called."""
-    stem = _stem(label).rpartition("/")[2]
-    codes = [code for code, _ in node.defined_at.calls[:1] if stem not in code.co_consts]
-    called = (name.replace("_", "") for code in codes for name in code.co_names)
-    by_function = len(stem) > 2 and any(x.startswith(stem.replace("_", "").lower()) for x in called)
-    return bool(codes) and (stem == node.primitive.name or by_function)
+    stem, steps = _stem(label).rpartition("/")[2], _instructions(node.defined_at.calls[0][0])
+    line = [x for x in steps if x.positions and x.positions.lineno == node.defined_at.line]
+    if any(x.opname == "LOAD_CONST" and x.argval == stem for x in line):
+        return False
+    words = (str(x.argval).replace("_", "") for x in line if x.opcode in dis.hasname)
+    by_function = len(stem) > 2 and any(x.startswith(stem.replace("_", "").lower()) for x in words)
+    return by_function or stem == node.primitive.name
 
 
 def _stem(label: str) -> str:
@@ -72,13 +67,14 @@ def _instructions(code: CodeType) -> list[dis.Instruction]:
     return [*dis.get_instructions(code)]
 
 
-def _target(code: CodeType, offset: int) -> str | None:
+def _target(code: CodeType, offset: int) -> str:
     """Follows the value of the instruction at `offset` on the stack, until something takes it."""
-    steps, above = _instructions(code), 0
-    start = bisect_right(steps, offset, key=lambda step: step.offset)
-    start += steps[start - 1].opname == "PRECALL"  # In Python 3.11 that may make the call itself.
-    for at in range(start, len(steps)):
-        op, arg, value = steps[at].opname, steps[at].arg or 0, steps[at].argval
+    steps, above = [] if code.co_filename.startswith(_OURS) else _instructions(code), 0
+    later = [step for step in steps if step.offset > offset and step.opname not in _IDLE]
+    # In Python 3.11 a PRECALL may make the call itself.
+    later = later[any(step.offset == offset and step.opname == "PRECALL" for step in steps) :]
+    for at, (op, value) in enumerate((step.opname, step.argval) for step in later):
+        effect = dis.stack_effect(later[at].opcode, later[at].arg)
         if op == "STORE_ATTR" and above == 1:
             return str(value)
         if op.startswith(("STORE_FAST", "STORE_NAME", "STORE_GLOBAL", "STORE_DEREF")):
@@ -86,15 +82,12 @@ def _target(code: CodeType, offset: int) -> str | None:
             if above < op.count("STORE"):
                 return str(value[above] if isinstance(value, tuple) else value)
         elif op == "SWAP":
-            above = {0: arg - 1, arg - 1: 0}.get(above, above)
-        elif _REPACKING in ([x.opname for x in steps[k : k + 2]] for k in (at - 1, at)):
-            above = arg - 1 - above if op == "BUILD_TUPLE" else above
-            continue
+            above = {0: value - 1, value - 1: 0}.get(above, above)
+        elif _REPACKING in ([x.opname for x in later[k : k + 2]] for k in (at - 1, at)):
+            above = value - 1 - above if op == "BUILD_TUPLE" else above
         elif op == "JUMP_FORWARD" and not above:
-            return _target(code, value - 2)
-        elif op.startswith(("RETURN", "JUMP", "POP_JUMP")):
-            return _RETURNED if op == "RETURN_VALUE" and not above else None
-        elif op not in _IDLE and above + dis.stack_effect(steps[at].opcode, steps[at].arg) <= 0:
-            return None
-        above += 0 if op in _IDLE else dis.stack_effect(steps[at].opcode, steps[at].arg)
-    return None
+            return _target(code, value - 1)
+        elif op.startswith(("RETURN", "JUMP", "POP_JUMP")) or above + effect <= 0:
+            return _RETURNED if op == "RETURN_VALUE" and not above else ""
+        above += effect
+    return ""

@@ -7,14 +7,13 @@ pass, which becomes formulas.
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import primitives as p
 from ..autodiff.marks import as_partial, derivative, whole_derivative
 from ..core import Tensor, Variable, shapes
 from ..core.graph import ancestors
 from ..core.interpreter import Values
-from ..gradcheck.replica import Replica
 from .backward import ShownPass, mark_of
 from .bodies import Bodies, passed_on
 from .diagram import Box, shortened
@@ -22,27 +21,23 @@ from .formulas import SMALL, raised
 from .python_names import is_default, told_apart
 from .scopes import placements
 
-_SHAPE_ONLY = (p.BROADCAST, p.ENSURE_SHAPE, p.AS_MATRIX, p.RESHAPE, p.EXPAND_DIMS, p.SUM_TO)
 _LONGEST_RESULT = 9
 
 
-class Scene(NamedTuple):
-    """What there is to draw. Its tensors are those of `replica`."""
-
-    fetches: list[Tensor]
-    passes: list[ShownPass]
-    pass_of: dict[Tensor, ShownPass]
-    values: Values
-    names: dict[Tensor, str]
-    """Those from the user's Python, which several tensors may share."""
-    replica: Replica
-
-
 class Shown:
-    def __init__(self, scene: Scene, collapse: Any, depth: int | None, gradient_nodes: bool):
-        fetches, passes, pass_of, values, self._names, replica = scene
-        self.passes, self.pass_of, self.values = passes, pass_of, values
-        self.gradient_nodes = gradient_nodes
+    def __init__(
+        self,
+        fetches: list[Tensor],
+        backward: tuple[list[ShownPass], dict[Tensor, ShownPass]] | None,
+        values: Values,
+        originals: dict[Tensor, Tensor],
+        names: dict[Tensor, str],
+        collapse: Any,
+        depth: int | None,
+    ) -> None:
+        """With no `backward`, the ops of a gradient have cards like any others."""
+        self.passes, self.pass_of = passes, pass_of = backward or ([], {})
+        self.values, self._names, self.gradient_nodes = values, names, backward is None
         self.results = [*fetches, *(y for each in passes for y in each.ys)]
         differentiated = {x for each in passes for x in each.built_by}
         kept = {*self.results, *(x for x in differentiated if x.role == "forward")}
@@ -54,9 +49,7 @@ class Shown:
         nodes = [x for x in self.bodies.nodes if x not in pass_of]
         self.nodes = [x for x in nodes if x in kept or not self._is_inline(x)]
         inside = {x: [body.scope for body in self.bodies.around(x)] for x in self.nodes}
-        state = {
-            copy for x, copy in replica.copies.items() if isinstance(x, Variable) and x.optimizer
-        }
+        state = {copy for copy, x in originals.items() if isinstance(x, Variable) and x.optimizer}
         self.places = placements(inside, collapse, depth, state)
         self._body_called = {body.scope: body for body in self.bodies.bodies}
         self._labels = {node.label for node in self.nodes}
@@ -97,12 +90,6 @@ class Shown:
             return passed_on(node) is not None
         whole = whole_derivative(node)
         return not whole or whole.x in whole.backward.ys
-
-    def only_shapes(self, node: Tensor) -> bool:
-        if node.role == "forward" or node.primitive not in _SHAPE_ONLY:
-            return False
-        sums = self.shape(node) not in (None, self.shape(node.inputs[0]))
-        return not (node.primitive is p.SUM_TO and sums)
 
     def host(self, node: Tensor) -> Tensor:
         """`node`, or if it is inline, a tensor in whose formula it is written."""
@@ -153,14 +140,10 @@ class Shown:
 
         of, by = as_partial(ys, x)
         top = shortened(" + ".join(self.name(y, y) for y in of[:8]), 40)
-        below = (f"∂{bracketed(self.name(each, seen_from))}{_power(times)}" for each, times in by)
+        below = (f"∂{bracketed(self.name(each, seen_from))}{raised(times)}" for each, times in by)
         order = sum(times for _, times in by)
         outer = summed(ys) if order > 1 else ""
-        return f"{outer}∂{_power(order)}{summed(of)}{bracketed(top)}/{''.join(below)}"
-
-
-def _power(times: int) -> str:
-    return raised(str(times)) if times > 1 else ""
+        return f"{outer}∂{raised(order)}{summed(of)}{bracketed(top)}/{''.join(below)}"
 
 
 def within(name: str, scope: str) -> str:

@@ -46,9 +46,7 @@ def to_sympy(tensor: Tensor) -> Any:
     nodes = sorted(needed, key=lambda x: x.id)
     inputs = [x for x in nodes if x.primitive in (p.PLACEHOLDER, p.VARIABLE)]
     names = {x: x.label for x in inputs} | told_apart(python_names(tensor.graph, inputs), inputs)
-    n, *letters = (
-        sympy.Symbol(k, integer=True) for k in "nijklmpqrstuv" if k not in names.values()
-    )
+    n, *letters = sympy.symbols([k for k in "nijklmpqrs" if k not in names.values()], integer=True)
     axes = letters[: max(1, *(len(x.dims or ()) for x in nodes))]
     # An input of unknown rank is a number, unless it is summed to one.
     unknown = (None,) if any(x.dims == () and x.primitive in _SUMS for x in nodes) else ()
@@ -75,11 +73,8 @@ def to_sympy(tensor: Tensor) -> Any:
         if op is p.COUNT:
             return sympy.S(p.count(tuple(size or n for size in attrs["shape"]), attrs["axes"]))
         if op is p.CAST and x.dtype.kind == "f":
-            return (
-                sympy.Piecewise((1, values[0]), (0, True))
-                if x.inputs[0].dtype == bool
-                else values[0]
-            )
+            is_bool = x.inputs[0].dtype.kind == "b"
+            return sympy.Piecewise((1, values[0]), (0, True)) if is_bool else values[0]
         if op in _FORMULAS:
             return sympy.sympify(_FORMULAS[op], dict(zip("abc", values)))
         if op not in (*_SUMS, p.EXPAND_DIMS, p.ROW_CONDITION):

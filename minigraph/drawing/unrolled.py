@@ -1,11 +1,12 @@
 """A copy of a graph with each loop written out, which shows backpropagation through time."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
 from .. import primitives as p
 from ..control.bodies import bodies_of, inlined
+from ..control.loop_gradients import LOOP
 from ..core import Tensor
 from ..core.errors import InvalidArgumentError
 from ..core.interpreter import Values
@@ -25,9 +26,13 @@ _STACK = p.Primitive(
 
 
 class Unrolled(Replica):
-    def __init__(self, tensors: Iterable[Tensor], fed: Values, lengths: Mapping[Tensor, int]):
-        """`lengths` has the number of iterations for the first output of each loop."""
-        self._lengths = lengths
+    def __init__(self, tensors: Iterable[Tensor], fed: Values, rolled: Replica) -> None:
+        loops = {x.outputs[0] for x in rolled.copies if x.primitive is LOOP and x.body is None}
+        if not loops or any(x.role != "forward" for x in loops):
+            raise InvalidArgumentError("To unroll a loop, draw its result, with gradients=True.")
+        # Only a run can tell when a while_loop ends.
+        counts = {x: x.outputs[-1] if x.attrs["conditional"] else x.inputs[0] for x in loops}
+        self._lengths = {x: int(rolled.value(rolled[n], rolled.feed)) for x, n in counts.items()}
         self.states: list[Tensor] = []
         """What each iteration hands to the next."""
         super().__init__(tensors, fed)
@@ -36,9 +41,8 @@ class Unrolled(Replica):
         if fed or (length := self._lengths.get(node.outputs[0])) is None:
             return super()._copy(node, fed)
         body, carries = self._closed(*bodies_of(node)), node.attrs["carries"]
-        if not 0 < length <= MAX_ITERATIONS or any(
-            x.has_effects or bodies_of(x) for x in body.nodes
-        ):
+        plain = not any(x.has_effects or bodies_of(x) for x in body.nodes)
+        if not (plain and 0 < length <= MAX_ITERATIONS):
             raise InvalidArgumentError(
                 f"This loop has {length} iterations. One that is unrolled has 1 to "
                 f"{MAX_ITERATIONS}, and no loop, branch, update or draw inside.{node.built_at}"

@@ -1,13 +1,8 @@
 """From fetches to a picture: choose a view, and turn it into a `Diagram`."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-from itertools import count
 from typing import Any, Literal
 
 from .. import primitives as p
-from ..control.loop_gradients import LOOP
 from ..core import Tensor, Variable
 from ..core.context import session_or_default
 from ..core.errors import InvalidArgumentError
@@ -19,12 +14,12 @@ from ..session.fetches import as_tensor
 from ..support.arguments import listed
 from ..support.nests import leaves
 from .backward import passes_shown, with_their_passes
-from .diagram import Box, Diagram
+from .diagram import Diagram
 from .graph_view import graph_diagram
 from .picture import Picture
 from .plan_view import plan_diagram
 from .python_names import python_names
-from .shown import Scene, Shown
+from .shown import Shown
 from .unrolled import Unrolled
 
 MAX_NODES, MAX_CARDS, MAX_SPAN = 20_000, 500, 25_000
@@ -64,55 +59,36 @@ def draw(
     fed = read_feeds(feed_dict, graph)
     _refuse_past(len(ancestors(tensors, fed)), MAX_NODES, "nodes")
     if plan:
-        if (gradients, collapse, depth, gradient_nodes, unroll) != (
-            False,
-            None,
-            None,
-            False,
-            False,
-        ):
+        if gradients is not False or (collapse, depth) != (None, None) or gradient_nodes or unroll:
             raise InvalidArgumentError("A plan is drawn as it is, with no option but `direction`.")
-        diagram = plan_diagram(session_or_default(session).plan(items, feed_dict))
-        return Picture(_within_limits(diagram), list, direction)
+        diagram = _within_limits(plan_diagram(session_or_default(session).plan(items, feed_dict)))
+        return Picture(lambda depth: diagram, diagram, direction)
     nodes = with_their_passes(tensors, fed)
     xs = _differentiated_by(gradients, nodes)
     replica = Replica([*nodes, *xs], fed)
     if unroll:
-        replica.start_from(graph, fed, session)
-        replica = Unrolled([*nodes, *xs], fed, _lengths_of_loops(replica))
+        replica.start_from(session, fed)
+        replica = Unrolled([*nodes, *xs], fed, replica)
     fetches = [replica[x] for x in tensors]
     floats = [y for y in fetches if xs and y.dtype.kind == "f"]
     ys = [y for y in floats if y.role == "forward"] or floats
-    scene = Scene(fetches, *passes_shown(fetches, ys, [replica[x] for x in xs]), {}, {}, replica)
-    assigned = python_names(graph, replica.copies)
-    scene.names.update(dict.fromkeys(getattr(replica, "states", ()), "state"))
-    scene.names.update(
-        {copy: assigned[x] for copy, x in replica.originals.items() if x in assigned}
-    )
-    passes = [x for each in scene.passes for x in each.tensors()]
+    backward = passes_shown(fetches, ys, [replica[x] for x in xs])
+    in_passes, values = [x for each in backward[0] for x in each.tensors()], {}
     if session is not None or feed_dict is not None:
-        replica.start_from(graph, fed, session)
-        scene.values.update(replica.values([*(replica[x] for x in nodes), *passes], replica.feed))
-    if gradient_nodes:
-        scene = scene._replace(fetches=[*fetches, *passes], passes=[], pass_of={})
-    if collapse is True:
-        collapse, depth = None, 0
+        replica.start_from(session, fed)
+        values = replica.values([*(replica[x] for x in nodes), *in_passes], replica.feed)
+    assigned, originals = python_names(graph, replica.copies), replica.originals
+    names = dict.fromkeys(getattr(replica, "states", ()), "state")
+    names |= {copy: assigned[x] for copy, x in originals.items() if x in assigned}
+    what = (fetches + in_passes, None) if gradient_nodes else (fetches, backward)
+    collapse, depth = (None, 0) if collapse is True else (collapse, depth)
 
     def view(depth: int | None) -> Diagram:
-        return _within_limits(graph_diagram(Shown(scene, collapse, depth, gradient_nodes)))
+        return _within_limits(
+            graph_diagram(Shown(*what, values, originals, names, collapse, depth))
+        )
 
-    return Picture(view(depth), partial(_at_each_depth, view), direction)
-
-
-def _at_each_depth(view: Callable[[int], Diagram]) -> list[Diagram]:
-    """From depth 0 until no further scope opens, or the picture grows too large."""
-    found: dict[tuple[Box, ...], Diagram] = {}
-    with suppress(InvalidArgumentError):
-        for diagram in map(view, count()):
-            boxes = tuple(box for card in diagram.cards for box in card.boxes)
-            if found.setdefault(boxes, diagram) is not diagram:
-                break
-    return [*found.values()]
+    return Picture(view, view(depth), direction)
 
 
 def _differentiated_by(gradients: Any, nodes: list[Tensor]) -> list[Tensor]:
@@ -126,15 +102,6 @@ def _differentiated_by(gradients: Any, nodes: list[Tensor]) -> list[Tensor]:
         or [x for x in floats if x.primitive in (p.VARIABLE, p.PLACEHOLDER, p.DEFAULT)]
         or [x for x in floats if x.primitive is p.CONSTANT]
     )
-
-
-def _lengths_of_loops(replica: Replica) -> dict[Tensor, int]:
-    loops = {x.outputs[0] for x in replica.copies if x.primitive is LOOP and x.body is None}
-    if not loops or any(x.role != "forward" for x in loops):
-        raise InvalidArgumentError("To unroll a loop, draw its result, with gradients=True.")
-    # Only a run can tell when a while_loop ends.
-    counts = {x: x.outputs[-1] if x.attrs["conditional"] else x.inputs[0] for x in loops}
-    return {x: int(replica.value(replica[n], replica.feed)) for x, n in counts.items()}
 
 
 def _within_limits(diagram: Diagram) -> Diagram:

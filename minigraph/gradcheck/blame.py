@@ -5,8 +5,9 @@ cases that the whole graph cannot, such as a small slope lost in the rounding of
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -16,16 +17,18 @@ from ..control.bodies import bodies_of, inlined
 from ..control.custom import CUSTOM_GRADIENT
 from ..core import Array, Tensor
 from ..core.dtypes import bool_
-from ..core.errors import Location
+from ..core.errors import InvalidArgumentError, Location
 from ..core.graph import ancestors
 from ..core.interpreter import Values
 from ..ops.gradients import gradients
 from ..session.interpreted import BodyCall, replay
 from ..support.arguments import line_of
 from .probes import EACH_ELEMENT_UP_TO, Probe, Prober, random_weights, with_either_sign
-from .replica import Replica, depending_on
+from .replica import Replica, Rerun, depending_on
 
 _EACH_OF_OUR_OWN_UP_TO, _ITERATIONS_SEARCHED = 16, 12
+# A move so short that only a point on the very edge of a condition is carried over it.
+_LEAST_RELATIVE_MOVE, _LEAST_MOVE = 2.0**-50, 2.0**-200
 
 
 class Suspect(NamedTuple):
@@ -47,10 +50,9 @@ class FaultFinder:
 
     def suspects(self, y: Tensor, xs: Sequence[Tensor], feed: Values) -> list[Suspect]:
         """Among the ops from `xs` to `y`, the last in the graph first."""
-        found: list[Suspect] = []
         if not xs:
-            return found
-        nodes = ancestors([y], feed)
+            return []
+        found, nodes = list[Suspect](), ancestors([y], feed)
         between = depending_on(xs, nodes)
         ops = [x for x in reversed(nodes) if x not in feed and not between.isdisjoint(x.inputs)]
         ops = [x for x in ops if x.dtype.kind == "f"]
@@ -76,11 +78,8 @@ class FaultFinder:
                 unreached = self._alone(node, between, feed, values, pull[node] == 0)
                 kinked = any(probe.outcome == "kink" for probe, _ in unreached)
             blurred = any(x.disagrees and x.miss < 4 * x.slope.error for x, _ in probes)
-            if (
-                (wrong or kinked or blurred)
-                and bodies_of(node)
-                and (inner := self._inside(node, values))
-            ):
+            doubted_body = (wrong or kinked or blurred) and bodies_of(node)
+            if doubted_body and (inner := self._inside(node, values)):
                 found += inner
             elif wrong:
                 found.append(Suspect("wrong", node, node, _rule_line(node, wrong[-1])))
@@ -128,13 +127,10 @@ class FaultFinder:
         replay(output, values, calls.append)
         for body, inner, *_ in calls[:: len(calls) // _ITERATIONS_SEARCHED + 1]:
             # At the top level, a copy of the body can be fed and differentiated like any graph.
-            new = {
-                x: body.graph.apply(p.PLACEHOLDER, shape=x.dims, dtype=x.dtype)
-                for x in body.parameters
-            }
-            feed = {copy: inner[x] for x, copy in new.items()}
-            for x, copy in new.items():
-                copy.variable = x.variable
+            new, feed = {}, {}
+            for x in body.parameters:
+                new[x] = body.graph.apply(p.PLACEHOLDER, shape=x.dims, dtype=x.dtype)
+                new[x].variable, feed[new[x]] = x.variable, inner[x]
             for x, copy in (new := inlined(body, new)).items():
                 copy.label = x.label
             xs = [x for x in feed if x.dtype.kind == "f"]
@@ -142,6 +138,32 @@ class FaultFinder:
                 if y.dtype.kind == "f" and all(each.kind != "wrong" for each in found):
                     found += self.suspects(new[y], xs, feed)
         return [each._replace(site=output) for each in found]
+
+
+def changed_choice(prober: Prober, probe: Probe, step: float | None = None) -> Tensor | None:
+    """A choice that changes within `step` along the probe, or else with the least of moves.
+
+    Checking ops alone cannot tell. A `where` is then given its condition as it stands, and a kink
+    that is far from an op's own small input can still lie within a step of the whole graph's.
+    """
+
+    def choices(x: Array) -> list[tuple[Tensor, bytes]]:
+        def note(node: Tensor, value: Any) -> Any:
+            # The choices of relu, abs and their kin show in the backward pass, as masks and signs.
+            if not node.primitive.outputs and (node.dtype == bool_ or node.primitive is p.SIGN):
+                found.append((node, value.tobytes()))
+            return value
+
+        found, feed = list[tuple[Tensor, bytes]](), prober.feed | {prober.x: np.asarray(x)}
+        with suppress(InvalidArgumentError):  # Moved out of what some op accepts.
+            Rerun(prober.replica.stored, note).evaluate([prober.y, prober.gradient], feed)
+        return found
+
+    start, move, here = prober.start, probe.direction, choices(prober.start)
+    least = np.sign(move) * (_LEAST_RELATIVE_MOVE * abs(start) + _LEAST_MOVE)
+    move = least if step is None else move * step
+    pairs = (pair for x in (start + move, start - move) for pair in zip(here, choices(x)))
+    return next((before[0] for before, after in pairs if before != after), None)
 
 
 def _is_the_users(node: Tensor) -> bool:
@@ -153,12 +175,9 @@ def _is_the_users(node: Tensor) -> bool:
 def _rule_line(node: Tensor, x: Tensor) -> Location | None:
     """Where the rule is written that gives `x` its contribution from `node`."""
     if node.primitive is CUSTOM_GRADIENT:
-        found: Location = node.attrs["closure"].defined_at
-        return found
-    if node.primitive.vjp:
-        return line_of(node.primitive.vjp)
-    rules = node.primitive.gradient or ()
-    return next((line_of(rule) for rule, z in zip(rules, node.inputs) if z is x and rule), None)
+        return cast(Location, node.attrs["closure"].defined_at)
+    rules = (rule for rule, z in zip(node.primitive.gradient or (), node.inputs) if z is x and rule)
+    return next(map(line_of, [node.primitive.vjp] if node.primitive.vjp else rules), None)
 
 
 def described(node: Tensor) -> str:

@@ -48,14 +48,10 @@ def check_gradients(
     y, fed = as_tensor(y, graph, "result"), read_feeds(feed_dict, graph)
     inputs = _inputs(y, [*expected] if xs is None and isinstance(expected, Mapping) else xs, fed)
     narrow, wide = (Replica([y, *inputs], fed, wide) for wide in (False, True))
-    narrow.start_from(graph, fed, session)
-    # From the same values, even if they are drawn at random or another thread is training.
-    for x, value in narrow.stored.items():
-        copy = wide[narrow.originals[x]]
-        wide.stored[copy] = value.astype(copy.dtype)
-
+    narrow.start_from(session, fed, wide)
     check = Check(wide, y, inputs)
-    formulas = _formulas(expected, isinstance(xs, Tensor | str), inputs, check.starts)
+    single = isinstance(xs, Tensor | str)
+    formulas = _formulas({} if expected is None else expected, single, inputs, check.starts)
     weights = None if grad_ys is None else _weights(grad_ys, wide.value(wide[y], wide.feed).shape)
     rows: list[InputReport] = []
     with np.errstate(all="ignore"):
@@ -98,22 +94,16 @@ def _weights(grad_ys: Any, shape: tuple[int, ...]) -> Array:
 
 
 def _formulas(expected: Any, single: bool, xs: list[Tensor], starts: list[Array]) -> list[Any]:
-    if expected is None:
-        return [None] * len(xs)
     if callable(expected):
         expected = expected(*map(np.copy, starts))
     if isinstance(expected, Mapping):
         keyed = {as_tensor(x, xs[0].graph, "key of expected"): expected[x] for x in expected}
         for x in keyed.keys() - set(xs):
-            raise InvalidArgumentError(
-                f"expected has a gradient for {x.name!r}, which is no input."
-            )
+            raise InvalidArgumentError(f"expected has the key {x.name!r}, which is no input.")
         expected, single = [keyed.get(x) for x in xs], False
     given = [expected] if single or not np.iterable(expected) else list(expected)
     if len(given) != len(xs):
-        raise InvalidArgumentError(
-            f"expected needs a list of one gradient for each of {len(xs)} inputs, not {len(given)}."
-        )
+        raise InvalidArgumentError(f"expected needs one gradient for each of {len(xs)} inputs.")
     for x, start, formula in zip(xs, starts, given):
         if formula is not None and to_array(formula, float64).shape != start.shape:
             problem, usual_mistake = shape_problem(x.label, np.shape(formula), start.shape)

@@ -29,6 +29,7 @@ EACH_ELEMENT_UP_TO, _DIRECTIONS, _SAMPLED_ELEMENTS = 100, 4, 8
 
 
 class Probe(NamedTuple):
+    direction: Array
     element: int | None
     """Its place in the flattened input, or None for a random direction."""
     claimed: float
@@ -95,9 +96,7 @@ class Prober:
         yield from map(self.element, sample.tolist())
 
     def element(self, at: int, claimed: float | None = None) -> Probe:
-        direction = np.zeros(self.start.size)
-        direction[at] = 1
-        return self._along(direction, at, claimed)
+        return self._along(np.eye(1, self.start.size, at)[0], at, claimed)
 
     def _narrowed(self, direction: Array, step: float) -> Probe:
         """Halve a direction that fails, keeping the worse half, until one element is left."""
@@ -116,16 +115,14 @@ class Prober:
         shaped = direction.reshape(self.start.shape)
         return cache(lambda t: float(np.vdot(self.weights, self._moved(self.start + t * shaped))))
 
-    def _along(
-        self, direction: Array, at: int | None = None, claimed: float | None = None
-    ) -> Probe:
-        claim = float(self.claims @ direction) if claimed is None else claimed
+    def _along(self, direction: Array, at: int | None = None, given: float | None = None) -> Probe:
+        claim = float(self.claims @ direction) if given is None else given
         shaped = direction.reshape(self.start.shape)
         usual_step, steps = _steps(1 if at is None else self._sizes[at], abs(direction).max())
         change = self._change(direction)
         slope = measure(change, usual_step)
         if slope.confirms(claim) and claim:
-            return Probe(at, claim, slope, "agrees")
+            return Probe(shaped, at, claim, slope, "agrees")
         # A NaN spreads to just the results that the input reaches. The others add no rounding.
         reached = self.weights * (self._moved(np.where(shaped, np.nan, self.start)) != 0)
         noise = _length(reached * self._noise)
@@ -136,12 +133,11 @@ class Prober:
         if self._judge(claim, slope, direction, at) in ("kink", "differs"):
             # Where all is zero nothing is rounded, so ask again a step away.
             away = self.feed | {self.x: np.asarray(self.start + 2 * slope.step * shaped)}
-            growth = (
-                _length(reached * rounding_error(self.replica, self.y, away, EPSILON)) / slope.step
-            )
-            if growth * slope.step > 8 * noise:
+            there = _length(reached * rounding_error(self.replica, self.y, away, EPSILON))
+            if there > 8 * noise:
+                growth = there / slope.step
                 slope = surest((measure(change, h, noise + growth * h) for h in steps), claim)
-        return Probe(at, claim, slope, self._judge(claim, slope, direction, at))
+        return Probe(shaped, at, claim, slope, self._judge(claim, slope, direction, at))
 
     def _judge(self, claim: float, slope: Slope, direction: Array, at: int | None) -> Outcome:
         if slope.kink:
@@ -151,20 +147,16 @@ class Prober:
             outside = claim < low - margin or claim > high + margin
             return "differs" if outside and at is not None else "kink"
         miss = abs(claim - slope.value)
-        if not slope.confirms(claim):
-            allowed = (
-                TOLERANCE * abs(claim)
-                + 4 * slope.error
-                + EPSILON * self._largest_claim * (at is not None)
-            )
-            if not miss <= allowed:
-                own, of_constants = 8 * self.slack @ abs(direction)
-                if not miss <= allowed + of_constants + own:
-                    return "differs"
-                if miss > allowed + of_constants and not _look_alike(claim, slope):
-                    return "unstable"
-        elif claim:
+        if slope.confirms(claim) and claim:
             return "agrees"
+        allowed = TOLERANCE * abs(claim) + 4 * slope.error
+        allowed += 0 if at is None else EPSILON * self._largest_claim
+        if not miss <= allowed:
+            own, of_constants = 8 * self.slack @ abs(direction)
+            if not miss <= allowed + of_constants + own:
+                return "differs"
+            if miss > allowed + of_constants and not _look_alike(claim, slope):
+                return "unstable"
         sharp = miss + slope.error <= 10 * TOLERANCE * (abs(claim) or self._largest_claim)
         return "agrees" if sharp else "blurred"
 
@@ -196,11 +188,9 @@ def with_either_sign(
     """
     pairs = list(zip(build(weights), build(-weights)))
     values = replica.values([x for pair in pairs for x in pair], feed)
+    linear = [np.array_equal(values[a], -values[b], True) for a, b in pairs]
     return [
-        [(weights, a)]
-        if np.array_equal(values[a], -values[b], True)
-        else [(weights, a), (-weights, b)]
-        for a, b in pairs
+        [(weights, a), (-weights, b)][: 1 if same else 2] for (a, b), same in zip(pairs, linear)
     ]
 
 

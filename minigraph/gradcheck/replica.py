@@ -4,7 +4,7 @@ Checking or drawing a gradient builds nodes and runs them. Doing that on a copy 
 names, variables and random streams as they were, and lets the checker work in float64.
 """
 
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -44,14 +44,19 @@ def read_feeds(feed_dict: Any, graph: Graph) -> Values:
 
 
 class Rerun(StableRun):
-    """A run on the shapes that an earlier one has checked. Leaving that out triples its speed."""
+    """A run on the shapes that an earlier one has checked. Leaving that out triples its speed.
+    `watch` is given each node and its value, and returns the value to go on with."""
+
+    def __init__(self, stored: Values, watch: Callable[[Tensor, Any], Any] = lambda _, x: x):
+        super().__init__(stored)
+        self.watch = watch
 
     def call(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
         primitive = node.primitive
         if primitive.effects or primitive.outputs or node.size_inputs:
-            return super().call(node, values)
+            return [self.watch(node, value) for value in super().call(node, values)]
         result = primitive.value(*[values[x] for x in node.inputs], **node.attrs)
-        return [np.asarray(result, node.dtype)]
+        return [self.watch(node, np.asarray(result, node.dtype))]
 
 
 class Replica:
@@ -63,7 +68,6 @@ class Replica:
         self.copies: dict[Tensor, Tensor] = {}
         self.originals: dict[Tensor, Tensor] = {}
         self._bodies: dict[Block | None, Body] = defaultdict(partial(Body, self.graph))
-        self._kept_by_a_session: dict[Tensor, Tensor] = {}
         self.stored: Values = {}
         """The variables and random streams, from which every run starts."""
         for node in nodes:
@@ -78,7 +82,13 @@ class Replica:
                     self.copies[old] = copy if old is node else self.copies.get(old, copy)
                     self.originals[self.copies[old]] = old
         self.feed = {self[x]: fed[x].astype(self[x].dtype) for x in fed if x in self.copies}
-        self._copy_marks()
+        # Tell each gradient what it is the gradient of, as far as that was copied too.
+        passes = dict[int, Pass]()
+        for x, copy in (new := self.copies).items():
+            if (mark := derivative(x)) and {mark.x, *mark.backward.ys} <= new.keys():
+                key, via = id(mark.backward), None if mark.via is None else new.get(mark.via)
+                passes[key] = passes.get(key) or _copied(mark.backward, new)
+                self.graph.notes["derivatives"][copy] = Derivative(passes[key], new[mark.x], via)
 
     def __getitem__(self, node: Tensor) -> Tensor:
         return self.copies[node]
@@ -99,22 +109,15 @@ class Replica:
         elif primitive is p.CHOLESKY and self._wide:
             # It reads one triangle, but its gradient is for a matrix that stays symmetric.
             matrix = self[node.inputs[0]]
-            new = ChainMap(
-                {node.inputs[0]: (matrix + p.transposed(matrix)) / 2}, self.copies
-            ).__getitem__
+            new = (self.copies | {node.inputs[0]: (matrix + p.transposed(matrix)) / 2}).__getitem__
         # A random op keeps its dtype, since another would draw other numbers.
         if isinstance(node.attrs.get("dtype"), np.dtype) and primitive is not p.RANDOM:
             changes["dtype"] = dtype
         made = self.graph.copy(node, new, **changes)
         if primitive is p.VARIABLE:
             made[node].variable = made[node]
-        if primitive in (p.VARIABLE, p.STREAM) and not fed:
-            self._kept_by_a_session[node] = made[node]
-        return (
-            {node: made[node].apply(p.CAST, dtype=dtype)}
-            if self._wide and primitive is p.RANDOM
-            else made
-        )
+        widened = self._wide and primitive is p.RANDOM
+        return {node: made[node].apply(p.CAST, dtype=dtype)} if widened else made
 
     def _closed(self, body: Body) -> Body:
         copy, results = self._bodies[body], [self[x] for x in body.results]
@@ -122,40 +125,21 @@ class Replica:
         copy.close([self[x] for x in body.parameters], results[:split], results[split:])
         return copy
 
-    def _copy_marks(self) -> None:
-        """Tell each gradient what it is the gradient of, as far as that was copied too."""
-        new, passes = self.copies, dict[int, Pass]()
-        for node, copy in new.items():
-            mark = derivative(node)
-            if mark is None or any(x not in new for x in (mark.x, *mark.backward.ys)):
-                continue
-            if id(done := mark.backward) not in passes:
-                adjoints = {
-                    new[x]: new[g] for x, g in done.adjoints.items() if x in new and g in new
-                }
-                contributions = {
-                    new[x]: [Contribution(new[g], new.get(user)) for g, user in each if g in new]  # type: ignore[arg-type]
-                    for x, each in done.contributions.items()
-                    if x in new
-                }
-                passes[id(done)] = Pass(
-                    [new[y] for y in done.ys], contributions, adjoints, done.plain
-                )
-            via = None if mark.via is None else new.get(mark.via)
-            self.graph.notes["derivatives"][copy] = Derivative(passes[id(done)], new[mark.x], via)
-
-    def start_from(self, graph: Graph, fed: Values, session: Session | None) -> None:
+    def start_from(self, session: Session | None, fed: Values, *twins: "Replica") -> None:
         """Take the variables' values, and the draws that the next run would make, from `session` or
         the default Session. With neither, the variables have their initial values."""
-        kept, session = self._kept_by_a_session, session or get_default_session()
-        variables = [x for x in kept if isinstance(x, Variable)]
+        graph, session = graph_of([*self.copies]), session or get_default_session()
+        variables = [x for x in self.copies if isinstance(x, Variable) and x not in fed]
         if session is None or session.graph is not graph:
             session = Session(graph=graph)
             session.run([x.initializer for x in variables], fed)
         with session.lock:
             state: Values = dict(zip(variables, session.run(variables)))
-            state |= {x: session.store.array(x).copy() for x in kept if x not in state}
-        self.stored = {kept[x]: np.asarray(value, kept[x].dtype) for x, value in state.items()}
+            state |= {
+                x: session.store.array(x).copy() for x in self.copies if x.primitive is p.STREAM
+            }
+        for each in (self, *twins):
+            each.stored = {each[x]: np.asarray(value, each[x].dtype) for x, value in state.items()}
 
     def values(self, tensors: Iterable[Tensor], feed: Values) -> Values:
         """The values of `tensors` and all they need, with variables as they are before updates."""
@@ -178,6 +162,17 @@ class Replica:
             needed -= {z for form in map(stable_form, nodes) if form for z in form.bypassed}
             fixed |= {z: values[z] for z in needed & values.keys()}
         return lambda value: np.asarray(Rerun(self.stored).evaluate([y], fixed | {x: value})[y])
+
+
+def _copied(done: Pass, new: Mapping[Any, Tensor]) -> Pass:
+    adjoints = {new[x]: new[g] for x, g in done.adjoints.items() if x in new and g in new}
+    contributions = {
+        new[x]: [
+            Contribution(new[g], new.get(user)) for g, user in done.contributions[x] if g in new
+        ]
+        for x in done.contributions.keys() & new.keys()
+    }
+    return Pass([new[y] for y in done.ys], contributions, adjoints, done.plain)
 
 
 def depending_on(xs: Iterable[Tensor], nodes: Sequence[Tensor]) -> set[Tensor]:

@@ -5,8 +5,7 @@ graph a few times with each number nudged at random, and see how far the results
 """
 
 import sys
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,43 +20,27 @@ _SHAKES = 3
 _LEAST_SHAKE = 2.0**-36
 
 
-class _ShakenRun(Rerun):
-    def __init__(self, stored: Values, amount: float, only_constants: bool, random: Any) -> None:
-        super().__init__(stored)
-        self.amount, self.only_constants, self.random = amount, only_constants, random
-
-    def call(self, node: Tensor, values: Mapping[Tensor, Any]) -> Sequence[Any]:
-        return [self.shaken(node, value) for value in super().call(node, values)]
-
-    def shaken(self, node: Tensor, value: Any) -> Any:
-        primitive = node.primitive
-        if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
-            return value
-        if primitive is p.CONSTANT:
-            amount = self.amount * (value != np.round(value))
-        else:
-            # Moving and selecting are exact, and some gradient rules compare their results.
-            copies = primitive.kind in p.MOVEMENTS or primitive.value in (
-                p.unchanged,
-                np.broadcast_to,
-            )
-            amount = 0 if self.only_constants or copies or primitive.taken else self.amount
-        if not np.any(amount):
-            return value
-        return np.asarray(value * (1 + amount * self.random.uniform(-2, 2, value.shape)))
-
-
 def rounding_error(
     replica: Replica, tensor: Tensor, feed: Values, epsilon: float, only_constants: bool = False
 ) -> Array:
     """How far each element of `tensor` moves if numbers are off by `epsilon` of their size."""
     shake, random = max(epsilon, _LEAST_SHAKE), np.random.default_rng(0)
 
+    def shaken(amount: Any, node: Tensor, value: Any) -> Any:
+        op = node.primitive
+        if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
+            return value
+        # Moving and selecting are exact, and some gradient rules compare their results.
+        exact = op.kind in p.MOVEMENTS or op.value in (p.unchanged, np.broadcast_to) or op.taken
+        amount *= value != np.round(value) if op is p.CONSTANT else not (exact or only_constants)
+        if not np.any(amount):
+            return value
+        return np.asarray(value * (1 + amount * random.uniform(-2, 2, value.shape)))
+
     def result(amount: float) -> Any:
-        run = _ShakenRun(replica.stored, amount, only_constants, random)
-        fed = {x: run.shaken(x, np.asarray(value, x.dtype)) for x, value in feed.items()}
+        fed = {x: shaken(amount, x, np.asarray(value, x.dtype)) for x, value in feed.items()}
         try:
-            return run.evaluate([tensor], fed)[tensor]
+            return Rerun(replica.stored, partial(shaken, amount)).evaluate([tensor], fed)[tensor]
         except ValueError:  # Over an edge, such as that of the positive definite matrices.
             return np.nan
 

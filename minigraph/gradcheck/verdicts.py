@@ -17,8 +17,7 @@ from ..core import Array, Tensor
 from ..core.graph import ancestors
 from ..ops.gradients import gradients
 from ..session.interpreted import first_non_finite, is_finite
-from .blame import FaultFinder, Suspect, described
-from .choices import changed_choice
+from .blame import FaultFinder, Suspect, changed_choice, described
 from .comparison import shape_problem, with_autodiff, with_slopes
 from .differences import TOLERANCE
 from .probes import EACH_ELEMENT_UP_TO, Probe, Prober, random_weights, with_either_sign
