@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import train as train
+from .core import dtypes as _dtypes
 from .core.graph import convert_to_tensor as convert_to_tensor
 from .core.graph import placeholder as placeholder
 from .core.shapes import TensorShape as TensorShape
@@ -27,14 +28,9 @@ from .support import lazy as _lazy
 from .support.errors import DivergenceError as DivergenceError
 from .support.errors import MinigraphError as MinigraphError
 
-float16, float32, float64 = np.dtype("float16"), np.dtype("float32"), np.dtype("float64")
-int8, int16, int32, int64 = (
-    np.dtype("int8"),
-    np.dtype("int16"),
-    np.dtype("int32"),
-    np.dtype("int64"),
-)
-uint8, bool, string = np.dtype("uint8"), np.dtype("bool"), np.dtype("object")
+uint8, int8, int16 = np.dtype("uint8"), np.dtype("int8"), np.dtype("int16")
+int32, int64, bool, string = _dtypes.int32, _dtypes.int64, _dtypes.bool_, _dtypes.string
+float16, float32, float64 = _dtypes.float16, _dtypes.float32, _dtypes.float64
 
 # The rest loads at first use. Type checkers read these lines, and Python the call below them.
 if TYPE_CHECKING:

@@ -50,19 +50,15 @@ class Bodies:
         self.wordings: dict[Tensor, Wording] = {}
         """For parameters and outputs."""
         self.bodies: list[BodyBox] = []
-        found, unvisited, opened = set(results), list(results), set()
+        found, unvisited = set(results), list(results)
         while unvisited:
-            node = unvisited.pop()
-            sources = () if node in stop_at else self.sources(node)
+            node, inside = unvisited.pop(), tuple[Tensor, ...]()
             if bodies_of(node) and node.role == "forward":
-                owner = node.outputs[0]
-                self.wordings[node] = _output(owner, node.outputs.index(node))
-                sources = self.sources(node)
-                if owner not in opened:
-                    opened.add(owner)
-                    sources += self._open(owner)
-            unvisited += set(sources) - found
-            found.update(sources)
+                self.wordings[node] = _output(owner := node.outputs[0], node.outputs.index(node))
+                inside = () if any(x.owner is owner for x in self.bodies) else self._open(owner)
+            sources = set() if node in stop_at else {*self.sources(node), *inside}
+            unvisited += sources - found
+            found |= sources
         self.nodes = sorted(found, key=lambda x: x.id)
         self.bodies.sort(key=lambda body: -body.owner.id)
 
@@ -112,9 +108,8 @@ def _output(owner: Tensor, at: int) -> Wording:
         if_true, if_false = (side.results[at] for side in bodies_of(owner))
         return Wording(CHOSEN, (if_true, owner.inputs[0], if_false))
     results = bodies_of(owner)[0].results
-    if at == len(results):
-        return Wording(TAKEN, ())
-    return Wording(LAST if at < owner.attrs["carries"] else STACKED, (results[at],))
+    template = LAST if at < owner.attrs["carries"] else STACKED if at < len(results) else TAKEN
+    return Wording(template, tuple(results[at : at + 1]))
 
 
 def passed_on(node: Tensor) -> Tensor | None:

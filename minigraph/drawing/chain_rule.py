@@ -35,11 +35,11 @@ def sent_to(shown: Shown, back: ShownPass, x: Tensor) -> list[Sent]:
 def share_formula(
     shown: Shown, back: ShownPass, x: Tensor, sender: Tensor | None, gradients: list[Tensor]
 ) -> str:
-    done = back.built_by[x]
     if sender is not None and bodies_of(sender) and sender.role == "forward":
         return f"back through {scope_of(sender)}"
     if sender is not None and shown.places[sender].collapsed:
         return f"back through {shown.name(sender, x)}"
+    done = back.built_by[x]
     arriving = None if sender is None else done.adjoints.get(sender)
     if [sender] == back.ys and derivative(back.ys[0]):
         arriving = None  # 1 reads better than ∂(∂y/∂x)/∂(∂y/∂x).

@@ -62,9 +62,8 @@ def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
     def from_step(*parts: Entry | None) -> dict[str, str]:
         """The sliders of a page go by these tooltips."""
         due = max(part.step for part in parts if part)
-        return ({"tooltip": f"step {due}"} if due else {}) | (
-            {"style": "invis"} if due > now else {}
-        )
+        look = {"tooltip": f"step {due}"} if due else {}
+        return look | {"style": "invis"} if due > now else look
 
     def fill(graph: graphviz.Digraph, cards: Sequence[Card], depth: int) -> None:
         boxes = defaultdict(list)
@@ -82,7 +81,8 @@ def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
     for left, right, kind, leftward, label, ends in diagram.arrows:
         tail, head = names[left], names[right]
         if direction == "LR":  # From above or below, no arrow can reach a compartment.
-            tail, head = f"{tail}:{_port(left, ends[0])}:e", f"{head}:{_port(right, ends[1])}:w"
+            tail += f":p{_entries(left).index(ends[0] or left.entry)}:e"
+            head += f":p{_entries(right).index(ends[1] or right.entry)}:w"
         look = _ARROWS[kind] | from_step(left.entry, right.entry, *ends)
         if ends[0] and ends[0].step == now:
             look["penwidth"] = "3"
@@ -94,10 +94,6 @@ def _entries(card: Card) -> list[Entry]:
     """From top to bottom, where contributions stand above their sum."""
     gradients = (x for each in card.gradients.values() for x in (*each.contributions, each))
     return [card.entry, *gradients]
-
-
-def _port(card: Card, entry: Entry | None) -> str:
-    return f"p{_entries(card).index(entry or card.entry)}"
 
 
 def _label(card: Card, now: float) -> str:

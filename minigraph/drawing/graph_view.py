@@ -97,10 +97,10 @@ def _card(shown: Shown, group: list[Tensor], marked: _Spot) -> Card:
 
 def _value(shown: Shown, tensor: Tensor, text: str, *more: Tensor) -> str | Grid:
     """The value of `tensor` plus `more`, unless the formula is just that."""
-    first = shown.values.get(tensor)
-    if tensor.primitive is p.GROUP or not isinstance(first, np.ndarray | np.generic):
+    is_array = isinstance(shown.values.get(tensor), np.ndarray | np.generic)
+    if tensor.primitive is p.GROUP or not is_array:
         return ""
-    value = numbers(np.asarray(sum((shown.values[x] for x in more), first)))
+    value = numbers(sum((shown.values[x] for x in more), shown.values[tensor]))
     return "" if text == f"= {value}" else value
 
 

@@ -66,10 +66,8 @@ class Picture:
                     break
                 views[source] = diagram
         views[shown := dot(self._diagram)] = self._diagram
-        laid_out = [
-            (diagram, _laid_out(source, "svg").decode()) for source, diagram in views.items()
-        ]
-        return page(laid_out, [*views].index(shown), self._step)
+        svgs = [_laid_out(source, "svg").decode() for source in views]
+        return page(zip(views.values(), svgs), [*views].index(shown), self._step)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         try:

@@ -43,17 +43,12 @@ def placements(
             paths[node] = [*path[:at], body, *path[at:]]
     sizes = Counter(scope for path in paths.values() for scope in path)
 
-    closed = set() if collapse is False else {x.label for x in results}
-    if collapse:
-        named = {
-            x.removesuffix("/") for x in ([collapse] if isinstance(collapse, str) else collapse)
-        }
-        if unknown := named - scopes:
-            raise InvalidArgumentError(
-                f"There is no scope {min(unknown)!r} to collapse. The scopes are "
-                f"{sorted(scopes, key=len)[:20]}."
-            )
-        closed |= named
+    asked = [collapse] if isinstance(collapse, str) else collapse or ()
+    closed = {scope.removesuffix("/") for scope in asked}
+    if unknown := closed - scopes:
+        known = f"The scopes are {sorted(scopes, key=len)[:20]}."
+        raise InvalidArgumentError(f"There is no scope {min(unknown)!r} to collapse. {known}")
+    closed |= set() if collapse is False else {x.label for x in results}
 
     def place(node: Tensor, depth: int) -> Placement:
         path = [scope for scope in paths[node] if sizes[scope] > 1 or scope in nodes[node]]

@@ -25,8 +25,9 @@ _FORMULAS = {
     p.RELU: "Max(a, 0)", p.MAXIMUM: "Max(a, b)", p.MINIMUM: "Min(a, b)", p.ATAN2: "atan2(a, b)",
     p.LESS: "a < b", p.LESS_EQUAL: "a <= b", p.GREATER: "a > b", p.GREATER_EQUAL: "a >= b",
     p.EQUAL: "Eq(a, b)", p.NOT_EQUAL: "Ne(a, b)", p.AND: "a & b", p.OR: "a | b", p.NOT: "~a",
-    p.WHERE: "Piecewise((b, a), (c, True))", p.CEIL: "ceiling(a)",
-    **dict.fromkeys([p.IDENTITY, p.STOP_GRADIENT, p.BROADCAST, p.ENSURE_SHAPE], "a"),
+    p.WHERE: "Piecewise((b, a), (c, True))", p.CEIL: "ceiling(a)", p.MOD: "Mod(a, b)",
+    p.FLOOR_DIVIDE: "floor(a / b)", p.LGAMMA: "log(Abs(gamma(a)))",
+    **dict.fromkeys([p.IDENTITY, p.STOP_GRADIENT, p.BROADCAST, p.ENSURE_SHAPE, p.AT_TIP], "a"),
     **{op: f"{op.name.lower()}(a)" for op in [
         p.SQRT, p.EXP, p.LOG, p.SIGN, p.FLOOR, p.ERF, p.ERFC, p.SIN, p.COS, p.TAN, p.ASIN, p.ACOS,
         p.ATAN, p.SINH, p.COSH, p.TANH, p.ASINH, p.ACOSH, p.ATANH]},
@@ -59,7 +60,7 @@ def to_sympy(tensor: Tensor) -> Any:
 
     def number(value: Any) -> Any:
         """Halves and the like are exact. Others keep the digits that they were written with."""
-        short = value.dtype.kind != "b" and np.isfinite(value) and float(value) * 64 % 1 == 0
+        short = np.isfinite(value) and float(value) * 64 % 1 == 0
         return sympy.Rational(float(value)) if short else sympy.sympify(str(value))
 
     def element(x: Tensor, attrs: dict[str, Any]) -> Any:
@@ -100,5 +101,6 @@ def to_sympy(tensor: Tensor) -> Any:
         attrs = replaced(x.attrs, lambda size: None, dims.get)
         shape = x.primitive.shape(*map(dims.get, x.inputs), **attrs) if x.dims is None else x.dims
         dims[x] = unknown if shape is None else shape
-        found[x] = element(x, attrs)
+        is_flag = x.dtype.kind == "b" and not x.inputs  # SymPy has no arrays of truth values.
+        found[x] = sympy.Ne(element(x, attrs), 0) if is_flag else element(x, attrs)
     return found[tensor]

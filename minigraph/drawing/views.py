@@ -80,13 +80,12 @@ def draw(
     assigned, originals = python_names(graph, replica.copies), replica.originals
     names = dict.fromkeys(getattr(replica, "states", ()), "state")
     names |= {copy: assigned[x] for copy, x in originals.items() if x in assigned}
-    what = (fetches + in_passes, None) if gradient_nodes else (fetches, backward)
+    fetches, passes = (fetches + in_passes, None) if gradient_nodes else (fetches, backward)
     collapse, depth = (None, 0) if collapse is True else (collapse, depth)
 
     def view(depth: int | None) -> Diagram:
-        return _within_limits(
-            graph_diagram(Shown(*what, values, originals, names, collapse, depth))
-        )
+        shown = Shown(fetches, passes, values, originals, names, collapse, depth)
+        return _within_limits(graph_diagram(shown))
 
     return Picture(view, view(depth), direction)
 

@@ -186,12 +186,10 @@ def with_either_sign(
     A right rule is linear in the gradient that reaches it, so that opposite weights give exactly
     the opposite result. Only where they do not is there a second gradient to test.
     """
-    pairs = list(zip(build(weights), build(-weights)))
-    values = replica.values([x for pair in pairs for x in pair], feed)
-    linear = [np.array_equal(values[a], -values[b], True) for a, b in pairs]
-    return [
-        [(weights, a), (-weights, b)][: 1 if same else 2] for (a, b), same in zip(pairs, linear)
-    ]
+    plus, minus = build(weights), build(-weights)
+    values = replica.values([*plus, *minus], feed)
+    counts = (1 if np.array_equal(values[a], -values[b], True) else 2 for a, b in zip(plus, minus))
+    return [[(weights, a), (-weights, b)][:count] for a, b, count in zip(plus, minus, counts)]
 
 
 def _steps(size: float, reach: float) -> tuple[float, list[float]]:

@@ -166,12 +166,10 @@ class Replica:
 
 def _copied(done: Pass, new: Mapping[Any, Tensor]) -> Pass:
     adjoints = {new[x]: new[g] for x, g in done.adjoints.items() if x in new and g in new}
-    contributions = {
-        new[x]: [
-            Contribution(new[g], new.get(user)) for g, user in done.contributions[x] if g in new
-        ]
-        for x in done.contributions.keys() & new.keys()
-    }
+    contributions = {}
+    for x in done.contributions.keys() & new.keys():
+        each = done.contributions[x]
+        contributions[new[x]] = [Contribution(new[g], new.get(by)) for g, by in each if g in new]
     return Pass([new[y] for y in done.ys], contributions, adjoints, done.plain)
 
 

@@ -41,12 +41,10 @@ class GradientReport:
     notes: tuple[str, ...]
     checked: str = "autodiff"
 
-    @property
-    def ok(self) -> bool:
+    def __bool__(self) -> bool:
         return all(row.ok for row in self.inputs)
 
-    def __bool__(self) -> bool:
-        return self.ok
+    ok = property(__bool__)
 
     def __repr__(self) -> str:
         table = self._table()

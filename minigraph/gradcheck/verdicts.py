@@ -5,7 +5,7 @@ from a kink or from rounding.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,6 +23,10 @@ from .differences import TOLERANCE
 from .probes import EACH_ELEMENT_UP_TO, Probe, Prober, random_weights, with_either_sign
 from .replica import Replica
 from .report import InputReport, Verdict
+
+# The probes of one input for each set of weights on the result, and its first suspect of each kind.
+_Trials = dict[Prober, list[Probe]]
+_Found = dict[str, Suspect]
 
 
 class Check:
@@ -62,9 +66,7 @@ class Check:
                 at = _index(int(np.isfinite(found).argmin()), found.shape)
                 yield InputReport(x.label, order, "not finite", at, float(found[at]), math.nan)
 
-    def compare(
-        self, order: int, grad_ys: Array | None, formulas: list[Array | None]
-    ) -> Iterator[InputReport]:
+    def compare(self, order: int, grad_ys: Any, formulas: list[Any]) -> Iterator[InputReport]:
         replica, feed, y = self.replica, self.feed, self._function(self.replica, order)
         build, ones = partial(self._gradients, replica, y), np.ones(replica.value(y, feed).shape)
         asked = ones if grad_ys is None else ones * grad_ys
@@ -80,20 +82,13 @@ class Check:
         thorough = any("differs" in outcomes[x] for x in doubted)
         found = FaultFinder(replica, self.epsilon, thorough).suspects(y, doubted, feed)
         reached = set(ancestors([y]))
-        for x, formula, plain in zip(self.xs, formulas, build(ones)):
+        for x, formula in zip(self.xs, formulas):
             if order == 1 and x not in reached:
                 self.notes.append(f"{y.label!r} does not depend on {x.label!r}.")
             after = [s for s in found if x in doubted and x in ancestors(s.site.needs)]
-            yield self._row(order, trials[x], {s.kind: s for s in after[::-1]}, formula, plain)
+            yield self._row(order, trials[x], {s.kind: s for s in after[::-1]}, formula)
 
-    def _row(
-        self,
-        order: int,
-        trials: dict[Prober, list[Probe]],
-        found: Mapping[str, Suspect],
-        formula: Array | None,
-        unweighted: Tensor,
-    ) -> InputReport:
+    def _row(self, order: int, trials: _Trials, found: _Found, formula: Any) -> InputReport:
         first, last = next(iter(trials)), next(reversed(trials))
         name, shape = first.x.label, first.start.shape
         if formula is not None and formula.shape != shape:
@@ -121,6 +116,7 @@ class Check:
         if prober is not first:
             notes.insert(0, f"The numbers for {name!r} have random weights on the result.")
         if verdict in ("wrong gradient", "wrong formula") and "blocking" not in found:
+            unweighted = self._gradients(self.replica, first.y, None)[self.xs.index(first.x)]
             plain = self.replica.value(unweighted, prober.feed) * (prober.weights != 1).any()
             if mistake := comparison.mistake(plain):
                 notes.append(f"The gradient for {name!r} {mistake}.")
@@ -131,9 +127,7 @@ class Check:
         return InputReport(name, order, verdict, at, *numbers, *comparison.totals())
 
 
-def _explained(
-    prober: Prober, worst: Probe, kink: bool, found: Mapping[str, Suspect]
-) -> tuple[Verdict, list[str]]:
+def _explained(prober: Prober, worst: Probe, kink: bool, found: _Found) -> tuple[Verdict, Any]:
     """The verdict on autodiff, and the notes that go with it."""
     name, differs, kinked = prober.x.label, worst.outcome == "differs", found.get("kinked")
     if wrong := found.get("wrong"):
@@ -171,21 +165,20 @@ def _explained(
     blurs = f"Rounding blurs the slopes for {name!r}"
     if worst.disagrees and (op := found.get("unconfirmed")):
         return "untested", [f"{blurs}, even in one op. Try smaller values in {described(op.op)}"]
-    return (
-        ("rounding", [f"{blurs}, so each op was checked alone."]) if worst.disagrees else ("ok", [])
-    )
+    if worst.disagrees:
+        return "rounding", [f"{blurs}, so each op was checked alone."]
+    return "ok", []
 
 
-def _trials(first: Prober, weighted: list[tuple[Array, Tensor]]) -> dict[Prober, list[Probe]]:
+def _trials(first: Prober, weighted: list[tuple[Array, Tensor]]) -> _Trials:
     """The probes for the caller's weights on the result, and then for each other set."""
     trials = {first: [*first.probes(EACH_ELEMENT_UP_TO)]}
     for weights, gradient in weighted:
         other = replace(first, weights=weights, gradient=gradient)
         # A weight on a lone number should only scale what has just been tested.
         lone = weights.size == 1 and first.weights.all()
-        if not (
-            lone and np.allclose(other.claims, weights / first.weights * first.claims, 1e-9, 0)
-        ):
+        scaled = lone and np.allclose(other.claims, weights / first.weights * first.claims, 1e-9, 0)
+        if not scaled:
             trials[other] = [*other.probes(EACH_ELEMENT_UP_TO // 10)]
     return trials
 

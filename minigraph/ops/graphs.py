@@ -67,12 +67,10 @@ class Graph(core.Graph):
             return super()._typed(types, operands)
         except DTypeError as error:
             # Casting the floats would cure the error, and leave a variable that never trains.
-            for x in operands:
-                if isinstance(x, Variable) and x.trainable and x.dtype.kind in "iu":
-                    cure = "To train it, start it from floats: Variable(0.0), not Variable(0)."
-                    raise DTypeError(
-                        f"{error} The variable {x.name!r} holds integers. {cure}"
-                    ) from None
+            trained = (x for x in operands if isinstance(x, Variable) and x.trainable)
+            for x in (x for x in trained if x.dtype.kind in "iu"):
+                cure = "To train it, start it from floats: Variable(0.0), not Variable(0)."
+                raise DTypeError(f"{error} {x.name!r} holds integers. {cure}") from None
             raise
 
     def convert(self, value: Any, dtype: DType | None = None, name: str | None = None) -> Tensor:

@@ -30,11 +30,8 @@ def loader(
             return vars(module(home_of[name])).get(name, module(home_of[name]))
         if name == "__all__":
             loaded = vars(sys.modules[package]).copy()
-            own = [
-                x
-                for x in loaded
-                if x[0] != "_" and not (x.isupper() or isinstance(loaded[x], ModuleType))
-            ]
+            own = [x for x in loaded if x[0] != "_" and not x.isupper()]
+            own = [x for x in own if not isinstance(loaded[x], ModuleType)]
             return sorted({*own, *home_of}.union(*(module(home).__all__ for home in whole)))
         if name[:1] != "_":
             for found in map(module, whole):

@@ -45,6 +45,8 @@ FUNCTIONS += " acos atan sinh cosh tanh asinh atanh square negative reciprocal a
         lambda x: mg.maximum(x, 0.1) * mg.minimum(x, 0.2),
         lambda x: mg.where((x > 0) & ~(x >= 1), x * mg.cast(x < 2, mg.float64), 0),
         lambda x: mg.log(1 + mg.exp(x)),
+        lambda x: mg.sqrt(x * x + mg.square(x - 1)),
+        lambda x: x % 0.25 + x // 0.25,
         lambda x: mg.nn.sigmoid_cross_entropy_with_logits(labels=x * x, logits=x),
     ],
 )
@@ -84,6 +86,13 @@ def test_sums_along_axes(formula, ours, numpys):
     assert float((slope - whole.diff(sympy.IndexedBase("v")[1])).subs(values)) == pytest.approx(
         0, abs=1e-9
     )
+
+
+def test_a_mask_may_be_an_input():
+    mask, x = mg.placeholder(mg.bool, [2]), mg.placeholder(mg.float32, [])
+    total = mg.to_sympy(mg.reduce_sum(mg.where(~mask & [True, True], x, 2 * x))).doit()
+    flags = sympy.IndexedBase("mask")
+    assert total.subs({flags[0]: 1, flags[1]: 0, "x": 5}) == 15
 
 
 def test_names_are_symbols_and_never_code():
