@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...core import DType
+from .objects import HEADER
 
 
 class _UFuncObject(ctypes.Structure):
     _fields_ = (
-        ("object_header", ctypes.c_byte * object.__basicsize__),
+        ("object_header", ctypes.c_byte * HEADER),
         ("nin", ctypes.c_int),
         ("nout", ctypes.c_int),
         ("nargs", ctypes.c_int),
