@@ -34,11 +34,7 @@ class BodyBox(NamedTuple):
     def title(self, name: Callable[[Tensor], str]) -> str:
         if self.owner.primitive is COND:
             return branch_title(self.side, name(self.owner.inputs[0]))
-        test = (
-            name(p.uncaptured(self.function.results[0]))
-            if self.owner.attrs["conditional"]
-            else None
-        )
+        test = name(self.function.results[0]) if self.owner.attrs["conditional"] else None
         return loop_title(self.owner.attrs["reverse"], test)
 
 
@@ -53,26 +49,18 @@ class Bodies:
     def __init__(self, results: Iterable[Tensor], stop_at: Container[Tensor]) -> None:
         self.wordings: dict[Tensor, Wording] = {}
         """For parameters and outputs."""
-        self.home: dict[Tensor, BodyBox] = {}
-        """The innermost body that each node is in."""
         self.bodies: list[BodyBox] = []
-        found, unvisited, opened = set(results), list(results), set()
+        found, unvisited = set(results), list(results)
         while unvisited:
-            node = unvisited.pop()
-            sources = () if node in stop_at else self.sources(node)
+            node, inside = unvisited.pop(), tuple[Tensor, ...]()
             if bodies_of(node) and node.role == "forward":
-                owner = node.outputs[0]
-                self.wordings[node] = _output(owner, node.outputs.index(node))
-                sources = self.sources(node)
-                if owner not in opened:
-                    opened.add(owner)
-                    sources += self._open(owner)
-            unvisited += set(sources) - found
-            found.update(sources)
+                self.wordings[node] = _output(owner := node.outputs[0], node.outputs.index(node))
+                inside = () if any(x.owner is owner for x in self.bodies) else self._open(owner)
+            sources = set() if node in stop_at else {*self.sources(node), *inside}
+            unvisited += sources - found
+            found |= sources
         self.nodes = sorted(found, key=lambda x: x.id)
         self.bodies.sort(key=lambda body: -body.owner.id)
-        for body in self.bodies:
-            self.home |= dict.fromkeys([*body.function.parameters, *body.function.nodes], body)
 
     def sources(self, node: Tensor) -> tuple[Tensor, ...]:
         if node in self.wordings:
@@ -93,19 +81,14 @@ class Bodies:
         self.wordings[counter] = Wording(COUNTER, ())
         for at, (x, given) in enumerate(zip(others[: carries + sequences], owner.inputs[1:])):
             if x.primitive is p.PARAMETER:
-                carried = at < carries
-                self.wordings[x] = (
-                    Wording(CARRY, (given, results[at])) if carried else Wording(ROW, (given,))
-                )
+                wording = (CARRY, (given, results[at])) if at < carries else (ROW, (given,))
+                self.wordings[x] = Wording(*wording)
         return (*updates, *results[: owner.attrs["conditional"]])
 
     def around(self, node: Tensor) -> list[BodyBox]:
         """Outermost first."""
-        found = []
-        while node in self.home:
-            found.append(self.home[node])
-            node = found[-1].owner
-        return found[::-1]
+        box = next((box for box in self.bodies if box.function is node.body), None)
+        return [] if box is None else [*self.around(box.owner), box]
 
     def look_inside(self, values: Values) -> dict[BodyBox, str]:
         """Adds the values of one call of each body to `values`, and says which call that is."""
@@ -125,9 +108,8 @@ def _output(owner: Tensor, at: int) -> Wording:
         if_true, if_false = (side.results[at] for side in bodies_of(owner))
         return Wording(CHOSEN, (if_true, owner.inputs[0], if_false))
     results = bodies_of(owner)[0].results
-    if at == len(results):
-        return Wording(TAKEN, ())
-    return Wording(LAST if at < owner.attrs["carries"] else STACKED, (results[at],))
+    template = LAST if at < owner.attrs["carries"] else STACKED if at < len(results) else TAKEN
+    return Wording(template, tuple(results[at : at + 1]))
 
 
 def passed_on(node: Tensor) -> Tensor | None:
@@ -137,11 +119,7 @@ def passed_on(node: Tensor) -> Tensor | None:
 
 
 def loop_title(reverse: bool, test: str | None) -> str:
-    return (
-        f"each iteration, while {test}"
-        if test
-        else "each iteration" + (", last row first" if reverse else "")
-    )
+    return "each iteration" + (f", while {test}" if test else ", last row first" if reverse else "")
 
 
 def branch_title(side: int, condition: str) -> str:

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from .. import primitives as p
-from ..core import Tensor, shapes
+from ..core import Array, Tensor, shapes
 
 # What tells a box from its neighbours, and its title.
 Box: TypeAlias = tuple[str | int, str]
 Kind: TypeAlias = Literal[
     "placeholder", "variable", "constant", "op", "scope", "update", "gradient"
 ]
-
-
 # A small matrix, by rows.
 Grid: TypeAlias = tuple[tuple[str, ...], ...]
 
@@ -29,6 +27,8 @@ class Entry:
     contributions: Sequence["Entry"] = ()
     """What a gradient is the sum of, if the tensor has several users."""
     remark: str = ""
+    step: int = 0
+    """When it appears. The forward pass is step 0, and what uses the gradients comes last."""
 
 
 @dataclass(eq=False)
@@ -37,11 +37,13 @@ class Card:
 
     kind: Kind
     entry: Entry
+    tensor: Tensor
+    shape: tuple[object, ...] | None
     boxes: tuple[Box, ...] = ()
     """The boxes that it is in, outermost first."""
-    gradients: dict[int, Entry] = field(default_factory=dict)
-    """By the id of their backward pass."""
-    uses_gradients: bool = False
+    value: Array | None = None
+    gradients: dict[object, Entry] = field(default_factory=dict)
+    """By their backward pass."""
 
 
 class Arrow(NamedTuple):
@@ -59,16 +61,11 @@ class Arrow(NamedTuple):
 class Diagram(NamedTuple):
     cards: list[Card]
     arrows: list[Arrow]
-    steps: Sequence[Entry] = ()
-    """The gradients and their contributions, in the order that the chain rule finds them."""
+    last_step: int = 0
 
-    @property
-    def last_step(self) -> int:
-        """Step 0 is the forward pass. What uses the gradients comes in one more, at the end."""
-        return len(self.steps) + any(card.uses_gradients for card in self.cards)
-
-    def span(self) -> int:
-        """About how many columns the arrows cross in all, which is what layout time grows with."""
+    def extent(self) -> tuple[int, int]:
+        """About how many columns there are, and how many the arrows cross in all. The time that
+        a layout takes grows with the second."""
         place = {card: at for at, card in enumerate(self.cards)}
         pairs = [sorted(arrow[:2], key=place.__getitem__) for arrow in self.arrows]
         column = dict.fromkeys(self.cards, 0)
@@ -77,7 +74,8 @@ class Diagram(NamedTuple):
         # A card with no inputs moves up to its first user.
         for before, after in sorted(pairs, key=lambda pair: column[pair[1]]):
             column[before] = column[before] or max(column[after] - 1, 1)
-        return sum(abs(column[after] - column[before]) for before, after in pairs)
+        span = sum(abs(column[after] - column[before]) for before, after in pairs)
+        return max(column.values()) + 1, span
 
 
 _KINDS: dict[p.Primitive, Kind] = {

@@ -23,7 +23,7 @@ class Placement(NamedTuple):
 
 
 def placements(
-    nodes: Mapping[Tensor, Sequence[str]], collapse: Any, state: set[Tensor]
+    nodes: Mapping[Tensor, Sequence[str]], collapse: Any, depth: int | None, state: set[Tensor]
 ) -> dict[Tensor, Placement]:
     """`nodes` gives the bodies that each is in. `state` is optimizers' own variables, which go with
     the updates that change them."""
@@ -43,29 +43,23 @@ def placements(
             paths[node] = [*path[:at], body, *path[at:]]
     sizes = Counter(scope for path in paths.values() for scope in path)
 
-    closed = set() if collapse is False else {x.label for x in results}
-    if collapse is True:
-        closed = scopes
-    elif collapse:
-        named = {
-            x.removesuffix("/") for x in ([collapse] if isinstance(collapse, str) else collapse)
-        }
-        if unknown := named - scopes:
-            raise InvalidArgumentError(
-                f"There is no scope {min(unknown)!r} to collapse. The scopes are "
-                f"{sorted(scopes, key=len)[:20]}."
-            )
-        closed |= named
+    asked = [collapse] if isinstance(collapse, str) else collapse or ()
+    closed = {scope.removesuffix("/") for scope in asked}
+    if unknown := closed - scopes:
+        known = f"The scopes are {sorted(scopes, key=len)[:20]}."
+        raise InvalidArgumentError(f"There is no scope {min(unknown)!r} to collapse. {known}")
+    closed |= set() if collapse is False else {x.label for x in results}
 
     def place(node: Tensor, depth: int) -> Placement:
         path = [scope for scope in paths[node] if sizes[scope] > 1 or scope in nodes[node]]
+        too_deep = [scope for scope in path if scope not in nodes[node]][depth:]
         for at, scope in enumerate(path):
-            if scope in closed or (at >= depth and scope not in nodes[node]):
+            if scope in closed or scope in too_deep:
                 return Placement(tuple(path[:at]), scope)
         return Placement(tuple(path), None)
 
-    for depth in range(_DEEPEST + 1, -1, -1):
-        found = {x: place(x, depth) for x in nodes}
+    for levels in range(_DEEPEST + 1, -1, -1) if depth is None else [depth]:
+        found = {x: place(x, levels) for x in nodes}
         cards = {at.collapsed or x for x, at in found.items() if x.primitive is not p.CONSTANT}
         if len(cards) <= COLLAPSE_PAST or collapse is False:
             break

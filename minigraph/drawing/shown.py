@@ -11,29 +11,33 @@ from typing import Any
 
 from .. import primitives as p
 from ..autodiff.marks import as_partial, derivative, whole_derivative
-from ..core import Tensor, shapes
+from ..core import Tensor, Variable, shapes
 from ..core.graph import ancestors
 from ..core.interpreter import Values
 from .backward import ShownPass, mark_of
 from .bodies import Bodies, passed_on
 from .diagram import Box, shortened
 from .formulas import SMALL, raised
+from .python_names import is_default, told_apart
 from .scopes import placements
 
-_SHAPE_ONLY = (p.BROADCAST, p.ENSURE_SHAPE, p.AS_MATRIX, p.RESHAPE, p.EXPAND_DIMS, p.SUM_TO)
+_LONGEST_RESULT = 9
 
 
 class Shown:
     def __init__(
         self,
         fetches: list[Tensor],
-        passes: list[ShownPass],
-        pass_of: dict[Tensor, ShownPass],
+        backward: tuple[list[ShownPass], dict[Tensor, ShownPass]] | None,
         values: Values,
+        originals: dict[Tensor, Tensor],
+        names: dict[Tensor, str],
         collapse: Any,
-        state: set[Tensor],
+        depth: int | None,
     ) -> None:
-        self.passes, self.pass_of, self.values = passes, pass_of, values
+        """With no `backward`, the ops of a gradient have cards like any others."""
+        self.passes, self.pass_of = passes, pass_of = backward or ([], {})
+        self.values, self._names, self.gradient_nodes = values, names, backward is None
         self.results = [*fetches, *(y for each in passes for y in each.ys)]
         differentiated = {x for each in passes for x in each.built_by}
         kept = {*self.results, *(x for x in differentiated if x.role == "forward")}
@@ -45,7 +49,8 @@ class Shown:
         nodes = [x for x in self.bodies.nodes if x not in pass_of]
         self.nodes = [x for x in nodes if x in kept or not self._is_inline(x)]
         inside = {x: [body.scope for body in self.bodies.around(x)] for x in self.nodes}
-        self.places = placements(inside, collapse, state)
+        state = {copy for copy, x in originals.items() if isinstance(x, Variable) and x.optimizer}
+        self.places = placements(inside, collapse, depth, state)
         self._body_called = {body.scope: body for body in self.bodies.bodies}
         self._labels = {node.label for node in self.nodes}
         self.groups: dict[Any, list[Tensor]] = defaultdict(list)
@@ -61,24 +66,30 @@ class Shown:
         for node in reversed(nodes):
             inline = [x for x in node.inputs if x not in self.places]
             self._written_in |= dict.fromkeys(inline, self._written_in.get(node, node))
+        named = {x: self._names[x] for x in self.nodes if self._goes_by_python_name(x)}
+        self._names = told_apart(named, self.nodes)
+        self.abbreviated: dict[Tensor, str] = {}
+        """The result, if it is called L because each gradient would repeat a long name."""
+        for y in (ys := {y for each in passes for y in each.ys if y.role == "forward"}):
+            taken = "L" in {*self._labels, *self._names.values()}
+            if len(ys) == 1 and len(self.name(y, y)) > _LONGEST_RESULT and not taken:
+                self.abbreviated[y], self._names[y] = self.name(y, y), "L"
+
+    def _goes_by_python_name(self, x: Tensor) -> bool:
+        scope = self.places[x].collapsed
+        return x in self._names and (not scope or (self.face(x) is x and is_default(scope, x)))
 
     def _through(self, x: Tensor) -> list[Tensor]:
         return [x] if x in self.places or x in self.pass_of else self.inputs.get(x, [])
 
     def _is_inline(self, node: Tensor) -> bool:
         if node.primitive is p.CONSTANT:
-            unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label)
+            unnamed = re.search(r"(^|/)Const(_\d+)?$", node.label) and node not in self._names
             return bool(unnamed) and node.attrs["value"].size <= SMALL
-        if node.role == "forward" or passed_on(node) is not None:
+        if node.role == "forward" or self.gradient_nodes or passed_on(node) is not None:
             return passed_on(node) is not None
         whole = whole_derivative(node)
         return not whole or whole.x in whole.backward.ys
-
-    def only_shapes(self, node: Tensor) -> bool:
-        if node.role == "forward" or node.primitive not in _SHAPE_ONLY:
-            return False
-        sums = self.shape(node) not in (None, self.shape(node.inputs[0]))
-        return not (node.primitive is p.SUM_TO and sums)
 
     def host(self, node: Tensor) -> Tensor:
         """`node`, or if it is inline, a tensor in whose formula it is written."""
@@ -104,8 +115,8 @@ class Shown:
 
     def name(self, node: Tensor, seen_from: Tensor) -> str:
         node = p.uncaptured(node)
-        if node not in self.places:
-            return shortened(node.label)
+        if node in self._names or node not in self.places:
+            return shortened(self._names.get(node, node.label))
         scope = self.places[node].collapsed
         is_face = scope and self.face(node) is node
         if whole_derivative(node) and not is_face:
@@ -129,14 +140,10 @@ class Shown:
 
         of, by = as_partial(ys, x)
         top = shortened(" + ".join(self.name(y, y) for y in of[:8]), 40)
-        below = (f"∂{bracketed(self.name(each, seen_from))}{_power(times)}" for each, times in by)
+        below = (f"∂{bracketed(self.name(each, seen_from))}{raised(times)}" for each, times in by)
         order = sum(times for _, times in by)
         outer = summed(ys) if order > 1 else ""
-        return f"{outer}∂{_power(order)}{summed(of)}{bracketed(top)}/{''.join(below)}"
-
-
-def _power(times: int) -> str:
-    return raised(str(times)) if times > 1 else ""
+        return f"{outer}∂{raised(order)}{summed(of)}{bracketed(top)}/{''.join(below)}"
 
 
 def within(name: str, scope: str) -> str:

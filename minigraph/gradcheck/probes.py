@@ -20,14 +20,16 @@ from .differences import EPSILON, TOLERANCE, Slope, measure, surest
 from .replica import Replica
 from .rounding import rounding_error
 
-# From best to worst. "blurred" agrees, but rounding could hide an error.
-Outcome: TypeAlias = Literal["agrees", "blurred", "kink", "differs"]
-_RANK = {"agrees": 0, "blurred": 0, "kink": 1, "differs": 2}
+# From best to worst. "blurred" agrees, but rounding could hide an error. "unstable" is further off
+# than the slope is in doubt, though no further than the gradient's own rounding could take it.
+Outcome: TypeAlias = Literal["agrees", "blurred", "kink", "unstable", "differs"]
+_RANK = {"agrees": 0, "blurred": 0, "kink": 1, "unstable": 2, "differs": 3}
 
-_DIRECTIONS, _SAMPLED_ELEMENTS = 4, 8
+EACH_ELEMENT_UP_TO, _DIRECTIONS, _SAMPLED_ELEMENTS = 100, 4, 8
 
 
 class Probe(NamedTuple):
+    direction: Array
     element: int | None
     """Its place in the flattened input, or None for a random direction."""
     claimed: float
@@ -35,12 +37,23 @@ class Probe(NamedTuple):
     outcome: Outcome
 
     @property
-    def badness(self) -> tuple[int, bool, float]:
-        miss = abs(self.claimed - self.slope.value)
-        return _RANK[self.outcome], self.element is not None, miss
+    def miss(self) -> float:
+        return abs(self.claimed - self.slope.value)
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether a reader would see two different numbers, whatever may excuse that."""
+        return self.outcome in ("blurred", "unstable") and not _look_alike(self.claimed, self.slope)
+
+    def badness(self) -> tuple[int, bool, bool, float]:
+        return _RANK[self.outcome], self.disagrees, self.element is not None, self.miss
 
 
-@dataclass
+def _look_alike(claim: float, slope: Slope) -> bool:
+    return math.isclose(claim, slope.value, rel_tol=1e-4, abs_tol=1e-9)
+
+
+@dataclass(eq=False)
 class Prober:
     """Tests that `gradient` is that of sum(weights * y) with respect to `x`, at `feed`."""
 
@@ -77,15 +90,13 @@ class Prober:
                 yield (probe := self._along(direction))
                 if probe.outcome == "differs":
                     yield self._narrowed(direction, probe.slope.step)
-                if probe.outcome in ("differs", "blurred"):
-                    return  # More would be slow, and `blame` will go through the ops anyway.
+                if probe.outcome not in ("agrees", "kink"):
+                    break  # More directions would be slow, and would say the same.
         sample = random.choice(size, min(size, _SAMPLED_ELEMENTS), replace=False)
         yield from map(self.element, sample.tolist())
 
     def element(self, at: int, claimed: float | None = None) -> Probe:
-        direction = np.zeros(self.start.size)
-        direction[at] = 1
-        return self._along(direction, at, claimed)
+        return self._along(np.eye(1, self.start.size, at)[0], at, claimed)
 
     def _narrowed(self, direction: Array, step: float) -> Probe:
         """Halve a direction that fails, keeping the worse half, until one element is left."""
@@ -104,16 +115,14 @@ class Prober:
         shaped = direction.reshape(self.start.shape)
         return cache(lambda t: float(np.vdot(self.weights, self._moved(self.start + t * shaped))))
 
-    def _along(
-        self, direction: Array, at: int | None = None, claimed: float | None = None
-    ) -> Probe:
-        claim = float(self.claims @ direction) if claimed is None else claimed
+    def _along(self, direction: Array, at: int | None = None, given: float | None = None) -> Probe:
+        claim = float(self.claims @ direction) if given is None else given
         shaped = direction.reshape(self.start.shape)
         usual_step, steps = _steps(1 if at is None else self._sizes[at], abs(direction).max())
         change = self._change(direction)
         slope = measure(change, usual_step)
         if slope.confirms(claim) and claim:
-            return Probe(at, claim, slope, "agrees")
+            return Probe(shaped, at, claim, slope, "agrees")
         # A NaN spreads to just the results that the input reaches. The others add no rounding.
         reached = self.weights * (self._moved(np.where(shaped, np.nan, self.start)) != 0)
         noise = _length(reached * self._noise)
@@ -124,12 +133,11 @@ class Prober:
         if self._judge(claim, slope, direction, at) in ("kink", "differs"):
             # Where all is zero nothing is rounded, so ask again a step away.
             away = self.feed | {self.x: np.asarray(self.start + 2 * slope.step * shaped)}
-            growth = (
-                _length(reached * rounding_error(self.replica, self.y, away, EPSILON)) / slope.step
-            )
-            if growth * slope.step > 8 * noise:
+            there = _length(reached * rounding_error(self.replica, self.y, away, EPSILON))
+            if there > 8 * noise:
+                growth = there / slope.step
                 slope = surest((measure(change, h, noise + growth * h) for h in steps), claim)
-        return Probe(at, claim, slope, self._judge(claim, slope, direction, at))
+        return Probe(shaped, at, claim, slope, self._judge(claim, slope, direction, at))
 
     def _judge(self, claim: float, slope: Slope, direction: Array, at: int | None) -> Outcome:
         if slope.kink:
@@ -139,16 +147,16 @@ class Prober:
             outside = claim < low - margin or claim > high + margin
             return "differs" if outside and at is not None else "kink"
         miss = abs(claim - slope.value)
-        if not slope.confirms(claim):
-            allowed = (
-                TOLERANCE * abs(claim)
-                + 4 * slope.error
-                + EPSILON * self._largest_claim * (at is not None)
-            )
-            if not miss <= allowed and not miss <= allowed + 8 * self._slack @ abs(direction):
-                return "differs"
-        elif claim:
+        if slope.confirms(claim) and claim:
             return "agrees"
+        allowed = TOLERANCE * abs(claim) + 4 * slope.error
+        allowed += 0 if at is None else EPSILON * self._largest_claim
+        if not miss <= allowed:
+            own, of_constants = 8 * self.slack @ abs(direction)
+            if not miss <= allowed + of_constants + own:
+                return "differs"
+            if miss > allowed + of_constants and not _look_alike(claim, slope):
+                return "unstable"
         sharp = miss + slope.error <= 10 * TOLERANCE * (abs(claim) or self._largest_claim)
         return "agrees" if sharp else "blurred"
 
@@ -164,10 +172,10 @@ class Prober:
         return rounding_error(self.replica, self.y, self.feed, EPSILON)
 
     @cached_property
-    def _slack(self) -> Array:
+    def slack(self) -> Array:
         """The gradient's own rounding, and its constants': in float32, 3 * (1 / 3) is not 1."""
         shake = partial(rounding_error, self.replica, self.gradient, self.feed)
-        return np.ravel(shake(EPSILON) + shake(self.epsilon, only_constants=True))
+        return np.reshape([shake(EPSILON), shake(self.epsilon, only_constants=True)], (2, -1))
 
 
 def with_either_sign(
@@ -178,14 +186,10 @@ def with_either_sign(
     A right rule is linear in the gradient that reaches it, so that opposite weights give exactly
     the opposite result. Only where they do not is there a second gradient to test.
     """
-    pairs = list(zip(build(weights), build(-weights)))
-    values = replica.values([x for pair in pairs for x in pair], feed)
-    return [
-        [(weights, a)]
-        if np.array_equal(values[a], -values[b], True)
-        else [(weights, a), (-weights, b)]
-        for a, b in pairs
-    ]
+    plus, minus = build(weights), build(-weights)
+    values = replica.values([*plus, *minus], feed)
+    counts = (1 if np.array_equal(values[a], -values[b], True) else 2 for a, b in zip(plus, minus))
+    return [[(weights, a), (-weights, b)][:count] for a, b, count in zip(plus, minus, counts)]
 
 
 def _steps(size: float, reach: float) -> tuple[float, list[float]]:
