@@ -215,6 +215,10 @@ def test_signature(name):
         parameters(ours),
         [x for x in parameters(theirs) if x.name != ADDED_TO.get(name.removeprefix("linalg."))],
     )
+    if name.startswith("Variable.assign"):
+        # One method serves all three, and takes its value under either of their names.
+        assert theirs[0].name in [x.name for x in ours]
+        ours, theirs = ours[1:-1], theirs[1:]
     # The rest are taken by name, and refused if they are set.
     kinds = {x.kind.name for x in inspect.signature(find(mg, name)).parameters.values()}
     theirs = theirs[: len(ours)] if "VAR_KEYWORD" in kinds else theirs

@@ -47,9 +47,7 @@ def show(shape: tuple[object, ...] | None) -> str:
 
 def size(shape: Shape) -> int | None:
     """The number of elements, if it is known."""
-    if shape is None or None in shape:
-        return None
-    return math.prod(size for size in shape if size is not None)
+    return None if shape is None or None in shape else math.prod(size or 0 for size in shape)
 
 
 def check_size(shape: Shape, itemsize: int) -> None:
@@ -133,6 +131,7 @@ class TensorShape:
     def __init__(self, dims: object) -> None:
         self.sizes = as_shape(dims)
         self.ndims = self.rank = None if self.sizes is None else len(self.sizes)
+        self.dims = None if self.sizes is None else list(self)
 
     def as_list(self) -> list[Any]:
         if self.sizes is None:
@@ -147,6 +146,9 @@ class TensorShape:
 
     def is_compatible_with(self, other: object) -> bool:
         return compatible(self.sizes, as_shape(other))
+
+    def with_rank(self, rank: int) -> "TensorShape":
+        return TensorShape(merge(self.sizes, (None,) * rank))
 
     def __getitem__(self, key: int | slice) -> Any:
         return TensorShape(self.as_list()[key]) if isinstance(key, slice) else [*self][key]

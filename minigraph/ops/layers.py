@@ -13,7 +13,7 @@ from .arrays import identity, reshape, shape
 from .branches import cond
 from .collecting import GraphKeys
 from .initializers import ones_initializer, zeros_initializer
-from .math import cast, maximum, minimum, square
+from .math import add, cast, maximum, minimum, square
 from .reductions import reduce_prod, reduce_sum
 from .scopes import get_variable, regularize, variable_scope
 from .sizes import AxesLike, fixed_axes, known_rank
@@ -63,7 +63,7 @@ def affine(inputs: TensorLike, units: int, kernel: Any, bias: Any, trainable: bo
         return get_variable(name, sizes, x.dtype, initializer, regularizer, trainable)
 
     y = x @ variable([x.dims[-1], units], *kernel)
-    return y if bias is None else y + variable([units], *bias)
+    return y if bias is None else add(y, variable([units], *bias), "BiasAdd")
 
 
 def flatten(

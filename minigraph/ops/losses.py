@@ -8,7 +8,7 @@ from ..core.errors import InvalidArgumentError, ShapeError
 from ..core.graph import convert_to_tensor
 from ..support import left_out
 from . import nn
-from .arrays import rank
+from .arrays import rank, squeeze
 from .collecting import GraphKeys, get_collection
 from .graphs import name_scope
 from .math import add_n, cast, divide, equal, is_finite, log, maximum, not_equal, published, square
@@ -200,9 +200,18 @@ def sparse_softmax_cross_entropy(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """`nn.sparse_softmax_cross_entropy_with_logits`, with a weight for each row."""
+    logits = convert_to_tensor(logits)
+    # As in TF1, a column of labels or of weights stands for a vector.
+    labels, weights = (_without_column(x, logits) for x in (labels, weights))
     each = nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
     how = (weights, scope or "sparse_softmax_cross_entropy_loss", loss_collection, reduction)
     return _loss(lambda _, x: x, each, each, *how)
+
+
+def _without_column(value: TensorLike, logits: Tensor) -> TensorLike:
+    x = value if isinstance(value, Tensor) else dtypes.to_array(value)
+    column = x.shape and len(x.shape) == logits.shape.ndims and x.shape[-1] in (1, None)
+    return squeeze(x, -1) if column else value
 
 
 def _smoothed(labels: Tensor, smoothing: float, classes: Scalar) -> Tensor:

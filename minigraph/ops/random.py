@@ -31,8 +31,12 @@ def set_random_seed(seed: int | None) -> None:
 
 def _draw(distribution: str, shape: ShapeLike, dtype: DTypeLike, seed: int | None) -> Tensor:
     dtype, graph = as_dtype(dtype), get_default_graph()
-    if dtype not in (dtypes.float32, dtypes.float64):
-        raise DTypeError(f"Random {distribution} values are float32 or float64, not {dtype}.")
+    if dtype == dtypes.float16:
+        wide = _draw(distribution, shape, float32, seed)
+        # Rounding to the nearest could take a uniform value up to 1.
+        return cast(floor(wide * 2048) / 2048 if distribution == "uniform" else wide, dtype)
+    if dtype.kind != "f":
+        raise DTypeError(f"Random {distribution} values are floats, not {dtype}.")
     # Counting random ops, not all nodes, keeps the draws the same when other ops are added.
     earlier = graph.notes["random streams"]
     seeds = (graph.seed or 0, len(earlier), 0) if seed is None else (graph.seed or 0, seed, 1)

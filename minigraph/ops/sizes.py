@@ -50,7 +50,7 @@ def _part_of_a_shape(x: Tensor) -> tuple[Tensor | None, Any]:
 
 
 def _is_plain(x: Tensor) -> bool:
-    small = x.dims is not None and len(x.dims) <= 1 and (shapes.size(x.dims) or 0) <= _MOST_NODES
+    small = x.dims is not None and len(x.dims) <= 2 and (shapes.size(x.dims) or 0) <= _MOST_NODES
     feedable = x.primitive in (p.IDENTITY, p.STOP_GRADIENT, p.DEFAULT)
     simple = x.primitive.kind == "elementwise" and not feedable
     listed = x.primitive in (p.CONSTANT, p.SHAPE, p.COUNT, p.RANGE, p.INDEX, p.CONCAT, p.CAPTURE)
@@ -89,8 +89,10 @@ def all_sizes(sizes: Any) -> Any:
     of, key = _part_of_a_shape(sizes)
     if of is not None and of.dims is not None and isinstance(key, slice):
         return tuple(of.size_along(axis) for axis in range(len(of.dims))[key])
-    if sizes.primitive is p.CONCAT and all(x.primitive is p.EXPAND_DIMS for x in sizes.inputs):
-        return tuple(one_size(x.inputs[0]) for x in sizes.inputs)
+    if sizes.primitive is p.EXPAND_DIMS:
+        return (one_size(sizes.inputs[0]),)
+    if sizes.primitive is p.CONCAT and sizes.dims not in (None, (None,)):
+        return tuple(size for part in sizes.inputs for size in all_sizes(part))
     return sizes if sizes.dims is None or sizes.dims[0] is None else tuple(map(one_size, sizes))
 
 

@@ -1,5 +1,6 @@
 """The summaries: text tensors whose value is a serialised `Summary` message."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -80,6 +81,7 @@ def _summary(
 ) -> Tensor:
     if not isinstance(name, str) or isinstance(collections, str):
         raise DTypeError("A summary takes its name first, and `collections` as a list of keys.")
+    name = re.sub(r"[^-/\w.]", "_", name).lstrip("/")
     prefix = f"{family}/" if family else ""
     with name_scope(prefix + name, values=inputs) as scope:
         graph = get_default_graph()

@@ -18,6 +18,7 @@ _EXTRA_OF_PACKAGE = {
     "tqdm": "stats",
     "sympy": "sympy",
     "tensorboardX": "tensorboard",
+    "absl": "tf1",
 }
 
 

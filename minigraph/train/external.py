@@ -123,6 +123,10 @@ class ScipyOptimizerInterface:
 
         def stepped(x: Array, *_: Any) -> None:
             nonlocal reached
+            if self._bounds and len(x) < len(reached):
+                # COBYLA leaves out the values that their bounds fix.
+                x, free = self._bounds[0].copy(), x
+                x[self._bounds[0] < self._bounds[1]] = free
             reached = x.copy() if np.isfinite(x).all() else reached
             if step_callback:
                 step_callback(x)
@@ -213,7 +217,10 @@ def _bounds(variables: list[Variable], given: Mapping[Variable, Any]) -> tuple[A
     for v in variables:
         try:
             low, high = given.get(v, (None, None))
-            ends = -np.inf if low is None else low, np.inf if high is None else high
+            ends = [
+                np.where(np.equal(x, np.array(None)), end, x)
+                for x, end in [(low, -np.inf), (high, np.inf)]
+            ]
             pairs.append([np.broadcast_to(np.asarray(x, float64), v.sizes).ravel() for x in ends])
         except (TypeError, ValueError):
             raise ShapeError(

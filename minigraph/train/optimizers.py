@@ -99,11 +99,13 @@ class Optimizer(ABC):
                     step = self._step(variable, part, _like(variable, rate))
                     updates.append(part.subtract(variable, cast(step, variable.dtype)))
             updates += [assign_add(counter, 1) for counter in listed(global_step)]
-            return group(updates, name=scope)
+            train = group(updates, name=scope)
+        train.graph.add_to_collection(GraphKeys.TRAIN_OP, train)
+        return train
 
     def variables(self) -> list[Variable]:
-        """The optimizer's own state, for `variables_initializer`."""
-        return list(self._slots.values())
+        """The optimizer's own state in the default graph, for `variables_initializer`."""
+        return [x for x in self._slots.values() if x.graph is get_default_graph()]
 
     def get_slot(self, var: Variable, name: str) -> Variable | None:
         """One piece of the state kept for `var`, such as "momentum", "m" or "v"."""

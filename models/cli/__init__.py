@@ -57,6 +57,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
             command = importlib.import_module(f".{name}", __name__)
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
+    # All that follows `run` is Python's to read, and argparse would refuse `-u` or `-m`.
+    if list(arguments[:1]) == ["run"] and list(arguments[1:2]) not in ([], ["-h"], ["--help"]):
+        return argparse.Namespace(run=command.run, words=arguments[1:])
     return parser.parse_args(arguments)
 
 

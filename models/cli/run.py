@@ -10,18 +10,12 @@ import minigraph as mg
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s SCRIPT [ARGS ...]"
-    # One argument for both, since argparse would take a `--` out from between two.
-    parser.add_argument(
-        "words", nargs=argparse.REMAINDER, metavar="SCRIPT", help="the program, and its arguments"
-    )
-    parser.set_defaults(refuse=parser.error)
+    parser.usage = "%(prog)s [PYTHON'S OPTIONS] SCRIPT [ARGS ...]"
+    parser.add_argument("words", nargs="+", metavar="SCRIPT", help="the program, or -m MODULE")
 
 
 def run(options: argparse.Namespace) -> None:
     """Become `python SCRIPT ARGS`. Workers and other child processes inherit the search path."""
-    if not options.words:
-        options.refuse("name the script to run")
     folders = [str(Path(mg.__file__).parent / "tf1" / "site"), os.environ.get("PYTHONPATH")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
     command = [sys.executable, *options.words]

@@ -94,7 +94,7 @@ def test_tags_scopes_families_and_collections(tmp_path):
             writer.add_summary(mg.Session().run(summary))
         return read(tmp_path / folder).Tags()["scalars"]
 
-    assert tags("all", mg.summary.merge_all()) == ["a", "a_1", odd, "f/f/b"]
+    assert tags("all", mg.summary.merge_all()) == ["a", "a_1", "it_s__0_____odd__", "f/f/b"]
     assert tags("key", mg.summary.merge_all("test")) == ["c"]
     assert tags("scope", mg.summary.merge_all(scope="a")) == ["a", "a_1"]
 
