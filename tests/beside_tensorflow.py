@@ -4,14 +4,19 @@ The test command leaves this out. With the dependency group `tensorflow` install
 
     TF_USE_LEGACY_KERAS=1 pytest tests/beside_tensorflow.py
 
+With MINIGRAPH_REWRITE=1 it also writes the files in tests/tf1/from_tensorflow afresh.
+
 Every difference that is excused here is listed with its reason in docs/tf1.md.
 """
 
 import inspect
+import json
+import os
 
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+import tf1_model
 from control_table import CASES, W, X
 from op_table import ROWS
 from optimizer_table import GRADIENTS, MORE_OPTIMIZERS, OPTIMIZERS, sparse_path
@@ -20,6 +25,7 @@ from random_control_flow import random_program
 import minigraph as mg
 
 tf.disable_v2_behavior()
+REWRITE = os.environ.get("MINIGRAPH_REWRITE")
 
 
 @pytest.fixture(autouse=True)
@@ -143,6 +149,27 @@ def test_effects_and_structures_of_control_flow():
         return found
 
     assert results(mg) == results(tf)
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_training_goes_on_from_its_checkpoint(tmp_path, sharded):
+    folder = tf1_model.FOLDER if REWRITE and not sharded else tmp_path
+    model, session = tf1_model.trained_model(tf), tf.Session()
+    if sharded:  # An index has a new block after every 256 KiB.
+        for at in range(300):
+            tf.Variable(np.arange(at * 9.0), name=f"n{at}" + "n" * 1000)
+    session.run(tf.global_variables_initializer())
+    saver = tf.train.Saver(sharded=sharded, max_to_keep=1, save_relative_paths=not sharded)
+    tf1_model.losses_of_training(session, *model)
+    saver.save(session, str(folder / "model"), 4, write_meta_graph=False)
+    theirs = tf1_model.losses_of_training(session, *model)
+    (folder / "losses.json").write_text(json.dumps(theirs))
+
+    model, session = tf1_model.trained_model(mg), mg.Session()
+    last = mg.Variable(np.zeros(299 * 9), name="n299" + "n" * 1000) if sharded else None
+    mg.train.Saver().restore(session, mg.train.latest_checkpoint(folder))
+    np.testing.assert_allclose(tf1_model.losses_of_training(session, *model), theirs, 1e-4)
+    assert not sharded or session.run(last).tolist() == list(range(299 * 9))
 
 
 METHODS = [

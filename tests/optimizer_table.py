@@ -16,6 +16,7 @@ OPTIMIZERS = {
 }
 MORE_OPTIMIZERS = {
     "centred": lambda m, rate: m.train.RMSPropOptimizer(rate, 0.8, 0.5, 1e-3, centered=True),
+    "adadelta": lambda m, rate: m.train.AdadeltaOptimizer(rate, 0.75, 0.125),
     "adam's settings": lambda m, rate: m.train.AdamOptimizer(rate, 0.5, 0.7, 0.1),
 }
 

@@ -31,7 +31,7 @@ class Uninitialised:
 
 
 def latest(run: Run, node: Tensor, _: object = None, default: Any = None) -> Any:
-    """The value of the variable of `node` after the updates so far, or if it has none, `default`."""
+    """The value of the variable of `node` after the updates so far. If it has none, `default`."""
     assert node.variable is not None
     fallback = Uninitialised(node.variable) if default is None else default
     return run.pending.get(node.variable, run.stored.get(node.variable, fallback))

@@ -4,6 +4,7 @@ Every run is locked, so `use_locking` is always honoured, and since a run reads 
 were when it began, so is `gate_gradients`.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +15,7 @@ from ..core.errors import DTypeError, InvalidArgumentError, refuse, user_line
 from ..core.graph import convert_to_tensor, get_default_graph
 from ..core.tensor import tensors_in
 from ..ops.collecting import GraphKeys
+from ..ops.dependencies import control_dependencies
 from ..ops.gradients import gradients
 from ..ops.graphs import name_scope
 from ..ops.math import cast, maximum, sqrt, square
@@ -251,9 +253,36 @@ class AdamOptimizer(Optimizer):
         one = convert_to_tensor(1, dtypes.float64)
         zero = dtypes.to_array(0, dtypes.float64)
         weight = self._state((one.graph, name), name + "_weight", (), zero)
+        if weight not in (powers := one.graph.notes["Adam's powers"]):
+            # What TensorFlow's checkpoints call the power, in the scope around this step's own.
+            outer = re.sub("[^/]*/$", "", one.graph.building.scope)
+            with name_scope(None):
+                powers[weight] = one.graph.unique_name(f"{outer}{name}_power"), beta
         return _moving_mean(Part(one), weight, one, beta)
 
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         mean = _moving_mean(part, self._slot(variable, "m"), part.g, self.beta1)
         mean_square = _moving_mean(part, self._slot(variable, "v"), square(part.g), self.beta2)
         return rate * mean / (sqrt(mean_square) + _like(variable, self.epsilon))
+
+
+class AdadeltaOptimizer(Optimizer):
+    """Scales each gradient by the root of a moving mean of squared steps over that of its own."""
+
+    def __init__(
+        self,
+        learning_rate: Scalar = 0.001,
+        rho: Scalar = 0.95,
+        epsilon: Scalar = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adadelta",
+    ) -> None:
+        super().__init__(learning_rate, name)
+        self.rho, self.epsilon = rho, epsilon
+
+    def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
+        spread = _moving_mean(part, self._slot(variable, "accum"), square(part.g), self.rho)
+        steps, epsilon = self._slot(variable, "accum_update"), _like(variable, self.epsilon)
+        step = sqrt(part.of(steps) + epsilon) / sqrt(spread + epsilon) * part.g
+        with control_dependencies([_moving_mean(part, steps, square(step), self.rho)]):
+            return rate * step

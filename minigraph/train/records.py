@@ -5,6 +5,7 @@ TensorFlow keeps a file of that name too. Where another's is in the way, ours ta
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -63,24 +64,47 @@ def _names(record: str) -> list[str]:
     return names if ours else []
 
 
+def _tensorflows_names(record: str) -> list[str]:
+    """`_names` for TensorFlow's record, which is a protocol buffer as text."""
+    with open(record, "rb") as file:
+        text = file.read(_MAX_RECORD_BYTES)
+    latest, every = (
+        re.findall(rb'^%b: "((?:[^"\\\n]|\\[0-3][0-7]{2}|\\["\'\\nrt])*)"\s*$' % key, text, re.M)
+        for key in (b"model_checkpoint_path", b"all_model_checkpoint_paths")
+    )
+    names = latest and [*(x for x in every if x != latest[0]), latest[0]]
+    return [os.fsdecode(x.decode("unicode_escape").encode("latin-1")) for x in names]
+
+
 def get_checkpoint_state(
     checkpoint_dir: str | os.PathLike[str], latest_filename: str | None = None
 ) -> CheckpointState | None:
-    """What a folder's record says, or None if it has none."""
+    """What a folder's record says, or None if it has none. Ours comes before TensorFlow's."""
     usual, record = _record_in(checkpoint_dir, latest_filename)
-    paths = [os.path.join(checkpoint_dir, name) for name in _names(record)]
-    if not paths and (found := next(filter(os.path.isfile, [record, usual]), None)):
+    found = next(filter(os.path.isfile, [record, usual]), None)
+    if found is None:
+        return None
+    paths = [os.path.join(checkpoint_dir, x) for x in _names(found) or _tensorflows_names(found)]
+    if not paths:
         raise CheckpointError(
-            f"{found} is damaged or not minigraph's, and TensorFlow's checkpoints do not open "
-            "here. Use another folder, or give restore() a checkpoint's own path."
+            f"{found} is damaged, or not minigraph's or TensorFlow's. Use another folder, or give "
+            "restore() a checkpoint's own path."
         )
-    return CheckpointState(paths[-1], paths) if paths else None
+    return CheckpointState(paths[-1], paths)
+
+
+def is_ours(file: str) -> bool:
+    return os.path.isfile(file) and os.path.getsize(file) > 0 and not is_anothers(file)
+
+
+def is_tensorflows(path: str | os.PathLike[str]) -> bool:
+    """Whether this path stands for a checkpoint of TensorFlow's, with none of ours beside it."""
+    return os.path.isfile(f"{os.fspath(path)}.index") and not is_ours(file_of(path))
 
 
 def checkpoint_exists(checkpoint_prefix: str | os.PathLike[str]) -> bool:
     """Whether there is a checkpoint at this path, as `Saver.save` returned it."""
-    file = file_of(checkpoint_prefix)
-    return os.path.isfile(file) and os.path.getsize(file) > 0 and not is_anothers(file)
+    return is_ours(file_of(checkpoint_prefix)) or is_tensorflows(checkpoint_prefix)
 
 
 def latest_checkpoint(
@@ -88,6 +112,5 @@ def latest_checkpoint(
 ) -> str | None:
     """The path of the checkpoint saved last in a folder, or None if there is none or it is gone."""
     state = get_checkpoint_state(checkpoint_dir, latest_filename)
-    if state is None or not os.path.exists(file_of(state.model_checkpoint_path)):
-        return None
-    return state.model_checkpoint_path
+    path = state.model_checkpoint_path if state else None
+    return path if path and (os.path.exists(file_of(path)) or is_tensorflows(path)) else None

@@ -8,8 +8,12 @@ seeded random op, how many times it has drawn, so that dropout too resumes where
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+import time
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -21,7 +25,8 @@ from ..ops.state import global_variables
 from ..session import Session
 from ..support.errors import CheckpointError
 from ..support.files import atomic_write
-from .records import FORMAT, checkpoint_exists, file_of, is_anothers, write_record
+from .bundles import Bundle
+from .records import FORMAT, file_of, is_anothers, is_ours, is_tensorflows, write_record
 
 VERSION = 1
 _MAX_HEADER_BYTES = 2**28
@@ -50,11 +55,7 @@ class Saver:
         **unsupported: None,
     ) -> None:
         refuse("Saver", reshape=reshape, sharded=sharded, write_version=write_version != 2)
-        refuse(
-            "Saver",
-            keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours != 10000,
-            **unsupported,
-        )
+        refuse("Saver", **unsupported)
         if max_to_keep is not None and not (max_to_keep >= 0 and max_to_keep % 1 == 0):
             raise InvalidArgumentError(
                 f"max_to_keep is a count, or 0 or None to keep all, not {max_to_keep!r}."
@@ -65,6 +66,9 @@ class Saver:
         if not all(isinstance(v, Variable) for _, v in named) or not (named or allow_empty):
             raise InvalidArgumentError("A Saver needs Variables. Make it after building them.")
         self._variables = {_saved_name(name, v): v for name, v in named}
+        self._in_tensorflow = {name or v.label: v for name, v in named}
+        self._period = keep_checkpoint_every_n_hours * 3600
+        self._due, self._times = time.time() + self._period, dict[str, float]()
         self._max_to_keep, self._padding = int(max_to_keep or 0), "08d" if pad_step_number else "d"
         self._written: dict[str, str] = {}
         """For each kept file, oldest first, the path that `save` returned."""
@@ -113,7 +117,7 @@ class Saver:
         folder = os.path.realpath(os.path.dirname(path))
         newest = os.path.join(folder, os.path.basename(file_of(path)))
         self._written.pop(newest, None)
-        self._written[newest] = path
+        self._written[newest], self._times[newest] = path, time.time()
         surplus = list(self._written)[: -self._max_to_keep] if self._max_to_keep else []
         for file in surplus:
             del self._written[file]
@@ -121,7 +125,9 @@ class Saver:
         write_record(folder, latest_filename, here)
         # A link may make one of the kept checkpoints the same file as an old one.
         for file in surplus:
-            if checkpoint_exists(file) and file not in map(os.path.realpath, self._written):
+            if self._times.pop(file) > self._due:
+                self._due += self._period  # This one stays for good.
+            elif is_ours(file) and file not in map(os.path.realpath, self._written):
                 with suppress(FileNotFoundError):
                     os.remove(file)
 
@@ -134,8 +140,11 @@ class Saver:
         """Set the variables from a checkpoint. If anything is wrong with it, none is changed."""
         if save_path is None:
             raise CheckpointError("The path is None: latest_checkpoint() found no checkpoint.")
-        file = file_of(save_path)
-        with _opened(file) as archive:
+        if is_tensorflows(save_path):
+            with _explained(os.fspath(save_path)):
+                values = self._from_tensorflow(Bundle(os.fspath(save_path)), sess)
+            return sess.load(values)
+        with _explained(file := file_of(save_path)), zipfile.ZipFile(file) as archive:
             header = json.loads(_read(archive, "header", None).tobytes())
             if header["format"] != FORMAT or header["version"] > VERSION:
                 raise CheckpointError("It was written by another program, or a newer minigraph.")
@@ -148,14 +157,23 @@ class Saver:
             if self._whole_graph:
                 sess.store.set_draw_counts(sess.graph, draws)
 
+    def _from_tensorflow(self, bundle: Bundle, sess: Session) -> dict[Variable, Array]:
+        values = {}
+        for given, variable in self._in_tensorflow.items():
+            power, beta = variable.graph.notes["Adam's powers"].get(variable, (given, None))
+            name = power if given == variable.label else given
+            _check_present([name], bundle.entries)
+            shape, dtype = bundle.described(name)
+            _check_fit(shape, dtype if beta is None else variable.dtype, variable)
+            values[variable] = value = bundle.read(name)
+            if beta is not None:
+                # After t steps TensorFlow has beta ** (t + 1), and we have 1 - beta ** t.
+                beta = value.dtype.type(sess.run(beta) if isinstance(beta, Tensor) else beta)
+                values[variable] = 1 - value.astype(float) / beta if beta else value + 1
+        return values
+
     def _check_names(self, saved: Mapping[str, str]) -> None:
-        missing = [name for name in self._variables if name not in saved]
-        if missing:
-            raise CheckpointError(
-                f"It has no variable named {', '.join(map(repr, missing[:5]))}. Build the graph as "
-                "it was when saved (after reset_default_graph(), if it was built once already), "
-                "or give the Saver a var_list."
-            )
+        _check_present(self._variables, saved)
         # Averages and optimizers' state are named after their variables, which can do without them.
         surplus = [
             name
@@ -173,36 +191,45 @@ class Saver:
             )
 
 
+def _check_present(names: Iterable[str], saved: Mapping[str, Any]) -> None:
+    if missing := [name for name in names if name not in saved]:
+        raise CheckpointError(
+            f"It has no variable named {', '.join(map(repr, missing[:5]))}. Build the graph as it "
+            "was when saved (after reset_default_graph(), if it was built once already), or give "
+            "the Saver a var_list."
+        )
+
+
 def _saved_name(name: str | None, variable: Variable) -> str:
     own = {None: "", variable.label: "", variable.name: ":0"}
     return variable.saved_as + own[name] if name in own else str(name)
 
 
 @contextmanager
-def _opened(file: str) -> Iterator[Any]:
-    import zipfile
-    import zlib
-    from tokenize import TokenError
-
+def _explained(file: str) -> Iterator[None]:
     damage = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, RuntimeError)
+    misread = (AttributeError, LookupError, OverflowError, SyntaxError, TypeError, ValueError)
     try:
-        with zipfile.ZipFile(file) as archive:
-            yield archive
+        yield
     except CheckpointError as error:
         problem = str(error)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        problem = f"{error.strerror}."
-    except (*damage, AttributeError, KeyError, SyntaxError, TypeError, ValueError) as error:
-        problem = f"It is damaged, or not a minigraph checkpoint ({error})."
+        problem = f"{error.strerror}{'' if error.filename == file else f': {error.filename}'}."
+    except (*damage, *misread) as error:
+        problem = f"It is damaged, or not a checkpoint ({error})."
     else:
         return
     raise CheckpointError(f"Cannot restore {file}. {problem}")
 
 
-def _restored_dtype(saved: DType, variable: Variable) -> DType:
-    """A float16 variable's optimizer state is float32, but a file may hold it as float16."""
+def _check_fit(shape: tuple[int, ...], saved: DType, variable: Variable) -> None:
     dtype = saved.newbyteorder("=")
-    return p.working(dtype) if variable.optimizer else dtype
+    # A float16 variable's optimizer state is float32, but a file may hold it as float16.
+    dtype = p.working(dtype) if variable.optimizer else dtype
+    if (shape, dtype) != (variable.dims, variable.dtype):
+        raise CheckpointError(
+            f"It holds shape {shape} and dtype {saved} for {variable}.{variable.built_at}"
+        )
 
 
 def _read(archive: Any, member: str, variable: Variable | None) -> Array:
@@ -210,13 +237,10 @@ def _read(archive: Any, member: str, variable: Variable | None) -> Array:
     with archive.open(member + ".npy") as file:
         np.lib.format.read_magic(file)
         shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-    if variable is None:
-        if dtype != np.uint8 or len(shape) != 1 or shape[0] > _MAX_HEADER_BYTES:
-            raise ValueError("its header is not a short text")
-    elif (shape, _restored_dtype(dtype, variable)) != (variable.dims, variable.dtype):
-        raise CheckpointError(
-            f"It holds shape {shape} and dtype {dtype} for {variable}.{variable.built_at}"
-        )
+    if variable is not None:
+        _check_fit(shape, dtype, variable)
+    elif dtype != np.uint8 or len(shape) != 1 or shape[0] > _MAX_HEADER_BYTES:
+        raise ValueError("its header is not a short text")
     with archive.open(member + ".npy") as file:
         array: Array = np.lib.format.read_array(file, allow_pickle=False)
     return array

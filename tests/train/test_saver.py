@@ -212,7 +212,7 @@ def test_the_record_of_a_folder(tmp_path, session):
     assert mg.train.latest_checkpoint(tmp_path) == paths[1]
 
 
-@pytest.mark.parametrize("text", ['model_checkpoint_path: "m"\n', '{"latest": "m", "mine": 1}'])
+@pytest.mark.parametrize("text", ["my notes", '{"latest": "m", "mine": 1}'])
 def test_anothers_file_called_checkpoint_is_left_alone(tmp_path, session, text):
     (tmp_path / "checkpoint").write_text(text)
     with pytest.raises(CheckpointError, match="not minigraph's"):

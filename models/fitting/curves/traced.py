@@ -15,7 +15,6 @@ import numpy as np
 
 import minigraph as mg
 from minigraph.autodiff.rowwise import RowWise, row_slopes
-from minigraph.primitives import PLACEHOLDER, Primitive
 from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
@@ -114,20 +113,20 @@ class _Scratch(mg.Graph):
             self.known[key] = make()
         return self.known[key]
 
-    def apply(self, primitive: Primitive, *operands: Any, **attrs: Any) -> mg.Tensor:
+    def apply(self, primitive: Any, *operands: Any, **attrs: Any) -> mg.Tensor:
         make = partial(super().apply, primitive, *operands, **attrs)
-        if self.building.role != "forward" or primitive is PLACEHOLDER:
+        if self.building.role != "forward" or primitive.name == "Placeholder":
             return make()
         if self.in_use and not primitive.effects:
             with suppress(LookupError):
-                return self.once(_key((primitive, *operands, *attrs.items())), make)  # type: ignore[no-any-return]
+                return self.once(_key((id(primitive), *operands, *attrs.items())), make)  # type: ignore[no-any-return]
         self.in_use = False
         return make()
 
 
 def _key(item: Any) -> Hashable:
     """Equal for two operands or attributes only if they are."""
-    if isinstance(item, mg.Tensor | Primitive):
+    if isinstance(item, mg.Tensor):
         return id(item)
     if isinstance(item, tuple | list | slice):
         parts = (item.start, item.stop, item.step) if isinstance(item, slice) else item

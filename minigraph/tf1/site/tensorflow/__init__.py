@@ -17,13 +17,12 @@ __version__ = VERSION = "1.15.0"
 
 # TensorFlow's inner paths, and where minigraph keeps their names. The first that matches counts.
 _HOMES = {
-    r"python\.ops\.rnn_cell(_impl)?": ".nn.rnn_cell",
     r"python\.ops\.(nn|nn_ops|nn_impl|rnn|embedding_ops)": ".nn",
     r"python\.layers(\.\w+)?": ".layers",
     r"python\.training(\.\w+)?": ".train",
     r"python\.platform\.tf_logging": ".logging",
     r"python\.(ops|framework)(\.\w+)?|python(\.platform)?|core\.framework\.summary_pb2": "",
-    r"examples\.tutorials\.mnist(\.input_data)?": ".tf1.mnist",
+    r"contrib\.layers\.python(\.layers){0,2}(\.(initial|regular)izers)?": ".contrib.layers",
 }
 
 
@@ -36,7 +35,10 @@ def _found(path: str) -> Any:
 
 class _View(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") and name != "__all__":
+        if name == "__all__":
+            home = _found(self.__name__)
+            return getattr(home, name, None) or [x for x in dir(home) if x[0] != "_"]
+        if name.startswith("__"):
             raise AttributeError(name)
         found = _found(path := f"{self.__name__}.{name}")
         if isinstance(found, ModuleType):
