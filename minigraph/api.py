@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from . import train as train
 from .core import dtypes as _dtypes
 from .core.graph import convert_to_tensor as convert_to_tensor
 from .core.graph import placeholder as placeholder
@@ -23,7 +22,6 @@ from .ops.state import *
 from .session.session import InteractiveSession as InteractiveSession
 from .session.session import Session as Session
 from .session.session import get_default_session as get_default_session
-from .support import errors as errors
 from .support import lazy as _lazy
 from .support.errors import DivergenceError as DivergenceError
 from .support.errors import MinigraphError as MinigraphError
@@ -32,9 +30,10 @@ uint8, int8, int16 = np.dtype("uint8"), np.dtype("int8"), np.dtype("int16")
 int32, int64, bool, string = _dtypes.int32, _dtypes.int64, _dtypes.bool_, _dtypes.string
 float16, float32, float64 = _dtypes.float16, _dtypes.float32, _dtypes.float64
 
-# The rest loads at first use. Type checkers read these lines, and Python the call below them.
+# The rest loads at first use. Type checkers read these lines, and so does the loader below.
 if TYPE_CHECKING:
     from . import summary as summary
+    from . import train as train
     from .drawing import draw as draw
     from .drawing import to_sympy as to_sympy
     from .gradcheck import assert_backward as assert_backward
@@ -60,6 +59,7 @@ if TYPE_CHECKING:
     from .ops.special import *
     from .session.config import *
     from .summary.by_hand import Summary as Summary
+    from .support import errors as errors
     from .tf1 import app as app
     from .tf1 import compat as compat
     from .tf1 import contrib as contrib
@@ -70,29 +70,8 @@ if TYPE_CHECKING:
     from .tf1 import math as math
     from .tf1 import random as random
 
-_MODULES = [
-    *("support.errors", "ops.layers", "ops.losses", "ops.nn", "tf1.compat", "tf1.contrib"),
-    *("tf1.app", "tf1.flags", "tf1.initializers", "tf1.linalg", "tf1.logging"),
-    *("tf1.math", "tf1.random"),
-]
-__getattr__ = _lazy.loader(
-    __name__,
-    {
-        "drawing": "draw to_sympy",
-        "gradcheck": "assert_backward assert_gradients check_backward check_gradients",
-        "ops.branches": "case cond",
-        "ops.custom": "custom_gradient",
-        "ops.derivatives": "hessians jacobian",
-        "ops.loops": "foldl foldr map_fn scan while_loop",
-        "ops.dependencies": "Assert control_dependencies",
-        "summary": "summary",
-        "summary.by_hand": "Summary",
-        "train": "train",
-        **{path: path.rpartition(".")[2] for path in _MODULES},
-    },
-    whole=[
-        *("ops.linalg", "ops.random", "ops.initializers", "ops.scopes", "ops.special"),
-        *("session.config", "ops.selection", "ops.clipping", "ops.contraction"),
-    ],
+__getattr__ = _lazy.loader(__name__)
+_MODULES = (
+    "app compat contrib errors flags initializers layers linalg logging losses math nn random"
 )
-ALIASES = _lazy.Aliases("minigraph", {path.rpartition(".")[2] for path in _MODULES}.__contains__)
+ALIASES = _lazy.Aliases("minigraph", _MODULES.split().__contains__)

@@ -38,7 +38,8 @@ def value_and_gradients(module, row):
     y, xs = row.build(module, *feed), [x for x, value in feed.items() if value.dtype.kind == "f"]
     session = module.Session()
     value = session.run(y, feed)
-    if np.asarray(value).dtype.kind != "f" or not xs:
+    # On a CPU, TensorFlow has no gradient for a dilated convolution.
+    if np.asarray(value).dtype.kind != "f" or not xs or row.name == "conv2d, dilated":
         return [value]
     weights = np.random.default_rng(0).normal(size=np.shape(value)).astype(value.dtype)
     gradients = module.gradients(y, xs, [module.constant(weights)], unconnected_gradients="zero")
@@ -187,6 +188,9 @@ NOT_IN_TENSORFLOW = {
     "jacobian",
     "draw",
     "check_gradients",
+    "check_backward",
+    "assert_backward",
+    "to_sympy",
     "assert_gradients",
 }
 NOT_IN_TENSORFLOW |= {"train.ScipyOptimizerInterface"}  # It was in contrib, which is gone.

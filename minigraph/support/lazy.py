@@ -1,46 +1,50 @@
 """Names that load at first use, so that `import minigraph` costs little more than NumPy does."""
 
 import importlib
+import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import reduce
 from importlib.machinery import ModuleSpec
+from importlib.util import resolve_name
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .left_out import explainer
 
 
-def loader(
-    package: str, homes: Mapping[str, str], whole: Sequence[str] = ()
-) -> Callable[[str], Any]:
-    """A package's `__getattr__`. `homes` has the names that each of its modules supplies, with
-    spaces between. A name that is the last part of the module's own stands for the module.
+def loader(module: str) -> Callable[[str], Any]:
+    """The `__getattr__` of a module, which carries out its imports under `if TYPE_CHECKING`.
 
-    The modules in `whole` supply their `__all__`, and are tried in turn. A package with no
+    So the names are listed once, where editors and type checkers see them too. A module with no
     `__all__` of its own gets one from here.
     """
-    home_of = {name: home for home, names in homes.items() for name in names.split()}
-
-    def module(home: str) -> ModuleType:
-        return importlib.import_module("." + home, package.removesuffix(".api"))
+    own = sys.modules[module]
+    package, source = str(own.__package__), Path(str(own.__file__)).read_text("utf-8")
+    imports = re.findall(r"^    from (\.\S*) import (.+)", source, re.MULTILINE)
+    homes = {name: home for home, names in imports for name in re.findall(r"\b(?!as\b)\w+", names)}
+    # Those that supply their whole `__all__`.
+    whole = [home for home, names in imports if names == "*"]
 
     def find(name: str) -> Any:
-        if name in home_of:
-            return vars(module(home_of[name])).get(name, module(home_of[name]))
+        if name in homes:
+            home = resolve_name(homes[name], package)
+            if homes[name] == ".":  # Asking the package itself would come back here.
+                return importlib.import_module("." + name, package)
+            return getattr(__import__(home, fromlist=[name]), name)
+        modules = (importlib.import_module(home, package) for home in whole)
         if name == "__all__":
-            loaded = vars(sys.modules[package]).copy()
-            own = [x for x in loaded if x[0] != "_" and not x.isupper()]
-            own = [x for x in own if not isinstance(loaded[x], ModuleType)]
-            return sorted({*own, *home_of}.union(*(module(home).__all__ for home in whole)))
-        if name[:1] != "_":
-            for found in map(module, whole):
-                if name in found.__all__:
-                    return getattr(found, name)
-        return explainer(package.removesuffix(".api").partition(".")[2])(name)
+            loaded = {x: y for x, y in vars(own).copy().items() if x[0] != "_" and not x.isupper()}
+            public = [x for x, y in loaded.items() if not isinstance(y, ModuleType)]
+            return sorted({*public, *homes}.union(*(x.__all__ for x in modules)))
+        for found in modules if name[:1] != "_" else ():
+            if name in found.__all__:
+                return getattr(found, name)
+        return explainer(package.partition(".")[2])(name)
 
     def load(name: str) -> Any:
-        setattr(sys.modules[package], name, found := find(name))
+        setattr(own, name, found := find(name))
         return found
 
     return load

@@ -37,14 +37,4 @@ __all__ = [
     "inverse_time_decay", "latest_checkpoint", "piecewise_constant", "polynomial_decay",
 ]  # fmt: skip
 
-
-__dir__ = __all__.copy
-__getattr__ = loader(
-    __name__,
-    {
-        "external": "ScipyOptimizerInterface",
-        "averages": "ExponentialMovingAverage",
-        "records": "checkpoint_exists get_checkpoint_state latest_checkpoint",
-        "saver": "Saver",
-    },
-)
+__getattr__, __dir__ = loader(__name__), __all__.copy
