@@ -78,6 +78,8 @@ def _card(shown: Shown, group: list[Tensor], marked: _Spot) -> Card:
         kind = "update" if kind == "update" else "scope"
         text = _counted(len(group) - variables, "op")
         text += f", {_counted(variables, 'variable')}" if variables else ""
+        if face.label == scope and not shown.name(face, face).endswith(op := scope.split("/")[-1]):
+            text = f"{op}: {text}"  # Its Python name has taken the place of the op's.
         if kind == "update" and (outside := len(updated - set(group))):
             text = f"updates {_counted(outside, 'variable')}"
         if x is not face:
