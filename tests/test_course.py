@@ -25,6 +25,7 @@ def test_the_notebook_runs_and_shows_what_it_says(tmp_path, monkeypatch):
     assert "<iframe" in shown(".steps()", "text/html")
     assert all(f">{x}<" in shown("gradient_nodes", "image/svg+xml") for x in ("error", "∂loss/∂w"))
     assert r"\sum_{i=0}^{n - 1}" in shown("to_sympy", "text/latex")
+    assert "passed" in shown("cubic.analytic_gradient", "text/plain")
     assert "is transposed" in shown("def dense(", "text/plain")
     assert "wrong gradient" in shown("def sigmoid", "text/plain")
     assert "not finite" in shown("def softplus", "text/plain")

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from . import dtypes, rules, shapes
 from .context import Block, Role, session_or_default
-from .dtypes import DType
 from .errors import DTypeError, Location, ShapeError, user_line, while_building
 from .primitive import Primitive
 
@@ -39,7 +38,7 @@ class Tensor:
     inputs: tuple[Tensor, ...]
     attrs: dict[str, Any]  # Its settings, such as the `axes` of a sum.
     outputs: tuple[Tensor, ...]  # All the results of its op. Usually that is itself alone.
-    dtype: DType
+    dtype: dtypes.DType
     dims: shapes.Shape  # Its shape, as far as that is known before a run.
     defined_at: Location  # The user's line that built it, for error messages.
     role: Role  # Why it exists.
@@ -107,7 +106,7 @@ class Tensor:
         size = self.dims and self.dims[shapes.axis_of(axis, len(self.dims))]
         return size if isinstance(size, int) else self.count((axis,), dtypes.int64)
 
-    def count(self, axes: shapes.Axes, dtype: DType) -> Tensor:
+    def count(self, axes: shapes.Axes, dtype: dtypes.DType) -> Tensor:
         """How many elements lie along `axes`."""
         return self.graph.apply(rules.COUNT, shape=self.sizes, axes=axes, dtype=dtype)
 
@@ -197,6 +196,7 @@ class Comparison(Tensor):
     Any other use turns it into an ordinary node, which compares them element by element."""
 
     def __init__(self, primitive: Primitive, a: Tensor, b: Any) -> None:
+        b = b.copy() if isinstance(b, np.ndarray | list) else b  # It may change before it is used.
         self._unbuilt = primitive, a, b, a.graph.building.block
 
     def __bool__(self) -> bool:

@@ -16,7 +16,7 @@ from ..core.dtypes import dtype_name
 from ..session.interpreted import first_non_finite, is_finite
 from .backward import ShownPass, mark_of
 from .chain_rule import Sent, is_in_stable_form, looked_through, operand, sent_to, share_formula
-from .diagram import Arrow, Card, Diagram, Entry, Grid, kind_of, shape_label
+from .diagram import Arrow, Card, Diagram, Entry, Grid, kind_of, shape_label, shortened
 from .formulas import formula, numbers
 from .shown import Shown, within
 
@@ -79,7 +79,7 @@ def _card(shown: Shown, group: list[Tensor], marked: _Spot) -> Card:
         text = _counted(len(group) - variables, "op")
         text += f", {_counted(variables, 'variable')}" if variables else ""
         if face.label == scope and not shown.name(face, face).endswith(op := scope.split("/")[-1]):
-            text = f"{op}: {text}"  # Its Python name has taken the place of the op's.
+            text = shortened(op, 16)  # Its Python name has taken the place of the op's.
         if kind == "update" and (outside := len(updated - set(group))):
             text = f"updates {_counted(outside, 'variable')}"
         if x is not face:

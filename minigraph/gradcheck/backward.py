@@ -44,6 +44,11 @@ def check_backward(forward: _Function, backward: _Function, *arrays: Any) -> Gra
         by_place = dict(zip(floats, found) if len(found) == len(floats) else enumerate(found))
         if len(found) not in (len(floats), len(given)) or by_place[at] is None:
             raise InvalidArgumentError(f"backward must return {len(floats)} gradient(s), in order.")
+        if any(isinstance(g, np.ndarray) and k not in floats for k, g in by_place.items()):
+            raise InvalidArgumentError(
+                "backward gave a gradient for an argument that holds no floats, which cannot be "
+                "tested. Pass floats, as in [1.0, 2.0], or give None for it."
+            )
         return to_array(by_place[at], float64).copy()
 
     def check(at: int) -> GradientReport:

@@ -12,7 +12,7 @@ from ..core.graph import convert_to_tensor
 from ..support.arguments import renamed
 from .arrays import identity, reshape
 from .graphs import name_scope
-from .math import maximum, published
+from .math import cast, maximum, published, widened
 from .reductions import reduce_sum
 from .selection import pad
 from .sizes import AxesLike, ShapeLike, fixed_axes, one_size
@@ -186,9 +186,10 @@ def _largest(x: Tensor, how: _Sliding, sizes: Any) -> Tensor:
 
 def _mean(x: Tensor, how: _Sliding, sizes: Any) -> Tensor:
     """The mean of each window, in which padding does not count."""
-    ones = x.graph.convert(1, x.dtype).apply(p.BROADCAST, shape=(1, *_sizes(x)[1:3], 1))
-    total, count = (reduce_sum(how.windows(each, sizes, (1, 1)), [3, 4]) for each in (x, ones))
-    return total / count
+    wide = widened(x)
+    ones = x.graph.convert(1, wide.dtype).apply(p.BROADCAST, shape=(1, *_sizes(x)[1:3], 1))
+    total, count = (reduce_sum(how.windows(each, sizes, (1, 1)), [3, 4]) for each in (wide, ones))
+    return cast(total / count, x.dtype)
 
 
 max_pool, avg_pool = (

@@ -14,7 +14,7 @@ import numpy as np
 from ..core import Array, Axes, Shape, Tensor, shapes
 from ..core.errors import ShapeError
 from ..core.rules import EQUAL, NOT_EQUAL, RESHAPE, WHERE, movement, spread, with_axes_back
-from .reductions import MAX, MIN
+from .reductions import MAX, MIN, working
 from .state import RANGE
 
 Steps = tuple[int, ...]
@@ -45,11 +45,11 @@ def windows(x: Array, **how: Steps) -> Array:
 
 def overlapped(parts: Array, shape: tuple[int, ...], **how: Steps) -> Array:
     """The image of this shape in which each element is the sum of its copies in the windows."""
-    image = np.zeros(shape, parts.dtype)
+    image = np.zeros(shape, working(parts.dtype))
     targets = windows(image, **how)
     for offsets in np.ndindex(how["sizes"]):
         targets[..., *offsets, :] += parts[..., *offsets, :]
-    return image
+    return image.astype(parts.dtype, copy=False)
 
 
 def _overlapped_shape(parts: Shape, shape: Shape, **how: Steps) -> Shape:

@@ -69,7 +69,8 @@ def choose_features(
     # Weights of 1/sd^2 rule sd out as a feature, but those of 1/x^2 leave a lone x.
     others = [name for name in names if name not in used] or names
     chosen, notes = default_features(source, others, whole)
-    notes += [f"Column {x!r} gives weights, not a term." for x in sorted({*names} - {*others})]
+    cure = "gives weights, and is no term unless you name it among the features."
+    notes += [f"Column {x!r} {cure}" for x in sorted({*names} - {*others})]
     for note in () if whole else notes:
         warnings.warn(note, FitWarning, stacklevel=4)
     return chosen, notes

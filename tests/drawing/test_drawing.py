@@ -527,4 +527,4 @@ def test_a_convolution_is_one_card_that_says_what_it_is():
     image = mg.placeholder(mg.float32, [None, 8, 8, 1], "image")
     features = mg.nn.conv2d(image, mg.Variable(mg.ones([3, 3, 1, 4]), name="filters"), 1, "SAME")
     seen = Seen(mg.draw(features))
-    assert len(seen.cards) == 3 and seen.card("features").startswith("features Conv2D: ")
+    assert len(seen.cards) == 3 and seen.card("features") == "features Conv2D"

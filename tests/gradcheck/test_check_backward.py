@@ -148,3 +148,10 @@ def test_what_cannot_be_measured_does_not_pass():
 def test_mistakes_get_a_clear_error(forward, backward, arrays, message):
     with pytest.raises(mg.errors.InvalidArgumentError, match=message):
         mg.check_backward(forward, backward, *arrays)
+
+
+def test_a_gradient_for_integers_is_not_passed_untested():
+    arrays = np.arange(3), np.ones(3)
+    with pytest.raises(mg.errors.InvalidArgumentError, match="Pass floats"):
+        mg.check_backward(np.multiply, lambda dout, x, w: (dout * 0, dout * x), *arrays)
+    assert mg.check_backward(np.multiply, lambda dout, x, w: (None, dout * x), *arrays)

@@ -72,3 +72,10 @@ def test_memory_is_a_small_multiple_of_the_activations(kernels):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * images.nbytes  # All the windows at once would be 25 times.
+
+
+def test_float16_adds_up_in_a_wider_type(path):
+    mean = mg.nn.avg_pool(np.full((1, 32, 32, 1), 100, "f2"), 32, 1, "VALID")
+    image, filters = np.ones((1, 11, 11, 1), "f2"), np.full((11, 11, 1, 1), 0.1, "f2")
+    middle = mg.nn.conv2d_transpose(image, filters, image.shape, 1)[0, 5, 5, 0]
+    assert mg.Session(**path).run([mean[0, 0, 0, 0], middle]) == [100, np.float16(12.097)]

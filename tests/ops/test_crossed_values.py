@@ -45,6 +45,13 @@ def test_equality_is_identity_to_python_and_adds_no_node():
     assert a == a and a != b and not (a == b) and {a: 1, b: 2}[b] == 2  # noqa: SIM201
 
 
+def test_a_comparison_keeps_the_array_as_it_was(path):
+    array = np.ones(2)
+    same = fed([1, 2]) == array
+    array[:] = 2
+    assert run(same, path).tolist() == [True, False]
+
+
 def test_a_comparison_belongs_where_it_was_written(path):
     x = fed(2.0)
     is_two = x == 2
