@@ -65,7 +65,11 @@ class StableBackward(MaskedBackward):
                 for square in squares & inner.adjoints.keys():
                     a = inner.adjoints[square]
                     self._at_tips[square].append((a, mask_of(a)))
-            for a, where in self._at_tips.get(node, ()):
+            tips = self._at_tips.get(node, [])
+            if found and g is not None and node.primitive is p.ABS and node.role == "forward":
+                # A distance in one dimension. Unless its adjoint is 0 too, that is a true kink.
+                tips = [(g, node.apply(p.EQUAL, 0) & g.apply(p.EQUAL, 0))]
+            for a, where in tips:
                 found = [
                     (d, with_mask(x.apply(p.AT_TIP, d, a, where), mask_of(x))) for d, x in found
                 ]

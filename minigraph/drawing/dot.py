@@ -36,7 +36,13 @@ _ARROWS = {
     "gradient": {"color": _BACKWARD, "penwidth": "1.5"},
     "update": {"color": _UPDATE, "style": "dashed"},
 }
-_BOX = {"style": "rounded,filled", "color": "#b9c2cb", "fillcolor": "#5f6b760f", "fontsize": "13"}
+_BOX = {
+    "margin": "5",
+    "style": "rounded,filled",
+    "color": "#b9c2cb",
+    "fillcolor": "#5f6b760f",
+    "fontsize": "13",
+}
 
 # Curving long arrows round each other can take Graphviz a hundred times as long.
 _MAX_CURVED_SPAN = 600
@@ -49,7 +55,7 @@ def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
     now, (columns, span) = math.inf if step is None else step, diagram.extent()
     direction = direction or ("LR" if columns <= _MAX_COLUMNS else "TB")
     dot = graphviz.Digraph(
-        graph_attr={"rankdir": direction, "fontname": _FONT, "nodesep": "0.3", "ranksep": "0.4"},
+        graph_attr={"rankdir": direction, "fontname": _FONT, "nodesep": "0.2", "ranksep": "0.4"},
         node_attr={"shape": "plain", "fontname": _FONT, "fontsize": "12"},
         edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _GREY, "arrowsize": "0.7"},
     )

@@ -141,8 +141,8 @@ def norm(
             root = reduce_sum(square(x / scale), axes, keepdims=True).apply(p.ROOT_OF_SQUARES)
         else:
             terms = abs(x / scale) ** power
-            # Below the power 1 the slope at 0 is infinite. Like that of abs(), it is taken as 0.
-            terms = equal(x, 0).apply(p.WHERE, 0, terms) if power < 1 else terms
+            # At 0 the slope is taken as 0, though it is infinite below the power 1.
+            terms = terms if 1 < power < 2 else equal(x, 0).apply(p.WHERE, 0, terms)
             total = reduce_sum(terms, axes, keepdims=True)
             root = equal(total, 0).apply(p.WHERE, 0, total ** (1 / power))
         return reduce_sum(root * scale, axes, keep, scope)

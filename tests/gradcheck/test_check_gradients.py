@@ -328,7 +328,7 @@ def test_a_kink_is_reported_and_is_no_failure(function, value):
 
 
 def test_a_kink_that_only_the_second_derivative_feels():
-    assert verdicts(check(lambda x: x * abs(x), 0, order=2)) == ["ok", "kink"]
+    assert verdicts(check(lambda x: x * mg.nn.relu(x), 0, order=2)) == ["ok", "kink"]
 
 
 def test_relu_at_zero_gives_both_slopes():

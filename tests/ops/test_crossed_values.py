@@ -102,6 +102,7 @@ DISTANCES = [
     lambda x: (x[0] ** 2 + mg.square(x[1])) ** 0.5,
     lambda x: mg.sqrt(x @ x),
     lambda x: mg.foldl(lambda _, row: mg.norm(row), x[None], x[0]),
+    abs,
 ]
 SMOOTH = [
     (lambda r: mg.exp(-((r / 2) ** 2)), -0.5),
