@@ -36,13 +36,7 @@ _ARROWS = {
     "gradient": {"color": _BACKWARD, "penwidth": "1.5"},
     "update": {"color": _UPDATE, "style": "dashed"},
 }
-_BOX = {
-    "margin": "5",
-    "style": "rounded,filled",
-    "color": "#b9c2cb",
-    "fillcolor": "#5f6b760f",
-    "fontsize": "13",
-}
+_BOX = {"style": "rounded,filled", "color": "#b9c2cb", "fillcolor": "#5f6b760f", "fontsize": "13"}
 
 # Curving long arrows round each other can take Graphviz a hundred times as long.
 _MAX_CURVED_SPAN = 600
@@ -81,6 +75,7 @@ def to_dot(diagram: Diagram, step: int | None, direction: str | None) -> str:
         for (_, title), inside in boxes.items():
             with graph.subgraph(name=f"cluster_{next(numbers)}", graph_attr=_BOX) as box:
                 box.attr(label=f"<{_text(title)}>", labeljust="l", labelloc="t", fontcolor=_GREY)
+                box.attr(margin="5")
                 fill(box, inside, depth + 1)
 
     fill(dot, diagram.cards, 0)

@@ -6,6 +6,11 @@ from typing import Any
 
 from ..support.extras import require
 
+# The usual ones. Any other name of absl's is here too.
+_KINDS = ("bool", "boolean", "float", "integer", "list", "string")
+__all__ = ["FLAGS", *(f"DEFINE_{kind}" for kind in _KINDS)]  # noqa: F822
+__dir__ = __all__.copy
+
 
 @cache
 def _values(flags: Any) -> Any:

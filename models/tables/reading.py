@@ -238,7 +238,7 @@ class TableFile:
 
     def _notes(self, parsed: body.ParsedRows, others: bool) -> list[str]:
         (frame, rows, _), found = parsed, self.header
-        hidden = np.intersect1d(self.book.hidden_rows(self.layout) if self.book else [], rows)
+        hidden = np.intersect1d(self.book.hidden_rows(self.layout), rows) if self.book else ()
         about_rows = {
             "Skipped {} above the table.": found.above,
             "Skipped {}, which seems to give the units.": found.units,
