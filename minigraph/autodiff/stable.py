@@ -56,8 +56,10 @@ class StableBackward(MaskedBackward):
     def pass_back(self, node: Tensor, arriving: Gradients) -> list[tuple[Tensor, Tensor]]:
         """See `AT_TIP`: a distance of 0 has a gradient of 0, which must not pass for a constant."""
         found, g = super().pass_back(node, arriving), arriving[0]
+        if g is None or not (node.primitive in (p.ROOT_OF_SQUARES, p.ABS) or node in self._at_tips):
+            return found
         with node.graph.building.setting(role="mask"):
-            if found and g is not None and node.primitive is p.ROOT_OF_SQUARES:
+            if found and node.primitive is p.ROOT_OF_SQUARES:
                 squares, tip = set(squares_in(node.inputs[0]) or ()), node.apply(p.EQUAL, 0)
                 tip = tip if (used := mask_of(g)) is None else tip & used
                 inner = MaskedBackward(node.inputs, squares, stops=squares)
@@ -66,7 +68,7 @@ class StableBackward(MaskedBackward):
                     a = inner.adjoints[square]
                     self._at_tips[square].append((a, mask_of(a)))
             tips = self._at_tips.get(node, [])
-            if found and g is not None and node.primitive is p.ABS and node.role == "forward":
+            if node.primitive is p.ABS and node.role == "forward":
                 # A distance in one dimension. Unless its adjoint is 0 too, that is a true kink.
                 tips = [(g, node.apply(p.EQUAL, 0) & g.apply(p.EQUAL, 0))]
             for a, where in tips:

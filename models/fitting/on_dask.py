@@ -34,19 +34,18 @@ class Chunks:
 
     def __init__(self, X: Lazy, targets: Targets, design: Design, missing: str) -> None:
         self._on_chunk, self._chunks = partial(_on_chunk, design, missing), _aligned(X, targets)
-        sizes = [dask.delayed(len)(chunk[0]) for chunk in self._chunks]
-        parts, sizes = dask.compute(self._parts(lambda x: x.stats), sizes, optimize_graph=False)
+        work = partial(self._on_chunk, lambda x: x.stats)
+        # One task counts and surveys a chunk, so that no chunk waits in memory for a second one.
+        both = dask.delayed(lambda at, *chunk: (work(at, *chunk), len(chunk[0])), pure=False)
+        parts, sizes = zip(*dask.delayed([both(*x) for x in self._chunks]).compute())
         if not any(parts):
             raise InvalidArgumentError("Every row lacks a value or has no weight.")
         self.stats: Statistics = reduce(Statistics.merge, (x for part in parts for x in part))
         self.dropped = sum(sizes) - self.stats.rows
 
-    def _parts(self, work: Callable[[Data], object]) -> list[Delayed]:
-        task = dask.delayed(partial(self._on_chunk, work), pure=False)
-        return [task(at, *chunk) for at, chunk in enumerate(self._chunks)]
-
     def reduce(self, work: Callable[[Data], Part], join: Callable[[Part, Part], Part]) -> Part:
-        joined = dask.bag.from_delayed(self._parts(work)).fold(join)
+        task = dask.delayed(partial(self._on_chunk, work), pure=False)
+        joined = dask.bag.from_delayed([task(*chunk) for chunk in self._chunks]).fold(join)
         # A bag would start processes of its own, where a Delayed uses the current scheduler.
         result: Part = joined.to_delayed(optimize_graph=False).compute()
         return result
@@ -110,7 +109,7 @@ def _is_frame(values: object) -> bool:
 
 
 def _aligned(X: Lazy, targets: Targets) -> list[tuple[Delayed, ...]]:
-    """For each chunk of X, that chunk and the same rows of each of the targets."""
+    """For each chunk of X: its number, that chunk, and the same rows of each of the targets."""
     columns = [chunks := _delayed(X)]
     sizes = None if _is_frame(X) or np.isnan(X.shape[0]) else X.chunks[0]
     for what, given in targets._asdict().items():
@@ -130,7 +129,7 @@ def _aligned(X: Lazy, targets: Targets) -> list[tuple[Delayed, ...]]:
                 f"X has {len(chunks)} chunks and {what} has {len(columns[-1])}, of unknown sizes. "
                 "Take both from one table, or call compute_chunk_sizes()."
             )
-    return list(zip(*columns))
+    return list(zip(range(len(chunks)), *columns))
 
 
 def _delayed(values: Lazy) -> list[Delayed]:
