@@ -1,4 +1,4 @@
-"""Runs the benchmarks in turn, beside whichever peers are installed. It takes about 40 minutes.
+"""Runs the benchmarks in turn, beside whichever peers are installed. It takes about an hour.
 
 python benchmarks/all.py
 """

@@ -72,8 +72,7 @@ class Costs:
                 self._overhead[times * size] += _PER_BYTE * width * (1 + primitive.cost // 4)
                 fused = reduces or (primitive.form == "inline" and primitive.cost == 1)
                 rate = _PER_BYTE_FUSED if fused else _PER_BYTE_APART
-                series = primitive.cost // 12 if primitive.form == "inline" else 0
-                self._kernel[times * size] += rate * width * (1 + series)
+                self._kernel[times * size] += rate * width
                 self._kernel[times] += _SCALAR_OP / 10
                 if primitive.kind == "matrix" and primitive is not p.MATMUL:
                     work = self._kernel if is_small_matrix_op(node) else self._products
