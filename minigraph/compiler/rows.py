@@ -1,11 +1,10 @@
 """Which nodes of a program treat the rows of a batch one by one, and which add them up.
 
-Tiles, shuffled epochs and Dask's chunks all depend on this one answer.
+Tiles and Dask's chunks both depend on this one answer.
 """
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -89,16 +88,6 @@ class Rows:
         if node.primitive is p.SCATTER and not self.on_dask:
             return isinstance(node.nbytes, int) and node.nbytes <= _LARGEST_TILE_SCATTER
         return node.primitive.kind == "check" or node.primitive.combine is not None
-
-    def order_shows(self, program: Program, batched: Sequence[Node]) -> bool:
-        """False only if shuffling the rows of the `batched` feeds changes nothing but rounding."""
-        others = [x for x in (*program.feeds, *program.stored) if x not in batched]
-        if any(map(self.touches, others + program.outputs)) or any(
-            self.axis(x) != 0 for x in batched
-        ):
-            return True
-        involved = (x for x in program.nodes if any(map(self.touches, (x, *x.inputs))))
-        return not all(self.is_row_parallel(x) or self.is_reduction(x) for x in involved)
 
     def for_any_number(self, program: Program, rows: Symbol) -> Program:
         """`program`, whose nodes are row-parallel or reductions, on another number of rows.

@@ -14,11 +14,6 @@ from ..core import Tensor
 from ..core.interpreter import Values
 from ..session.interpreted import one_call
 
-# The wording of a card or a box, with a {} for each tensor that it names.
-COUNTER, CARRY, ROW = "0, 1, 2, …", "{} at first, then {}", "each row of {}"
-LAST, STACKED, CHOSEN = "{} at the end", "{} of every iteration", "{} if {}, else {}"
-TAKEN = "the number of iterations"
-
 
 class BodyBox(NamedTuple):
     """A box, which is known by its owner's label and its own number."""
@@ -33,13 +28,15 @@ class BodyBox(NamedTuple):
 
     def title(self, name: Callable[[Tensor], str]) -> str:
         if self.owner.primitive is COND:
-            return branch_title(self.side, name(self.owner.inputs[0]))
-        test = name(self.function.results[0]) if self.owner.attrs["conditional"] else None
-        return loop_title(self.owner.attrs["reverse"], test)
+            return f"if {'not ' if self.side else ''}{name(self.owner.inputs[0])}"
+        if self.owner.attrs["conditional"]:
+            return f"each iteration, while {name(self.function.results[0])}"
+        return "each iteration, last row first" if self.owner.attrs["reverse"] else "each iteration"
 
 
 class Wording(NamedTuple):
     template: str
+    """It has a {} for each of `sources`."""
     sources: tuple[Tensor, ...]
 
 
@@ -78,11 +75,12 @@ class Bodies:
             return tuple(updates)
         (counter, *others), results = functions[0].parameters, functions[0].results
         carries, sequences = owner.attrs["carries"], owner.attrs["sequences"]
-        self.wordings[counter] = Wording(COUNTER, ())
+        self.wordings[counter] = Wording("0, 1, 2, …", ())
         for at, (x, given) in enumerate(zip(others[: carries + sequences], owner.inputs[1:])):
-            if x.primitive is p.PARAMETER:
-                wording = (CARRY, (given, results[at])) if at < carries else (ROW, (given,))
-                self.wordings[x] = Wording(*wording)
+            if x.primitive is p.PARAMETER and at < carries:
+                self.wordings[x] = Wording("{} at first, then {}", (given, results[at]))
+            elif x.primitive is p.PARAMETER:
+                self.wordings[x] = Wording("each row of {}", (given,))
         return (*updates, *results[: owner.attrs["conditional"]])
 
     def around(self, node: Tensor) -> list[BodyBox]:
@@ -106,21 +104,14 @@ class Bodies:
 def _output(owner: Tensor, at: int) -> Wording:
     if owner.primitive is COND:
         if_true, if_false = (side.results[at] for side in bodies_of(owner))
-        return Wording(CHOSEN, (if_true, owner.inputs[0], if_false))
-    results = bodies_of(owner)[0].results
-    template = LAST if at < owner.attrs["carries"] else STACKED if at < len(results) else TAKEN
-    return Wording(template, tuple(results[at : at + 1]))
+        return Wording("{} if {}, else {}", (if_true, owner.inputs[0], if_false))
+    if not (result := bodies_of(owner)[0].results[at : at + 1]):
+        return Wording("the number of iterations", ())
+    when = "at the end" if at < owner.attrs["carries"] else "of every iteration"
+    return Wording("{} " + when, tuple(result))
 
 
 def passed_on(node: Tensor) -> Tensor | None:
     """The input whose value a node only hands on, if it is of a kind that has no card."""
     hands_on = node.primitive in (p.CAPTURE, p.BEGIN_STEP)
     return node.inputs[node.outputs.index(node)] if hands_on else None
-
-
-def loop_title(reverse: bool, test: str | None) -> str:
-    return "each iteration" + (f", while {test}" if test else ", last row first" if reverse else "")
-
-
-def branch_title(side: int, condition: str) -> str:
-    return f"if {'not ' if side else ''}{condition}"

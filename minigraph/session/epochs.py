@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiler.limits import check_size
-from ..compiler.rows import Rows
 from ..compiler.sizes import formula
 from ..core import Array, Operation, Shape, Tensor
 from ..core.errors import InvalidArgumentError, ShapeError, UnsupportedError
@@ -62,12 +61,6 @@ def run_epochs(
             "On Dask each step takes all of the rows, so leave out batch_size and shuffle. For "
             "minibatches, call run_epochs() on one chunk after another: value.blocks[i].compute()."
         )
-    if shuffle and batch == rows:
-        # Shuffling one batch copies all the data, so it is done only if a result depends on order.
-        with call.store.lock:
-            plan = call.choose([*tables, *fixed]).plan
-        batched = plan.program.feeds[: len(tables)] if plan else ()
-        shuffle = not plan or Rows(batched[0].shape[0]).order_shows(plan.program, batched)
     pairs = zip(tables, call.fed)
     ready = lazy or all(x.flags.c_contiguous and x.dtype == tensor.dtype for x, tensor in pairs)
     if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):

@@ -165,7 +165,7 @@ class Training:
                 self.feeds,
                 epochs=epochs,
                 batch_size=self.batch,
-                shuffle=settings.shuffle,
+                shuffle=settings.shuffle and self.batches > 1,
                 seed=int(seeds.integers(2**63)),
                 feed_dict={rate: learning_rate},
                 progress=False,

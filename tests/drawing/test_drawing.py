@@ -361,16 +361,14 @@ def test_a_while_loop_shows_its_test_and_its_updates():
     assert seen.card("count") == "count rounds += 1 7"
 
 
-def test_the_plan_shows_bodies_as_boxes(recurrence, kernels):
+def test_the_plan_shows_a_loop_as_one_step(recurrence, kernels):
     xs, y = recurrence
     session = mg.Session(kernels=kernels)
     session.run(mg.global_variables_initializer())
     seen = Seen(
         mg.draw(mg.gradients(y, mg.trainable_variables()), {xs: [1, 1]}, session=session, plan=True)
     )
-    assert {"each iteration", "each iteration, last row first"} <= set(seen.boxes)
-    assert seen.card("foldl_element") == "foldl_element = each row of xs"
-    assert seen.card("dy_dw").endswith("at the end")
+    assert seen.card("dy_dw").startswith("dy_dw = while(")
 
 
 @pytest.mark.parametrize("seed", range(25))

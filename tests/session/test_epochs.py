@@ -157,7 +157,7 @@ def test_ctrl_c_leaves_the_variables_of_a_whole_step(path, ctrl_c):
         assert steps < 10**9
 
 
-def test_a_single_batch_is_shuffled_where_order_shows():
+def test_a_single_batch_is_shuffled():
     x, random = mg.placeholder(mg.float64), np.random.default_rng(0)
     orders = np.array([random.permutation(6) for _ in range(4)])
     for fetch, expected in [(x[0], orders[:, 0]), (mg.reduce_sum(x * YS[:6]), orders @ YS[:6])]:

@@ -142,9 +142,8 @@ class CurveFit(Estimator):
 
     def _jacobians(self, X: Matrix) -> Iterable[Array]:
         f, x = self._function(self.design_)[0], traced.as_fed(X)
-        curve = traced.trace(f, len(self.params_), x.shape).on(x)
         with np.errstate(all="ignore"):
-            return [curve(self.params_)[1:].T]
+            return [traced.trace(f, len(self.params_), x.shape)(x, self.params_)[1:].T]
 
     def draw(self, gradients: bool = True) -> Any:
         """The graph of the formula and its squared error, as `minigraph.draw` gives it."""

@@ -21,7 +21,7 @@ class Problem:
     def __init__(self, traced: Traced, data: Data, parameters: Parameters) -> None:
         self.traced, self.data, self.parameters = traced, data, parameters
         self.x, self.rows, stats = as_fed(data.X), len(data.y), data.stats
-        self._curve, self.free = traced.on(self.x), parameters.low < parameters.high
+        self.free = parameters.low < parameters.high
         self.start, self.low, self.high, self.given = (x[self.free] for x in parameters[1:5])
         self.names = list(compress(parameters.names, self.free))
         self.bounded = any(map(math.isfinite, self.low.tolist() + self.high.tolist()))
@@ -63,7 +63,7 @@ class Problem:
         # SciPy asks for the residuals and then for their Jacobian, at the same point.
         if (key := point.tobytes()) != self._at:
             all_free = len(point) == len(self.free)
-            both = self._curve(point if all_free else self.whole(point))
+            both = self.traced(self.x, point if all_free else self.whole(point))
             both[0] -= self.data.y
             both *= self.scales
             self._at, self._both = key, both if all_free else both[np.append(True, self.free)]

@@ -14,18 +14,14 @@ from typing import Any
 import numpy as np
 
 import minigraph as mg
-from minigraph.autodiff.rowwise import RowWise, row_slopes
+from minigraph.autodiff.rowwise import row_slopes
 from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
 
 _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 5_000, 2**14
-# Up to this many rows, a whole fit takes less time than a plan would save.
-_FEW_ROWS = 2_000
 
 Formula = Callable[..., Any]
-# From the parameters to a matrix of the formula's values, and below them their slopes by each.
-Curve = Callable[[Array], Array]
 
 
 def placeholder_for(row_shape: tuple[int, ...]) -> mg.Tensor:
@@ -66,37 +62,28 @@ def _one_for_each_row(values: Array, x: Array) -> Array:
 
 
 class Traced:
-    """A formula and its slopes. On many rows, or if it mixes them, a Session runs them."""
+    def __init__(self, x: mg.Tensor, parameters: list[mg.Tensor], y: mg.Tensor) -> None:
+        slopes = row_slopes(y, parameters) or [mg.jvp(y, each, 1.0) for each in parameters]
+        # Kernels round differently, so a switch to them would change the loss during a fit.
+        session = mg.Session(graph=x.graph, kernels="never")
+        self._run = session.make_callable([y, *slopes], [x, *parameters])
 
-    def __init__(self, x: mg.Tensor, parameters: list[mg.Tensor], y: mg.Tensor, few: bool) -> None:
-        slopes = row_slopes(y, parameters)
-        results = [y, *(slopes or [mg.jvp(y, parameter, 1.0) for parameter in parameters])]
-        self._row_wise = RowWise(x, parameters, results) if few and slopes else None
-        if self._row_wise is None:
-            # Kernels round differently, so a switch to them would change the loss during a fit.
-            session = mg.Session(graph=x.graph, kernels="never")
-            self._planned = session.make_callable(results, [x, *parameters])
-
-    def on(self, x: Array) -> Curve:
-        run = self._row_wise.on(x) if self._row_wise else lambda point: self._planned(x, *point)
-        return partial(_curve, run, x)
-
-
-def _curve(run: Callable[[Array], list[Array]], x: Array, point: Array) -> Array:
-    results = run(point)
-    _one_for_each_row(results[0], x)
-    both = np.empty((len(results), len(x)))
-    for row, value in enumerate(results):
-        both[row] = value
-    if math.isfinite(np.add.reduce(both, None)) or not np.isfinite(both[0]).any():
+    def __call__(self, x: Array, point: Array) -> Array:
+        """A matrix of the formula's values, and below them their slopes by each parameter."""
+        results = self._run(x, *point)
+        _one_for_each_row(results[0], x)
+        both = np.empty((len(results), len(x)))
+        for row, value in enumerate(results):
+            both[row] = value
+        if math.isfinite(np.add.reduce(both, None)) or not np.isfinite(both[0]).any():
+            return both
+        # The chain rule makes 0 * inf of some slopes that exist, such as sqrt(a * x)'s at x = 0.
+        for at in np.flatnonzero(~np.isfinite(both[1:]).all(axis=1)):
+            step = 1e-8 * (abs(point[at]) or 1)
+            moved = self._run(x, *point + step * (np.arange(len(point)) == at))[0]
+            slopes = np.nan_to_num((moved - both[0]) / step, posinf=0, neginf=0)
+            np.copyto(both[1 + at], slopes, where=~np.isfinite(both[1 + at]))
         return both
-    # The chain rule makes 0 * inf of some slopes that exist, such as sqrt(a * x)'s at x = 0.
-    for at in np.flatnonzero(~np.isfinite(both[1:]).all(axis=1)):
-        step = 1e-8 * (abs(point[at]) or 1)
-        moved = run(point + step * (np.arange(len(point)) == at))[0]
-        slopes = np.nan_to_num((moved - both[0]) / step, posinf=0, neginf=0)
-        np.copyto(both[1 + at], slopes, where=~np.isfinite(both[1 + at]))
-    return both
 
 
 class _Scratch(mg.Graph):
@@ -147,10 +134,10 @@ def trace(f: Formula, count: int, shape: tuple[int, ...]) -> Traced:
     graph = _threads.graph = getattr(_threads, "graph", None) or _Scratch()
     try:
         with graph.as_default():
-            shapes, few = [(None, *shape[1:]), *[()] * count], shape[0] <= _FEW_ROWS
+            shapes = [(None, *shape[1:]), *[()] * count]
             x, *ws = graph.once((*shapes,), lambda: [mg.placeholder(mg.float64, s) for s in shapes])
             y = apply(f, x, ws)
-        return graph.once((y, x, few), partial(Traced, x, ws, y, few))  # type: ignore[no-any-return]
+        return graph.once((y, x), partial(Traced, x, ws, y))  # type: ignore[no-any-return]
     finally:
         if not graph.in_use or len(graph.nodes) > _MOST_SCRATCH_NODES:
             _threads.graph = None

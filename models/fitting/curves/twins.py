@@ -82,7 +82,7 @@ def swing(problem: Problem, point: Array) -> tuple[float, Problem]:
     shares = np.random.default_rng(0).random((len(X), 1))
     points = [X + share * gaps for share in (0, 1, shares)]
     try:
-        a, b, curve = (problem.traced.on(as_fed(x))(problem.whole(point))[0] for x in points)
+        a, b, curve = (problem.traced(as_fed(x), problem.whole(point))[0] for x in points)
     except ValueError:  # The formula closes over an array with a value for each row.
         return 0, problem
     line = np.nan_to_num(a + shares[:, 0] * (b - a))
