@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from .columns import Source, check_alignment, column_names
 from .data import Data, Statistics
 from .design import Design, default_features
 from .formula import columns_in, refuse_pi
+
+_ERROR_WORD = re.compile(r"s[de]?|sem|st.?d.*|sig(ma)?|.*err.*|unc.*|var(iance)?|[unw]|weights?|dy")
 
 
 class NoRowsError(InvalidArgumentError):
@@ -63,17 +66,30 @@ def choose_features(
         if not chosen or len(set(named := chosen + Targets(targets.y).specs)) < len(named):
             raise InvalidArgumentError("Name at least one feature, and no feature or target twice.")
         return chosen, []
-    whole, used = isinstance(targets.y, str), columns_in(targets.specs, source.names)
-    taken = targets.specs + columns_in(Targets(targets.y).specs, source.names)
-    names = [name for name in source.names if name not in taken]
-    # Weights of 1/sd^2 rule sd out as a feature, but those of 1/x^2 leave a lone x.
-    others = [name for name in names if name not in used] or names
-    chosen, notes = default_features(source, others, whole)
+    whole = isinstance(targets.y, str)
+    usable, notes = default_features(source, candidates(source, targets), whole)
+    chosen = without_weights(usable, source, targets)
     cure = "gives weights, and is no term unless you name it among the features."
-    notes += [f"Column {x!r} {cure}" for x in sorted({*names} - {*others})]
+    notes += [f"Column {x!r} {cure}" for x in usable if x not in chosen]
     for note in () if whole else notes:
         warnings.warn(note, FitWarning, stacklevel=4)
     return chosen, notes
+
+
+def candidates(source: Source, targets: Targets) -> list[str]:
+    """The columns that are neither the weights themselves nor part of the target."""
+    taken = targets.specs + columns_in(Targets(targets.y).specs, source.names)
+    return [name for name in source.names if name not in taken]
+
+
+def without_weights(names: list[str], source: Source, targets: Targets) -> list[str]:
+    """Weights of 1/sd^2 rule sd out as a feature, but those of 1/x^2 leave a lone x."""
+    used = [name for name in columns_in(targets.specs, source.names) if name in names]
+    for name in used if len(used) < len(names) else ():
+        if not any(map(_ERROR_WORD.fullmatch, re.findall("[a-z]+", name.lower()))):
+            problem = f"Column {name!r} gives the weights or errors, and may be a feature too."
+            raise InvalidArgumentError(f"{problem} Name the features (--features in a command).")
+    return [name for name in names if name not in used] or names
 
 
 def prepare(

@@ -69,9 +69,8 @@ def _on_chunk(
 
 def design_for(X: Lazy, targets: Targets, features: Sequence[str] | None) -> Design:
     source = outline(X)
-    taken = columns_in(targets.specs, source.names)
-    others = [name for name in source.names if name not in taken]
-    features, _ = inputs.choose_features(source, targets, features or others)
+    given = features or inputs.without_weights(inputs.candidates(source, targets), source, targets)
+    features, _ = inputs.choose_features(source, targets, given)
     for name in columns_in(features, source.names):
         if source.column(name).kind == TEXT:
             raise DTypeError(

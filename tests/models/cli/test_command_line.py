@@ -299,6 +299,17 @@ def test_a_column_that_only_gives_weights_is_no_feature(run):
     assert json.loads(out)["coefficients"] == pytest.approx({"x": 2}) and "'sd' gives" in err
 
 
+def test_weights_in_the_main_feature_never_drop_it(run):
+    command = ("fit", "a.csv", "--target", "Area", "--weights", "1/Conc^2", "--json")
+    Path("a.csv").write_text("Sample,Conc,Area\na,1,3\nb,2,5\nc,3,7\nd,4,9\n")
+    assert json.loads(run(*command)[1])["coefficients"] == pytest.approx({"Conc": 2})
+    Path("a.csv").write_text("Day,Conc,Area\n1,1,3\n1,2,5\n2,3,7\n2,4,9\n")
+    status, _, err = run(*command)
+    assert status == 1 and "'Conc' gives the weights" in err and "--features" in err
+    found = json.loads(run(*command, "--features", "Conc")[1])
+    assert found["coefficients"] == pytest.approx({"Conc": 2})
+
+
 def test_groups_with_numbers_for_levels_from_a_workbook_to_a_csv(run):
     book = pytest.importorskip("openpyxl").Workbook()
     rows = [[x, dose, 1 + slope * x] for dose, slope in [(0.125, 2), (4, 3)] for x in (1, 2, 3)]
