@@ -28,8 +28,8 @@ def user_line() -> Location:
     frame, ours = sys._getframe(1), ("minigraph.", "contextlib")
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(ours):
         frame = frame.f_back
-    calls = tuple((each.f_code, each.f_lasti) for each in (frame, frame.f_back) if each)
-    return Location(frame.f_code.co_filename, frame.f_lineno, calls)
+    calls = [(each.f_code, each.f_lasti) for each in (frame, frame.f_back) if each]
+    return Location(frame.f_code.co_filename, frame.f_lineno, tuple(calls))
 
 
 class MinigraphError(Exception):

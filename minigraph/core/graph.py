@@ -54,9 +54,9 @@ class Graph(Namespace):
         node.defined_at = user_line()
         try:
             node.inputs, dtype = self._typed(primitive.input_types, operands)
-            node.size_inputs = tuple(map(self.own, tensors_in([*attrs.values()])))
+            node.size_inputs = tuple(map(self.own, tensors_in([*attrs.values()]))) if attrs else ()
             # The attributes as far as they are known now: a size that is a tensor becomes None.
-            known = replaced(attrs, lambda size: None, lambda sized: sized.dims)
+            known = attrs and replaced(attrs, lambda size: None, lambda sized: sized.dims)
             if primitive.outputs:
                 results = primitive.outputs(*node.inputs, **known)
             else:
