@@ -1,36 +1,25 @@
 """TF1's settings for a Session. Only the thread count has an effect: the rest concern devices."""
 
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 from ..core.errors import InvalidArgumentError, refuse
 
 __all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions"]
 
 
-@dataclass(slots=True, kw_only=True)
-class GPUOptions:
-    """Accepted, and without effect."""
-
-    allow_growth: bool = False
-    allocator_type: str = ""
-    force_gpu_compatible: bool = False
-    per_process_gpu_memory_fraction: float = 0.0
-    visible_device_list: str = ""
+class GPUOptions(SimpleNamespace):
+    """Any setting is accepted, and has no effect."""
 
 
-@dataclass(slots=True, kw_only=True)
-class OptimizerOptions:
-    """Accepted, and without effect. `Session(kernels=...)` says when minigraph compiles."""
+class OptimizerOptions(SimpleNamespace):
+    """Likewise. `Session(kernels=...)` says when minigraph compiles."""
 
     L1, L0, DEFAULT, OFF, ON_1, ON_2 = 0, -1, 0, -1, 1, 2
-    global_jit_level: int = 0
-    opt_level: int = 0
 
 
 @dataclass(slots=True, kw_only=True)
 class GraphOptions:
-    """Accepted, and without effect."""
-
     optimizer_options: OptimizerOptions = field(default_factory=OptimizerOptions)
 
 
