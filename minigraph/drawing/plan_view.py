@@ -19,8 +19,13 @@ def plan_diagram(plan: Runner) -> Diagram:
     arrows: list[Arrow] = []
 
     def add(node: Node, text: str) -> None:
-        kind, entry = kind_of(node.primitive, node.origin), Entry(name(node), text)
-        cards[node] = card = Card(kind, entry, node.origin, node.shape, boxes.get(node, ()))
+        results = node.siblings or [node]
+        kind, entry = (
+            kind_of(node.primitive, node.origin),
+            Entry(", ".join(map(name, results)), text),
+        )
+        card = Card(kind, entry, node.origin, node.shape, boxes.get(node, ()))
+        cards.update(dict.fromkeys(results, card))
         for x in filter(cards.__contains__, dict.fromkeys(node.inputs)):
             arrows.append(Arrow(cards[x], card, "value", False, shape_label(x.shape)))
 
@@ -31,7 +36,7 @@ def plan_diagram(plan: Runner) -> Diagram:
     for node in program.nodes:
         if node.primitive is SIZE:
             add(node, f"= {node.attrs['size']}")
-        elif node.primitive is not STAYS_FINITE:
+        elif node.primitive is not STAYS_FINITE and node.is_first:
             add(node, "= " + formula(node, lambda x: name(x) if x in cards else x))
     stores = []
     checked = {x.inputs[0] for x in program.checks if x.primitive is STAYS_FINITE}
@@ -40,7 +45,7 @@ def plan_diagram(plan: Runner) -> Diagram:
         entry = Entry(title, f"{name(variable)} ← {name(new)}")
         stores.append(Card("update", entry, variable.origin, variable.shape))
         arrows.append(Arrow(cards[new], stores[-1], "update"))
-    return Diagram([*cards.values(), *stores], arrows)
+    return Diagram([*dict.fromkeys(cards.values()), *stores], arrows)
 
 
 def _boxes(plan: Runner) -> Iterator[tuple[Node, tuple[Box, ...]]]:

@@ -368,7 +368,8 @@ def test_the_plan_shows_a_loop_as_one_step(recurrence, kernels):
     seen = Seen(
         mg.draw(mg.gradients(y, mg.trainable_variables()), {xs: [1, 1]}, session=session, plan=True)
     )
-    assert seen.card("dy_dw").startswith("dy_dw = while(")
+    forward, backward = [card for card in seen.cards if "= while(" in card]
+    assert "dy_dw" in backward.partition("=")[0] and "dy_dw" not in forward
 
 
 @pytest.mark.parametrize("seed", range(25))
