@@ -90,7 +90,7 @@ class Builder:
         inputs = tuple(
             x if isinstance(x, Node) else self.constant(np.array(x, shared)) for x in operands
         )
-        settings = _as_key(tuple(attrs.items())) if attrs else None
+        settings = as_key(tuple(attrs.items())) if attrs else None
         key = (primitive, frozenset(inputs) if primitive in _COMMUTATIVE else inputs, settings)
         if key not in self._made:
             dtype = primitive.output_dtype or attrs.get("dtype", shared)
@@ -160,11 +160,11 @@ class Builder:
         return None if node.shape else self.size(known.item(), node.dtype)
 
 
-def _as_key(item: Any) -> Hashable:
+def as_key(item: Any) -> Hashable:
     """Equal for two attributes only if they are. All but the plainest go by identity."""
     if type(item) in (tuple, slice):
         parts = item if type(item) is tuple else (item.start, item.stop, item.step)
-        return type(item), *[_as_key(x) for x in parts]
+        return type(item), *[as_key(x) for x in parts]
     if isinstance(item, int | str | Polynomial | np.dtype):
         return type(item), item  # type: ignore[return-value]
     return item.hex() if type(item) is float else id(item)

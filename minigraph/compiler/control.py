@@ -11,6 +11,7 @@ from ..control.bodies import Body, bodies_of
 from ..core import DType, Tensor
 from ..core.dtypes import bool_, int64
 from ..core.errors import FAILURES
+from . import residuals
 from .program import ASSUMED, REQUIRED, Branch, CannotPlan, Carry, Loop, Node, Program, needed
 from .sizes import Extent, hint
 
@@ -59,7 +60,9 @@ def loop(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node], attrs: Any)
         if not (more := {y for y, carry in every_carry.items() if carry.parameter in used} - live):
             break
         live |= more
-    rows = {row: sequence for row, sequence in rows.items() if row in used}
+    residuals.reuse(counter, wanted, rows, [*roots, *checks])
+    reached = needed([*roots, *checks], lambda x: x.id < counter.id)
+    rows = {row: rows[row] for row in reached if row in rows}
     parameters = [counter, *(x.parameter for x in kept.values()), *rows]
     # What is the same in every iteration is computed once, outside, unless it could fail there.
     inside = set(parameters)
@@ -137,10 +140,9 @@ def branch(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node]) -> _Outpu
             results = body.caller(run, places)(*arguments)
             read = {y: results[at] for at, y in enumerate(tensor.outputs) if y in run.needed}
             sides.append((read | {x: run.latest(x) for x in tensor.writes}, checks))
-    residuals = set(tensor.outputs[bodies[0].first_residual :])
     for y, a in sides[0][0].items():
         if a.shape != (b := sides[1][0][y]).shape:
-            if y not in residuals:
+            if y not in set(tensor.outputs[bodies[0].first_residual :]):
                 raise CannotPlan
             # One side gives the value, and the other's blank is a scalar or has sizes of 0.
             shape = tuple(n or m for m, n in zip(a.shape, b.shape)) or a.shape or b.shape

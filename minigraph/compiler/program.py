@@ -180,13 +180,13 @@ class Loop(NamedTuple):
     """Its outputs are the last `carries`, a stack of each of `stacks`, and if it `counts`, the
     number of iterations. A variable that the body changes is one more carry."""
 
-    bodies: Sequence[Program]
+    bodies: list[Program]
     limit: Node
     counter: Node
     carries: Sequence[Carry]
     rows: dict[Node, Node]
     """The sequence whose row each of these parameters is."""
-    stacks: Sequence[Node]
+    stacks: list[Node]
     counts: bool
     length: Extent
     reverse: bool

@@ -141,6 +141,11 @@ def _loop(writer: Writer, node: Node) -> None:
             writer.assign(writer.views[loop.counter], movement.number(counter))
         targets = [stack.at(0, counter) for stack in stacks]
         writer.destinations = dict(zip(loop.stacks, targets))
+        for view, (_, before, after) in zip(state, loop.carries):
+            # A running sum, such as the gradient of a weight, can be added to in place.
+            alone = [x for x in body.nodes if before in x.inputs] == [after]
+            if alone and after.primitive is p.ADD and after.size != 1 and before not in body.results:
+                writer.destinations[after] = view
         _write(writer, body)
         sources = [*loop.stacks, *(carry.next for carry in loop.carries)]
         writer.assign_together([*zip(targets + state, map(writer.view, sources))])

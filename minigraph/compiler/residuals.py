@@ -1,0 +1,69 @@
+"""Lets a loop's gradient read costly values from the forward loop, and not compute them again.
+
+The graph keeps only the carries, which suits any shapes and any order of derivative. Here the
+shapes are known, and so is which values the gradient needs.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from .. import primitives as p
+from .builder import as_key
+from .program import Loop, Node, Program, needed
+from .sizes import hint
+
+# Beyond this a stack is fresh memory in every run, which is slower than most ways to compute it.
+_LARGEST_STACK = 2**25
+
+
+def reuse(counter: Node, count: Node, rows: dict[Node, Node], roots: Sequence[Node]) -> None:
+    """Turns nodes of the body that gives `roots` into more `rows`, where an earlier loop over the
+    same iterations has computed them."""
+    for first in dict.fromkeys(x.siblings[0] for x in rows.values() if isinstance(x.block, Loop)):
+        loop = first.block
+        assert isinstance(loop, Loop)
+        whole = count is loop.limit and not loop.conditional
+        if whole or (loop.counts and count is first.siblings[-1]):
+            row_of = dict(zip(first.siblings[len(loop.carries) :], loop.stacks))
+            row_of |= {sequence: row for row, sequence in loop.rows.items()}
+            twins = {row: row_of[x] for row, x in rows.items() if x in row_of}
+            twins[counter] = loop.counter
+            _match([*_made_in(loop.counter, loop.bodies[0].nodes), *_made_in(counter, roots)], twins)
+            costly = {x for x in loop.bodies[0].nodes if _is_worth_keeping(x, loop)}
+            found = {x for x, twin in twins.items() if twin in costly and x.id > counter.id}
+            for x in found:
+                x.primitive, x.inputs, x.attrs = p.PLACEHOLDER, (), {}
+            rows |= {x: _stack(first, loop, twins[x]) for x in _made_in(counter, roots) if x in found}
+
+
+def _made_in(counter: Node, roots: Sequence[Node]) -> list[Node]:
+    return needed(roots, lambda x: x.id < counter.id)
+
+
+def _match(nodes: Sequence[Node], twins: dict[Node, Node]) -> None:
+    """Adds to `twins` the first of `nodes` that has the same value as each."""
+    first: dict[Hashable, Node] = {}
+    for x in nodes:
+        if x.primitive is p.CONSTANT:
+            twins[x] = first.setdefault((x.dtype, x.shape, x.value.tobytes()), x)
+        elif x.inputs and not x.siblings:
+            inputs = [twins.get(y, y) for y in x.inputs]
+            twins[x] = first.setdefault((x.primitive, as_key((*x.attrs.items(),)), *inputs), x)
+
+
+def _is_worth_keeping(x: Node, loop: Loop) -> bool:
+    costly = x.primitive.cost > 1 and x.primitive.kind not in p.MOVEMENTS
+    return costly and hint(x.nbytes * loop.length) <= _LARGEST_STACK
+
+
+def _stack(first: Node, loop: Loop, row: Node) -> Node:
+    """The output of `loop` that has `row` from each iteration. It is added if there is none."""
+    if row not in loop.stacks:
+        body, kind = loop.bodies[0], ((loop.length, *row.shape), row.dtype)
+        (stack,) = row.builder.several(first.primitive, first.inputs, {}, [kind])
+        at = len(loop.carries) + len(loop.stacks)
+        first.sibling_references[at:at] = stack.sibling_references
+        stack.sibling_references, stack.block = first.sibling_references, loop
+        stack.id, stack.origin = first.id, first.origin  # It is made when the loop is.
+        loop.stacks.append(row)
+        loop.bodies[0] = Program(body.feeds, [*body.results, row], checks=body.checks)
+    return first.siblings[len(loop.carries) + loop.stacks.index(row)]
