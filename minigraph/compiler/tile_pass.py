@@ -87,7 +87,9 @@ class TilePass(Pass):
     ) -> list[Array]:
         """`columns` says where each sum is in its group's table, which has a row for each tile."""
         nodes, tiling, (rows,) = self.program.results, self._tiling, self._rows_at(*sizes)
-        feeds = [np.asarray(x, node.dtype) for x, node in zip(values, self.program.feeds)]
+        # Every tile reads all of a feed without rows, such as transposed weights.
+        orders: Any = ["C" if axis is None else None for axis in self._axes]
+        feeds = [*map(np.asarray, values, [x.dtype for x in self.program.feeds], orders)]
         by_columns = any(
             axis is not None and x.size > rows and x.strides[axis] == x.itemsize
             for x, axis in zip(feeds, self._axes)

@@ -1,15 +1,16 @@
 """Lowers the nodes that move elements about, or go through them one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ... import primitives as p
-from ...core.dtypes import bool_, float64, int64
-from ..program import Node
-from ..sizes import Extent
+from ...core.dtypes import bool_, float32, float64, int64
+from ...core.rules import SHORT_SUM
+from ..program import Extents, Node
+from ..sizes import Extent, hint
 from .ir import Expr, Store, View, constant, load
 from .writer import Writer
 
@@ -77,59 +78,79 @@ def concat(writer: Writer, node: Node) -> None:
 
 @contextmanager
 def _each_index(
-    writer: Writer, indices: Node, table: View, rows: View, axis: int
-) -> Iterator[tuple[View, View]]:
-    """A loop that gives, for each index, that slice of `table` and the matching one of `rows`."""
+    writer: Writer, indices: Node, table: Extents, rows: View, axis: int
+) -> Iterator[tuple[Extent, View]]:
+    """A loop that gives each index into a table of this shape, and the matching one of `rows`."""
     flat = writer.reshaped(writer.view(indices), (indices.size,))
-    rows = writer.reshaped(rows, (*table.shape[:axis], indices.size, *table.shape[axis + 1 :]))
+    rows = writer.reshaped(rows, p.with_size(table, axis, indices.size))
     with writer.repeat(indices.size) as at:
-        index = writer.let(flat.at(0, at), table.shape[axis] - 1)
-        yield table.at(axis, index), rows.at(axis, at)
+        yield writer.let(flat.at(0, at), table[axis] - 1), rows.at(axis, at)
 
 
 def gather(writer: Writer, node: Node) -> None:
     table, out = writer.view(node.inputs[0]), writer.room_for(node)
     axis = node.attrs["axis"] % len(table.shape)
-    with _each_index(writer, node.inputs[1], table, out, axis) as (source, target):
-        writer.assign(target, source)
+    with _each_index(writer, node.inputs[1], table.shape, out, axis) as (index, target):
+        writer.assign(target, table.at(axis, index))
 
 
 @contextmanager
-def _sums(writer: Writer, node: Node) -> Iterator[View]:
-    """Zeros to add to. Many float32 terms can land on one element, so those are float64."""
-    out = writer.room_for(node)
-    sums = writer.scratch(float64, node.shape, node=node) if node.dtype == np.float32 else out
-    writer.assign(sums, 0)
-    yield sums
-    if sums is not out:
-        writer.assign(out, sums)
+def _summing(writer: Writer, node: Node, axis: int) -> Iterator[Callable[[Extent, Expr], None]]:
+    """Gives a function that adds a term to one slice of `node`, which starts as zeros.
+
+    Many float32 terms can land on one slice, and then it needs float64. That would double the
+    memory touched, so a slice that fills a vector moves there only after each `SHORT_SUM` terms.
+    """
+    out, size = writer.room_for(node), node.shape[axis]
+    wide = writer.scratch(float64, node.shape, node=node) if node.dtype == float32 else out
+    counted = wide is not out and hint(node.size) >= 4 * hint(size)
+    sums, counts = out if counted else wide, writer.scratch(int64, (size,))
+    for view in [sums, counts] if counted else [sums]:
+        writer.assign(view, 0)
+
+    def add(at: Extent, term: Expr) -> None:
+        row, moved, count = sums.at(axis, at), wide.at(axis, at), counts.at(0, at)
+        writer.assign(row, load(row) + term.astype(sums.dtype))
+        if counted:
+            writer.assign(count, load(count) + 1)
+            with writer.only_if(load(count) & SHORT_SUM - 1 == 0):
+                earlier = np.where(load(count.stretched(row.shape)) > SHORT_SUM, load(moved), 0)
+                writer.assign(moved, earlier + load(row).astype(float64))
+                writer.assign(row, 0)
+
+    yield add
+    if counted:
+        with writer.repeat(size) as at, writer.only_if(load(counts.at(0, at)) >= SHORT_SUM):
+            row = out.at(axis, at)
+            writer.assign(row, load(wide.at(axis, at)) + load(row).astype(float64))
+    elif wide is not out:
+        writer.assign(out, wide)
 
 
 def scatter(writer: Writer, node: Node) -> None:
     terms, axis = writer.view(node.inputs[0]), node.attrs["axis"] % len(node.shape)
     with (
-        _sums(writer, node) as sums,
-        _each_index(writer, node.inputs[1], sums, terms, axis) as pair,
+        _summing(writer, node, axis) as add,
+        _each_index(writer, node.inputs[1], node.shape, terms, axis) as (index, term),
     ):
-        writer.assign(pair[0], load(pair[0]) + load(pair[1]).astype(sums.dtype))
+        add(index, load(term))
 
 
 def sparse_product(writer: Writer, node: Node) -> None:
     table, weights, sources, targets = map(writer.view, node.inputs)
-    with _sums(writer, node) as sums, writer.repeat(sources.shape[0]) as at:
+    with _summing(writer, node, 0) as add, writer.repeat(sources.shape[0]) as at:
         row = table.at(0, writer.let(sources.at(0, at), table.shape[0] - 1))
-        total = sums.at(0, writer.let(targets.at(0, at), sums.shape[0] - 1))
         weight = (
             writer.operand(node.inputs[1], row.shape)
             if not weights.shape
             else load(weights.at(0, at).stretched(row.shape))
         )
-        writer.assign(total, load(total) + (load(row) * weight).astype(sums.dtype))
+        add(writer.let(targets.at(0, at), node.shape[0] - 1), load(row) * weight)
 
 
 def set_rows(writer: Writer, table: View, indices: Node, rows: View) -> None:
-    with _each_index(writer, indices, table, rows, 0) as (target, source):
-        writer.assign(target, source)
+    with _each_index(writer, indices, table.shape, rows, 0) as (index, source):
+        writer.assign(table.at(0, index), source)
 
 
 def with_rows(writer: Writer, node: Node) -> None:

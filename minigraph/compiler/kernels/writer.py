@@ -11,7 +11,9 @@ from ... import primitives as p
 from ...core import DType
 from ..program import Extents, Node
 from ..sizes import Extent, Symbol
-from .ir import Buffer, Expr, Let, Map, Repeat, Statement, Store, View, constant, dense, load, walk
+from .ir import (
+    Buffer, Choose, Expr, Let, Map, Repeat, Statement, Store, View, constant, dense, load, walk,
+)  # fmt: skip
 from .loop_order import best_order, work
 
 
@@ -143,6 +145,13 @@ class Writer:
         with self.body() as statements:
             yield counter.size
         self.add(Repeat(counter, count, statements, **options))
+
+    @contextmanager
+    def only_if(self, test: Expr) -> Iterator[None]:
+        self.assign(holds := self.scratch(test.dtype, ()), test)
+        with self.body() as statements:
+            yield
+        self.add(Choose(holds, [statements, []]))
 
     @contextmanager
     def each_matrix(self, batch: Extents, *views: View) -> Iterator[Sequence[View]]:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -134,7 +135,7 @@ class Code:
         self,
         start: Index,
         stop: Index,
-        step: int,
+        step: Index,
         body: Callable[[Index, list[str]], Sequence[str] | None],
         carried: Sequence[tuple[Any, str]] = (),
         unroll: int = 1,
@@ -143,8 +144,8 @@ class Code:
         values, and this returns the last. A loop of up to `unroll` iterations is written out."""
         values = [value for _, value in carried]
         known = isinstance(start, int) and isinstance(stop, int)
-        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step * unroll:
-            for at in range(start, stop, step):
+        if known and isinstance(step, int) and int(stop) - int(start) <= step * unroll:
+            for at in range(int(start), int(stop), step):
                 values = list(body(at, values) or ())
             return values
         before, top, after = self.block, self.fresh("b"), self.fresh("b")
@@ -168,6 +169,13 @@ class Code:
         self.lines[first_line:first_line] = [f"{x} = {join}" for x, join in zip(names, joins)]
         self.enter(after)
         return ends if known else [self.let(join) for join in joins[1:]]
+
+    def loops(self, spans: Sequence[tuple[Index, Index, Index]], body: Callable[..., None]) -> None:
+        """One inside another. `body` takes all their counters."""
+        if spans:
+            self.loop(*spans[0], lambda at, _: self.loops(spans[1:], partial(body, at)))
+        else:
+            body()
 
     def spread(self, kind: Vector, scalar: Index) -> str:
         if kind.lanes == 1:

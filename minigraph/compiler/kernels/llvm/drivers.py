@@ -141,7 +141,7 @@ def _sweep(code: _Driver) -> None:
             taken = code.plus(done, code.get(code.get(arguments), 8))
             code.do(f"ret i64 {code.python('PyLong_FromLongLong', taken)}")
 
-    code.loop(code.times(first_batch, -1), steps, period, one_pass)  # type: ignore[arg-type]
+    code.loop(code.times(first_batch, -1), steps, period, one_pass)
     code.python("PyEval_RestoreThread", thread)
     code.do(f"ret i64 {code.python('PyLong_FromLongLong', steps)}")
 

@@ -4,13 +4,16 @@ Vectors run along one axis, which may be of either kind.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate as running_sums
+from itertools import chain, zip_longest
 
 import numpy as np
 
 from ....core.dtypes import bool_, int64
 from ....core.rules import SHORT_SUM
 from ...sizes import hint
+from ..functions import COSTLY
 from ..ir import Expr, Map, View
 from ..loop_order import Axis, merged_axes, work
 from .code import Index, Vector
@@ -19,7 +22,7 @@ from .places import LoopContext, Stretch, stretches
 from .sums import Total, accumulate
 
 # An iteration of a loop takes several vectors if that keeps it within this many instructions.
-_SMALL_ITERATION = 40
+_SMALL_ITERATION, _CHAINED_ITERATION = 40, 600
 
 
 def write_map(around: LoopContext, loop: Map) -> None:
@@ -80,10 +83,13 @@ class _MapWriter:
         if isinstance(size, int) and self.summed and each * size <= 64 * lanes:
             # A whole row's sums fit in the registers, so the rows are read once and in order.
             return lanes, min(-(-size // lanes), self.around.registers // 2)
-        # Sums wait on each other, so several at a time pay. Elsewhere it only saves counting.
-        pays = self.reductions or (isinstance(size, int) and each < 8)
+        # Sums wait on each other, and so do the steps of a function such as exp. So several at a
+        # time pay for those. Elsewhere it only saves counting.
+        chained = any(COSTLY.get(x.op, 0) > 10 for x in values)
+        pays = chained or self.reductions or (isinstance(size, int) and each < 8)
         enough = isinstance(size, int) or hint(size) >= 8 * lanes
-        return lanes, max(1, min(4, _SMALL_ITERATION // each)) if pays and enough else 1
+        most = (_CHAINED_ITERATION if chained else _SMALL_ITERATION) // each
+        return lanes, max(1, min(4, most)) if pays and enough else 1
 
     def write(self) -> None:
         self._over_kept(self.kept, [0] * len(self.views))
@@ -229,17 +235,10 @@ class _MapWriter:
     ) -> list[str]:
         """One vector of each width. Returns the totals with their terms taken in."""
         code, earlier, found = self.code, iter(so_far or ()), []
-        for lanes, at in zip(widths, self._each_vector(widths, outer)):
-            loaded: dict[object, str] = {}
-
-            def leaf(
-                expr: Expr, kind: Vector, at: list[Index] = at, loaded: dict[object, str] = loaded
-            ) -> str:
-                if expr.data not in loaded:
-                    loaded[expr.data] = self._leaf(expr, kind, at)
-                return loaded[expr.data]
-
-            elements = Elements(code, lanes, leaf)
+        places, first_line = self._each_vector(widths, outer), len(code.lines)
+        texts, ends = [], []
+        for lanes, at in zip(widths, places):
+            elements = Elements(code, lanes, partial(self._leaf, at=at))
             for expr, value in self.hoisted[lanes]:
                 elements.known(expr, value)
             plain = [(x, elements.value(x.value)) for x in self.loop.stores if x.combine is None]
@@ -249,7 +248,12 @@ class _MapWriter:
                     found.append(elements.value(Expr("fma", term.dtype, *term.operands, before)))
                 else:
                     found.append(elements.value(total.combine(before, term.astype(before.dtype))))
-            holds = [elements.value(x) for x in self.loop.holds]
+            ends.append((plain, [elements.value(x) for x in self.loop.holds]))
+            texts.append(code.lines[first_line:])
+            del code.lines[first_line:]
+        # The vectors take turns, since a core looks too short a way ahead to overlap long chains.
+        code.lines += filter(None, chain(*zip_longest(*texts)))
+        for lanes, at, (plain, holds) in zip(widths, places, ends):
             if holds:
                 self._require(Vector(bool_, lanes), holds)
             for store, value in plain:

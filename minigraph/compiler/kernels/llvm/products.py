@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate as running_sums
 from typing import Any
 
 import numpy as np
 
-from ....core.rules import LONG_PRODUCT
+from ....core.rules import LONG_PRODUCT, SHORT_SUM
 from ...sizes import Extent
 from ..ir import Product, View
 from .code import Code, Index, Vector
@@ -55,9 +56,14 @@ def _by_rows(around: LoopContext, product: Product) -> None:
     out, a, b = (_Matrix(around, view) for view in product[:3])
     (m, k), n = product.a.shape, product.b.shape[1]
     lanes, rows = around.vector_bytes // dtype.itemsize, around.any_index(m)
-    depth = around.any_index(k)
+    depth, in_blocks = around.any_index(k), around.most(k) > 4 * SHORT_SUM
+    # Long sums go by blocks that stay in the cache. Adding up no more than a short sum's worth of
+    # those loses no digits.
+    block = depth
+    if in_blocks:
+        block = code.plus(code.let(f"udiv i64 {depth}, {SHORT_SUM}"), SHORT_SUM)
 
-    def tile(stretch: Stretch, height: int, i: Index, j: Index) -> None:
+    def tile(stretch: Stretch, height: int, low: Index, j: Index, i: Index) -> None:
         # Past the last row, the tile does the last row again.
         exact = isinstance(m, int) and m % height == 0
         each = [code.plus(i, r) for r in range(height)]
@@ -80,12 +86,18 @@ def _by_rows(around: LoopContext, product: Product) -> None:
             return found
 
         totals = [Total(kind, np.add) for kind in kinds] * height
-        span = (0, depth, 1)
-        found = iter(accumulate(code, span, around.most(k), totals, term, LONG_PRODUCT + 1))
-        for row in each:
-            start = out.right(j, out.down(row))
-            for kind, first in zip(kinds, firsts):
-                code.store(kind, next(found), out.right(first, start))
+        span = (low, code.least(code.plus(low, block), depth) if in_blocks else depth, 1)
+        most = around.most(k) / SHORT_SUM + SHORT_SUM if in_blocks else around.most(k)
+        found = accumulate(code, span, most, totals, term, LONG_PRODUCT + 1)
+        starts = [out.right(j, out.down(row)) for row in each]
+        places = [(x, out.right(first, y)) for y in starts for x, first in zip(kinds, firsts)]
+        if in_blocks:
+            later = code.let(f"icmp ne i64 {low}, 0")
+            for at, (kind, place) in enumerate(places):
+                more = totals[at].combined(code, code.load(kind, place), found[at])
+                found[at] = code.let(f"select i1 {later}, {kind} {more}, {kind} {found[at]}")
+        for (kind, place), value in zip(places, found):
+            code.store(kind, value, place)
 
     if not product.widths:
         parts = stretches(around, n, lanes, 2)
@@ -95,13 +107,9 @@ def _by_rows(around: LoopContext, product: Product) -> None:
         ]
     for stretch in parts:
         height = _rows_high(m, len(stretch.widths), around.registers)
-
-        def column(
-            j: Index, _: list[str], stretch: Stretch = stretch, height: int = height
-        ) -> None:
-            code.loop(0, rows, height, lambda i, _: tile(stretch, height, i, j))
-
-        code.loop(stretch.start, stretch.stop, stretch.step, column)
+        blocks = (0, depth, block) if in_blocks else (0, 1, 1)
+        spans = [blocks, (stretch.start, stretch.stop, stretch.step), (0, rows, height)]
+        code.loops(spans, partial(tile, stretch, height))
 
 
 def _vectors_wide(n: int, lanes: int, registers: int) -> int:
@@ -150,11 +158,7 @@ def _by_dots(around: LoopContext, product: Product) -> None:
     tall, rows = min(lanes, 8), around.index(m)
     whole = code.rounded_down(rows, tall)
     for start, stop, height in [(0, whole, tall), (whole, rows, 1)]:
-
-        def band(i: Index, _: list[str], height: int = height) -> None:
-            code.loop(0, around.index(n), 1, lambda j, _: dots(height, i, j))
-
-        code.loop(start, stop, height, band)
+        code.loops([(start, stop, height), (0, around.index(n), 1)], partial(dots, height))
 
 
 def _lane_totals(code: Code, kind: Vector, vectors: Sequence[str]) -> str:

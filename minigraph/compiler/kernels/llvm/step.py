@@ -135,6 +135,7 @@ class _Caller(_Function):
         self._known: dict[Any, Index] = {}
         self._local: dict[Symbol, Index] = {}
         self._inside_a_loop = False
+        """Whether this is the inner loop of one op, all of which is in this function."""
 
     def function(self, statements: Sequence[Statement]) -> str:
         self._write(statements)
@@ -256,7 +257,8 @@ class _Caller(_Function):
 
     def _define(self, name: Symbol, value: Index) -> None:
         self._local[name] = value
-        self.code.do(f"store i64 {value}, ptr {self._cell(self.module.cells[name])}")
+        if not self._inside_a_loop:
+            self.code.do(f"store i64 {value}, ptr {self._cell(self.module.cells[name])}")
 
     def _let(self, let: Let) -> None:
         code, kind = self.code, Vector(let.view.dtype)
@@ -269,9 +271,8 @@ class _Caller(_Function):
     def _repeat(self, repeat: Repeat) -> None:
         code, count, done = self.code, self.index(repeat.times), self.code.fresh("b")
         outer = self._inside_a_loop, self.held
-        self._inside_a_loop = (
-            not repeat.interruptible and repeat.counter is not self.module.steps_taken
-        )
+        inner = not repeat.interruptible and repeat.counter is not self.module.steps_taken
+        self._inside_a_loop = inner and sum(map(length, repeat.body)) <= MOST_LINES
         scalars = carried_scalars(repeat)
 
         def iteration(at: Index, values: list[str]) -> list[str]:
