@@ -70,8 +70,9 @@ class Costs:
                     size = node.inputs[2].size * node.shape[1]
                 self._overhead[times] += primitive.cost * _ARRAY_OP
                 self._overhead[times * size] += _PER_BYTE * width * (1 + primitive.cost // 4)
-                fused = reduces or (primitive.form == "inline" and primitive.cost == 1)
-                rate = _PER_BYTE_FUSED if fused else _PER_BYTE_APART
+                rate = _PER_BYTE_FUSED if reduces else _PER_BYTE_APART
+                if primitive.form == "inline":
+                    rate = max(_PER_BYTE_FUSED, _PER_BYTE_APART * (primitive.cost - 1) / 2)
                 self._kernel[times * size] += rate * width
                 self._kernel[times] += _SCALAR_OP / 10
                 if primitive.kind == "matrix" and primitive is not p.MATMUL:

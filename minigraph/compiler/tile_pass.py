@@ -72,8 +72,7 @@ class TilePass(Pass):
         )
 
     def compile_steps(self, *sizes: int) -> Iterator[float]:
-        runner = getattr(self.runner, "for_contiguous_tiles", self.runner)
-        yield from runner.compile_steps(*sizes, self._tiling.size)
+        yield from self.runner.compile_steps(*sizes, self._tiling.size)
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         shapes, columns = self._shapes_at(*sizes), dict[int, slice]()
@@ -137,20 +136,15 @@ class TilePass(Pass):
         per_row = self._per_row_at(*sizes)
         fed = list(zip(feeds, self._axes, per_row))
         row_strides = [0 if axis is None else x.strides[axis] * k for x, axis, k in fed]
+        # How much of each output's first axis a whole tile fills.
+        entries = [1 if at in summed else size * k for at, k in enumerate(per_row[len(fed) :])]
+        pitches = [x.strides[0] * n for x, n in zip(outputs, entries)]
 
         def stretch(first: int, count: int, length: int) -> Callable[[], None]:
-            def entries(rows: int) -> list[int]:
-                """How much of each output's first axis a tile of so many rows fills."""
-                return [1 if at in summed else rows * k for at, k in enumerate(per_row[len(fed) :])]
-
-            row, sweep, parts = start + first * size, None, outputs
-            if length != size:  # The odd tile writes after all the whole ones.
-                parts, first = [x[first * n :] for x, n in zip(outputs, entries(size))], 0
+            row, sweep = start + first * size, None
             if in_place is not None:
-                kernel, strides = in_place
-                pitches = [x.strides[0] * n for x, n in zip(parts, entries(length))]
-                every_size = (*sizes, length, *strides)
-                sweep = kernel.sweep(every_size, feeds, row_strides, length, parts, pitches)
+                every_size = (*sizes, length, *in_place[1])
+                sweep = in_place[0].sweep(every_size, feeds, row_strides, length, outputs, pitches)
 
             def work() -> None:
                 # A kernel stops at a tile that fails a check, which is then run here for its error.
@@ -161,22 +155,17 @@ class TilePass(Pass):
                         for x, axis, k in fed
                     ]
                     for at, value in enumerate(self.runner.bind(*sizes, length)(*pieces)):
-                        if at in summed:
-                            parts[at][first + tile] = np.ravel(value)
-                        else:
-                            parts[at][(first + tile) * len(value) :][: len(value)] = value
+                        part = np.reshape(value, (1, -1)) if at in summed else value
+                        outputs[at][(first + tile) * entries[at] :][: len(part)] = part
 
             return work
 
         ends = [tiles * worker // threads for worker in range(threads + 1)]
         works = [stretch(first, end - first, size) for first, end in zip(ends, ends[1:])]
-
-        def own_work(main: Callable[[], None] = works[0]) -> None:
-            if last:
-                stretch(tiles, 1, last)()
-            main()
-
-        workers.run_all([own_work, *works[1:]])
+        if last:
+            odd, whole = stretch(tiles, 1, last), works[0]
+            works[0] = lambda: whole() or odd()
+        workers.run_all(works)
 
 
 def _waves(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:

@@ -20,6 +20,7 @@ from ..generated import define
 from ..limits import size_check
 from ..numpy_source import NumPyCode
 from ..program import Extents, Node, Program, every_node
+from ..rows import Rows
 from ..sizes import Extent, Polynomial, Symbol, formula
 from .buffers import LINE
 from .ir import Map, every_statement
@@ -32,8 +33,8 @@ from .lowering import lowered
 _FEW_ROWS = 1025
 # Letting other threads run costs a little, so it is for steps of more microseconds than this.
 _LONG_STEP = 20
-# For each feed, None if it is contiguous, or else whether the stride of each axis is 1.
-_Pattern: TypeAlias = tuple[tuple[bool, ...] | None, ...]
+# The place of each feed that is not contiguous, and whether the stride of each of its axes is 1.
+_Pattern: TypeAlias = tuple[tuple[int, tuple[bool, ...]], ...]
 
 
 class Kernel:
@@ -54,7 +55,7 @@ class Kernel:
         named = (x.size.symbols for x in (*program.feeds, *nodes) if isinstance(x.size, Polynomial))
         in_shapes = set().union(*named)
         self._in_shapes = [name in in_shapes for name in program.symbols]
-        self._sweepers: LRUCache[tuple[Callable[..., int], Module, int]] = LRUCache(4)
+        self._sweepers: LRUCache[tuple[Callable[..., int], Module, int, Array]] = LRUCache(4)
         self._check_sizes = size_check(nodes, program.symbols)
         self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
         ends = (*program.feeds, *program.results)
@@ -133,39 +134,36 @@ class Kernel:
         kinds = list(zip([x.dtype for x in self.program.feeds], shapes))
         return lambda *feeds: run(*[np.asarray(x, t).reshape(s) for x, (t, s) in zip(feeds, kinds)])
 
-    @property
-    def for_contiguous_tiles(self) -> "Kernel":
-        return self._for_pattern((None,) * len(self.program.feeds))
-
     def for_arrays(self, feeds: Sequence[Array]) -> tuple["Kernel", list[int]] | None:
         """The kernel that sweeps over tiles of these arrays in place, and the strides that follow
         its sizes. There is none for arrays that are not aligned."""
         if not all(x.flags.aligned for x in feeds):
             return None
-        strides = [[stride // x.itemsize for stride in x.strides] for x in feeds]
-        pattern = tuple(
-            None if x.flags.c_contiguous and self._rows_lead(node) else tuple(s == 1 for s in each)
-            for x, node, each in zip(feeds, self.program.feeds, strides)
-        )
-        loose = [s for each, ones in zip(strides, pattern) if ones for s in each if s != 1]
-        return self._for_pattern(pattern), loose
+        loose = {
+            at: [stride // x.itemsize for stride in x.strides]
+            for at, x in enumerate(feeds)
+            if not (x.flags.c_contiguous and self._rows_lead[at])
+        }
+        pattern = tuple((at, tuple(s == 1 for s in each)) for at, each in loose.items())
+        return self._for_pattern(pattern), [s for each in loose.values() for s in each if s != 1]
 
-    def _rows_lead(self, feed: Node) -> bool:
-        rows = self.program.symbols[-1]
-        return not any(isinstance(n, Polynomial) and rows in n.symbols for n in feed.shape[1:])
+    @cached_property
+    def _rows_lead(self) -> list[bool]:
+        rows = Rows(self.program.symbols[-1].size)
+        return [not rows.axis(x) for x in self.program.feeds]
 
     def _for_pattern(self, pattern: _Pattern) -> "Kernel":
-        if pattern not in self._by_pattern:
+        if pattern and pattern not in self._by_pattern:
             symbols: list[Symbol] = []
 
             def unknown() -> Extent:
                 symbols.append(Symbol(f"stride{len(symbols)}", 2))
                 return symbols[-1].size
 
-            strided = {x: ones for x, ones in zip(self.program.feeds, pattern) if ones}
-            layouts = {x: tuple(1 if one else unknown() for one in strided[x]) for x in strided}
+            feeds = self.program.feeds
+            layouts = {feeds[at]: tuple(1 if x else unknown() for x in y) for at, y in pattern}
             self._by_pattern[pattern] = Kernel(self.program, True, layouts, symbols)
-        return self._by_pattern[pattern]
+        return self._by_pattern.get(pattern, self)
 
     def sweep(
         self,
@@ -178,22 +176,22 @@ class Kernel:
     ) -> "Sweep":
         """Each step takes `rows` rows of each feed, which lie its `row_strides` apart, and writes
         its results `pitches` bytes after the last step's."""
-        sweeper = self._sweepers.get(tuple(sizes))
-        if sweeper is None:
+        key = (*sizes, rows, *row_strides, *pitches)
+        if (sweeper := self._sweepers.get(key)) is None:
             self._check_sizes(*sizes[: len(self.program.symbols)])
             module, code = self._written(sizes)
             address, (nbytes, fixed) = code.address(module.step), module.table(*sizes)
             function = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
+            # The job starts with the five arguments of a call and `rows`. Then come the bytes that
+            # the scratch and each array move on for a row, for a result, and so for a step.
+            job = [0, 0, 0, 0, 0, rows, 0, 0, 0]
+            for _, stride in zip(feeds, row_strides, strict=True):
+                job += stride, 0, stride * rows
+            for _, pitch in zip(results, pitches, strict=True):
+                job += 0, pitch, pitch
             with lock:
-                sweeper = self._sweepers.keep(tuple(sizes), (function, module, nbytes))
-        # The job starts with the five arguments of a call and `rows`. Then come the bytes that the
-        # scratch and each array move on for a row, for a result, and so for a step.
-        job = [0, 0, 0, 0, 0, rows, 0, 0, 0]
-        for _, stride in zip(feeds, row_strides, strict=True):
-            job += stride, 0, stride * rows
-        for _, pitch in zip(results, pitches, strict=True):
-            job += 0, pitch, pitch
-        return Sweep(*sweeper, np.array(job, np.int64), *feeds, *results)
+                sweeper = self._sweepers.keep(key, (function, module, nbytes, np.array(job, "i8")))
+        return Sweep(*sweeper, *feeds, *results)
 
 
 class Sweep:
@@ -205,7 +203,7 @@ class Sweep:
         block = np.empty(nbytes + LINE, np.uint8)
         self.scratch, self.module = block[-block.ctypes.data % LINE :][:nbytes], module
         self.scratch[:LINE] = 0
-        self._driver, self._job, self._arrays = driver, job, arrays
+        self._driver, self._job, self._arrays = driver, job.copy(), arrays
 
     def __call__(
         self, first_row: int, period: int, batch: int, steps: int, first_result: int

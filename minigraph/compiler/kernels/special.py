@@ -10,8 +10,8 @@ import numpy as np
 from ...primitives import gamma
 from .ir import series
 
-# From here on Stirling's series reaches float64's last digit. Below it, x is brought near a zero of
-# the function by gamma(x + 1) = x gamma(x).
+# From here on Stirling's series reaches float64's last digit, and from half of it float32's. Below
+# that, x is brought near a zero of the function by gamma(x + 1) = x gamma(x).
 _STIRLING = 8
 
 
@@ -47,14 +47,14 @@ def erf(x: Any) -> Any:
 def _steps_down(x: Any, count: Any) -> tuple[Any, Any]:
     """(x - 1) (x - 2) ... (x - count), and its slope."""
     product, slope = np.where(count >= 1, x - 1, 1), (count >= 1).astype(x.dtype)
-    for k in range(2, _STIRLING):
+    for k in range(2, _terms(x, _STIRLING)):
         slope = np.where(count >= k, slope * (x - k) + product, slope)
         product = np.where(count >= k, product * (x - k), product)
     return product, slope
 
 
 def lgamma(x: Any) -> Any:
-    whole, far = np.rint(x), x >= _STIRLING
+    whole, far = np.rint(x), x >= _terms(x, _STIRLING)
     steps = np.where(whole < 2, np.where(whole < 1, x * (x + 1), x), _steps_down(x, whole - 2)[0])
     log, step = np.log(np.where(far, x, steps)), x - whole
     near = step * series(step, gamma.taylor(2.0, 0)[::-1][: _terms(x, 27)])
@@ -67,7 +67,7 @@ def lgamma(x: Any) -> Any:
 
 
 def digamma(x: Any) -> Any:
-    count, far = np.rint(x - gamma.ROOT), x >= _STIRLING
+    count, far = np.rint(x - gamma.ROOT), x >= _terms(x, _STIRLING)
     product, slope = _steps_down(x, count)
     by_x = far | (count < 0)
     r = np.where(by_x, 1, slope) / np.where(by_x, x, product)
