@@ -69,7 +69,7 @@ class Costs:
                 if primitive is SPARSE_PRODUCT:
                     size = node.inputs[2].size * node.shape[1]
                 self._overhead[times] += primitive.cost * _ARRAY_OP
-                self._overhead[times * size] += _PER_BYTE * width * (1 + primitive.cost // 4)
+                self._overhead[times * size] += _PER_BYTE * width * primitive.cost
                 rate = _PER_BYTE_FUSED if reduces else _PER_BYTE_APART
                 if primitive.form == "inline":
                     rate = max(_PER_BYTE_FUSED, _PER_BYTE_APART * (primitive.cost - 1) / 2)

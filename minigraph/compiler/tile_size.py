@@ -84,5 +84,6 @@ def _fits_one_kernel(program: Program) -> bool:
 @cache
 def _keep_freed_memory() -> None:
     """glibc hands freed blocks back to the system, to be faulted in again for each tile, until it
-    has seen a larger one freed (M_MMAP_THRESHOLD in mallopt(3)). That can triple a pass's time."""
-    np.empty(2 * _BLAS_TILE_BYTES, np.uint8)
+    has seen a larger one freed (M_MMAP_THRESHOLD in mallopt(3)). That can triple a pass's time.
+    This is about the largest block that it heeds."""
+    np.empty(2**25 - 2**17, np.uint8)

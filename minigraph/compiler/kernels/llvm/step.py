@@ -67,6 +67,7 @@ class Module:
         self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
+        self.products: dict[Any, Any] = {}
         self._functions: dict[str, str] = {}
         self.step = _Caller(self).function([steps])
         self._addresses = [array.ctypes.data for _, array in self.arrays.values()]
@@ -224,20 +225,31 @@ class _Caller(_Function):
             count = self.index(math.prod(loop.shape) * nbytes)
             self.code.let(f"call ptr inttoptr (i64 {_MEMMOVE} to ptr)({places}, i64 {count})")
         else:
-            self._outlined(loop, write_map, can_fail=bool(loop.holds))
+            self._call(*self._outlined(loop, write_map), can_fail=bool(loop.holds))
 
     def _product(self, product: Product) -> None:
+        """Its text is slow to write, so that is done once for each layout."""
         for part in panels(product, self.vector_bytes, self.registers):
-            self._outlined(part, write_product, can_fail=False)
+            views, known = part[:3], self.module.products
+            key = (*((x.dtype, x.shape, x.strides, views.index(x)) for x in views), part[3:])
+            if key not in known:
+                known[key] = views, *self._outlined(part, write_product)
+            first, function, passed = known[key]
+            own = dict(zip(first, views))
+            self._call(function, [own.get(x, x) for x in passed], can_fail=False)
 
-    def _outlined(self, statement: Statement, write: Any, can_fail: bool) -> None:
-        callee = _Callee(self.module)
-        write(callee, statement)
+    def _outlined(self, statement: Statement, write: Any) -> tuple[str, list[View | Extent]]:
+        write(callee := _Callee(self.module), statement)
         kinds = ["ptr" if isinstance(x, View) else "i64" for x in callee.passed]
-        values = [self.pointer(x) if isinstance(x, View) else self.index(x) for x in callee.passed]
         text = callee.code.text([f"{kind} %p{at}" for at, kind in enumerate(kinds)])
-        arguments = [f"{kind} {value}" for kind, value in zip(kinds, values)]
-        self.code.call(self.module.defined(text), arguments, can_fail)
+        return self.module.defined(text), callee.passed
+
+    def _call(self, function: str, passed: Sequence[View | Extent], can_fail: bool) -> None:
+        arguments = [
+            f"ptr {self.pointer(x)}" if isinstance(x, View) else f"i64 {self.index(x)}"
+            for x in passed
+        ]
+        self.code.call(function, arguments, can_fail)
 
     def _ufunc_call(self, call: UfuncCall) -> None:
         """NumPy's `void loop(char **arrays, npy_intp *sizes, npy_intp *strides, void *data)`."""
