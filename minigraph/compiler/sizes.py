@@ -165,9 +165,9 @@ def hint(size: Extent) -> int:
     return size.hint if isinstance(size, Polynomial) else size
 
 
-def at_zero(size: Extent, symbol: Symbol) -> Extent:
-    """`size` with 0 in place of `symbol`."""
-    return _simplest({names: k for names, k in _terms(size).items() if symbol not in names})
+def only_in(size: Extent, symbols: Iterable[Symbol]) -> Extent:
+    """`size` with 0 in place of any other symbol."""
+    return _simplest({names: k for names, k in _terms(size).items() if {*names} <= {*symbols}})
 
 
 def least(size: Extent) -> Any:

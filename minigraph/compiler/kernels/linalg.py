@@ -1,10 +1,11 @@
 """Lowers solves, inverses, determinants and Cholesky factors of small matrices.
 
-They work in float64, as NumPy's do. A matrix that is singular to rounding or not finite fails a
-check, so that NumPy code takes the step, and gives the error or the NaN that it always does.
+All but the triangular solve work in float64, as NumPy's do. A matrix that is singular to rounding
+or not finite fails a check, so that NumPy code takes the step, and gives its usual error or NaN.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from ... import primitives as p
 from ...core.dtypes import float64, int64
 from ..program import Node
 from ..sizes import Extent
-from .ir import Map, Store, View, constant, load
+from .ir import Map, Product, Store, View, constant, load
 from .movement import number
 from .writer import Writer
 
 # A pivot that is less than this share of what it was made from may be rounding alone.
 _LOST = 1e-13
+_BLOCK = 12
 
 
 def lower(writer: Writer, node: Node) -> None:
@@ -59,17 +61,43 @@ def _after(x: View, axis: int, index: Extent) -> View:
 def _subtract_multiples(writer: Writer, rows: View, factors: View, row: View) -> None:
     """Takes `factors[i] * row` from each of `rows`."""
     with writer.repeat(rows.shape[0]) as i:
-        factor = load(factors.at(0, i).stretched(row.shape)).astype(float64)
+        factor = load(factors.at(0, i).stretched(row.shape))
         writer.assign(rows.at(0, i), load(rows.at(0, i)) - factor * load(row))
 
 
+@contextmanager
+def _row_by_row(writer: Writer, a: View, x: View, upper: bool = False) -> Iterator[Extent]:
+    """A loop that gives each j once `a[j, :j] @ x[:j]` has been taken from row j of x.
+
+    The rows above a block of rows are taken from it in one product. An `upper` x has nothing to
+    the left of its diagonal.
+    """
+    (n, width), first, count = x.shape, 0, x.shape[0]
+    with ExitStack() as blocks:
+        if not isinstance(n, int) or n > _BLOCK:
+            sums = writer.scratch(x.dtype, (_BLOCK, width))
+            times = np.ceil(number(n).astype(float64) / _BLOCK).astype(int64)
+            first = _BLOCK * blocks.enter_context(writer.repeat(writer.let(writer.scalar(times))))
+            count = writer.let(writer.scalar(np.minimum(number(n - first), _BLOCK)))
+            x = x.cut(1, first, width - first) if upper else x
+            rows, sums = x.cut(0, first, count), sums._replace(shape=(count, x.shape[1]))
+            with writer.only_if(number(first) > 0):
+                factors = a.cut(0, first, count).cut(1, 0, first)
+                writer.add(Product(sums, factors, x.cut(0, 0, first), by_dots=False))
+                writer.assign(rows, load(rows) - load(sums))
+        with writer.repeat(count) as i:
+            yield (j := first + i)
+            below, factors = (y.cut(0, j + 1, count - i - 1) for y in (x, a.at(1, j)))
+            _subtract_multiples(writer, below, factors, x.at(0, j))
+
+
 def _substituted(writer: Writer, a: View, x: View, lower: bool) -> View:
-    """Turns x into the solution for one triangle of a."""
-    with writer.repeat(a.shape[0], reverse=not lower) as j:
-        row, pivot = x.at(0, j), a.at(0, j).at(0, j)
-        writer.assign(row, load(row) / load(pivot.stretched(row.shape)).astype(float64))
-        rest = [_after(y, 0, j) if lower else y.cut(0, 0, j) for y in (x, a.at(1, j))]
-        _subtract_multiples(writer, rest[0], rest[1], row)
+    """Turns x into the solution for one triangle of a. An upper one is a lower one backwards."""
+    order = (0, a.shape[0], 1) if lower else (a.shape[0] - 1, a.shape[0], -1)
+    a, rows = a.cut(0, *order).cut(1, *order), x.cut(0, *order)
+    with _row_by_row(writer, a, rows) as j:
+        row = rows.at(0, j)
+        writer.assign(row, load(row) / load(a.at(0, j).at(0, j).stretched(row.shape)))
     return x
 
 
@@ -135,18 +163,13 @@ def _cofactors(writer: Writer, a: View) -> Any:
 
 def _cholesky(writer: Writer, a: View) -> View:
     """It makes the transposed factor a row at a time, each from the rows above it."""
-    n = a.shape[0]
-    upper, root = writer.scratch(float64, a.shape), writer.scratch(float64, ())
-    writer.assign(upper, 0)
-    with writer.repeat(n) as j:
-        given, row = (x.at(0, j).cut(0, j, n - j) for x in (a.T, upper))
-        writer.assign(row, given)
-        with writer.repeat(j) as i:
-            above = upper.at(0, i).cut(0, j, n - j)
-            writer.assign(row, load(row) - load(above.at(0, 0).stretched(row.shape)) * load(above))
+    upper, root = _wide(writer, a.T), writer.scratch(float64, ())
+    with _row_by_row(writer, upper.T, upper, upper=True) as j:
+        row, given = _after(upper.at(0, j), 0, j - 1), load(a.at(0, j).at(0, j))
         pivot = load(row.at(0, 0))
-        positive = pivot > np.abs(load(given.at(0, 0))).astype(float64) * _LOST
+        positive = pivot > np.abs(given).astype(float64) * _LOST
         writer.add(Map((), [Store(root, np.sqrt(pivot))], [positive]))
+        writer.assign(upper.at(0, j).cut(0, 0, j), 0)
         writer.assign(row, load(row) / load(root.stretched(row.shape)))
     return upper.T
 
@@ -154,7 +177,7 @@ def _cholesky(writer: Writer, a: View) -> View:
 METHODS: dict[p.Primitive, Callable[..., Any]] = {
     **dict.fromkeys((p.SOLVE, p.INVERSE, p.INVERSE_OR_NAN), lambda *given: _solved(*given)[0]),
     p.TRIANGULAR_SOLVE: lambda writer, a, b, lower: _substituted(
-        writer, a, _wide(writer, b), lower
+        writer, a, writer.copied(b), lower
     ),
     p.CHOLESKY: _cholesky,
     p.COFACTORS: _cofactors,

@@ -45,7 +45,7 @@ def best_order(
 
     def cost(order: list[int]) -> float:
         axis = merged_axes(shape, fixed, reduced, order)[-1]
-        length = hint(axis.size)
+        length = max(hint(axis.size), 1)
         one_by_one = sum(stride not in (0, 1) for stride in axis.strides) * min(lanes, length) * 1.5
         each_run = 3 + 8 * axis.reduced
         total = (math.ceil(length / lanes) * (instructions + one_by_one) + each_run) / length

@@ -102,6 +102,10 @@ class Writer:
         self.assign(copy, view)
         return copy
 
+    def scalar(self, value: Expr) -> View:
+        self.assign(room := self.scratch(value.dtype, ()), value)
+        return room
+
     def reshaped(self, view: View, shape: Extents) -> View:
         return view.reshaped(shape) or self.reshaped(self.copied(view), shape)
 
@@ -148,7 +152,7 @@ class Writer:
 
     @contextmanager
     def only_if(self, test: Expr) -> Iterator[None]:
-        self.assign(holds := self.scratch(test.dtype, ()), test)
+        holds = self.scalar(test)
         with self.body() as statements:
             yield
         self.add(Choose(holds, [statements, []]))

@@ -65,7 +65,8 @@ def test_any_size_until_lapack_is_quicker(name):
         feed = {a: root @ root.T / n + np.eye(n) / 2}
         expected = mg.Session(compile=False).run(y, feed)
         np.testing.assert_allclose(fused.run(y, feed), expected, atol=1e-11 * abs(expected).max())
-        assert (fused.plan(y, feed).kind == "kernel") == (n < 200)
+        by_blocks = name in ("cholesky", "lower", "upper")
+        assert (fused.plan(y, feed).kind == "kernel") == (n < 200 or by_blocks)
 
 
 def test_a_batch_of_any_size_inside_a_loop():

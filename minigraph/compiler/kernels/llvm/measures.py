@@ -2,7 +2,7 @@
 
 import math
 
-from ...sizes import Extent, at_zero, hint
+from ...sizes import Extent, hint
 from ..ir import (
     Buffer,
     Choose,
@@ -74,9 +74,7 @@ def operations(statement: Statement) -> Extent:
         case UfuncCall():
             return 4 * math.prod(statement.sizes)
         case Repeat() if not statement.interruptible:
-            return statement.times * at_zero(
-                sum(map(operations, statement.body)), statement.counter
-            )
+            return statement.times * sum(map(operations, statement.body))
         case Choose():
             return sum(operations(x) for body in statement.bodies for x in body)
     return 1

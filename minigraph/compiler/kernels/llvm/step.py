@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ....core.dtypes import int64
-from ...sizes import Extent, Polynomial, Symbol
+from ...sizes import Extent, Polynomial, Symbol, only_in
 from ..buffers import SCALAR, Scratch
 from ..ir import (
     Buffer,
@@ -297,7 +297,7 @@ class _Caller(_Function):
             self._define(repeat.counter, counter)
             self._write(repeat.body)
             if repeat.interruptible:
-                self._poll(sum(map(operations, repeat.body)))
+                self._poll(only_in(sum(map(operations, repeat.body)), self.module.symbols))
             return list(self.held.values())
 
         kinds = [Vector(buffer.dtype) for buffer in scalars]
