@@ -10,7 +10,7 @@ from .rows import Rows, longest_side
 from .sizes import formula
 
 # A pass over tiles has a fixed cost, for waking threads, that fewer microseconds do not repay.
-_WORTH_TILING = 200
+_WORTH_TILING = 180
 _FEWEST_ROWS = 4
 
 
@@ -28,7 +28,7 @@ class Plan:
         self._rows = longest_side(program)
         self._rows_at = formula([self._rows], program.symbols)
         self._whole: dict[bool, Runner] = {}
-        self._tiled: dict[bool, tuple[Runner, list[Any]] | None] = {}
+        self._tiled: dict[bool, tuple[Runner | None, list[Any]]] = {}
         self._compile_steps: Iterator[float] | None = None
 
     def serves(self, *sizes: int) -> bool:
@@ -50,20 +50,23 @@ class Plan:
         self.compiled = True
 
     def _runner(self, sizes: tuple[int, ...], compiled: bool) -> Runner:
-        cost = self.costs.at(*sizes)
-        long = self._rows_at(*sizes)[0] >= _FEWEST_ROWS
-        work = (cost.kernel if compiled else cost.numpy) - _WORTH_TILING
-        if long and work > 0:
+        def time(costs: Costs) -> float:
+            return costs.at(*sizes).kernel if compiled else costs.at(*sizes).numpy
+
+        if self._rows_at(*sizes)[0] >= _FEWEST_ROWS and time(self.costs) > _WORTH_TILING:
             if compiled not in self._tiled:
                 self._tiled[compiled] = self._by_tiles(compiled)
-            tiled = self._tiled[compiled]
-            if tiled is not None and all(part.repays(work, *sizes) for part in tiled[1]):
-                return tiled[0]
+            runner, passes = self._tiled[compiled]
+            work = sum(time(part.costs) for part in passes) - _WORTH_TILING
+            # Passes split the rest of a step too, so they have to be a fair share of it.
+            worth = work > time(self.costs) / 16 and all(x.repays(work, *sizes) for x in passes)
+            if runner and worth:
+                return runner
         if compiled not in self._whole:
             self._whole[compiled] = whole(self.program, compiled)
         return self._whole[compiled]
 
-    def _by_tiles(self, compiled: bool) -> tuple[Runner, list[Any]] | None:
+    def _by_tiles(self, compiled: bool) -> tuple[Runner | None, list[Any]]:
         # These modules load on demand, so that a short script starts quickly.
         from .tile_pass import TilePass
         from .tiles import in_passes
@@ -71,7 +74,7 @@ class Plan:
         rows = Rows(self._rows)
         steps: Any = in_passes(self.program, rows)
         if steps is None:
-            return None
+            return None, []
         passes = []
         for at, step in enumerate(steps):
             if isinstance(step, Program):

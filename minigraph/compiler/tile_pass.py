@@ -16,6 +16,7 @@ import numpy as np
 from .. import primitives as p
 from ..core import Array
 from . import workers
+from .costs import Costs
 from .program import Program, Runner
 from .rows import Rows
 from .sizes import formula
@@ -50,7 +51,7 @@ class TilePass(Pass):
         for at, node in enumerate(program.results):
             if not rows.touches(node):
                 self._sums[node.primitive.combine, node.dtype].append(at)
-        self._tiling = tiling_for(self.tile, compiled)
+        self._tiling, self.costs = tiling_for(self.tile, compiled), Costs(program)
 
     @cached_property
     def runner(self) -> Any:
@@ -61,7 +62,7 @@ class TilePass(Pass):
         return f"# For each tile of {self._tiling.size} rows:\n{self.runner.source}"
 
     def repays(self, work: float, *sizes: int) -> bool:
-        """`work` is the microseconds that the step takes, beyond those for waking a thread."""
+        """`work` is the microseconds that the passes take, beyond those for waking a thread."""
         if work < _MICROSECONDS_AN_ARRAY * (len(self.program.feeds) + len(self.program.results)):
             return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.

@@ -1,7 +1,7 @@
 """A compiled program, and the two ways to call it: for one step, or for a sweep of many.
 
 Machine code trusts the addresses that it is given, so all that reaches it is made or checked here.
-Neither way keeps anything between calls, so any number of threads may use a kernel.
+No two calls share their memory, so any number of threads may use a kernel.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core import Array, DType
-from ...support.caches import LRUCache
+from ...support.caches import LRUCache, WeakRegistry
 from ..compiling import lock
 from ..costs import COMPILING_A_LINE, LOWERING_A_NODE, WRITING_A_NODE, Costs
 from ..generated import define
@@ -33,6 +33,10 @@ from .lowering import lowered
 _FEW_ROWS = 1025
 # Letting other threads run costs a little, so it is for steps of more microseconds than this.
 _LONG_STEP = 20
+# malloc maps a larger block afresh each time, and faulting it in can double a step's time. So the
+# kernel that last used such scratch keeps it, until it or any other needs some.
+_LARGEST_REUSED = 2**25 - 2**17
+_keeping: WeakRegistry["Kernel"] = WeakRegistry()
 # The place of each feed that is not contiguous, and whether the stride of each of its axes is 1.
 _Pattern: TypeAlias = tuple[tuple[int, tuple[bool, ...]], ...]
 
@@ -60,6 +64,7 @@ class Kernel:
         self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
         ends = (*program.feeds, *program.results)
         self._shapes = formula([x.shape for x in ends], program.symbols)
+        self._kept: dict[int, Any] = {}
         self._by_pattern: dict[_Pattern, Kernel] = {}
         self._codes: dict[bool, tuple[Module, jit.Compiled]] = {}
 
@@ -111,8 +116,8 @@ class Kernel:
         count, shapes = len(self.program.feeds), self._shapes(*sizes)
         long = module.interruptible or self._costs.at(*sizes).kernel > _LONG_STEP
 
-        def native(otherwise: Callable[..., Any]) -> Callable[..., Any]:
-            table = [address, nbytes, long, id(otherwise), *fixed]
+        def native(otherwise: Callable[..., Any], scratch: int = nbytes) -> Callable[..., Any]:
+            table = [address, scratch, long, id(otherwise), *fixed]
             return builtin(drivers().once, table, module, code, otherwise)
 
         def in_numpy(*arguments: Array) -> Sequence[Array]:
@@ -125,8 +130,16 @@ class Kernel:
             copies = [np.require(x, requirements=["C", "A"]) for x in arguments]
             return native(in_numpy)(*copies)
 
+        def in_kept_memory(*arguments: Array) -> Any:
+            block = max((x._kept.pop(0, ()) for x in _keeping), key=len, default=())
+            block = np.asarray(block) if len(block) >= nbytes else _aligned(nbytes)
+            outcome = native(on_copies, -block.ctypes.data)(*arguments)
+            self._kept[0] = block
+            _keeping.add(self)
+            return outcome
+
         results = tuple([(x.dtype, bool(x.shape)) for x in self.program.results])
-        run: Callable[..., Sequence[Any]] = native(on_copies)
+        run: Callable[..., Sequence[Any]] = native(on_copies) if nbytes < _LARGEST_REUSED else in_kept_memory
         if results:
             run = _with_results(count, results)(run, *shapes[count:])
         if self._trusting:
@@ -200,8 +213,7 @@ class Sweep:
     def __init__(
         self, driver: Callable[..., int], module: Module, nbytes: int, job: Array, *arrays: Array
     ) -> None:
-        block = np.empty(nbytes + LINE, np.uint8)
-        self.scratch, self.module = block[-block.ctypes.data % LINE :][:nbytes], module
+        self.scratch, self.module = _aligned(nbytes), module
         self.scratch[:LINE] = 0
         self._driver, self._job, self._arrays = driver, job.copy(), arrays
 
@@ -212,6 +224,11 @@ class Sweep:
         with number `batch`. Returns how many it took, which is fewer if one fails a check."""
         self._job[:5] = first_row, period, batch, steps, first_result
         return self._driver(self._job, self.scratch, *self._arrays)
+
+
+def _aligned(nbytes: int) -> Array:
+    block = np.empty(nbytes + LINE, np.uint8)
+    return block[-block.ctypes.data % LINE :][:nbytes]
 
 
 @lru_cache(256)

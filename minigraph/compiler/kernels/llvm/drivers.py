@@ -2,8 +2,8 @@
 
 A call through ctypes takes longer than a small training step, so these are builtin functions of
 Python's own kind. Each gets its `self`, its argument `objects` and their `count`. `self` is an
-int64 array: the step's address, the scratch bytes, whether to release the GIL, the id of what to
-call if the step cannot be taken, and then the step's `fixed` table.
+int64 array: the step's address, the scratch's bytes or minus its address, whether to release the
+GIL, the id of what to call if the step cannot be taken, and then the step's `fixed` table.
 """
 
 import ctypes
@@ -91,6 +91,8 @@ def _once(code: _Driver) -> None:
         with code.when(start, "eq", 0):
             give_up()
         code.put(arguments, code.rounded_down(code.plus(start, LINE - 1), LINE))
+    with code.when(nbytes, "slt", 0):
+        code.put(arguments, code.times(nbytes, -1))
     code.put(code.get(arguments), 0)  # No work has been done since the last poll.
     with code.when(releases, "eq", 0):
         code.put(outcome, code.step(table, arguments))
