@@ -27,12 +27,16 @@ def reuse(counter: Node, count: Node, rows: dict[Node, Node], roots: Sequence[No
             row_of |= {sequence: row for row, sequence in loop.rows.items()}
             twins = {row: row_of[x] for row, x in rows.items() if x in row_of}
             twins[counter] = loop.counter
-            _match([*_made_in(loop.counter, loop.bodies[0].nodes), *_made_in(counter, roots)], twins)
+            _match(
+                [*_made_in(loop.counter, loop.bodies[0].nodes), *_made_in(counter, roots)], twins
+            )
             costly = {x for x in loop.bodies[0].nodes if _is_worth_keeping(x, loop)}
             found = {x for x, twin in twins.items() if twin in costly and x.id > counter.id}
             for x in found:
                 x.primitive, x.inputs, x.attrs = p.PLACEHOLDER, (), {}
-            rows |= {x: _stack(first, loop, twins[x]) for x in _made_in(counter, roots) if x in found}
+            rows |= {
+                x: _stack(first, loop, twins[x]) for x in _made_in(counter, roots) if x in found
+            }
 
 
 def _made_in(counter: Node, roots: Sequence[Node]) -> list[Node]:

@@ -1,7 +1,7 @@
 """The error and gamma functions, which NumPy lacks. They work in float64, and round at the end."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -33,15 +33,6 @@ def _each(function: Callable[[float], float], x: Array) -> Array:
     return np.fromiter(map(function, x.tolist()), np.float64, len(x))
 
 
-def _polynomial(coefficients: Sequence[float], x: Array) -> Array:
-    """Horner's rule, with the constant term first."""
-    result = np.full_like(x, coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        result *= x
-        result += coefficient
-    return result
-
-
 def erf(x: Any) -> Array:
     return _by_blocks(lambda block: _each(math.erf, block), x)
 
@@ -71,17 +62,13 @@ def _lgamma(x: Array) -> Array:
     if near.any():
         low = x[near] < 1.5
         step = x[near] - np.where(low, 1, 2)
-        result[near] = _from_zero(2.0, 0, step) - low * np.log1p(step)
+        result[near] = step * np.polyval(taylor(2.0, 0), step) - low * np.log1p(step)
     return result
-
-
-def _from_zero(centre: float, order: int, step: Array) -> Any:
-    """Taylor's series of a function that is 0 at `centre`, and whose slope is that polygamma."""
-    return step * (np.vander(step, _TERMS) * taylor(centre, order)).sum(1)
 
 
 @cache
 def taylor(centre: float, order: int) -> Array:
+    """The series of f(centre + step) / step, where f is 0 there and its slope is that polygamma."""
     slopes = [_of_positive(np.array([centre]), order + k).item() for k in range(_TERMS)]
     if (centre, order) == (2, 0):  # The sum that gives this one cancels, and loses a digit.
         slopes[0] = 1 - np.euler_gamma
@@ -96,7 +83,7 @@ def _polygamma(x: Array, order: int) -> Array:
         result[negative] = np.where(_is_pole(x[negative]), np.nan, reflected)
     if order == 0 and (near := abs(x - ROOT) < 0.5).any():
         step = x[near] - ROOT - ROOT_REST
-        result[near] = _from_zero(ROOT, 1, step)
+        result[near] = step * np.polyval(taylor(ROOT, 1), step)
     return result
 
 
@@ -109,7 +96,7 @@ def _of_positive(x: Array, order: int) -> Array:
     weights = [
         b * math.perm(2 * k + order - 1, order) / (2 * k) for k, b in enumerate(BERNOULLI, 1)
     ]
-    rest = last * r * _polynomial(weights, r * r)
+    rest = last * r * np.polyval(weights[::-1], r * r)
     integral = float(math.factorial(order - 1)) * r**order if order else np.log(r)
     whole: Array = float(math.factorial(order)) * (first + last / 2) + rest + integral
     return whole if order % 2 else -whole
@@ -122,4 +109,4 @@ def _cotangent(x: Array, order: int) -> Array:
         coefficients = np.convolve(np.polyder(coefficients), [-math.pi, 0, -math.pi])
     part = x - np.rint(x)
     cotangent = np.sin(math.pi * (0.5 - abs(part))) / np.sin(math.pi * part)
-    return _polynomial(coefficients[::-1].tolist(), cotangent)
+    return np.polyval(coefficients, cotangent)

@@ -36,12 +36,12 @@ def cast_to(x: Tensor, dtype: DType) -> Tensor:
     return x if x.dtype == dtype else x.apply(CAST, dtype=dtype)
 
 
-def _winners(y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
+def winners_of(y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
     return x.apply(EQUAL, with_axes_back(y, axes, keepdims)) | x.apply(NOT_EQUAL, x)
 
 
 def _share_among_ties(g: Tensor, y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
-    winners, wide = _winners(y, x, axes, keepdims), working(x.dtype)
+    winners, wide = winners_of(y, x, axes, keepdims), working(x.dtype)
     ties = winners.apply(CAST, dtype=wide).apply(SUM, axes=axes, keepdims=keepdims)
     each = cast_to(cast_to(g, wide) / ties, x.dtype)
     return winners.apply(WHERE, spread(each, y, x, axes, keepdims), 0)
@@ -60,7 +60,7 @@ def _extreme(name: str, ufunc: np.ufunc) -> Primitive:
         return ufunc.reduce(long_side_contiguous(x), axes, keepdims=keepdims, initial=initial)
 
     extreme.__name__ = "reduce_" + name.lower()
-    return reduction(name, extreme, [_share_among_ties], taken=[_winners], combine=ufunc, cost=3)
+    return reduction(name, extreme, [_share_among_ties], taken=[winners_of], combine=ufunc, cost=3)
 
 
 MAX, MIN = _extreme("Max", np.maximum), _extreme("Min", np.minimum)

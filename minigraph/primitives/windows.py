@@ -13,8 +13,8 @@ import numpy as np
 
 from ..core import Array, Axes, Shape, Tensor, shapes
 from ..core.errors import ShapeError
-from ..core.rules import EQUAL, NOT_EQUAL, RESHAPE, WHERE, movement, spread, with_axes_back
-from .reductions import MAX, MIN, working
+from ..core.rules import EQUAL, RESHAPE, WHERE, movement, spread
+from .reductions import MAX, MIN, winners_of, working
 from .state import RANGE
 
 Steps = tuple[int, ...]
@@ -61,7 +61,7 @@ def _to_the_first(g: Tensor, y: Tensor, x: Tensor, axes: Axes, keepdims: bool) -
     window = tuple(x.shape[axis] for axis in axes or ())
     count = x.graph.apply(RANGE, size=shapes.size(window), dtype=np.dtype("f4"))
     places = count.apply(RESHAPE, shape=(*window, 1))
-    winners = x.apply(EQUAL, with_axes_back(y, axes, keepdims)) | x.apply(NOT_EQUAL, x)
+    winners = winners_of(y, x, axes, keepdims)
     first = winners.apply(WHERE, places, np.inf).apply(MIN, axes=axes, keepdims=True)
     return places.apply(EQUAL, first).apply(WHERE, spread(g, y, x, axes, keepdims), 0)
 

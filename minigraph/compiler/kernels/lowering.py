@@ -144,7 +144,12 @@ def _loop(writer: Writer, node: Node) -> None:
         for view, (_, before, after) in zip(state, loop.carries):
             # A running sum, such as the gradient of a weight, can be added to in place.
             alone = [x for x in body.nodes if before in x.inputs] == [after]
-            if alone and after.primitive is p.ADD and after.size != 1 and before not in body.results:
+            if (
+                alone
+                and after.primitive is p.ADD
+                and after.size != 1
+                and before not in body.results
+            ):
                 writer.destinations[after] = view
         _write(writer, body)
         sources = [*loop.stacks, *(carry.next for carry in loop.carries)]

@@ -12,7 +12,19 @@ from ...core import DType
 from ..program import Extents, Node
 from ..sizes import Extent, Symbol
 from .ir import (
-    Buffer, Choose, Expr, Let, Map, Repeat, Statement, Store, View, constant, dense, load, walk,
+    Buffer,
+    Choose,
+    Expr,
+    Let,
+    Map,
+    Repeat,
+    Statement,
+    Store,
+    View,
+    constant,
+    dense,
+    load,
+    walk,
 )  # fmt: skip
 from .loop_order import best_order, work
 

@@ -1,7 +1,8 @@
 """Writes the text of one LLVM function. A value is the string that LLVM knows it by."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +14,7 @@ Index: TypeAlias = int | str
 """An i64: a number, or the name of a value."""
 PASSED, FAILED, RAISED = 0, 1, 2
 """What a function returns. After RAISED a Python exception is set."""
+RARELY = ', !prof !{!"branch_weights", i32 1, i32 9999}'
 
 
 class Vector(NamedTuple):
@@ -24,13 +26,7 @@ class Vector(NamedTuple):
     @property
     def element(self) -> str:
         kind, bits = self.dtype.kind, 8 * self.dtype.itemsize
-        return (
-            "i1"
-            if kind == "b"
-            else f"i{bits}"
-            if kind != "f"
-            else {32: "float", 64: "double"}[bits]
-        )
+        return {"b": "i1", "f": "float" if bits == 32 else "double"}.get(kind, f"i{bits}")
 
     def __str__(self) -> str:
         return self.element if self.lanes == 1 else f"<{self.lanes} x {self.element}>"
@@ -56,7 +52,6 @@ class Code:
         """The entry block, for what never changes while the function runs."""
         self.lines = ["start:"]
         self.block, self._count = "start", 0
-        self._exits: dict[str, str] = {}
 
     def fresh(self, letter: str = "%v") -> str:
         self._count += 1
@@ -77,8 +72,7 @@ class Code:
     def text(self, parameters: Sequence[str]) -> str:
         """All of the function but its name."""
         body = "\n".join([*self.head, "br label %start", *self.lines, f"ret i32 {PASSED}"])
-        exits = "".join(f"\n{block}:\nret i32 {code}" for code, block in self._exits.items())
-        return f"({', '.join(parameters)}) nounwind {{\nentry:\n{body}{exits}\n}}\n"
+        return f"({', '.join(parameters)}) nounwind {{\nentry:\n{body}\n}}\n"
 
     def intrinsic(self, name: str, result: Any, *arguments: tuple[Any, Any]) -> str:
         types = ", ".join(str(kind) for kind, _ in arguments)
@@ -117,14 +111,18 @@ class Code:
         return self.let(f"getelementptr i{8 * itemsize}, ptr {pointer}, i64 {elements}")
 
     def leave_unless(self, condition: str, code: Index = FAILED) -> None:
-        onward = self.fresh("b")
-        if isinstance(code, int):
-            leaving = self._exits.setdefault(str(code), f"leave{code}")
-            self.do(f"br i1 {condition}, label %{onward}, label %{leaving}")
-        else:
-            self.do(f"br i1 {condition}, label %{onward}, label %{onward}.leave")
-            self.lines += [f"{onward}.leave:", f"ret i32 {code}"]
-        self.enter(onward)
+        with self.when(self.let(f"xor i1 {condition}, true"), RARELY):
+            self.do(f"ret i32 {code}")
+
+    @contextmanager
+    def when(self, condition: str, weights: str = "") -> Iterator[None]:
+        then, after = self.fresh("b"), self.fresh("b")
+        self.do(f"br i1 {condition}, label %{then}, label %{after}{weights}")
+        self.enter(then)
+        yield
+        if not self.lines[-1].startswith("ret "):
+            self.do(f"br label %{after}")
+        self.enter(after)
 
     def call(self, function: str, arguments: Sequence[str], can_fail: bool) -> None:
         code = self.let(f"call i32 {function}({', '.join(arguments)})")

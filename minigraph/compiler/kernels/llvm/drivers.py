@@ -7,8 +7,8 @@ GIL, the id of what to call if the step cannot be taken, and then the step's `fi
 """
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -51,15 +51,8 @@ class _Driver(Code):
         outcome = self.invoke(self.get(table), self.plus(table, 32), arguments, returns="i32")
         return self.let(f"zext i32 {outcome} to i64")
 
-    @contextmanager
-    def when(self, a: Index, test: str, b: Index, kind: str = "i64") -> Iterator[None]:
-        then, after = self.fresh("b"), self.fresh("b")
-        self.do(f"br i1 {self.let(f'icmp {test} {kind} {a}, {b}')}, label %{then}, label %{after}")
-        self.enter(then)
-        yield
-        if not self.lines[-1].startswith("ret "):
-            self.do(f"br label %{after}")
-        self.enter(after)
+    def if_(self, a: Index, test: str, b: Index, kind: str = "i64") -> AbstractContextManager[None]:
+        return self.when(self.let(f"icmp {test} {kind} {a}, {b}"))
 
 
 def _once(code: _Driver) -> None:
@@ -77,34 +70,34 @@ def _once(code: _Driver) -> None:
         item = code.get("%objects", code.times(at, 8))
         slot = code.plus(arguments, code.times(code.plus(at, 1), 16))
         code.put(slot, code.plus(item, HEADER), 0)
-        with code.when(code.get(item, TYPE), "eq", id(np.ndarray)):
+        with code.if_(code.get(item, TYPE), "eq", id(np.ndarray)):
             flags = code.let(f"and i32 {code.get(item, FLAGS, 'i32')}, {CONTIGUOUS_AND_ALIGNED}")
-            with code.when(flags, "ne", CONTIGUOUS_AND_ALIGNED, "i32"):
+            with code.if_(flags, "ne", CONTIGUOUS_AND_ALIGNED, "i32"):
                 give_up()
             code.put(slot, code.get(item, HEADER))
 
     code.loop(0, "%count", 1, pass_address)
     code.put(arguments, small, 1)
     nbytes, releases = code.get(table, 8), code.get(table, 16)
-    with code.when(nbytes, "sgt", _SCRATCH_ON_THE_STACK):
+    with code.if_(nbytes, "sgt", _SCRATCH_ON_THE_STACK):
         code.put(block, start := code.python("PyMem_RawMalloc", code.plus(nbytes, LINE)))
-        with code.when(start, "eq", 0):
+        with code.if_(start, "eq", 0):
             give_up()
         code.put(arguments, code.rounded_down(code.plus(start, LINE - 1), LINE))
-    with code.when(nbytes, "slt", 0):
+    with code.if_(nbytes, "slt", 0):
         code.put(arguments, code.times(nbytes, -1))
     code.put(code.get(arguments), 0)  # No work has been done since the last poll.
-    with code.when(releases, "eq", 0):
+    with code.if_(releases, "eq", 0):
         code.put(outcome, code.step(table, arguments))
-    with code.when(releases, "ne", 0):
+    with code.if_(releases, "ne", 0):
         thread = code.python("PyEval_SaveThread")
         code.put(outcome, code.step(table, arguments))
         code.python("PyEval_RestoreThread", thread)
-    with code.when(nbytes, "sgt", _SCRATCH_ON_THE_STACK):
+    with code.if_(nbytes, "sgt", _SCRATCH_ON_THE_STACK):
         code.python("PyMem_RawFree", code.get(block))
-    with code.when(code.get(outcome), "eq", FAILED):
+    with code.if_(code.get(outcome), "eq", FAILED):
         give_up()
-    with code.when(code.get(outcome), "eq", RAISED):
+    with code.if_(code.get(outcome), "eq", RAISED):
         code.do("ret i64 0")
     code.do(f"ret i64 {code.python('PyTuple_New', 0)}")
 
@@ -135,9 +128,9 @@ def _sweep(code: _Driver) -> None:
         code.loop(0, code.plus("%count", -1), 1, pass_address)
         end = code.least(code.plus(start, period), steps)
         code.put(code.plus(arguments, 8), code.let(f"sub i64 {end}, {done}"))
-        with code.when(outcome := code.step(table, arguments), "ne", PASSED):
+        with code.if_(outcome := code.step(table, arguments), "ne", PASSED):
             code.python("PyEval_RestoreThread", thread)
-            with code.when(outcome, "eq", RAISED):
+            with code.if_(outcome, "eq", RAISED):
                 code.do("ret i64 0")
             # The second word of the scratch has the number of the step that failed.
             taken = code.plus(done, code.get(code.get(arguments), 8))

@@ -6,11 +6,11 @@ Vectors run along one axis, which may be of either kind.
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate as running_sums
-from itertools import chain, zip_longest
+from itertools import chain, cycle, zip_longest
 
 import numpy as np
 
-from ....core.dtypes import bool_, int64
+from ....core.dtypes import bool_, int32, int64
 from ....core.rules import SHORT_SUM
 from ...sizes import hint
 from ..functions import COSTLY
@@ -113,67 +113,41 @@ class _MapWriter:
             self._reduce_along(at)
         else:
             for stretch in self.stretches:
-                code.loop(stretch.start, stretch.stop, stretch.step, self._keep_along(stretch, at))
+                span = stretch.start, stretch.stop, stretch.step
+                code.loops([span], partial(self._keep_along, stretch.widths, at))
 
-    def _keep_along(
-        self, stretch: Stretch, outer: Sequence[Index]
-    ) -> Callable[[Index, list[str]], None]:
-        def iteration(counter: Index, _: list[str]) -> None:
-            at, totals = self._advanced(outer, self.along, counter), self._totals(stretch.widths)
-            found = self._over_summed(
-                self.summed,
-                at,
-                totals,
-                lambda at, so_far: self._iteration(stretch.widths, at, so_far),
-            )
-            places = [x for x in self._each_vector(stretch.widths, at) for _ in self.reductions]
-            for store, total, value, place in zip(
-                self.reductions * len(places), totals, found, places
-            ):
-                self._store(store.view, total.kind, value, place)
-
-        return iteration
+    def _keep_along(self, widths: Sequence[int], outer: Sequence[Index], counter: Index) -> None:
+        at, totals = self._advanced(outer, self.along, counter), self._totals(widths)
+        found = self._over_summed(self.summed, at, totals, partial(self._iteration, widths))
+        places = [x for x in self._each_vector(widths, at) for _ in self.reductions]
+        for store, total, value, place in zip(cycle(self.reductions), totals, found, places):
+            self._store(store.view, total.kind, value, place)
 
     def _reduce_along(self, outer: Sequence[Index]) -> None:
         code, count = self.code, len(self.reductions)
-        # Vectors of one width are combined first, and the lanes of each result last.
-        by_width: dict[tuple[int, Total], str] = {}
+        parts: list[tuple[Total, str]] = []
         for stretch in self.stretches:
             totals = self._totals(stretch.widths)
-
-            def along(
-                at: Sequence[Index], so_far: list[str] | None, s: Stretch = stretch
-            ) -> list[str]:
-                totals, last = self._totals(s.widths), s is not self.stretches[0]
-                found = accumulate(
-                    code,
-                    (s.start, s.stop, s.step),
-                    1 if last else self.around.most(self.along.size) / s.step,
-                    totals,
-                    lambda i, x: self._iteration(s.widths, self._advanced(at, self.along, i), x),
-                    SHORT_SUM,
-                )
-                return self._joined(totals, so_far, found)
-
-            found = self._over_summed(self.summed, outer, totals, along)
-            for number, (total, value) in enumerate(zip(totals, found)):
-                key = (number % count, total)
-                by_width[key] = (
-                    total.combined(code, by_width[key], value) if key in by_width else value
-                )
+            found = self._over_summed(self.summed, outer, totals, partial(self._along, stretch))
+            parts += zip(totals, found)
         for number, store in enumerate(self.reductions):
-            parts = [(total, x) for (which, total), x in by_width.items() if which == number]
-            (widest, value), scalars = parts[0], []
-            for total, part in parts[1:]:
-                if total.kind.lanes == 1:
-                    scalars.append(part)
-                else:
-                    part = code.widened(total.kind, part, widest.kind.lanes, total.nothing)
-                    value = widest.combined(code, value, part)
-            value, (scalar, *_) = widest.of_lanes(code, value), self._totals([1])[number:]
-            for part in scalars:
-                value = scalar.combined(code, value, part)
-            self._store(store.view, scalar.kind, value, outer)
+            (widest, value), *others = parts[number::count]
+            for total, part in others:
+                part = code.widened(total.kind, part, widest.kind.lanes, total.nothing)
+                value = widest.combined(code, value, part)
+            self._store(store.view, Vector(widest.kind.dtype), widest.of_lanes(code, value), outer)
+
+    def _along(self, stretch: Stretch, at: Sequence[Index], so_far: list[str] | None) -> list[str]:
+        totals, is_first = self._totals(stretch.widths), stretch is self.stretches[0]
+        found = accumulate(
+            self.code,
+            (stretch.start, stretch.stop, stretch.step),
+            self.around.most(self.along.size) / stretch.step if is_first else 1,
+            totals,
+            lambda i, x: self._iteration(stretch.widths, self._advanced(at, self.along, i), x),
+            SHORT_SUM,
+        )
+        return self._joined(totals, so_far, found)
 
     def _over_summed(
         self,
@@ -204,16 +178,14 @@ class _MapWriter:
         return b if a is None else [x.combined(self.code, *pair) for x, *pair in zip(totals, a, b)]
 
     def _totals(self, widths: Sequence[int]) -> list[Total]:
-        return [
-            Total(
-                Vector(np.dtype("i4") if x.value.dtype == bool_ else x.value.dtype, lanes), combine
-            )
-            for lanes in widths
-            for x in self.reductions
-            for combine in [
-                np.maximum if (x.value.dtype, x.combine) == (bool_, np.add) else x.combine
-            ]
+        """Bools are combined as int32, whose vectors are as long as those of the floats."""
+        kinds = [
+            (int32, np.maximum if combine is np.add else combine)
+            if value.dtype == bool_
+            else (value.dtype, combine)
+            for _, value, combine in self.reductions
         ]
+        return [Total(Vector(dtype, lanes), how) for lanes in widths for dtype, how in kinds]
 
     def _each_vector(self, widths: Sequence[int], at: Sequence[Index]) -> list[list[Index]]:
         firsts = running_sums(widths[:-1], initial=0)

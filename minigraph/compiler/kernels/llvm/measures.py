@@ -2,7 +2,7 @@
 
 import math
 
-from ...sizes import Extent, hint
+from ...sizes import Extent
 from ..ir import (
     Buffer,
     Choose,
@@ -11,12 +11,10 @@ from ..ir import (
     Repeat,
     Statement,
     UfuncCall,
-    dense,
     every_statement,
     views_of,
 )
 from ..loop_order import work
-from .places import LONG_AXIS
 
 # LLVM's time grows faster than a function does, so longer ones are cut.
 MOST_LINES = 600
@@ -47,15 +45,6 @@ def carried_scalars(repeat: Repeat) -> list[Buffer]:
             carried.setdefault(store.view.buffer, store.view.buffer in read)
     fit = (x for x, read_first in carried.items() if read_first and x not in elsewhere)
     return [x for x in fit if x.count == 1 and x.argument is None][:_MOST_CARRIED]
-
-
-def is_long_copy(loop: Map) -> bool:
-    """Whether it is one that C's own function does as fast, with nothing to compile."""
-    if len(loop.values) != 1 or len(loop.stores) != 1 or loop.holds or loop.reduced:
-        return False
-    target, value, _ = loop.stores[0]
-    plain = value.op == "load" and value.data.strides == target.strides == dense(loop.shape)
-    return plain and hint(math.prod(loop.shape)) >= LONG_AXIS
 
 
 def length(statement: Statement) -> int:

@@ -8,7 +8,6 @@ Each distinct loop is a function that is compiled once and called from every pla
 like, so thirty equal layers cost little more than one.
 """
 
-import ctypes
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,19 +29,18 @@ from ..ir import (
 )
 from ..loop_order import work
 from ..numpy_loops import inner_loop
-from .code import RAISED, Code, Index, Vector
+from .code import RAISED, RARELY, Code, Index, Vector
 from .drivers import drivers
 from .elements import cast
 from .jit import Machine
 from .maps import write_map
-from .measures import MOST_LINES, carried_scalars, is_long_copy, is_small, length, operations
+from .measures import MOST_LINES, carried_scalars, is_small, length, operations
 from .products import panels, write_product
 
 # Loops look for a Ctrl-C after about this many operations on elements.
 _BETWEEN_POLLS = 120_000_000
 _WRITERS = {Map: "_map", Product: "_product", UfuncCall: "_ufunc_call", Let: "_let"}
 _WRITERS |= {Repeat: "_repeat", Choose: "_choose"}
-_MEMMOVE = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
 
 
 class Module:
@@ -219,11 +217,6 @@ class _Caller(_Function):
     def _map(self, loop: Map) -> None:
         if is_small(loop) or (self._inside_a_loop and work(loop.values) < 10):
             write_map(self, loop)
-        elif is_long_copy(loop):
-            (target, value, _), nbytes = loop.stores[0], loop.stores[0].view.dtype.itemsize
-            places = ", ".join(f"ptr {self.pointer(x)}" for x in (target, value.data))
-            count = self.index(math.prod(loop.shape) * nbytes)
-            self.code.let(f"call ptr inttoptr (i64 {_MEMMOVE} to ptr)({places}, i64 {count})")
         else:
             self._call(*self._outlined(loop, write_map), can_fail=bool(loop.holds))
 
@@ -311,26 +304,16 @@ class _Caller(_Function):
         code, cell = self.code, self._cell(0)
         spent = code.plus(code.let(f"load i64, ptr {cell}"), self.index(operations + 16))
         code.do(f"store i64 {spent}, ptr {cell}")
-        polling, onward = code.fresh("b"), code.fresh("b")
-        due = code.let(f"icmp ugt i64 {spent}, {_BETWEEN_POLLS}")
-        rarely = '!prof !{!"branch_weights", i32 1, i32 9999}'
-        code.do(f"br i1 {due}, label %{polling}, label %{onward}, {rarely}")
-        code.enter(polling)
-        code.do(f"store i64 0, ptr {cell}")
-        raised = code.let(f"call i32 inttoptr (i64 {drivers().poll} to ptr)()")
-        code.leave_unless(code.let(f"icmp eq i32 {raised}, 0"), RAISED)
-        code.do(f"br label %{onward}")
-        code.enter(onward)
+        with code.when(code.let(f"icmp ugt i64 {spent}, {_BETWEEN_POLLS}"), RARELY):
+            code.do(f"store i64 0, ptr {cell}")
+            raised = code.let(f"call i32 inttoptr (i64 {drivers().poll} to ptr)()")
+            code.leave_unless(code.let(f"icmp eq i32 {raised}, 0"), RAISED)
 
     def _test(self, view: View) -> str:
         return self.code.load(Vector(view.dtype), self.pointer(view))
 
     def _choose(self, choice: Choose) -> None:
-        code = self.code
-        *sides, after = (code.fresh("b") for _ in range(3))
-        code.do(f"br i1 {self._test(choice.condition)}, label %{sides[0]}, label %{sides[1]}")
-        for block, body in zip(sides, choice.bodies):
-            code.enter(block)
-            self._write(body)
-            code.do(f"br label %{after}")
-        code.enter(after)
+        holds = self._test(choice.condition)
+        for test, body in zip([holds, self.code.let(f"xor i1 {holds}, true")], choice.bodies):
+            with self.code.when(test):
+                self._write(body)
