@@ -10,7 +10,7 @@ from .rows import Rows, longest_side
 from .sizes import formula
 
 # A pass over tiles has a fixed cost, for waking threads, that fewer microseconds do not repay.
-_WORTH_TILING = 180
+_WORTH_TILING = 200
 _FEWEST_ROWS = 4
 
 

@@ -24,7 +24,7 @@ from .tile_size import Tiling, tiling_for
 from .tiles import Pass, combined
 
 _FEWEST_TILES, _MANY_TILES = 3, 16
-_MICROSECONDS_AN_ARRAY = 5
+_MICROSECONDS_AN_ARRAY = 6
 
 
 class TilePass(Pass):

@@ -105,7 +105,8 @@ def _summing(writer: Writer, node: Node, axis: int) -> Iterator[Callable[[Extent
     wide = writer.scratch(float64, node.shape, node=node) if node.dtype == float32 else out
     counted = wide is not out and hint(node.size) >= 4 * hint(size)
     sums, counts = out if counted else wide, writer.scratch(int64, (size,))
-    for view in [sums, counts] if counted else [sums]:
+    any_moved = writer.scratch(bool_, ())
+    for view in [sums, counts, any_moved] if counted else [sums]:
         writer.assign(view, 0)
 
     def add(at: Extent, term: Expr) -> None:
@@ -117,10 +118,14 @@ def _summing(writer: Writer, node: Node, axis: int) -> Iterator[Callable[[Extent
                 earlier = np.where(load(count.stretched(row.shape)) > SHORT_SUM, load(moved), 0)
                 writer.assign(moved, earlier + load(row).astype(float64))
                 writer.assign(row, 0)
+                writer.assign(any_moved, 1)
 
     yield add
     if counted:
-        with writer.repeat(size) as at, writer.only_if(load(counts.at(0, at)) >= SHORT_SUM):
+        with (
+            writer.repeat(size, only_while=any_moved) as at,
+            writer.only_if(load(counts.at(0, at)) >= SHORT_SUM),
+        ):
             row = out.at(axis, at)
             writer.assign(row, load(wide.at(axis, at)) + load(row).astype(float64))
     elif wide is not out:

@@ -45,10 +45,12 @@ def _multiply(writer: Writer, out: View, a: View, b: View) -> None:
     elif n == 1:
         terms = load(a) * load(b.T.stretched(a.shape))
         writer.map(a.shape, Store(out.stretched(a.shape), terms, np.add), reduced=(1,))
-    elif out.strides[1] == 1:
-        writer.add(Product(out, a, writer.packed(b), by_dots=False))
     else:
-        writer.add(Product(out.T, b.T, writer.packed(a.T), by_dots=False))
+        out, a, b = (out, a, b) if out.strides[1] == 1 else (out.T, b.T, a.T)
+        # Rows that lie a multiple of 1 KB apart compete for a few sets of the cache.
+        m, k, n = map(hint, (*a.shape, b.shape[1]))
+        clash = n * b.dtype.itemsize % 1024 == 0 and min(2 * m, k) >= 32
+        writer.add(Product(out, a, writer.packed(b, gap=16 * clash), by_dots=False))
 
 
 def _suits_dots(writer: Writer, a: View, b: View) -> bool:

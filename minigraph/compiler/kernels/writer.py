@@ -109,8 +109,10 @@ class Writer:
         if scalars:
             self.add(Map((), scalars))
 
-    def copied(self, view: View) -> View:
-        copy = self.scratch(view.dtype, view.shape, node=view.buffer.node)
+    def copied(self, view: View, gap: int = 0) -> View:
+        """`gap` elements follow each row."""
+        shape = (*view.shape[:-1], *(n + gap for n in view.shape[-1:]))
+        copy = self.scratch(view.dtype, shape, node=view.buffer.node)._replace(shape=view.shape)
         self.assign(copy, view)
         return copy
 
@@ -121,15 +123,15 @@ class Writer:
     def reshaped(self, view: View, shape: Extents) -> View:
         return view.reshaped(shape) or self.reshaped(self.copied(view), shape)
 
-    def packed(self, view: View) -> View:
+    def packed(self, view: View, gap: int = 0) -> View:
         """`view` with contiguous rows. A copy is made outside any loops that leave it alone."""
-        if view.strides[-1] == 1:
+        if view.strides[-1] == 1 and not gap:
             return view
         if view not in self._packed:
             moves = not isinstance(view.offset, int) or view.buffer.depth == len(self.bodies) - 1
             inner = [] if moves else self.bodies[view.buffer.depth + 1 :]
             del self.bodies[len(self.bodies) - len(inner) :]
-            self._packed[view] = self.copied(view)
+            self._packed[view] = self.copied(view, gap)
             self.bodies += inner
         return self._packed[view]
 

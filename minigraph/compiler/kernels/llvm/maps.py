@@ -80,7 +80,8 @@ class _MapWriter:
         lanes = self.around.vector_bytes // max(floats or [4, *(x.dtype.itemsize for x in values)])
         each = max(1, work(values) + len(self.loop.stores))
         each += lanes * sum(step not in (0, 1) for step in self.steps)
-        if isinstance(size, int) and self.summed and each * size <= 64 * lanes:
+        longest = 200 if hint(size) <= 4 * lanes else 64
+        if isinstance(size, int) and self.summed and each * size <= longest * lanes:
             # A whole row's sums fit in the registers, so the rows are read once and in order.
             return lanes, min(-(-size // lanes), self.around.registers // 2)
         # Sums wait on each other, and so do the steps of a function such as exp. So several at a
