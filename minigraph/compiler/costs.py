@@ -76,10 +76,9 @@ class Costs:
                 self._kernel[times * size] += rate * width
                 self._kernel[times] += _SCALAR_OP / 10
                 if primitive.kind == "matrix" and primitive is not p.MATMUL:
+                    matrices = node.inputs[0]
                     work = self._kernel if is_small_matrix_op(node) else self._products
-                    work[times * node.inputs[0].size * node.inputs[0].shape[-1]] += (
-                        4 * _PER_MULTIPLY
-                    )
+                    work[times * matrices.size * matrices.shape[-1]] += 4 * _PER_MULTIPLY
                 if primitive is p.MATMUL:
                     # A kernel reads a tall factor once for all of its products.
                     self._overhead[times * node.inputs[0].size] += _PER_BYTE_READ / 2 * width

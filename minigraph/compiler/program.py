@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -74,7 +73,7 @@ class Node:
     formula: Any = None
     """An object array of its value, if that is a formula in the symbolic sizes."""
     block: Loop | Branch | None = None
-    sibling_references: Sequence[weakref.ref[Node]] = ()
+    sibling_references: Any = ()
     """They are weak, since a cycle would hold on to variables' arrays after a Session is closed."""
 
     def __init__(

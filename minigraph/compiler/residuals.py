@@ -18,25 +18,21 @@ _LARGEST_STACK = 2**25
 def reuse(counter: Node, count: Node, rows: dict[Node, Node], roots: Sequence[Node]) -> None:
     """Turns nodes of the body that gives `roots` into more `rows`, where an earlier loop over the
     same iterations has computed them."""
-    for first in dict.fromkeys(x.siblings[0] for x in rows.values() if isinstance(x.block, Loop)):
-        loop = first.block
-        assert isinstance(loop, Loop)
-        whole = count is loop.limit and not loop.conditional
-        if whole or (loop.counts and count is first.siblings[-1]):
-            row_of = dict(zip(first.siblings[len(loop.carries) :], loop.stacks))
-            row_of |= {sequence: row for row, sequence in loop.rows.items()}
-            twins = {row: row_of[x] for row, x in rows.items() if x in row_of}
-            twins[counter] = loop.counter
-            _match(
-                [*_made_in(loop.counter, loop.bodies[0].nodes), *_made_in(counter, roots)], twins
-            )
-            costly = {x for x in loop.bodies[0].nodes if _is_worth_keeping(x, loop)}
-            found = {x for x, twin in twins.items() if twin in costly and x.id > counter.id}
-            for x in found:
-                x.primitive, x.inputs, x.attrs = p.PLACEHOLDER, (), {}
-            rows |= {
-                x: _stack(first, loop, twins[x]) for x in _made_in(counter, roots) if x in found
-            }
+    loops = {x.siblings[0]: x.block for x in rows.values() if isinstance(x.block, Loop)}
+    for first, loop in loops.items():
+        taken = first.siblings[-1] if loop.counts else None
+        if count is not taken and (count is not loop.limit or loop.conditional):
+            continue
+        row_of = dict(zip(first.siblings[len(loop.carries) :], loop.stacks))
+        row_of |= {sequence: row for row, sequence in loop.rows.items()}
+        twins = {row: row_of[x] for row, x in rows.items() if x in row_of} | {counter: loop.counter}
+        earlier, own = loop.bodies[0].nodes, _made_in(counter, roots)
+        _match(_made_in(loop.counter, earlier) + own, twins)
+        costly = {x for x in earlier if _is_worth_keeping(x, loop)}
+        found = {x for x in own if x.id > counter.id and twins.get(x) in costly}
+        for x in found:
+            x.primitive, x.inputs, x.attrs = p.PLACEHOLDER, (), {}
+        rows |= {x: _stack(first, loop, twins[x]) for x in _made_in(counter, roots) if x in found}
 
 
 def _made_in(counter: Node, roots: Sequence[Node]) -> list[Node]:

@@ -200,17 +200,20 @@ def _add(node: Node, a: Node, b: Node) -> Node | None:
     parts, keys = a.inputs + b.inputs, a.attrs["keys"] + b.attrs["keys"]
     if len(parts) > _MOST_PARTS:
         return None
-    axes = {p.cut_axes(key, a.shape) for key in keys}
-    if len(axes) == 1 and len(cut := axes.pop()) == 1 and type(size := a.shape[cut[0]]) is int:
-        items = [p.full_key(key, len(a.shape))[cut[0]] for key in keys]
-        if all(
-            type(x) is slice and {type(x.start), type(x.stop)} <= {int, NoneType} for x in items
-        ):
-            spans = sorted(zip([range(size)[x] for x in items], parts), key=lambda x: x[0].start)
-            whole = sum(len(span) for span, _ in spans) == size and all(None not in x for x in keys)
-            if whole and [at for span, _ in spans for at in span] == [*range(size)]:
-                return spans[0][1].apply(p.CONCAT, *(x for _, x in spans[1:]), axis=cut[0])
+    axis, *others = {axis for key in keys for axis in p.cut_axes(key, a.shape)} or {0}
+    spans = [range(0) if others else _span(key, a.shape, axis) for key in keys]
+    order = sorted(range(len(parts)), key=lambda at: spans[at].start)
+    if all(spans) and [x for at in order for x in spans[at]] == [*range(a.shape[axis])]:
+        return parts[order[0]].apply(p.CONCAT, *(parts[at] for at in order[1:]), axis=axis)
     return parts[0].apply(p.PLACE, *parts[1:], keys=keys, shape=a.shape)
+
+
+def _span(key: p.Key, shape: Any, axis: int) -> range:
+    """What a slice with fixed ends takes of an axis of fixed size. It is empty for other keys."""
+    if not shape or None in key or type(item := p.full_key(key, len(shape))[axis]) is not slice:
+        return range(0)
+    fixed = {type(item.start), type(item.stop), type(shape[axis])} <= {int, NoneType}
+    return range(shape[axis])[item] if fixed else range(0)
 
 
 def _scatter(node: Node, x: Node, targets: Node) -> Node | None:

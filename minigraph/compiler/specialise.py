@@ -77,13 +77,8 @@ class Specialiser(StableRun):
         symbols: Sequence[Symbol],
     ) -> None:
         super().__init__({})
-        self.state, self.guard, self.hints, self.sizes, self.symbols = (
-            state,
-            guard,
-            hints,
-            sizes,
-            symbols,
-        )
+        self.state, self.guard, self.hints = state, guard, hints
+        self.sizes, self.symbols = sizes, symbols
         self.builder = Builder()
         self._checks = self.builder.checks
         self.first_inner_id = math.inf

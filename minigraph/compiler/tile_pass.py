@@ -67,10 +67,8 @@ class TilePass(Pass):
             return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.
         fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
-        return bool(
-            self._rows_at(*sizes)[0]
-            >= max(fewest * self._tiling.size, 2 * min(self._tiling.size, 16))
-        )
+        rows, size = self._rows_at(*sizes)[0], self._tiling.size
+        return bool(rows >= max(fewest * size, 2 * min(size, 16)))
 
     def compile_steps(self, *sizes: int) -> Iterator[float]:
         yield from self.runner.compile_steps(*sizes, self._tiling.size)

@@ -32,11 +32,7 @@ class Pass:
 
     def __init__(self, program: Program, rows: Rows) -> None:
         self.program, self.rows = program, rows
-        symbol = (
-            Symbol("chunk", hint(rows.count), set())
-            if rows.on_dask
-            else Symbol("rows", 1024, set())
-        )
+        symbol = Symbol("chunk", hint(rows.count)) if rows.on_dask else Symbol("rows", 1024)
         self.tile = rows.for_any_number(program, symbol)
         """The program for some of the rows. Their number is its last symbol."""
 
@@ -57,9 +53,8 @@ def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
     needed_whole = set(program.outputs)
     for node in reversed(program.nodes):
         # A pass writes its results tile after tile, so their rows must be the first axis.
-        if (
-            node not in needed_whole or rows.on_dask or rows.axis(node) == 0
-        ) and rows.is_row_parallel(node):
+        may_write = node not in needed_whole or rows.on_dask or rows.axis(node) == 0
+        if may_write and rows.is_row_parallel(node):
             by_rows.add(node)
         elif rows.is_reduction(node):
             summed.add(node)

@@ -60,9 +60,8 @@ def partition(program: Program, steps: Sequence[Node | Runner]) -> list[Node | R
         inputs = step.inputs if isinstance(step, Node) else step.program.feeds
         turn = max((turn_of.get(x, 0) for x in inputs), default=0)
         turn += turn % 2 != (node is not None and can_lower(node))
-        turn_of.update(
-            dict.fromkeys([step] if isinstance(step, Node) else step.program.results, turn)
-        )
+        made = [step] if isinstance(step, Node) else step.program.results
+        turn_of |= dict.fromkeys(made, turn)
         turns[turn].append(step)
         escaping.update(x for x in inputs if turn_of.get(x) != turn)
 
@@ -78,9 +77,8 @@ def partition(program: Program, steps: Sequence[Node | Runner]) -> list[Node | R
             read = (x for node in nodes for x in node.inputs if x.value is None)
             feeds = list(dict.fromkeys(x for x in read if turn_of.get(x) != turn))
             results, checks = ([x for x in nodes if x in each] for each in (escaping, checked))
-            result.append(
-                Kernel(Program(feeds, results, (), checks, program.symbols), trusting=False)
-            )
+            part = Program(feeds, results, (), checks, program.symbols)
+            result.append(Kernel(part, trusting=False))
         else:
             result += turns[turn]
     return result

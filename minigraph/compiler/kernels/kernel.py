@@ -139,9 +139,7 @@ class Kernel:
             return outcome
 
         results = tuple([(x.dtype, bool(x.shape)) for x in self.program.results])
-        run: Callable[..., Sequence[Any]] = (
-            native(on_copies) if nbytes < _LARGEST_REUSED else in_kept_memory
-        )
+        run = native(on_copies) if nbytes < _LARGEST_REUSED else in_kept_memory
         if results:
             run = _with_results(count, results)(run, *shapes[count:])
         if self._trusting:

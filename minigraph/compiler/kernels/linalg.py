@@ -72,7 +72,8 @@ def _row_by_row(writer: Writer, a: View, x: View, upper: bool = False) -> Iterat
     The rows above a block of rows are taken from it in one product. An `upper` x has nothing to
     the left of its diagonal.
     """
-    (n, width), first, count = x.shape, 0, x.shape[0]
+    (n, width), count = x.shape, x.shape[0]
+    first: Extent = 0
     with ExitStack() as blocks:
         if not isinstance(n, int) or n > _BLOCK:
             sums = writer.scratch(x.dtype, (_BLOCK, width))
@@ -91,8 +92,9 @@ def _row_by_row(writer: Writer, a: View, x: View, upper: bool = False) -> Iterat
             _subtract_multiples(writer, below, factors, x.at(0, j))
 
 
-def _substituted(writer: Writer, a: View, x: View, lower: bool) -> View:
-    """Turns x into the solution for one triangle of a. An upper one is a lower one backwards."""
+def _substituted(writer: Writer, a: View, b: View, lower: bool) -> View:
+    """The solution for one triangle of a. An upper one is a lower one backwards."""
+    x = writer.copied(b)
     order = (0, a.shape[0], 1) if lower else (a.shape[0] - 1, a.shape[0], -1)
     a, rows = a.cut(0, *order).cut(1, *order), x.cut(0, *order)
     with _row_by_row(writer, a, rows) as j:
@@ -176,9 +178,7 @@ def _cholesky(writer: Writer, a: View) -> View:
 
 METHODS: dict[p.Primitive, Callable[..., Any]] = {
     **dict.fromkeys((p.SOLVE, p.INVERSE, p.INVERSE_OR_NAN), lambda *given: _solved(*given)[0]),
-    p.TRIANGULAR_SOLVE: lambda writer, a, b, lower: _substituted(
-        writer, a, writer.copied(b), lower
-    ),
+    p.TRIANGULAR_SOLVE: _substituted,
     p.CHOLESKY: _cholesky,
     p.COFACTORS: _cofactors,
     p.DETERMINANT: _determinant(np.multiply, lambda pivot: pivot),

@@ -29,10 +29,8 @@ class _Listing:
         sizes = [name.text for name in program.symbols]
         self._names, self._temporaries = Names([*sizes, *_COUNTERS]), count(1)
         self._owners: dict[Any, Buffer] = {}
-        feeds, results = (
-            lowered.arguments[: len(program.feeds)],
-            lowered.arguments[len(program.feeds) :],
-        )
+        feeds = lowered.arguments[: len(program.feeds)]
+        results = lowered.arguments[len(feeds) :]
         lines = [f"def kernel({', '.join([*map(self._name, feeds), *sizes])}):"]
         lines += self._block(lowered.statements)
         lines += [f"    return {', '.join(map(self._name, results))}"] * bool(results)
@@ -116,9 +114,8 @@ class _Listing:
             text = _bare(spelt[id(value)])
             if combine is not None:
                 over = ", ".join(letters[axis] for axis in loop.reduced)
-                text = f"{_REDUCTIONS[combine.__name__]}({text}, over=({over}))".replace(
-                    f"({over}))", f"{over})", len(loop.reduced) == 1
-                )
+                over = over if len(loop.reduced) == 1 else f"({over})"
+                text = f"{_REDUCTIONS[combine.__name__]}({text}, over={over})"
             lines.append(f"{self._element(view, counters)} = {text}")
         if loop.shape:
             axes = [

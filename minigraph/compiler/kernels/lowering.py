@@ -10,7 +10,7 @@ from ...control.branches import COND
 from ...control.loop_gradients import LOOP
 from ...core.dtypes import int64
 from ..costs import is_small_matrix_op
-from ..program import SPARSE_PRODUCT, Extents, Loop, Node, Program
+from ..program import SPARSE_PRODUCT, Carry, Extents, Loop, Node, Program
 from . import linalg, movement, products
 from .fused import lower_group
 from .ir import Buffer, Choose, Map, Statement, View, dense, every_statement, load, views_of
@@ -141,16 +141,7 @@ def _loop(writer: Writer, node: Node) -> None:
             writer.assign(writer.views[loop.counter], movement.number(counter))
         targets = [stack.at(0, counter) for stack in stacks]
         writer.destinations = dict(zip(loop.stacks, targets))
-        for view, (_, before, after) in zip(state, loop.carries):
-            # A running sum, such as the gradient of a weight, can be added to in place.
-            alone = [x for x in body.nodes if before in x.inputs] == [after]
-            if (
-                alone
-                and after.primitive is p.ADD
-                and after.size != 1
-                and before not in body.results
-            ):
-                writer.destinations[after] = view
+        writer.destinations |= {y.next: x for x, y in zip(state, loop.carries) if _is_sum(y, body)}
         _write(writer, body)
         sources = [*loop.stacks, *(carry.next for carry in loop.carries)]
         writer.assign_together([*zip(targets + state, map(writer.view, sources))])
@@ -158,6 +149,13 @@ def _loop(writer: Writer, node: Node) -> None:
             writer.assign(view, load(view) + 1)
     for output, view in zip(node.siblings, state + stacks + taken):
         writer.views[output], view.buffer.depth = view, len(writer.bodies) - 1
+
+
+def _is_sum(carry: Carry, body: Program) -> bool:
+    """Whether it is an array that is only added to, which can then be done in place."""
+    users = [x for x in body.nodes if carry.parameter in x.inputs]
+    alone = users == [carry.next] and carry.parameter not in body.results
+    return alone and carry.next.primitive is p.ADD and carry.next.size != 1
 
 
 def _branch(writer: Writer, node: Node) -> None:

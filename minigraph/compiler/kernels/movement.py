@@ -58,11 +58,8 @@ def overlap(writer: Writer, node: Node) -> None:
     """Windows share elements, but no vector holds one twice, so one loop can add them all."""
     parts, out, how = writer.view(node.inputs[0]), writer.room_for(node), node.attrs
     target = out._replace(shape=parts.shape, strides=p.windows_strides(out.strides, **how))
-    if (
-        how["sizes"] == how["strides"]
-        and node.inputs[0].size == node.size
-        and max(how["dilations"]) == 1
-    ):
+    adjacent = how["sizes"] == how["strides"] and max(how["dilations"]) == 1
+    if adjacent and node.inputs[0].size == node.size:
         writer.assign(target, parts)
     else:
         writer.assign(out, 0)
@@ -142,14 +139,11 @@ def scatter(writer: Writer, node: Node) -> None:
 
 
 def sparse_product(writer: Writer, node: Node) -> None:
-    table, weights, sources, targets = map(writer.view, node.inputs)
+    table, _, sources, targets = map(writer.view, node.inputs)
+    weights = writer.operand(node.inputs[1], (*sources.shape, node.shape[1]))
     with _summing(writer, node, 0) as add, writer.repeat(sources.shape[0]) as at:
         row = table.at(0, writer.let(sources.at(0, at), table.shape[0] - 1))
-        weight = (
-            writer.operand(node.inputs[1], row.shape)
-            if not weights.shape
-            else load(weights.at(0, at).stretched(row.shape))
-        )
+        weight = load(weights.data.at(0, at)) if weights.op == "load" else weights
         add(writer.let(targets.at(0, at), node.shape[0] - 1), load(row) * weight)
 
 
@@ -170,10 +164,8 @@ def number(size: Extent) -> Any:
 
 def position(writer: Writer, node: Node) -> None:
     x, out = writer.view(node.inputs[0]), writer.room_for(node)
-    axis, beats = (
-        node.attrs["axis"] % len(x.shape),
-        np.greater if node.primitive is p.ARGMAX else np.less,
-    )
+    axis = node.attrs["axis"] % len(x.shape)
+    beats = np.greater if node.primitive is p.ARGMAX else np.less
     best = writer.copied(x.at(axis, 0))
     writer.assign(out, 0)
     with writer.repeat(x.shape[axis]) as at:
@@ -215,6 +207,5 @@ def first_places(writer: Writer, node: Node) -> None:
             found: Any = np.where(free, number(at), load(place_there))
             owner: Any = np.where(free, key, load(key_there))
             targets = place_there, out.at(0, at), key_there, searching, probe
-            writer.map(
-                (), *map(Store, targets, (found, found, owner, owner != key, load(probe) + 1))
-            )
+            values = found, found, owner, owner != key, load(probe) + 1
+            writer.map((), *map(Store, targets, values))

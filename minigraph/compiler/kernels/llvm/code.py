@@ -69,6 +69,9 @@ class Code:
         self.lines.append(block + ":")
         self.block = block
 
+    def branch(self, condition: str, then: str, otherwise: str, weights: str = "") -> None:
+        self.do(f"br i1 {condition}, label %{then}, label %{otherwise}{weights}")
+
     def text(self, parameters: Sequence[str]) -> str:
         """All of the function but its name."""
         body = "\n".join([*self.head, "br label %start", *self.lines, f"ret i32 {PASSED}"])
@@ -117,7 +120,7 @@ class Code:
     @contextmanager
     def when(self, condition: str, weights: str = "") -> Iterator[None]:
         then, after = self.fresh("b"), self.fresh("b")
-        self.do(f"br i1 {condition}, label %{then}, label %{after}{weights}")
+        self.branch(condition, then, after, weights)
         self.enter(then)
         yield
         if not self.lines[-1].startswith("ret "):
@@ -141,32 +144,25 @@ class Code:
         """Calls `body(counter, values)` for the text of an iteration. It gives the next `carried`
         values, and this returns the last. A loop of up to `unroll` iterations is written out."""
         values = [value for _, value in carried]
-        known = isinstance(start, int) and isinstance(stop, int)
-        if known and isinstance(step, int) and int(stop) - int(start) <= step * unroll:
-            for at in range(int(start), int(stop), step):
+        known = [x for x in (start, stop, step) if isinstance(x, int)]
+        if len(known) == 3 and len(range(*known)) <= unroll:
+            for at in range(*known):
                 values = list(body(at, values) or ())
             return values
         before, top, after = self.block, self.fresh("b"), self.fresh("b")
-        if known:
-            self.do(f"br label %{top}")
-        else:
-            self.do(
-                f"br i1 {self.let(f'icmp slt i64 {start}, {stop}')}, label %{top}, label %{after}"
-            )
+        self.branch(self.let(f"icmp slt i64 {start}, {stop}"), top, after)
         self.enter(top)
         first_line, names = len(self.lines), [self.fresh() for _ in range(len(carried) + 1)]
         ends = list(body(names[0], names[1:]) or ())
         following = self.let(f"add nsw i64 {names[0]}, {step}")
-        self.do(
-            f"br i1 {self.let(f'icmp slt i64 {following}, {stop}')}, label %{top}, label %{after}"
-        )
+        self.branch(self.let(f"icmp slt i64 {following}, {stop}"), top, after)
         joins = [
             f"phi {kind} [{first}, %{before}], [{end}, %{self.block}]"
             for (kind, first), end in zip([("i64", start), *carried], [following, *ends])
         ]
         self.lines[first_line:first_line] = [f"{x} = {join}" for x, join in zip(names, joins)]
         self.enter(after)
-        return ends if known else [self.let(join) for join in joins[1:]]
+        return [self.let(join) for join in joins[1:]]
 
     def loops(self, spans: Sequence[tuple[Index, Index, Index]], body: Callable[..., None]) -> None:
         """One inside another. `body` takes all their counters."""
@@ -238,6 +234,5 @@ class Code:
         else:
             for lane in range(kind.lanes):
                 one = self.let(f"extractelement {kind} {value}, i32 {lane}")
-                self.store(
-                    Vector(kind.dtype), one, self.moved(pointer, self.times(stride, lane), size)
-                )
+                place = self.moved(pointer, self.times(stride, lane), size)
+                self.store(Vector(kind.dtype), one, place)

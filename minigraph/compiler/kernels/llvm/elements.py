@@ -48,10 +48,9 @@ class Elements:
         kind, x = Vector(expr.operands[-1].dtype, self.lanes), values[0]
         letter, both = kind.dtype.kind, f"{kind} {', '.join(values)}"
         if op in _ARITHMETIC:
-            logical = "and" if op == "multiply" else "or"
-            return code.let(
-                f"{logical if letter == 'b' else 'f' * (letter == 'f') + _ARITHMETIC[op]} {both}"
-            )
+            if letter == "b":
+                return code.let(f"{'and' if op == 'multiply' else 'or'} {both}")
+            return code.let(f"{'f' * (letter == 'f')}{_ARITHMETIC[op]} {both}")
         if op in _COMPARISONS:
             return code.let(f"{_predicate(_COMPARISONS[op], letter)} {both}")
         if op in _BITWISE:
@@ -64,9 +63,8 @@ class Elements:
                 condition = f"{Vector(bool_, self.lanes)} {x}"
                 return code.let(f"select {condition}, {kind} {values[1]}, {kind} {values[2]}")
             case "negative":
-                return code.let(
-                    f"fneg {both}" if letter == "f" else f"sub {kind} {kind.literal(0)}, {x}"
-                )
+                zero = kind.literal(0)
+                return code.let(f"fneg {both}" if letter == "f" else f"sub {kind} {zero}, {x}")
             case "absolute" if letter == "i":
                 return code.intrinsic(f"abs.{kind.suffix}", kind, (kind, x), ("i1", 0))
             case "absolute":

@@ -35,9 +35,8 @@ class _MapWriter:
     def __init__(self, around: LoopContext, loop: Map) -> None:
         self.around, self.code, self.loop = around, around.code, loop
         leaves = [x for x in loop.values if x.op in ("load", "place")]
-        self.views = list(
-            dict.fromkeys([*(x.data for x in leaves), *(x.view for x in loop.stores)])
-        )
+        views = [x.data for x in leaves] + [x.view for x in loop.stores]
+        self.views = list(dict.fromkeys(views))
         self.number = {view: at for at, view in enumerate(self.views)}
         unreal = {x.data for x in leaves if x.op == "place"}
         self.pointers = ["" if x in unreal else around.pointer(x) for x in self.views]
@@ -106,16 +105,13 @@ class _MapWriter:
     def _over_kept(self, axes: Sequence[Axis], at: Sequence[Index]) -> None:
         code = self.code
         if axes:
-            code.loop(
-                *(0, self.around.index(axes[0].size), 1),
-                lambda i, _: self._over_kept(axes[1:], self._advanced(at, axes[0], i)),
-            )
+            span = 0, self.around.index(axes[0].size), 1
+            code.loop(*span, lambda i, _: self._over_kept(axes[1:], self._advanced(at, axes[0], i)))
         elif self.along.reduced:
             self._reduce_along(at)
         else:
             for stretch in self.stretches:
-                span = stretch.start, stretch.stop, stretch.step
-                code.loops([span], partial(self._keep_along, stretch.widths, at))
+                code.loops([stretch.span], partial(self._keep_along, stretch.widths, at))
 
     def _keep_along(self, widths: Sequence[int], outer: Sequence[Index], counter: Index) -> None:
         at, totals = self._advanced(outer, self.along, counter), self._totals(widths)
@@ -139,15 +135,12 @@ class _MapWriter:
             self._store(store.view, Vector(widest.kind.dtype), widest.of_lanes(code, value), outer)
 
     def _along(self, stretch: Stretch, at: Sequence[Index], so_far: list[str] | None) -> list[str]:
+        def term(i: Index, sums: list[str]) -> list[str]:
+            return self._iteration(stretch.widths, self._advanced(at, self.along, i), sums)
+
         totals, is_first = self._totals(stretch.widths), stretch is self.stretches[0]
-        found = accumulate(
-            self.code,
-            (stretch.start, stretch.stop, stretch.step),
-            self.around.most(self.along.size) / stretch.step if is_first else 1,
-            totals,
-            lambda i, x: self._iteration(stretch.widths, self._advanced(at, self.along, i), x),
-            SHORT_SUM,
-        )
+        rounds = self.around.most(self.along.size) / stretch.step if is_first else 1
+        found = accumulate(self.code, stretch.span, rounds, totals, term, SHORT_SUM)
         return self._joined(totals, so_far, found)
 
     def _over_summed(
@@ -161,18 +154,13 @@ class _MapWriter:
         """The totals over `axes`, joined to those `so_far`. `inner` does what is inside them."""
         if not axes:
             return inner(at, so_far)
-        size = axes[0].size
-        found = accumulate(
-            self.code,
-            (0, self.around.index(size), 1),
-            self.around.most(size),
-            totals,
-            lambda i, x: self._over_summed(
-                axes[1:], self._advanced(at, axes[0], i), totals, inner, x
-            ),
-            SHORT_SUM // 2,
-            unroll=4 if work(self.loop.values) < 8 else 1,
-        )
+
+        def term(i: Index, sums: list[str]) -> list[str]:
+            return self._over_summed(axes[1:], self._advanced(at, axes[0], i), totals, inner, sums)
+
+        span, rounds = (0, self.around.index(axes[0].size), 1), self.around.most(axes[0].size)
+        unroll = 4 if work(self.loop.values) < 8 else 1
+        found = accumulate(self.code, span, rounds, totals, term, SHORT_SUM // 2, unroll)
         return self._joined(totals, so_far, found)
 
     def _joined(self, totals: Sequence[Total], a: list[str] | None, b: list[str]) -> list[str]:

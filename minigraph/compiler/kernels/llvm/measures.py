@@ -3,17 +3,7 @@
 import math
 
 from ...sizes import Extent
-from ..ir import (
-    Buffer,
-    Choose,
-    Map,
-    Product,
-    Repeat,
-    Statement,
-    UfuncCall,
-    every_statement,
-    views_of,
-)
+from ..ir import Buffer, Choose, Map, Product, Repeat, Statement, UfuncCall, every_statement
 from ..loop_order import work
 
 # LLVM's time grows faster than a function does, so longer ones are cut.
@@ -35,7 +25,8 @@ def carried_scalars(repeat: Repeat) -> list[Buffer]:
     plain = [x for x in repeat.body if isinstance(x, Map) and math.prod(x.shape) == 1]
     others = [x for x in every_statement(repeat.body) if not any(x is y for y in plain)]
     written = [store.view for x in others if isinstance(x, Map) for store in x.stores]
-    written += [view for x in others if isinstance(x, Product | UfuncCall) for view in views_of(x)]
+    written += [view for x in others if isinstance(x, UfuncCall) for view in x.views]
+    written += [x.out for x in others if isinstance(x, Product)]
     elsewhere = {view.buffer for view in written}
     read: set[Buffer] = set()
     carried: dict[Buffer, bool] = {}

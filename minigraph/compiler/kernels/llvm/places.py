@@ -39,6 +39,10 @@ class Stretch(NamedTuple):
     def step(self) -> int:
         return sum(self.widths)
 
+    @property
+    def span(self) -> tuple[Index, Index, int]:
+        return self.start, self.stop, self.step
+
 
 def fixed_stretches(size: int, lanes: int, together: int) -> list[Stretch]:
     """Covers an axis with `together` vectors an iteration, and the rest with a narrower one."""
@@ -53,10 +57,8 @@ def stretches(around: LoopContext, size: Extent, lanes: int, together: int) -> l
     if isinstance(size, int) and size < LONG_AXIS:
         return fixed_stretches(size, lanes, together)
     result: list[Stretch] = []
-    factors, length = (
-        [size] if isinstance(size, int) else size.terms.values(),
-        around.any_index(size),
-    )
+    factors = [size] if isinstance(size, int) else size.terms.values()
+    length = around.any_index(size)
     for widths in dict.fromkeys([(lanes,) * (1 << together.bit_length() - 1), (lanes,), (1,)]):
         stop = around.code.rounded_down(length, sum(widths))
         result.append(Stretch(result[-1].stop if result else 0, stop, widths))

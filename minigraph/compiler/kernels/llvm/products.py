@@ -59,9 +59,7 @@ def _by_rows(around: LoopContext, product: Product) -> None:
     depth, in_blocks = around.any_index(k), around.most(k) > 4 * SHORT_SUM
     # Long sums go by blocks that stay in the cache. Adding up no more than a short sum's worth of
     # those loses no digits.
-    block = depth
-    if in_blocks:
-        block = code.plus(code.let(f"udiv i64 {depth}, {SHORT_SUM}"), SHORT_SUM)
+    block = code.plus(code.let(f"udiv i64 {depth}, {SHORT_SUM}"), SHORT_SUM)
 
     def tile(stretch: Stretch, height: int, low: Index, j: Index, i: Index) -> None:
         # Past the last row, the tile does the last row again.
@@ -108,8 +106,7 @@ def _by_rows(around: LoopContext, product: Product) -> None:
     for stretch in parts:
         height = _rows_high(m, len(stretch.widths), around.registers)
         blocks = (0, depth, block) if in_blocks else (0, 1, 1)
-        spans = [blocks, (stretch.start, stretch.stop, stretch.step), (0, rows, height)]
-        code.loops(spans, partial(tile, stretch, height))
+        code.loops([blocks, stretch.span, (0, rows, height)], partial(tile, stretch, height))
 
 
 def _vectors_wide(n: int, lanes: int, registers: int) -> int:
@@ -151,7 +148,7 @@ def _by_dots(around: LoopContext, product: Product) -> None:
                 return [_add_product(code, kind, x, column, y) for x, y in zip(rows, totals)]
 
             carried = [(kind, total) for total in totals]
-            totals = code.loop(stretch.start, stretch.stop, stretch.step, term, carried, unroll=2)
+            totals = code.loop(*stretch.span, term, carried, unroll=2)
         value = _lane_totals(code, kind, totals)
         code.store(Vector(dtype, height), value, out.right(j, out.down(i)))
 
@@ -169,9 +166,6 @@ def _lane_totals(code: Code, kind: Vector, vectors: Sequence[str]) -> str:
         low = [x for x in range(kind.lanes * min(2, len(vectors))) if x % each < each // 2]
         high, folded = [lane + each // 2 for lane in low], Vector(kind.dtype, len(low))
         halves = [[code.shuffle(kind, *pair, lanes) for lanes in (low, high)] for pair in pairs]
-        vectors, kind, each = (
-            [code.let(f"fadd {folded} {x}, {y}") for x, y in halves],
-            folded,
-            each // 2,
-        )
+        vectors = [code.let(f"fadd {folded} {x}, {y}") for x, y in halves]
+        kind, each = folded, each // 2
     return vectors[0]

@@ -14,19 +14,9 @@ from typing import Any
 
 from ....core.dtypes import int64
 from ...sizes import Extent, Polynomial, Symbol, only_in
+from .. import ir
 from ..buffers import SCALAR, Scratch
-from ..ir import (
-    Buffer,
-    Choose,
-    Let,
-    Map,
-    Product,
-    Repeat,
-    Statement,
-    UfuncCall,
-    View,
-    every_statement,
-)
+from ..ir import Buffer, Choose, Let, Map, Product, Repeat, Statement, UfuncCall, View
 from ..loop_order import work
 from ..numpy_loops import inner_loop
 from .code import RAISED, RARELY, Code, Index, Vector
@@ -56,7 +46,7 @@ class Module:
         self.machine, self.symbols, self.most_rows = machine, symbols, most_rows
         self.count, self.steps_taken = Symbol("steps", 1), Symbol("step", 0)
         steps = Repeat(self.steps_taken, self.count.size, list(statements))
-        every = list(every_statement([steps]))
+        every = list(ir.every_statement([steps]))
         local = [x[0] for x in every if isinstance(x, Let | Repeat)]
         # The first cell of the scratch memory counts the work since the last poll, and the second
         # is the number of the step.
@@ -283,8 +273,7 @@ class _Caller(_Function):
         def iteration(at: Index, values: list[str]) -> list[str]:
             self.held = dict(zip(scalars, values))
             if repeat.only_while is not None:
-                going, onward = self._test(repeat.only_while), code.fresh("b")
-                code.do(f"br i1 {going}, label %{onward}, label %{done}")
+                code.branch(self._test(repeat.only_while), onward := code.fresh("b"), done)
                 code.enter(onward)
             counter = code.plus(code.plus(count, -1), code.times(at, -1)) if repeat.reverse else at
             self._define(repeat.counter, counter)

@@ -33,9 +33,7 @@ class Total(NamedTuple):
         value = code.widened(self.kind, value, lanes, self.nothing)
         while lanes > 1:
             kind, lanes = Vector(self.kind.dtype, lanes), lanes // 2
-            halves = (
-                code.shuffle(kind, value, "poison", range(at, at + lanes)) for at in (0, lanes)
-            )
+            halves = [code.shuffle(kind, value, "poison", range(x, x + lanes)) for x in (0, lanes)]
             value = Total(Vector(kind.dtype, lanes), self.combine).combined(code, *halves)
         return value
 
@@ -69,9 +67,8 @@ def accumulate(
             parts[at] = cast(code, padded[at], part, wide[at].kind)
         return [total.combined(code, *pair) for total, *pair in zip(wide, so_far, parts)]
 
-    found = code.loop(
-        start, stop, run * step, one_run, [(x.kind, x.kind.literal(x.nothing)) for x in wide]
-    )
+    zeros = [(x.kind, x.kind.literal(x.nothing)) for x in wide]
+    found = code.loop(start, stop, run * step, one_run, zeros)
     for at in (at for at, each in enumerate(narrow) if each):
         found[at] = cast(code, wide[at].kind, found[at], padded[at])
         if padded[at] != totals[at].kind:
