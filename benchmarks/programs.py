@@ -262,6 +262,20 @@ def hidden_markov(ops, w, x):
     return -ops.scan(step, x, (ops.constant(np.zeros(4)),))[0][-1] / 100
 
 
+def all_pairs(ops, w, x):
+    """The energy of points that the weights move, under a softened pull between each pair."""
+    points = x + w[0]
+    squares = sum((points[:, None, at] - points[None, :, at]) ** 2 for at in range(3))
+    return -((squares + 0.1) ** -0.5)
+
+
+def gaussian_mixture(ops, w, x):
+    """Minus each row's log-likelihood. `w` has the means, the log-scales and the logits."""
+    scaled = (x[:, :, None] - w[0]) * ops.exp(-w[1])
+    each = w[2] - ops.logsumexp(w[2]) - ops.row_sums(scaled**2 / 2 + w[1])
+    return -ops.logsumexp(each)
+
+
 TWO = ("JAX", "PyTorch")
 PROGRAMS |= {
     **{
@@ -298,4 +312,14 @@ PROGRAMS |= {
     "hidden Markov model, 200 steps": Case(
         hidden_markov, mean, ((4, 4), (4,)), (200,), (200,), peers=("JAX",)
     ),
+    **{
+        f"all pairs of {n:,} points": Case(all_pairs, mean, ((n, 3),), (n, 3), (n,), peers=TWO)
+        for n in (100, 1000)
+    },
+    **{
+        f"Gaussian mixture of 8, {n:,} x 4": Case(
+            gaussian_mixture, mean, ((4, 8), (4, 8), (1, 8)), (n, 4), (n,), peers=TWO
+        )
+        for n in (1000, 20_000)
+    },
 }

@@ -39,6 +39,7 @@ def stable_form(c, f, g, v, pick):
         lambda: m.exp(u) / m.reduce_sum(m.exp(u), 1, keepdims=True),
         lambda: m.log(m.nn.softmax(u)),
         lambda: m.sqrt(m.reduce_sum(u * u, 1, keepdims=True)) ** pick([1, 2]),
+        lambda: (1 + u * u) ** -1.5,
     ]
     return m.tanh(pick(forms)() + g(v))
 
@@ -190,6 +191,30 @@ def small_matrices(c, f, g, v, pick):
         lambda: m.log(m.matrix_determinant(a))[:, None, None] * b,
     ]
     return m.cos(pick(ways)()[:, :, 0])
+
+
+@feature
+def long_sums(c, f, g, v, pick):
+    """Sizes past those at which kernels go by blocks, pad rows or move sums to float64."""
+    m, u = c.m, c.m.tanh(f(v))
+
+    def fixed(*shape):
+        return np.sin(np.arange(np.prod(shape)) ** 2.0).reshape(shape) / shape[0]
+
+    def triangle():
+        root = fixed(14, 3) @ c.w
+        factor = m.cholesky((root @ m.transpose(root) + np.eye(14))[None])[0]
+        return u @ m.matrix_triangular_solve(factor, fixed(14, 3))[-3:] * 9
+
+    def crowded():
+        ids, terms = np.arange(600) ** 2 % 5, np.ones((600, 4), "f")
+        sums = m.unsorted_segment_sum(m.cast(c.start, np.float32) + terms, ids, 5)
+        return u * m.cast(m.gather(sums, c.ids)[:, :3], m.float64) / 999
+
+    def wide():
+        return m.sin(u @ fixed(3, 32) @ (fixed(32, 3) @ c.w @ fixed(3, 640))) @ fixed(640, 3) * 99
+
+    return pick([triangle, crowded, wide])() + g(v) * 0.5
 
 
 @feature

@@ -70,7 +70,7 @@ class Costs:
                     size = node.inputs[2].size * node.shape[1]
                 self._overhead[times] += primitive.cost * _ARRAY_OP
                 self._overhead[times * size] += _PER_BYTE * width * primitive.cost
-                rate = _PER_BYTE_FUSED if reduces else _PER_BYTE_APART
+                rate = _PER_BYTE_FUSED if reduces and not node.shape else _PER_BYTE_APART
                 if primitive.form == "inline":
                     rate = max(_PER_BYTE_FUSED, _PER_BYTE_APART * (primitive.cost - 1) / 2)
                 self._kernel[times * size] += rate * width

@@ -13,6 +13,7 @@ from .sizes import hint
 
 # Beyond this a stack is fresh memory in every run, which is slower than most ways to compute it.
 _LARGEST_STACK = 2**25
+_LARGEST_COMPARED = 2**14
 
 
 def reuse(counter: Node, count: Node, rows: dict[Node, Node], roots: Sequence[Node]) -> None:
@@ -43,9 +44,9 @@ def _match(nodes: Sequence[Node], twins: dict[Node, Node]) -> None:
     """Adds to `twins` the first of `nodes` that has the same value as each."""
     first: dict[Hashable, Node] = {}
     for x in nodes:
-        if x.primitive is p.CONSTANT:
+        if x.primitive is p.CONSTANT and x.size <= _LARGEST_COMPARED:
             twins[x] = first.setdefault((x.dtype, x.shape, x.value.tobytes()), x)
-        elif x.inputs and not x.siblings:
+        elif (x.inputs or x.attrs) and not x.siblings:
             inputs = [twins.get(y, y) for y in x.inputs]
             twins[x] = first.setdefault((x.primitive, as_key((*x.attrs.items(),)), *inputs), x)
 
@@ -63,7 +64,7 @@ def _stack(first: Node, loop: Loop, row: Node) -> Node:
         at = len(loop.carries) + len(loop.stacks)
         first.sibling_references[at:at] = stack.sibling_references
         stack.sibling_references, stack.block = first.sibling_references, loop
-        stack.id, stack.origin = first.id, first.origin  # It is made when the loop is.
+        stack.id, stack.origin = first.id, row.origin  # It is made when the loop is.
         loop.stacks.append(row)
         loop.bodies[0] = Program(body.feeds, [*body.results, row], checks=body.checks)
     return first.siblings[len(loop.carries) + loop.stacks.index(row)]

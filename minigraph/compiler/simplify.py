@@ -164,9 +164,10 @@ def _power(node: Node, x: Node, exponent: Node) -> Node | None:
     n = _scalar(exponent)
     if n == 0.5:
         return x.apply(p.EQUAL, -np.inf).apply(p.WHERE, np.inf, x.apply(p.SQRT).apply(p.ABS))
-    whole = range(
-        -_HIGHEST_POWER_BY_PRODUCTS * (x.dtype.kind == "f"), _HIGHEST_POWER_BY_PRODUCTS + 1
-    )
+    highest = _HIGHEST_POWER_BY_PRODUCTS
+    whole = range(-highest if x.dtype.kind == "f" else 0, highest + 1)
+    if n is not None and n not in whole and 2 * n in whole:
+        return x.apply(p.POWER, 0.5).apply(p.POWER, 2 * n)
     if n not in whole:  # For integers, NumPy's loop may raise an error.
         return x.apply(FLOAT_POWER, exponent) if x.dtype.kind == "f" else None
     if n <= 0:

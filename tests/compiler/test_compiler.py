@@ -112,3 +112,13 @@ def test_rows_that_are_gathered_and_summed_again(weighted, kernels):
     assert slope.tolist() == [[2 * a, 4 * a], [12 * b, 16 * b], [0, 0]]
     with pytest.raises(mg.errors.InvalidArgumentError, match="Index 3 is not in"):
         step(value, [0, 3, 1, 2], [1, 1, 0, -1])
+
+
+@pytest.mark.parametrize("exponent", [-3.5, -1.5, -0.5, 1.5, 2.5])
+def test_a_power_of_a_half_goes_by_a_root_and_agrees_with_c(exponent, kernels):
+    x, values = mg.placeholder(mg.float64, [None]), [0, 0.3, 7, 1e-80, 1e80, np.inf, np.nan]
+    values, session = np.concatenate([values, np.negative(values)]), mg.Session(kernels=kernels)
+    with np.errstate(all="ignore"):
+        expected = np.power(values, np.full_like(values, exponent))
+    np.testing.assert_allclose(session.run(x**exponent, {x: values}), expected, rtol=2e-15)
+    assert "sqrt" in session.explain(x**exponent, {x: values})

@@ -148,3 +148,10 @@ def test_a_users_primitive_that_mixes_rows_is_not_cut(kernels):
     total, flat = mg.Session(kernels=kernels).run(fetches, {x: XS})
     assert_allclose(total, np.tanh(XS).var() * XS.size, rtol=1e-12)
     assert flat.tolist() == [0, 0, 0]
+
+
+def test_no_pass_is_made_only_to_copy_columns():
+    edges, table = mg.placeholder(mg.int64, [None, 2]), mg.placeholder(mg.float32, [9000, 64])
+    sums = mg.unsorted_segment_sum(mg.gather(table, edges[:, 0]), edges[:, 1], 9000)
+    feed = {edges: np.zeros((60_000, 2), int), table: np.ones((9000, 64), "f")}
+    assert "tiles" not in mg.Session(kernels="never").explain(sums, feed)

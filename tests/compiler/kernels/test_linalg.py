@@ -74,3 +74,21 @@ def test_a_batch_of_any_size_inside_a_loop():
     y = mg.foldl(lambda h, k: mg.matrix_inverse(mg.cholesky(a) * k + h), np.ones(2), a * 0)
     found = mg.Session(kernels="always").run(y, {a: [np.eye(3) * 4] * 5})
     np.testing.assert_allclose(found, [np.eye(3) / 2.5] * 5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_triangles_by_blocks_read_only_their_own_half(dtype):
+    a, b = mg.placeholder(dtype, [None, None]), mg.placeholder(dtype, [None, None])
+    solved = mg.matrix_triangular_solve(a, b), mg.matrix_triangular_solve(a, b, adjoint=True)
+    fetches, session = [mg.cholesky(a), *solved], mg.Session(kernels="always")
+    for n, width in (12, 3), (13, 2), (37, 19), (150, 2):
+        random = np.random.default_rng(n)
+        root, right = random.normal(size=(n, n)), random.normal(size=(n, width))
+        matrix = root @ root.T / n + np.eye(n)
+        feed = {a: np.where(np.tri(n), matrix, np.nan), b: right}
+        solutions = (np.linalg.solve(x, right) for x in (np.tril(matrix), np.triu(matrix)))
+        for got, wanted in zip(
+            session.run(fetches, feed), [np.linalg.cholesky(matrix), *solutions]
+        ):
+            np.testing.assert_allclose(got, wanted, rtol=0, atol=50 * np.finfo(dtype).eps)
+        assert session.plan(fetches, feed).kind == "kernel"

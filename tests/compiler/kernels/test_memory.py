@@ -154,15 +154,47 @@ def test_code_is_freed_with_its_plans():
 def test_no_matrix_or_window_reaches_outside_its_buffers(seed, monkeypatch):
     random = np.random.default_rng(seed)
     n, size, stride, channels = random.integers(1, [12, 4, 4, 10]).tolist()
+    n += 15 * (seed % 4 == 3)  # Such matrices go by blocks.
     x = mg.placeholder(mg.float64, [None, n, n])
     w = mg.Variable(random.normal(size=(size, size, 1, channels)))
     image = mg.nn.conv2d(x[..., None], w, stride, "SAME")
     image = random.choice([mg.nn.max_pool, mg.nn.avg_pool])(image, size, [stride, 1], "SAME")
     definite = x @ mg.matrix_transpose(x) + np.eye(n)
     parts = [image, mg.matrix_solve(x + 9 * np.eye(n)[::-1], x[:, :, :2]), mg.cholesky(definite)]
-    parts += [mg.matrix_determinant(x / 2), mg.lgamma(definite**2) * mg.erf(x) / 99]
+    parts += [mg.matrix_determinant(x / n**0.5), mg.lgamma(definite**2) * mg.erf(x) / 99]
     loss = mg.add_n([mg.reduce_sum(mg.sin(part)) for part in parts])
     fetches = [loss, *mg.gradients(loss, [x, w])]
     batches = [{x: random.normal(size=(rows, n, n))} for rows in (1, 5)]
     expected = outcome(mg.Session(compile=False), fetches, batches)
     assert_alike(fenced_outcome(seed, fetches, batches, monkeypatch), expected, np.float64)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_float32_sums_keep_their_digits_and_their_bounds(seed, monkeypatch):
+    """Ids from 0 to 9 come from 1 to 200,000 times each, and the last never."""
+    counts = [1, 127, 128, 129, 255, 256, 257, 1000, 200_000, 0]
+    random = np.random.default_rng(seed)
+    ids = random.permutation(np.repeat(np.arange(10), counts))
+    terms = random.uniform(1, 1.01, (len(ids), [4, 7, 19][seed])).astype("f")
+    x, at = mg.placeholder(mg.float32, [None, terms.shape[1]]), mg.placeholder(mg.int64, [None])
+    fetches = [mg.unsorted_segment_sum(y, at, 10) for y in (x, mg.gather(x, at))]
+    fetches.append(mg.matmul(x, x[:, 1:], transpose_a=True))
+    monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", np.inf)
+    found = fenced_outcome(seed, fetches, [{x: terms, at: ids}], monkeypatch)
+    wide, chosen = terms.astype(float), np.arange(10)[:, None] == ids
+    for got, wanted in zip(found, [chosen @ wide, chosen @ wide[ids], wide.T @ wide[:, 1:]]):
+        np.testing.assert_allclose(got, wanted, rtol=3e-6)
+
+
+def test_one_block_of_large_scratch_is_kept_for_all_kernels(monkeypatch):
+    from minigraph.compiler.kernels import kernel
+
+    monkeypatch.setattr(kernel, "_LARGEST_REUSED", 0)
+    x, w = mg.placeholder(mg.float64, [None, 64]), np.cos(np.arange(64 * 128)).reshape(64, 128)
+    session, random = mg.Session(kernels="always"), np.random.default_rng(0)
+    fetches = {f: mg.reduce_sum(getattr(mg, f.__name__)(x @ w), 0) for f in (np.sin, np.tanh)}
+    for rows in 30, 50, 20:
+        for f, fetch in fetches.items():
+            xs = random.normal(size=(rows, 64))
+            np.testing.assert_allclose(session.run(fetch, {x: xs}), f(xs @ w).sum(0), atol=1e-11)
+    assert sum(len(each._kept) for each in kernel._keeping) == 1
