@@ -166,13 +166,11 @@ class PlanCache:
             return numbers.setdefault(number, _LETTERS[at] if at < len(_LETTERS) else f"n{at}")
 
         axes = query.symbolic_axes(values)
-        lettered = [
-            Fed(
-                tuple(letter(n) if (at, axis) in axes else n for axis, n in enumerate(x.shape)),
-                x.dtype,
-            )
+        shapes = [
+            tuple(letter(n) if (at, axis) in axes else n for axis, n in enumerate(x.shape))
             for at, x in enumerate(values)
         ]
+        lettered = [Fed(shape, x.dtype) for shape, x in zip(shapes, values)]
         family = (query.key, query.hints, *lettered, *map(letter, found.values()))
         for planned in self.plans.recall(family) or ():
             if planned.plan is None or planned.plan.serves(*numbers):

@@ -9,11 +9,9 @@ from collections.abc import Hashable, Sequence
 from .. import primitives as p
 from .builder import as_key
 from .program import Loop, Node, Program, needed
-from .sizes import hint
 
-# Beyond this a stack is fresh memory in every run, which is slower than most ways to compute it.
-_LARGEST_STACK = 2**25
-_LARGEST_COMPARED = 2**14
+# A loop with more than this to keep goes on computing it again, which takes no memory.
+_MOST_BYTES, _LARGEST_COMPARED = 2**28, 2**14
 
 
 def reuse(counter: Node, count: Node, rows: dict[Node, Node], roots: Sequence[Node]) -> None:
@@ -29,8 +27,11 @@ def reuse(counter: Node, count: Node, rows: dict[Node, Node], roots: Sequence[No
         twins = {row: row_of[x] for row, x in rows.items() if x in row_of} | {counter: loop.counter}
         earlier, own = loop.bodies[0].nodes, _made_in(counter, roots)
         _match(_made_in(loop.counter, earlier) + own, twins)
-        costly = {x for x in earlier if _is_worth_keeping(x, loop)}
-        found = {x for x in own if x.id > counter.id and twins.get(x) in costly}
+        costly = {x for x in earlier if x.primitive.cost > 1}
+        worked = (x for x in own if x.id > counter.id and x.primitive.kind not in p.MOVEMENTS)
+        found = {x for x in worked if twins.get(x) in costly}
+        if sum(x.nbytes for x in found) * loop.length > _MOST_BYTES:
+            continue
         for x in found:
             x.primitive, x.inputs, x.attrs = p.PLACEHOLDER, (), {}
         rows |= {x: _stack(first, loop, twins[x]) for x in _made_in(counter, roots) if x in found}
@@ -49,11 +50,6 @@ def _match(nodes: Sequence[Node], twins: dict[Node, Node]) -> None:
         elif (x.inputs or x.attrs) and not x.siblings:
             inputs = [twins.get(y, y) for y in x.inputs]
             twins[x] = first.setdefault((x.primitive, as_key((*x.attrs.items(),)), *inputs), x)
-
-
-def _is_worth_keeping(x: Node, loop: Loop) -> bool:
-    costly = x.primitive.cost > 1 and x.primitive.kind not in p.MOVEMENTS
-    return costly and hint(x.nbytes * loop.length) <= _LARGEST_STACK
 
 
 def _stack(first: Node, loop: Loop, row: Node) -> Node:

@@ -35,6 +35,14 @@ def test_each_function_and_product_is_computed_once(loop, kernels):
     assert (source.count("tanh("), source.count("exp(")) == (1, 1)
 
 
+def test_a_loop_that_grows_too_long_to_keep_them_computes_them_again():
+    xs, w = mg.placeholder(mg.float64, [None]), mg.placeholder(mg.float64, [100_000])
+    gradient = mg.gradients(mg.foldl(lambda h, x: mg.reduce_mean(mg.exp(w * h)) * x, xs, w[0]), w)
+    session = mg.Session(kernels="never")
+    feeds = ({xs: np.ones(n), w: np.ones(100_000)} for n in (5, 5000))
+    assert [session.explain(gradient, feed).count("exp(") for feed in feeds] == [1, 2]
+
+
 def test_a_later_loop_over_the_same_rows_in_another_role(kernels):
     xs = mg.placeholder(mg.float64, [5, 2, 3])
     first = mg.scan(lambda h, x: mg.sin(h) + mg.exp(x), xs, XS[0])

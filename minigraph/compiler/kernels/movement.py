@@ -119,12 +119,10 @@ def _summing(writer: Writer, node: Node, axis: int) -> Iterator[Callable[[Extent
 
     yield add
     if counted:
-        with (
-            writer.repeat(size, only_while=any_moved) as at,
-            writer.only_if(load(counts.at(0, at)) >= SHORT_SUM),
-        ):
-            row = out.at(axis, at)
-            writer.assign(row, load(wide.at(axis, at)) + load(row).astype(float64))
+        with writer.repeat(size, only_while=any_moved) as at:
+            row, moved = out.at(axis, at), wide.at(axis, at)
+            with writer.only_if(load(counts.at(0, at)) >= SHORT_SUM):
+                writer.assign(row, load(moved) + load(row).astype(float64))
     elif wide is not out:
         writer.assign(out, wide)
 

@@ -87,8 +87,7 @@ def test_triangles_by_blocks_read_only_their_own_half(dtype):
         matrix = root @ root.T / n + np.eye(n)
         feed = {a: np.where(np.tri(n), matrix, np.nan), b: right}
         solutions = (np.linalg.solve(x, right) for x in (np.tril(matrix), np.triu(matrix)))
-        for got, wanted in zip(
-            session.run(fetches, feed), [np.linalg.cholesky(matrix), *solutions]
-        ):
+        expected = [np.linalg.cholesky(matrix), *solutions]
+        for got, wanted in zip(session.run(fetches, feed), expected):
             np.testing.assert_allclose(got, wanted, rtol=0, atol=50 * np.finfo(dtype).eps)
         assert session.plan(fetches, feed).kind == "kernel"

@@ -1,31 +1,42 @@
 """What a loop's text needs from its surroundings, and how a run of elements is cut into vectors."""
 
-from typing import NamedTuple, Protocol
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
-from ...sizes import Extent
-from ..ir import Buffer, View
+from ...sizes import Extent, Polynomial
+from ..ir import Buffer
 from .code import Code, Index
+
+if TYPE_CHECKING:
+    from .step import Module
 
 # From this length on, a loop gains little by knowing it.
 LONG_AXIS = 256
 
 
-class LoopContext(Protocol):
-    code: Code
-    vector_bytes: int
-    registers: int
-    held: dict[Buffer, str]
-    """The scalars whose values are in registers as well as in memory."""
+class LoopContext:
+    """The function that a loop is written inside. `step.py` has its two kinds."""
 
-    def pointer(self, view: View) -> str: ...
+    pointer: Callable[..., str]
+    index: Callable[..., Index]
+    any_index: Callable[..., Index]
+    """A size as a parameter even if it is known, so that more loops share one function."""
 
-    def index(self, size: Extent) -> Index: ...
-
-    def any_index(self, size: Extent) -> Index:
-        """`size` as a parameter even if it is known, so that more loops share one function."""
+    def __init__(self, module: "Module") -> None:
+        self.module, self.code = module, Code(module.declarations)
+        self.vector_bytes, self.registers = module.machine.vector_bytes, module.machine.registers
+        self.held: dict[Buffer, str] = {}
+        """The scalars whose values are in registers as well as in memory."""
 
     def most(self, size: Extent) -> float:
         """A number that `size` is never above."""
+        if not isinstance(size, Polynomial):
+            return float(size)
+        if not size.symbols <= set(self.module.symbols):
+            return math.inf
+        rows = self.module.most_rows
+        return float(sum(k * rows ** len(names) for names, k in size.terms.items() if k > 0))
 
 
 class Stretch(NamedTuple):

@@ -1,7 +1,6 @@
 """A matrix product, a tile at a time, with the tile's sums held in registers."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate as running_sums
 from typing import Any
@@ -149,23 +148,10 @@ def _by_dots(around: LoopContext, product: Product) -> None:
 
             carried = [(kind, total) for total in totals]
             totals = code.loop(*stretch.span, term, carried, unroll=2)
-        value = _lane_totals(code, kind, totals)
+        value = Total(kind, np.add).of_lanes(code, *totals)
         code.store(Vector(dtype, height), value, out.right(j, out.down(i)))
 
     tall, rows = min(lanes, 8), around.index(m)
     whole = code.rounded_down(rows, tall)
     for start, stop, height in [(0, whole, tall), (whole, rows, 1)]:
         code.loops([(start, stop, height), (0, around.index(n), 1)], partial(dots, height))
-
-
-def _lane_totals(code: Code, kind: Vector, vectors: Sequence[str]) -> str:
-    """One vector of each one's total. Folding them in pairs shares the shuffles."""
-    each = kind.lanes
-    while each > 1:
-        pairs = list(zip(vectors[::2], vectors[1::2])) or [(vectors[0], "poison")]
-        low = [x for x in range(kind.lanes * min(2, len(vectors))) if x % each < each // 2]
-        high, folded = [lane + each // 2 for lane in low], Vector(kind.dtype, len(low))
-        halves = [[code.shuffle(kind, *pair, lanes) for lanes in (low, high)] for pair in pairs]
-        vectors = [code.let(f"fadd {folded} {x}, {y}") for x, y in halves]
-        kind, each = folded, each // 2
-    return vectors[0]

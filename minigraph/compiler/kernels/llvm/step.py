@@ -8,7 +8,6 @@ Each distinct loop is a function that is compiled once and called from every pla
 like, so thirty equal layers cost little more than one.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,15 +15,16 @@ from ....core.dtypes import int64
 from ...sizes import Extent, Polynomial, Symbol, only_in
 from .. import ir
 from ..buffers import SCALAR, Scratch
-from ..ir import Buffer, Choose, Let, Map, Product, Repeat, Statement, UfuncCall, View
+from ..ir import Choose, Let, Map, Product, Repeat, Statement, UfuncCall, View
 from ..loop_order import work
 from ..numpy_loops import inner_loop
-from .code import RAISED, RARELY, Code, Index, Vector
+from .code import RAISED, RARELY, Index, Vector
 from .drivers import drivers
 from .elements import cast
 from .jit import Machine
 from .maps import write_map
 from .measures import MOST_LINES, carried_scalars, is_small, length, operations
+from .places import LoopContext
 from .products import panels, write_product
 
 # Loops look for a Ctrl-C after about this many operations on elements.
@@ -74,24 +74,7 @@ class Module:
         return [(name, text) for text, name in self._functions.items()]
 
 
-class _Function:
-    """What a loop is written inside. See `places.LoopContext`."""
-
-    def __init__(self, module: Module) -> None:
-        self.module, self.code = module, Code(module.declarations)
-        self.vector_bytes, self.registers = module.machine.vector_bytes, module.machine.registers
-        self.held: dict[Buffer, str] = {}
-
-    def most(self, size: Extent) -> float:
-        if not isinstance(size, Polynomial):
-            return float(size)
-        if not size.symbols <= set(self.module.symbols):
-            return math.inf
-        rows = self.module.most_rows
-        return float(sum(k * rows ** len(names) for names, k in size.terms.items() if k > 0))
-
-
-class _Callee(_Function):
+class _Callee(LoopContext):
     """A loop's own function. Whatever differs between its like becomes a parameter."""
 
     def __init__(self, module: Module) -> None:
@@ -118,7 +101,7 @@ class _Callee(_Function):
         return self.index(size) if size in (0, 1) else self._parameter(size)
 
 
-class _Caller(_Function):
+class _Caller(LoopContext):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self._known: dict[Any, Index] = {}

@@ -27,15 +27,19 @@ class Total(NamedTuple):
         elements = Elements(code, self.kind.lanes, lambda *_: "")
         return elements.value(self.combine(*(elements.given(self.kind.dtype, x) for x in (a, b))))
 
-    def of_lanes(self, code: Code, value: str) -> str:
-        """Combines the lanes of `value` into a scalar, half with half."""
-        lanes = 1 << (self.kind.lanes - 1).bit_length()
-        value = code.widened(self.kind, value, lanes, self.nothing)
-        while lanes > 1:
-            kind, lanes = Vector(self.kind.dtype, lanes), lanes // 2
-            halves = [code.shuffle(kind, value, "poison", range(x, x + lanes)) for x in (0, lanes)]
-            value = Total(Vector(kind.dtype, lanes), self.combine).combined(code, *halves)
-        return value
+    def of_lanes(self, code: Code, *vectors: str) -> str:
+        """One vector of each one's total. Folding them in pairs shares the shuffles."""
+        each = 1 << (self.kind.lanes - 1).bit_length()
+        kind = Vector(self.kind.dtype, each)
+        parts = [code.widened(self.kind, x, each, self.nothing) for x in vectors]
+        while each > 1:
+            pairs = list(zip(parts[::2], parts[1::2])) or [(parts[0], "poison")]
+            low = [x for x in range(kind.lanes * min(2, len(parts))) if x % each < each // 2]
+            high = [lane + each // 2 for lane in low]
+            halves = [[code.shuffle(kind, *pair, lanes) for lanes in (low, high)] for pair in pairs]
+            kind, each = Vector(kind.dtype, len(low)), each // 2
+            parts = [Total(kind, self.combine).combined(code, *pair) for pair in halves]
+        return parts[0]
 
 
 def accumulate(
