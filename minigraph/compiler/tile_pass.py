@@ -19,11 +19,11 @@ from . import workers
 from .costs import Costs
 from .program import Program, Runner
 from .rows import Rows
-from .sizes import formula
+from .sizes import Symbol, formula
 from .tile_size import Tiling, tiling_for
 from .tiles import Pass, combined
 
-_FEWEST_TILES, _MANY_TILES = 3, 16
+_FEWEST_TILES, _MANY_TILES, _FEW_ROWS = 3, 16, 32
 _MICROSECONDS_AN_ARRAY = 6
 
 
@@ -52,6 +52,8 @@ class TilePass(Pass):
             if not rows.touches(node):
                 self._sums[node.primitive.combine, node.dtype].append(at)
         self._tiling, self.costs = tiling_for(self.tile, compiled), Costs(program)
+        if compiled and self._tiling.size < _FEW_ROWS:  # Kernels choose their layouts by this hint.
+            self.tile = rows.for_any_number(program, Symbol("rows", self._tiling.size))
 
     @cached_property
     def runner(self) -> Any:

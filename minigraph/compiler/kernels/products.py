@@ -60,7 +60,9 @@ def _suits_dots(writer: Writer, a: View, b: View) -> bool:
         return False
     if n == 1:
         return k > lanes // 2
-    return bool((math.ceil(k / lanes) * 1.15 + 3) * hint(n) < k * math.ceil(hint(n) / lanes))
+    packing = 0 if b.strides[0] == 1 else k / hint(a.shape[0])
+    each = math.ceil(k / lanes) * 1.15 + 3 + packing
+    return bool(each * hint(n) < k * math.ceil(hint(n) / lanes))
 
 
 def _better_transposed(writer: Writer, a: View, b: View) -> bool:
