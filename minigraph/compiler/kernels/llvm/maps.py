@@ -3,6 +3,7 @@
 Vectors run along one axis, which may be of either kind.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate as running_sums
@@ -85,7 +86,8 @@ class _MapWriter:
             return lanes, min(-(-size // lanes), self.around.registers // 2)
         # Sums wait on each other, and so do the steps of a function such as exp. So several at a
         # time pay for those. Elsewhere it only saves counting.
-        chained = any(COSTLY.get(x.op, 0) > 10 for x in values)
+        many = hint(math.prod(self.loop.shape)) >= 64 * lanes
+        chained = many and any(COSTLY.get(x.op, 0) > 10 for x in values)
         pays = chained or self.reductions or (isinstance(size, int) and each < 8)
         enough = isinstance(size, int) or hint(size) >= 8 * lanes
         most = (_CHAINED_ITERATION if chained else _SMALL_ITERATION) // each
