@@ -135,8 +135,9 @@ class _Caller(LoopContext):
             return self._local[name]
         if name is self.module.count:
             return self._entry("%arguments", 1, "i64")
-        if name in self.module.cells:
-            return self.code.let(f"load i64, ptr {self._cell(self.module.cells[name])}")
+        if name in self.module.cells:  # It was set before this function was called.
+            cell = self.module.cells[name]
+            return self._once(name, lambda: self.code.let(f"load i64, ptr {self._cell(cell)}"))
         return self._entry("%fixed", self.module.symbols.index(name), "i64")
 
     def index(self, size: Extent) -> Index:
