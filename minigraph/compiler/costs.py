@@ -99,4 +99,4 @@ def goes_to_blas(m: Extent, k: Extent, n: Extent) -> bool:
 def is_small_matrix_op(node: Node) -> bool:
     """Whether kernels do it, and not LAPACK. A symbolic size makes that a condition."""
     by_blocks = node.primitive in (p.CHOLESKY, p.TRIANGULAR_SOLVE)
-    return node.inputs[0].shape[-1] <= _MOST_ROWS_WITHOUT_LAPACK * (6 if by_blocks else 1)
+    return node.inputs[0].shape[-1] <= _MOST_ROWS_WITHOUT_LAPACK * (5 if by_blocks else 1)
