@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from .gradcheck import check_gradients as check_gradients
     from .ops import layers as layers
     from .ops import losses as losses
-    from .ops import nn as nn
+    from .ops.base_layer import *
     from .ops.branches import *
     from .ops.clipping import *
     from .ops.contraction import *
@@ -68,6 +68,7 @@ if TYPE_CHECKING:
     from .tf1 import linalg as linalg
     from .tf1 import logging as logging
     from .tf1 import math as math
+    from .tf1 import nn as nn
     from .tf1 import random as random
 
 __getattr__ = _lazy.loader(__name__)

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import tf1_model
+import tf1_table
 from control_table import CASES, W, X
 from op_table import ROWS
 from optimizer_table import GRADIENTS, MORE_OPTIMIZERS, OPTIMIZERS, sparse_path
@@ -173,6 +174,17 @@ def test_training_goes_on_from_its_checkpoint(tmp_path, sharded):
     assert not sharded or session.run(last).tolist() == list(range(299 * 9))
 
 
+@pytest.mark.parametrize("name", tf1_table.CASES)
+def test_tf1_table(name):
+    theirs, kept = tf1_table.answers(tf, name), json.loads(tf1_table.ANSWERS.read_text("utf-8"))
+    if REWRITE:
+        kept = {key: x for key, x in (kept | {name: theirs}).items() if key in tf1_table.CASES}
+        rows = (f"{json.dumps(key)}: {json.dumps(x)}" for key, x in kept.items())
+        tf1_table.ANSWERS.write_text("{\n" + ",\n".join(rows) + "\n}\n", "utf-8")
+    tf1_table.assert_same(kept[name], theirs)
+    tf1_table.assert_same(tf1_table.answers(mg, name), theirs)
+
+
 METHODS = [
     *(f"Session.{name}" for name in ("run", "make_callable")),
     *(f"train.Optimizer.{name}" for name in ("minimize", "compute_gradients", "apply_gradients")),
@@ -216,6 +228,7 @@ def public_names():
     for prefix in ("", "nn.", "layers.", "losses.", "train.", "summary."):
         module = find(mg, prefix[:-1]) if prefix else mg
         yield from (prefix + name for name in module.__all__)
+    yield from (f"nn.rnn_cell.{name}" for name in mg.nn.rnn_cell.__all__)
     for space in ("linalg", "math", "random", "initializers"):
         shared = set(find(mg, space).__all__) & set(dir(find(tf, space)))
         assert space == "math" or shared == set(find(mg, space).__all__)

@@ -202,6 +202,38 @@ def convolution(c, f, g, v, pick):
     return m.sin(m.reduce_sum(pool(y, [1, 2, 2, 1], [1, 1, 2, 1], "SAME"), (1, 2)))
 
 
+@feature
+def recurrent_cell(c, f, g, v, pick):
+    """A GRU whose weights are the program's w and b, over two steps that a row may cut short."""
+    steps, h, lengths = [f(v), v[-1]], g(v), c.ids % 3
+    kernel = c.m.concat([c.w, c.w[::-1]], 0)
+    weights = {
+        "gates/kernel": c.m.concat([kernel, -kernel], 1),
+        "gates/bias": c.m.concat([c.b, c.b], 0),
+        "candidate/kernel": kernel,
+        "candidate/bias": c.b,
+    }
+    if c.m is eager:
+        total = 0
+        for time, x in enumerate(steps):
+            gates = eager.sigmoid(np.hstack([x, h]) @ weights["gates/kernel"] + [*c.b, *c.b])
+            reset, kept = np.split(gates, 2, 1)
+            new = kept * h + (1 - kept) * np.tanh(np.hstack([x, reset * h]) @ kernel + c.b)
+            going = (time < lengths)[:, None]
+            h, total = np.where(going, new, h), total + going * new
+        return h + total / 2
+
+    def given(_, name, **options):
+        return weights["/".join(name.split("/")[-2:])]
+
+    with mg.variable_scope("cell", custom_getter=given):
+        xs = mg.reshape(mg.stack(steps, 1), [-1, 2, 3])
+        outputs, h = mg.nn.dynamic_rnn(
+            mg.nn.rnn_cell.GRUCell(3), xs, lengths, mg.reshape(h, [-1, 3])
+        )
+    return h + mg.reduce_sum(outputs, 1) / 2
+
+
 WEIGHTED = Primitive(
     "Weighted",
     lambda x, block: np.sin(x) * block[1000],

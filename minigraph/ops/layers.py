@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import primitives as p
 from ..core import Scalar, Size, Tensor, TensorLike, shapes
-from ..core.errors import ShapeError, refuse
+from ..core.errors import InvalidArgumentError, ShapeError, refuse, user_line
 from ..core.graph import convert_to_tensor
 from ..support import left_out
 from . import nn
@@ -25,7 +25,7 @@ __getattr__, __dir__ = left_out.explainer("layers"), __all__.copy
 def dense(
     inputs: TensorLike,
     units: int,
-    activation: Callable[[Tensor], Tensor] | None = None,
+    activation: Callable[[Tensor], Tensor] | str | None = None,
     use_bias: bool = True,
     kernel_initializer: Any = None,
     bias_initializer: Any = zeros_initializer,
@@ -43,11 +43,19 @@ def dense(
     kernel = ("kernel", kernel_initializer, kernel_regularizer)
     bias = ("bias", bias_initializer, bias_regularizer) if use_bias else None
     with variable_scope("dense" if reuse and not name else name, "dense", [inputs], reuse=reuse):
-        y = affine(inputs, units, kernel, bias, trainable)
-        y = y if activation is None else activation(y)
+        y = activation_of(activation)(affine(inputs, units, kernel, bias, trainable))
         penalty = activity_regularizer(y) if activity_regularizer else None
         regularize(None if penalty is None else penalty / y.count((0,), y.dtype))
         return y
+
+
+def activation_of(given: Any) -> Callable[[Tensor], Tensor]:
+    """The function for an `activation` argument: a function, its name in `nn`, or None."""
+    if given in (None, "linear"):
+        return lambda x: x
+    if isinstance(given, str) and given not in nn.__all__:
+        raise InvalidArgumentError(f"There is no activation called {given!r}.\n  at {user_line()}")
+    return getattr(nn, given) if isinstance(given, str) else given  # type: ignore[no-any-return]
 
 
 def affine(inputs: TensorLike, units: int, kernel: Any, bias: Any, trainable: bool) -> Tensor:

@@ -197,6 +197,17 @@ def scan(
         return _returned(*_accumulated(fn, elems, initializer, reverse, stacked=True), back_prop)
 
 
+def scan_with_outputs(fn: Callable[..., Any], elems: Any, initializer: Any, reverse: bool) -> Any:
+    """For `state, output = fn(state, element)`: the last state, and the outputs stacked."""
+    sequences, length = _sequences(elems)
+    loop = _Loop([*map(convert_to_tensor, leaves(initializer))], sequences)
+    with loop.entered():
+        state, output = fn(packed(initializer, loop.state), packed(elems, [*loop.sequences]))
+        carries = loop.carries(initializer, state)
+    values = loop.finish(length, carries, leaves(output), length=length, reverse=reverse)
+    return packed((state, output), values)
+
+
 def _fold(public_name: str, reverse: bool, doc: str) -> Callable[..., Any]:
     def fold(
         fn: Callable[..., Any],

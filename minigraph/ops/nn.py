@@ -8,7 +8,6 @@ from ..core import Scalar, Size, Tensor, TensorLike, dtypes
 from ..core.errors import DTypeError, InvalidArgumentError, refuse
 from ..core.graph import convert_to_tensor
 from ..core.tensor import tensors_in
-from ..support import left_out
 from ..support.arguments import renamed
 from . import arrays, math, random, reductions, sizes, sources
 from .convolution import avg_pool, conv1d, conv2d, conv2d_transpose, max_pool
@@ -26,7 +25,6 @@ __all__ = [
     "sparse_softmax_cross_entropy_with_logits", "tanh", "top_k",
     "weighted_cross_entropy_with_logits", "xw_plus_b",
 ]  # fmt: skip
-__getattr__, __dir__ = left_out.explainer("nn"), __all__.copy
 
 
 def relu(features: TensorLike, name: str | None = None) -> Tensor:

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,14 @@ def converted(tensor: Tensor, value: Any) -> Any:
         return _dask_array(tensor, value)
     array = to_dtype_of(tensor, value)
     return array if array.ndim or array.dtype.kind == "O" else array[()]
+
+
+def unnested(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """A key may be a tuple of tensors, such as an LSTM's state, with a value for each."""
+    for key, value in pairs:
+        if isinstance(key, tuple) and length_hint(value, -1) != len(key):
+            raise InvalidArgumentError(f"The feed for {key} needs {len(key)} values.")
+        yield from unnested(zip(key, value)) if isinstance(key, tuple) else [(key, value)]
 
 
 def plan_converts(tensor: Tensor, dtype: DType) -> bool:

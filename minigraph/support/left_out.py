@@ -10,9 +10,7 @@ _AREAS = {
     "image processing, and convolutions but for conv1d, conv2d and conv2d_transpose": (
         "conv3d convolution depthwise_conv2d lrn image"
     ),
-    "RNN cells. Write the step as a function, and run it with scan()": (
-        "rnn rnn_cell dynamic_rnn static_rnn bidirectional_dynamic_rnn seq2seq"
-    ),
+    "seq2seq. Write the step as a function, and run it with scan()": "seq2seq legacy_seq2seq",
     "queues and readers. Load the data with NumPy or pandas, and use Session.run_epochs": (
         "FIFOQueue RandomShuffleQueue QueueRunner Coordinator start_queue_runners batch queue "
         "shuffle_batch string_input_producer slice_input_producer TextLineReader TFRecordReader"
@@ -35,7 +33,7 @@ _AREAS = {
         "import_meta_graph export_meta_graph saved_model GraphDef import_graph_def"
     ),
     "TensorFlow's example data. Load the data with NumPy or pandas": "examples",
-    "contrib, but for a few names in contrib.layers and contrib.opt": "contrib",
+    "contrib, but for the names in docs/api.md": "contrib",
 }
 _INSTEAD = {
     "Dense": "layers.dense",

@@ -250,14 +250,13 @@ def test_an_argument_that_is_not_honoured(mistake):
 def test_areas_left_out_say_so():
     for module, name in [
         (mg.nn, "conv3d"),
-        (mg.nn, "rnn_cell"),
         (mg, "data"),
         (mg, "TensorArray"),
         (mg.train, "batch"),
         (mg, "SparseTensor"),
         (mg, "distributions"),
         (mg, "keras"),
-        (mg.contrib, "rnn"),
+        (mg.contrib, "seq2seq"),
         (mg.contrib, "slim"),
         (mg.contrib.layers, "batch_norm"),
     ]:

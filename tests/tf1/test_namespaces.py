@@ -15,8 +15,8 @@ def test_namespaces_import_as_modules_do():
     assert (v1, inv, normal, v1.math.log) == (tf, tf.matrix_inverse, tf.random_normal, tf.log)
     assert l2_regularizer is tf.contrib.layers.l2_regularizer
     assert tf.contrib.opt.ScipyOptimizerInterface is tf.train.ScipyOptimizerInterface
-    with pytest.raises(ImportError, match="leaves out RNN cells"):
-        from minigraph.contrib import rnn  # noqa: F401
+    with pytest.raises(ImportError, match="leaves out seq2seq"):
+        from minigraph.contrib import seq2seq  # noqa: F401
 
 
 def test_a_star_import_has_what_loads_late_and_no_plumbing():

@@ -1,9 +1,10 @@
 """`tf.contrib`: the few parts of it that small programs use."""
 
 from ...support import left_out
+from .. import rnn
 from . import layers, opt
 
-__all__ = ["layers", "opt"]
+__all__ = ["layers", "opt", "rnn"]
 __getattr__, __dir__ = left_out.explainer("contrib"), __all__.copy
-# `from contrib import rnn` looks for a submodule under this name, and is then told why it fails.
+# `from contrib import slim` looks for a submodule under this name, and is then told why it fails.
 __name__ = "minigraph.contrib"

@@ -1,0 +1,114 @@
+"""Small programs on TF1's larger names. Each takes a module `m`, minigraph or TensorFlow.
+
+`tests/beside_tensorflow.py` runs them on both, and writes TensorFlow's answers to ANSWERS, which is
+what the test command holds minigraph to.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+ANSWERS = Path(__file__).parent / "tf1" / "from_tensorflow" / "answers.json"
+CASES = {}
+
+
+def numbers(*shape, phase=0):
+    return np.sin(np.arange(np.prod(shape, dtype=int)) ** 2 * 0.7 + 1 + phase).reshape(shape)
+
+
+def case(name, build, *shapes):
+    """`build(m, *inputs)` gives a nest of tensors. The inputs' first sizes are not declared."""
+    CASES[name] = build, shapes
+
+
+def flat(nest):
+    return [x for item in nest for x in flat(item)] if isinstance(nest, list | tuple) else [nest]
+
+
+def answers(m, name, **options):
+    """The variables' names and shapes, then the values, then the gradients by all there is."""
+    build, shapes = CASES[name]
+    arrays = [numbers(*shape, phase=at) for at, shape in enumerate(shapes)]
+    feed = {m.placeholder(m.float64, [None, *x.shape[1:]]): x for x in arrays}
+    ys = flat(build(m, *feed))
+    session, variables = m.Session(**options), m.global_variables() + m.local_variables()
+    session.run(m.variables_initializer(variables))
+    for at, variable in enumerate(m.trainable_variables()):
+        variable.load(numbers(*variable.shape.as_list(), phase=at) / 2, session)
+    floats = [m.reduce_sum(m.sin(y)) for y in ys if y.dtype == m.float64]
+    xs = [*feed, *m.trainable_variables()]
+    slopes = m.gradients(floats, xs) if floats and xs else []
+    found = session.run([*ys, *(m.convert_to_tensor(g) for g in slopes if g is not None)], feed)
+    names = [[x.name, *x.shape.as_list()] for x in variables]
+    return [names, *([str(x.dtype), x.tolist()] for x in map(np.asarray, found))]
+
+
+def assert_same(ours, theirs):
+    assert ours[0] == theirs[0]
+    for (our_dtype, our), (their_dtype, their) in zip(ours[1:], theirs[1:], strict=True):
+        assert (our_dtype, np.shape(our)) == (their_dtype, np.shape(their))
+        np.testing.assert_allclose(our, their, 1e-6 if our_dtype == "float32" else 1e-8, 1e-10)
+
+
+# Recurrent networks
+
+CELLS = {
+    "basic": lambda c: c.BasicRNNCell(2),
+    "gru": lambda c: c.GRUCell(2, name="mine"),
+    "basic lstm": lambda c: c.BasicLSTMCell(2, 0.5, activation="softsign"),
+    "lstm in one tensor": lambda c: c.LSTMCell(2, num_proj=1, state_is_tuple=False),
+    "lstm": lambda c: c.LSTMCell(3, True, 0.25, num_proj=2),
+    "stack": lambda c: c.MultiRNNCell([c.DropoutWrapper(c.GRUCell(2)), c.BasicLSTMCell(1)]),
+    "one cell twice": lambda c: c.MultiRNNCell([c.BasicRNNCell(2)] * 2),
+}
+LENGTHS = [3, 0, 2]
+
+
+def recurrent(make):
+    return lambda m, x: m.nn.dynamic_rnn(make(m.nn.rnn_cell), x, LENGTHS, dtype=m.float64)
+
+
+for kind, make in CELLS.items():
+    case(f"dynamic_rnn, {kind}", recurrent(make), (3, 4, 2))
+
+
+def own_cell(m, x, h):
+    class LeakyRNNCell(m.nn.rnn_cell.RNNCell):
+        state_size = output_size = property(lambda self: 2)
+
+        def build(self, shape):
+            self.w = self.add_weight("w", [shape[-1].value, 2], m.float64)
+
+        def call(self, inputs, state):
+            return state * 2, state / 2 + m.layers.dense(inputs @ self.w, 2)
+
+    return m.nn.dynamic_rnn(LeakyRNNCell(), x, initial_state=h, time_major=True, scope="own")
+
+
+def static(m, x):
+    cell, found = CELLS["stack"](m.nn.rnn_cell), []
+    for lengths in (None, LENGTHS):
+        found += m.nn.static_rnn(cell, m.unstack(x, axis=1), None, m.float64, lengths)
+    with m.variable_scope("", reuse=True):
+        return found, m.nn.dynamic_rnn(CELLS["stack"](m.nn.rnn_cell), x, dtype=m.float64)
+
+
+def both_ways(m, x):
+    cells = m.nn.rnn_cell.GRUCell(1), m.nn.rnn_cell.LSTMCell(2)
+    return m.nn.bidirectional_dynamic_rnn(*cells, x, LENGTHS, dtype=m.float64)
+
+
+def templates(m, x):
+    def scaled(x, by):
+        return m.layers.dense(x * by * m.get_variable("scale", [], m.float64), 2)
+
+    first, second = (m.make_template("t", scaled, now, by=2) for now in (False, True))
+    with m.variable_scope("outer"):
+        y = first(x) + second(x)
+    return first(y) + second(y)
+
+
+case("a cell of one's own", own_cell, (4, 3, 1), (3, 2))
+case("static_rnn", static, (3, 3, 2))
+case("bidirectional_dynamic_rnn", both_ways, (3, 4, 2))
+case("make_template", templates, (3, 2))
