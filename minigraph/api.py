@@ -64,12 +64,17 @@ if TYPE_CHECKING:
     from .tf1 import compat as compat
     from .tf1 import contrib as contrib
     from .tf1 import flags as flags
+    from .tf1 import gfile as gfile
     from .tf1 import initializers as initializers
     from .tf1 import linalg as linalg
     from .tf1 import logging as logging
     from .tf1 import math as math
+    from .tf1 import metrics as metrics
     from .tf1 import nn as nn
     from .tf1 import random as random
+    from .tf1 import test as test
+    from .tf1.callbacks import *
+    from .tf1.sparse import *
 
 __getattr__ = _lazy.loader(__name__)
 _MODULES = (

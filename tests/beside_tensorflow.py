@@ -12,6 +12,7 @@ Every difference that is excused here is listed with its reason in docs/tf1.md.
 import inspect
 import json
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -22,10 +23,13 @@ from control_table import CASES, W, X
 from op_table import ROWS
 from optimizer_table import GRADIENTS, MORE_OPTIMIZERS, OPTIMIZERS, sparse_path
 from random_control_flow import random_program
+from tf_keras.src.legacy_tf_layers import normalization
 
 import minigraph as mg
 
 tf.disable_v2_behavior()
+# TensorFlow looks for this module, which TF-Slim needs, where tf_keras no longer has it.
+sys.modules["tf_keras.legacy_tf_layers.normalization"] = normalization
 REWRITE = os.environ.get("MINIGRAPH_REWRITE")
 
 
@@ -39,7 +43,7 @@ def value_and_gradients(module, row):
     y, xs = row.build(module, *feed), [x for x, value in feed.items() if value.dtype.kind == "f"]
     session = module.Session()
     value = session.run(y, feed)
-    # On a CPU, TensorFlow has no gradient for a dilated convolution.
+    # On a CPU TensorFlow has this gradient only for the layer, which `tf1_table.py` checks.
     if np.asarray(value).dtype.kind != "f" or not xs or row.name == "conv2d, dilated":
         return [value]
     weights = np.random.default_rng(0).normal(size=np.shape(value)).astype(value.dtype)
@@ -229,6 +233,7 @@ def public_names():
         module = find(mg, prefix[:-1]) if prefix else mg
         yield from (prefix + name for name in module.__all__)
     yield from (f"nn.rnn_cell.{name}" for name in mg.nn.rnn_cell.__all__)
+    yield from (f"metrics.{name}" for name in mg.metrics.__all__)
     for space in ("linalg", "math", "random", "initializers"):
         shared = set(find(mg, space).__all__) & set(dir(find(tf, space)))
         assert space == "math" or shared == set(find(mg, space).__all__)
@@ -263,9 +268,11 @@ def test_signature(name):
         # One method serves all three, and takes its value under either of their names.
         assert theirs[0].name in [x.name for x in ours]
         ours, theirs = ours[1:-1], theirs[1:]
+    if "he_" in name:  # They take a dtype too, as the other initializers do.
+        ours = ours[:1]
     # The rest are taken by name, and refused if they are set.
     kinds = {x.kind.name for x in inspect.signature(find(mg, name)).parameters.values()}
-    theirs = theirs[: len(ours)] if "VAR_KEYWORD" in kinds else theirs
+    theirs = theirs[: len(ours)] if kinds & {"VAR_KEYWORD", "KEYWORD_ONLY"} else theirs
     assert [x.name for x in ours] == [x.name for x in theirs]
     for mine, other in zip(ours, theirs):
         if isinstance(other.default, int | float | str) and mine.default is not None:

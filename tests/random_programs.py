@@ -234,6 +234,16 @@ def recurrent_cell(c, f, g, v, pick):
     return h + mg.reduce_sum(outputs, 1) / 2
 
 
+@feature
+def sparse_product(c, f, g, v, pick):
+    """By a sparse matrix whose values are the program's b."""
+    m, points = c.m, [[2, 0], [0, 1], [2, 2]]
+    if m is eager:
+        return np.sin(f(v) * c.b @ np.eye(3)[[2, 0, 2]] + g(v))
+    matrix = m.SparseTensor(points, c.b, [3, 3])
+    return m.sin(m.transpose(m.sparse_tensor_dense_matmul(matrix, f(v), adjoint_b=True)) + g(v))
+
+
 WEIGHTED = Primitive(
     "Weighted",
     lambda x, block: np.sin(x) * block[1000],

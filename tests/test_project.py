@@ -127,6 +127,9 @@ def test_the_manuals_minigraph_commands_run(tmp_path):
         # No rule can beat the clouds' own overlap, which leaves 96%.
         ("logistic_regression", lambda found: found["test_accuracy"] > 0.9),
         ("softmax_network", lambda found: found["test_accuracy"] > 0.95 and found["steps"] == 720),
+        ("convolutional_network", lambda found: found["test_accuracy"] > 0.95),
+        # The noise alone is 0.05.
+        ("lstm_forecast", lambda found: found["test_error"] < 0.15 < found["naive_error"] / 5),
         ("differential_equation", lambda found: found["worst_error"] < 0.02),
     ],
 )

@@ -4,6 +4,7 @@
 what the test command holds minigraph to.
 """
 
+import importlib
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +113,114 @@ case("a cell of one's own", own_cell, (4, 3, 1), (3, 2))
 case("static_rnn", static, (3, 3, 2))
 case("bidirectional_dynamic_rnn", both_ways, (3, 4, 2))
 case("make_template", templates, (3, 2))
+
+
+# Sparse tensors
+
+POINTS = [[2, 1], [0, 3], [2, 0], [0, 0]]
+
+
+def sparse(m, values, b):
+    a = m.SparseTensor(POINTS, values, [3, 4])
+    kept = m.sparse_reorder(m.sparse_retain(a, [True, True, False, True]))
+    return [
+        m.sparse_tensor_dense_matmul(a, b),
+        m.sparse_tensor_dense_matmul(
+            kept * m.transpose(m.tile(b[:, :1], [1, 3])), m.transpose(b[:3]), True, True
+        ),
+        m.sparse_tensor_to_dense(kept, np.float64(7)),
+        kept.indices,
+    ]
+
+
+case("sparse", sparse, (4,), (4, 2))
+
+# Small ops
+
+case("scatter_nd", lambda m, x: m.scatter_nd([*POINTS[:2], [2, 1]], x, [3, 4, 2]), (3, 2))
+case(
+    "py_func",
+    lambda m, x: m.py_func(lambda x, n: (x * n, len(x)), [x, 2], [m.float64, m.int64]),
+    (3,),
+)
+case("Print", lambda m, x: m.Print(x * x, [x], first_n=0), (3,))
+
+
+def metrics(m, x):
+    guesses = m.argmax(x, 1)
+    return [m.metrics.mean(x, x[:, :1] ** 2)[1], m.metrics.accuracy([0, 1, 1], guesses)[1]]
+
+
+case("metrics", metrics, (3, 2))
+
+# Layers
+
+
+def dense_object(m, x):
+    layer = m.layers.Dense(2, "relu", bias_initializer="ones")
+    return layer(layer(x)), layer.kernel * 2, m.layers.Dense(1, use_bias=False)(x)
+
+
+def convolutions(m, x):
+    return [
+        m.layers.conv2d(x, 2, 2, activation=m.tanh),
+        m.layers.conv2d(x, 1, [3, 2], (2, 1), "same", use_bias=False, name="mine"),
+        m.layers.conv2d(x, 1, 2, dilation_rate=2),
+        m.layers.conv2d_transpose(x, 1, 3, 2),
+        m.layers.conv2d_transpose(x, 1, (1, 2), (2, 1), "same"),
+        m.layers.conv1d(x[:, 0], 3, 2, 2, "SAME"),
+    ]
+
+
+def pooling(m, x):
+    return [
+        m.layers.max_pooling2d(x, 2, 2),
+        m.layers.average_pooling2d(x, (3, 2), (2, 1), "same"),
+        m.layers.max_pooling1d(x[:, 0], 2, 1),
+        m.cast(m.layers.average_pooling1d(m.cast(x[:, 0], m.float32), [2], 2, "same"), m.float32),
+    ]
+
+
+def contrib_layers(m, x):
+    # TensorFlow 2 has no contrib. Its layers went on as TF-Slim.
+    c = m.contrib.layers if hasattr(m, "contrib") else importlib.import_module("tf_slim")
+    normalised = {"normalizer_fn": c.batch_norm, "normalizer_params": {"scale": True}}
+    return [
+        c.conv2d(x, 2, 2),
+        c.conv2d(x, 1, [2, 1], padding="VALID", rate=2, activation_fn=None, scope="mine"),
+        c.conv2d_transpose(x, 1, 3, 2),
+        c.max_pool2d(x, 2),
+        c.avg_pool2d(x, [2, 1], 1, "SAME"),
+        c.fully_connected(x[0], 2, **normalised),
+        c.batch_norm(x[0], is_training=False, activation_fn=m.tanh),
+        c.layer_norm(x),
+        c.bias_add(x, m.tanh),
+        c.softmax(x),
+        c.dropout(x, is_training=False),
+    ]
+
+
+case("contrib.layers", contrib_layers, (1, 4, 3, 2))
+case("Dense", dense_object, (3, 2))
+case("convolutions", convolutions, (1, 4, 3, 2))
+case("pooling", pooling, (1, 4, 3, 2))
+
+# Checkpoints
+
+
+def trained_model(m):
+    """A training step with three optimizers, among variables of each dtype."""
+    x, step = m.constant(numbers(2, 3, 1), m.float32), m.train.get_or_create_global_step()
+    for dtype in ("float16", "float64", "int8", "int16", "int32", "uint8", "bool"):
+        m.Variable(np.array([[0, 1, 1]], dtype), False, name=f"of_each_dtype/{dtype}")
+    m.Variable(np.zeros((0, 2)), False)
+    with m.variable_scope("net", initializer=m.constant_initializer(0.25)):
+        y, _ = m.nn.dynamic_rnn(m.nn.rnn_cell.LSTMCell(2), x, dtype=m.float32)
+        loss = m.reduce_sum(m.square(m.layers.dense(y, 1) - x))
+    with m.variable_scope("a"), m.name_scope("b"):
+        steps = [m.train.AdamOptimizer(0.1, beta).minimize(loss, step) for beta in (0.9, 0.0)]
+    return [*steps, m.train.AdadeltaOptimizer(1.0, epsilon=0.01).minimize(loss)], loss
+
+
+def losses_of_training(session, steps, loss):
+    return [[session.run(step), float(session.run(loss))][1] for step in steps * 2]

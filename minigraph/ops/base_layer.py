@@ -55,7 +55,8 @@ class Layer:
 
     def add_weight(self, *args: Any, trainable: bool = True, **options: Any) -> Variable:
         """`get_variable`, which gives no trainable variable if the layer is not trainable."""
-        return get_variable(*args, **options | {"trainable": trainable and self.trainable})
+        options["trainable"] = trainable and self.trainable
+        return get_variable(*args, **options)
 
     @property
     def variables(self) -> list[Variable]:

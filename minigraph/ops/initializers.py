@@ -9,6 +9,7 @@ from ..core.dtypes import float32
 from ..core.errors import InvalidArgumentError, ShapeError
 from .arrays import reshape
 from .linalg import matmul, svd
+from .math import published
 from .random import random_normal, random_uniform, truncated_normal
 from .sizes import ShapeLike
 from .sources import constant
@@ -104,14 +105,18 @@ def variance_scaling_initializer(
     return _initializer(build, dtype)
 
 
-def glorot_uniform_initializer(seed: int | None = None, dtype: DTypeLike = float32) -> Initializer:
-    """Uniform within ±sqrt(6 / (inputs + outputs)), which keeps a layer's variance about level."""
-    return variance_scaling_initializer(1.0, "fan_avg", "uniform", seed, dtype)
+def _scaled(name: str, scale: float, mode: str, distribution: str) -> Callable[..., Initializer]:
+    def make(seed: int | None = None, dtype: DTypeLike = float32) -> Initializer:
+        return variance_scaling_initializer(scale, mode, distribution, seed, dtype)
+
+    return published(make, f"{name}_initializer", f"Values of variance {scale} / {mode}.")
 
 
-def glorot_normal_initializer(seed: int | None = None, dtype: DTypeLike = float32) -> Initializer:
-    """Truncated normal values of the same variance."""
-    return variance_scaling_initializer(1.0, "fan_avg", "truncated_normal", seed, dtype)
+# Glorot's keep a layer's variance about level, and He's do so with relu.
+glorot_uniform_initializer = _scaled("glorot_uniform", 1, "fan_avg", "uniform")
+glorot_normal_initializer = _scaled("glorot_normal", 1, "fan_avg", "truncated_normal")
+he_uniform_initializer = _scaled("he_uniform", 2, "fan_in", "uniform")
+he_normal_initializer = _scaled("he_normal", 2, "fan_in", "truncated_normal")
 
 
 def orthogonal_initializer(
@@ -130,3 +135,11 @@ def orthogonal_initializer(
         return reshape(gain * matmul(u, v, transpose_b=True), sizes)
 
     return _initializer(build, dtype)
+
+
+def by_name(name: str) -> Any:
+    """A name is one of Keras's, whose random initializers have a smaller spread than TF1's."""
+    spread = (-0.05, 0.05) if name == "random_uniform" else (0, 0.05)
+    if (make := globals().get(f"{name}_initializer")) is None:
+        raise InvalidArgumentError(f"There is no initializer called {name!r}.")
+    return make(*spread) if name.startswith(("random_", "truncated_")) else make()

@@ -1,7 +1,11 @@
 """Layers of a network. Those that need variables make their own."""
 
+import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .. import primitives as p
 from ..core import Scalar, Size, Tensor, TensorLike, shapes
@@ -10,16 +14,31 @@ from ..core.graph import convert_to_tensor
 from ..support import left_out
 from . import nn
 from .arrays import identity, reshape, shape
+from .base_layer import Layer
 from .branches import cond
 from .collecting import GraphKeys
 from .initializers import ones_initializer, zeros_initializer
-from .math import add, cast, maximum, minimum, square
+from .math import add, cast, maximum, minimum, published, square
 from .reductions import reduce_prod, reduce_sum
-from .scopes import get_variable, regularize, variable_scope
+from .scopes import get_variable, get_variable_scope, regularize, variable_scope
 from .sizes import AxesLike, fixed_axes, known_rank
 
-__all__ = ["batch_normalization", "dense", "dropout", "flatten"]
+__all__ = [
+    "Dense", "Layer", "average_pooling1d", "average_pooling2d", "batch_normalization", "conv1d",
+    "conv2d", "conv2d_transpose", "dense", "dropout", "flatten", "max_pooling1d", "max_pooling2d",
+]  # fmt: skip
 __getattr__, __dir__ = left_out.explainer("layers"), __all__.copy
+
+
+class Product(NamedTuple):
+    """How a kind of layer multiplies by its kernel. The defaults are a dense layer's."""
+
+    layer: str = "dense"
+    shape: Callable[[int, int], list[int]] = lambda inputs, units: [inputs, units]
+    of: Callable[[Tensor, Tensor], Tensor] = operator.matmul
+
+
+DENSE = Product()
 
 
 def dense(
@@ -37,13 +56,16 @@ def dense(
     trainable: bool = True,
     name: str | None = None,
     reuse: object = None,
+    *,
+    _product: Product = DENSE,
 ) -> Tensor:
     """activation(inputs @ kernel + bias), with the variables `name/kernel` and `name/bias`."""
-    refuse("dense", kernel_constraint=kernel_constraint, bias_constraint=bias_constraint)
+    default = _product.layer
+    refuse(default, kernel_constraint=kernel_constraint, bias_constraint=bias_constraint)
     kernel = ("kernel", kernel_initializer, kernel_regularizer)
     bias = ("bias", bias_initializer, bias_regularizer) if use_bias else None
-    with variable_scope("dense" if reuse and not name else name, "dense", [inputs], reuse=reuse):
-        y = activation_of(activation)(affine(inputs, units, kernel, bias, trainable))
+    with variable_scope(default if reuse and not name else name, default, [inputs], reuse=reuse):
+        y = activation_of(activation)(affine(inputs, units, kernel, bias, trainable, _product))
         penalty = activity_regularizer(y) if activity_regularizer else None
         regularize(None if penalty is None else penalty / y.count((0,), y.dtype))
         return y
@@ -58,20 +80,88 @@ def activation_of(given: Any) -> Callable[[Tensor], Tensor]:
     return getattr(nn, given) if isinstance(given, str) else given  # type: ignore[no-any-return]
 
 
-def affine(inputs: TensorLike, units: int, kernel: Any, bias: Any, trainable: bool) -> Tensor:
+def affine(
+    inputs: Any, units: int, kernel: Any, bias: Any, trainable: bool, product: Product = DENSE
+) -> Tensor:
     """inputs @ kernel + bias. Each is given by its name, its initializer and its regularizer."""
     x = convert_to_tensor(inputs)
     if not x.dims or x.dims[-1] is None:
         raise ShapeError(
-            f"A dense layer needs to know the last size of {x}. Give the placeholder a shape such "
+            f"A layer needs to know the last size of {x}. Give the placeholder a shape such "
             f"as [None, 3].{x.built_at}"
         )
 
     def variable(sizes: list[int], name: str, initializer: Any, regularizer: Any) -> Tensor:
         return get_variable(name, sizes, x.dtype, initializer, regularizer, trainable)
 
-    y = x @ variable([x.dims[-1], units], *kernel)
+    y = product.of(x, variable(product.shape(x.dims[-1], units), *kernel))
     return y if bias is None else add(y, variable([units], *bias), "BiasAdd")
+
+
+class Dense(Layer):
+    """`dense` as an object, whose calls all share one `kernel` and `bias`."""
+
+    kernel = property(lambda self: self.variables[0])
+    bias = property(lambda self: [*self.variables, None][1])
+
+    def __init__(self, units: int, *args: Any, name: str | None = None, **options: Any) -> None:
+        super().__init__(name=name, _reuse=options.pop("_reuse", None))
+        self.units, self._args, self._options = units, args, options
+
+    def call(self, inputs: TensorLike) -> Tensor:
+        self._options["name"] = get_variable_scope()
+        return dense(inputs, self.units, *self._args, **self._options)
+
+
+def sliding(kind: str, size: Any, strides: Any, padding: str, dilation: Any) -> Product:
+    """The product of the convolution that `nn` calls `kind`."""
+    rank, convolve = 1 if kind == "conv1d" else 2, getattr(nn, kind)
+    window, steps = (np.broadcast_to(x, rank).tolist() for x in (size, strides))
+    if not kind.endswith("transpose"):
+        of = partial(convolve, padding=padding.upper(), dilations=dilation)
+        return Product(kind, lambda *last: [*window, *last], lambda x, w: of(x, w, steps))
+
+    def spread(x: Tensor, w: Tensor) -> Tensor:
+        more = np.subtract(window, steps).clip(0).tolist() if padding.upper() == "VALID" else [0, 0]
+        places = [x.size_along(at + 1) * steps[at] + more[at] for at in range(2)]
+        return nn.conv2d_transpose(x, w, [x.size_along(0), *places, w.sizes[2]], steps, padding)
+
+    refuse(kind, dilation_rate=np.any(np.not_equal(dilation, 1)).item())
+    return Product(kind, lambda *last: [*window, *last[::-1]], spread)
+
+
+def _convolution(kind: str) -> Callable[..., Tensor]:
+    def layer(
+        inputs: Any,
+        filters: int,
+        kernel_size: Any,
+        strides: Any = 1,
+        padding: str = "valid",
+        **rest: Any,
+    ) -> Tensor:
+        refuse(kind, data_format=rest.pop("data_format", "channels_last") != "channels_last")
+        product = sliding(kind, kernel_size, strides, padding, rest.pop("dilation_rate", 1))
+        return dense(inputs, filters, _product=product, **rest)
+
+    return published(layer, kind, f"`dense`, and its keywords, with `nn.{kind}` for its product.")
+
+
+def _pooling(kind: str, pool: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def layer(
+        inputs: Any, pool_size: Any, strides: Any, padding: str = "valid", **rest: Any
+    ) -> Tensor:
+        refuse(kind, data_format=rest.pop("data_format", "channels_last") != "channels_last")
+        if kind.endswith("2d"):
+            return pool(inputs, pool_size, strides, padding, **rest)
+        window, steps = ([1, *np.ravel(x)] for x in (pool_size, strides))
+        return pool(convert_to_tensor(inputs)[:, None], window, steps, padding, **rest)[:, 0]
+
+    return published(layer, kind, pool.__doc__ or "")
+
+
+conv1d, conv2d, conv2d_transpose = map(_convolution, ["conv1d", "conv2d", "conv2d_transpose"])
+max_pooling1d, max_pooling2d = (_pooling(f"max_pooling{n}d", nn.max_pool) for n in "12")
+average_pooling1d, average_pooling2d = (_pooling(f"average_pooling{n}d", nn.avg_pool) for n in "12")
 
 
 def flatten(

@@ -23,7 +23,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-_Function = TypeVar("_Function", bound=Callable[..., Tensor])
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
 class _Unary(Protocol):

@@ -15,7 +15,7 @@ from ..core.dtypes import as_dtype, float32
 from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, refuse, user_line
 from ..core.graph import convert_to_tensor, get_default_graph, graph_of
 from .collecting import GraphKeys, add_to_collection
-from .initializers import glorot_uniform_initializer, zeros_initializer
+from .initializers import by_name
 from .sizes import ShapeLike
 from .state import global_variables, trainable_variables
 
@@ -171,7 +171,7 @@ def _found_or_made(
             f"reuse=AUTO_REUSE.\n  asked for at {user_line()}"
         )
     with graph.name_scope(None):
-        if initializer is None or callable(initializer):
+        if isinstance(initializer, str | None) or callable(initializer):
             if dims is None or None in dims:
                 raise ShapeError(f"The variable {name!r} needs a full shape.\n  at {user_line()}")
             dtype = as_dtype(get_variable_scope().dtype if dtype is None else dtype)
@@ -192,8 +192,8 @@ def regularize(penalty: TensorLike | None) -> None:
 
 
 def _first_value(initializer: Any, shape: list[Any], dtype: DType) -> TensorLike:
-    if initializer is None:
-        initializer = glorot_uniform_initializer if dtype.kind == "f" else zeros_initializer
+    if isinstance(initializer, str | None):
+        initializer = by_name(initializer or ("glorot_uniform" if dtype.kind == "f" else "zeros"))
     # TF1 takes `zeros_initializer` as well as `zeros_initializer()`.
     parameters = inspect.signature(initializer).parameters
     if "shape" not in parameters and all(x.default is not x.empty for x in parameters.values()):

@@ -92,7 +92,8 @@ def all_sizes(sizes: Any) -> Any:
     if sizes.primitive is p.EXPAND_DIMS:
         return (one_size(sizes.inputs[0]),)
     if sizes.primitive is p.CONCAT and sizes.dims not in (None, (None,)):
-        return tuple(size for part in sizes.inputs for size in all_sizes(part))
+        parts = (x[:] if x.primitive is p.SHAPE else x for x in sizes.inputs)  # To list its sizes.
+        return tuple(size for part in parts for size in all_sizes(part))
     return sizes if sizes.dims is None or sizes.dims[0] is None else tuple(map(one_size, sizes))
 
 

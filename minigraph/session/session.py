@@ -90,7 +90,7 @@ class Session:
                 call = self._calls[(fetches, *feed_dict)]
         except (KeyError, TypeError):
             if any(isinstance(key, tuple) for key in _mapping(feed_dict)):
-                return self.run(fetches, dict(feeds.unnested(feed_dict.items())))
+                return Session.run(self, fetches, dict(feeds.unnested(feed_dict.items())))
             call = self._remembered_call(fetches, feed_dict)
         return (call.entry or call.look_up)(*feed_dict.values())
 

@@ -17,9 +17,8 @@ _AREAS = {
     ),
     "tf.data. Feed NumPy arrays, or let Session.run_epochs batch and shuffle them": "data",
     "TensorArray. Collect a value from each iteration with scan() or map_fn()": "TensorArray",
-    "sparse tensors. Use gather() and unsorted_segment_sum() on the indices and the values": (
-        "sparse SparseTensor SparseTensorValue IndexedSlices sparse_placeholder sparse_to_dense "
-        "sparse_tensor_to_dense sparse_tensor_dense_matmul embedding_lookup_sparse"
+    "sparse ops, but for those in docs/api.md. Use gather() and unsorted_segment_sum()": (
+        "sparse IndexedSlices sparse_to_dense sparse_add sparse_softmax embedding_lookup_sparse"
     ),
     "distributions. Draw with the random ops, and write out the log density": "distributions",
     "complex numbers": "complex complex64 complex128 fft ifft signal spectral",
@@ -32,16 +31,8 @@ _AREAS = {
     "saved graphs. Build the graph again and restore it with train.Saver, or pickle it": (
         "import_meta_graph export_meta_graph saved_model GraphDef import_graph_def"
     ),
-    "TensorFlow's example data. Load the data with NumPy or pandas": "examples",
+    "TensorFlow's examples, but for MNIST's reader. Load the data with NumPy or pandas": "examples",
     "contrib, but for the names in docs/api.md": "contrib",
-}
-_INSTEAD = {
-    "Dense": "layers.dense",
-    "Print": "a fetch, and Python's print",
-    "batch_norm": "layers.batch_normalization",
-    "flatten": "layers.flatten",
-    "gfile": "Python's os and open",
-    "py_func": "a placeholder, and feed it the function's result",
 }
 # NumPy's and PyTorch's names, where ours is not just the same name with "reduce_" or a module.
 _OURS = {
@@ -74,7 +65,7 @@ def explainer(module: str) -> Callable[[str], Any]:
         for area, names in _AREAS.items():
             if name in names.split() or module.partition(".")[0] == names:
                 raise LeftOutError(f"There is no {path}: minigraph leaves out {area}.")
-        instead = _INSTEAD.get(name) or our_name_for(name)
+        instead = our_name_for(name)
         cure = f"Use {instead}" if instead else "docs/api.md lists every name"
         # No full stop, since Python may go on with ". Did you mean".
         raise AttributeError(f"There is no {path}. {cure}")

@@ -20,13 +20,4 @@ glorot_normal, glorot_uniform = _long.glorot_normal_initializer, _long.glorot_un
 variance_scaling = _long.variance_scaling_initializer
 variables, global_variables = _state.variables_initializer, _state.global_variables_initializer
 local_variables = _state.local_variables_initializer
-
-
-def he_normal(seed: int | None = None) -> _long.Initializer:
-    """Truncated normal values of variance 2 / inputs, which suits relu."""
-    return variance_scaling(2.0, seed=seed)
-
-
-def he_uniform(seed: int | None = None) -> _long.Initializer:
-    """Uniform values of variance 2 / inputs."""
-    return variance_scaling(2.0, distribution="uniform", seed=seed)
+he_normal, he_uniform = _long.he_normal_initializer, _long.he_uniform_initializer

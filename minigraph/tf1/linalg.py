@@ -4,17 +4,8 @@ from ..ops import linalg as _long
 from ..ops.arrays import diag as tensor_diag
 from ..ops.clipping import global_norm
 from ..ops.contraction import einsum, tensordot
-from ..ops.linalg import (
-    cholesky,
-    cholesky_solve,
-    cross,
-    logdet,
-    matmul,
-    matrix_transpose,
-    slogdet,
-    svd,
-    trace,
-)
+from ..ops.linalg import *
+from ..ops.linalg import logdet, slogdet
 from ..ops.nn import l2_normalize
 from ..ops.reductions import norm
 from ..ops.sources import eye
@@ -32,5 +23,6 @@ __getattr__, __dir__ = left_out.explainer("linalg"), __all__.copy
 det, inv, solve = _long.matrix_determinant, _long.matrix_inverse, _long.matrix_solve
 triangular_solve, band_part = _long.matrix_triangular_solve, _long.matrix_band_part
 eigh, eigvalsh = _long.self_adjoint_eig, _long.self_adjoint_eigvals
-diag, diag_part, tensor_diag_part = _long.matrix_diag, _long.matrix_diag_part, _long.diag_part
+diag, tensor_diag_part = _long.matrix_diag, _long.diag_part
+diag_part = _long.matrix_diag_part  # type: ignore[assignment]
 transpose = matrix_transpose

@@ -3,14 +3,12 @@
 from functools import partial
 from typing import Any
 
+import minigraph as mg
+
 from .. import primitives as p
 from ..core import Tensor
 from ..core.errors import InvalidArgumentError, user_line
-from ..core.graph import convert_to_tensor
-from ..ops.arrays import transpose
 from ..ops.loops import scan_with_outputs
-from ..ops.scopes import variable_scope
-from ..ops.selection import sequence_mask
 from ..ops.sizes import known_rank
 from ..support import left_out
 from ..support.nests import leaves, map_leaves, packed
@@ -38,8 +36,8 @@ def _step(cell: RNNCell, state: Any, x: Any, going: Tensor | None = None) -> tup
 
 
 def _swapped(x: Any) -> Tensor:
-    x = convert_to_tensor(x)
-    return transpose(x, [1, 0, *range(2, known_rank(x, "dynamic_rnn"))])
+    x = mg.convert_to_tensor(x)
+    return mg.transpose(x, [1, 0, *range(2, known_rank(x, "dynamic_rnn"))])
 
 
 def dynamic_rnn(
@@ -56,31 +54,25 @@ def dynamic_rnn(
     _reverse: bool = False,
 ) -> tuple[Any, Any]:
     """Every output, and the last state. Time is axis 1, or with `time_major` axis 0."""
-    arranged = partial(map_leaves, convert_to_tensor if time_major else _swapped)
-    with variable_scope(scope or "rnn", values=leaves(inputs)):
+    arranged = partial(map_leaves, mg.convert_to_tensor if time_major else _swapped)
+    with mg.variable_scope(scope or "rnn", values=leaves(inputs)):
         first = leaves(xs := arranged(inputs))[0]
         start, steps = _first_state(cell, initial_state, first.size_along(1), dtype), [xs]
         if sequence_length is not None:
-            steps.append(_swapped(sequence_mask(sequence_length, first.size_along(0))))
+            steps.append(_swapped(mg.sequence_mask(sequence_length, first.size_along(0))))
         state, outputs = scan_with_outputs(lambda h, x: _step(cell, h, *x), steps, start, _reverse)
         return arranged(outputs), state
 
 
 def bidirectional_dynamic_rnn(
-    cell_fw: RNNCell,
-    cell_bw: RNNCell,
-    inputs: Any,
-    sequence_length: Any = None,
-    initial_state_fw: Any = None,
-    initial_state_bw: Any = None,
-    dtype: Any = None,
-    **options: Any,
+    cell_fw: RNNCell, cell_bw: RNNCell, inputs: Any, sequence_length: Any = None, **options: Any
 ) -> Any:
     """`dynamic_rnn` forward and backward: a pair of outputs, and a pair of last states."""
-    with variable_scope(options.pop("scope", None) or "bidirectional_rnn", values=leaves(inputs)):
-        run: Any = partial(dynamic_rnn, dtype=dtype, **options)
-        forward = run(cell_fw, inputs, sequence_length, initial_state_fw, scope="fw")
-        back = run(cell_bw, inputs, sequence_length, initial_state_bw, scope="bw", _reverse=True)
+    starts = [options.pop(f"initial_state_{way}", None) for way in ("fw", "bw")]
+    with mg.variable_scope(options.pop("scope", None) or "bidirectional_rnn"):
+        run: Any = partial(dynamic_rnn, inputs=inputs, sequence_length=sequence_length, **options)
+        forward = run(cell_fw, initial_state=starts[0], scope="fw")
+        back = run(cell_bw, initial_state=starts[1], scope="bw", _reverse=True)
     return tuple(zip(forward, back))
 
 
@@ -95,11 +87,11 @@ def static_rnn(
     """`dynamic_rnn` on a list with an input for each step. The graph grows with that list."""
     if not isinstance(inputs, list | tuple) or not inputs:
         raise InvalidArgumentError(f"static_rnn() takes a list of inputs.\n  at {user_line()}")
-    with variable_scope(scope or "rnn", values=leaves(inputs)) as inside:
-        batch_size = convert_to_tensor(leaves(inputs)[0]).size_along(0)
+    with mg.variable_scope(scope or "rnn", values=leaves(inputs)) as inside:
+        batch_size = mg.convert_to_tensor(leaves(inputs)[0]).size_along(0)
         state, outputs = _first_state(cell, initial_state, batch_size, dtype), []
         for time, x in enumerate(inputs):
-            going = None if sequence_length is None else convert_to_tensor(sequence_length) > time
+            going = None if sequence_length is None else mg.greater(sequence_length, time)
             state, output = _step(cell, state, x, going)
             outputs.append(output)
             inside.reuse_variables()

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import minigraph as mg
+
 from ..core import Scalar, Size, Tensor, shapes
 from ..core.errors import refuse
-from ..ops import nn
-from ..ops.arrays import concat, split
 from ..ops.base_layer import Layer
-from ..ops.initializers import ones_initializer, zeros_initializer
 from ..ops.layers import activation_of, affine
-from ..ops.math import clip_by_value, sigmoid
-from ..ops.scopes import variable_scope
-from ..ops.sources import zeros
 from ..support import left_out
 from ..support.nests import map_leaves
 
@@ -36,7 +32,9 @@ class RNNCell(Layer):
 
     def zero_state(self, batch_size: Size, dtype: Any) -> Any:
         sizes = self.state_size  # type: ignore[attr-defined]
-        return map_leaves(lambda x: zeros([batch_size, *(shapes.as_shape(x) or ())], dtype), sizes)
+        return map_leaves(
+            lambda x: mg.zeros([batch_size, *(shapes.as_shape(x) or ())], dtype), sizes
+        )
 
 
 class BasicRNNCell(RNNCell):
@@ -51,8 +49,11 @@ class BasicRNNCell(RNNCell):
         self._num_units, self._activation = num_units, activation_of(activation or "tanh")
 
     def _affine(self, x: Any, blocks: int, kernel: Any, bias: Any, prefix: str = "") -> Tensor:
-        made = (prefix + "kernel", kernel, None), (prefix + "bias", bias or zeros_initializer, None)
-        return affine(concat(x, 1), blocks * self._num_units, *made, self.trainable)
+        made = (
+            (prefix + "kernel", kernel, None),
+            (prefix + "bias", bias or mg.zeros_initializer, None),
+        )
+        return affine(mg.concat(x, 1), blocks * self._num_units, *made, self.trainable)
 
     def call(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
         h = self._activation(self._affine([inputs, state], 1, None, None))
@@ -70,8 +71,8 @@ class GRUCell(BasicRNNCell):
 
     def call(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
         kernel, bias = self._initializers
-        gates = self._affine([inputs, state], 2, kernel, bias or ones_initializer, "gates/")
-        reset, kept = split(sigmoid(gates), 2, 1)
+        gates = self._affine([inputs, state], 2, kernel, bias or mg.ones_initializer, "gates/")
+        reset, kept = mg.split(mg.sigmoid(gates), 2, 1)
         candidate = self._affine([inputs, reset * state], 1, kernel, bias, "candidate/")
         h = kept * state + (1 - kept) * self._activation(candidate)
         return h, h
@@ -107,15 +108,15 @@ class LSTMCell(BasicRNNCell):
             return self.add_weight(name, [self._num_units, *sizes], c.dtype, self._initializer)
 
         def peeping(gate: Tensor, letter: str, c: Tensor) -> Tensor:
-            return sigmoid(gate + weight(f"w_{letter}_diag") * c if self._peepholes else gate)
+            return mg.sigmoid(gate + weight(f"w_{letter}_diag") * c if self._peepholes else gate)
 
-        c, h = state if self._is_tuple else split(state, [self._num_units, self.output_size], 1)
-        i, new, f, o = split(self._affine([inputs, h], 4, self._initializer, None), 4, 1)
+        c, h = state if self._is_tuple else mg.split(state, [self._num_units, self.output_size], 1)
+        i, new, f, o = mg.split(self._affine([inputs, h], 4, self._initializer, None), 4, 1)
         c = peeping(f + self._forget_bias, "f", c) * c + peeping(i, "i", c) * self._activation(new)
-        c = c if self._clip is None else clip_by_value(c, -self._clip, self._clip)
+        c = c if self._clip is None else mg.clip_by_value(c, -self._clip, self._clip)
         h = peeping(o, "o", c) * self._activation(c)
         h = h @ weight("projection/kernel", self._num_proj) if self._num_proj else h
-        return h, self._joined(c, h, lambda parts: concat(parts, 1))
+        return h, self._joined(c, h, lambda parts: mg.concat(parts, 1))
 
 
 class BasicLSTMCell(LSTMCell):
@@ -137,10 +138,13 @@ class MultiRNNCell(RNNCell):
         refuse("MultiRNNCell", state_is_tuple=not state_is_tuple)
         self._cells = cells
 
+    def zero_state(self, batch_size: Size, dtype: Any) -> Any:
+        return tuple(cell.zero_state(batch_size, dtype) for cell in self._cells)
+
     def call(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:
         states = []
         for at, (cell, before) in enumerate(zip(self._cells, state, strict=True)):
-            with variable_scope(f"cell_{at}"):
+            with mg.variable_scope(f"cell_{at}"):
                 inputs, after = cell(inputs, before)
             states.append(after)
         return inputs, tuple(states)
@@ -151,18 +155,15 @@ class DropoutWrapper(RNNCell):
 
     state_size = property(lambda self: self._cell.state_size)
     output_size = property(lambda self: self._cell.output_size)
+    zero_state = property(lambda self: self._cell.zero_state)
+    variables = weights = property(lambda self: self._cell.variables)
 
     def __init__(
-        self,
-        cell: RNNCell,
-        input_keep_prob: Scalar = 1.0,
-        output_keep_prob: Scalar = 1.0,
-        state_keep_prob: Scalar = 1.0,
-        **options: Any,
+        self, cell: Any, input_keep_prob: Scalar = 1.0, output_keep_prob: Scalar = 1.0, **rest: Any
     ) -> None:
-        self._cell, self._seed = cell, options.pop("seed", None)
-        self._keep = input_keep_prob, output_keep_prob, state_keep_prob
-        super().__init__(**options)
+        self._cell, self._seed = cell, rest.pop("seed", None)
+        self._keep = input_keep_prob, output_keep_prob, rest.pop("state_keep_prob", 1.0)
+        super().__init__(**rest)
 
     def _dropped(self, x: Any, which: int) -> Any:
         if isinstance(keep := self._keep[which], int | float) and keep == 1:
@@ -171,7 +172,7 @@ class DropoutWrapper(RNNCell):
             return x._replace(h=self._dropped(x.h, which))
         if isinstance(x, list | tuple):
             return type(x)(self._dropped(part, which) for part in x)
-        return nn.dropout(x, keep, seed=None if self._seed is None else 3 * self._seed + which)
+        return mg.nn.dropout(x, keep, seed=None if self._seed is None else 3 * self._seed + which)
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
         output, state = self._cell(self._dropped(inputs, 0), state, scope)

@@ -2,39 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from ..support.lazy import loader
-from .optimizers import (
-    AdadeltaOptimizer,
-    AdagradOptimizer,
-    AdamOptimizer,
-    GradientDescentOptimizer,
-    MomentumOptimizer,
-    Optimizer,
-    RMSPropOptimizer,
-)
-from .schedules import (
-    create_global_step,
-    exponential_decay,
-    get_global_step,
-    get_or_create_global_step,
-    global_step,
-    inverse_time_decay,
-    piecewise_constant,
-    polynomial_decay,
-)
+from ..support import lazy as _lazy
+from .optimizers import *
+from .schedules import *
 
 if TYPE_CHECKING:
-    from .averages import ExponentialMovingAverage
-    from .external import ScipyOptimizerInterface
-    from .records import checkpoint_exists, get_checkpoint_state, latest_checkpoint
-    from .saver import Saver
+    from .averages import ExponentialMovingAverage as ExponentialMovingAverage
+    from .external import ScipyOptimizerInterface as ScipyOptimizerInterface
+    from .records import *
+    from .saver import Saver as Saver
 
-__all__ = [
-    "AdadeltaOptimizer", "AdagradOptimizer", "AdamOptimizer", "ExponentialMovingAverage",
-    "GradientDescentOptimizer", "MomentumOptimizer", "Optimizer", "RMSPropOptimizer", "Saver",
-    "ScipyOptimizerInterface", "checkpoint_exists", "create_global_step", "exponential_decay",
-    "get_checkpoint_state", "get_global_step", "get_or_create_global_step", "global_step",
-    "inverse_time_decay", "latest_checkpoint", "piecewise_constant", "polynomial_decay",
-]  # fmt: skip
-
-__getattr__, __dir__ = loader(__name__), __all__.copy
+__getattr__ = _lazy.loader(__name__)

@@ -7,6 +7,8 @@ were when it began, so is `gate_gradients`.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from .. import primitives as p
@@ -25,6 +27,11 @@ from ..ops.state import assign_add, group
 from ..support.arguments import listed
 from .parts import Part, parts_reached
 
+__all__ = [
+    "AdadeltaOptimizer", "AdagradOptimizer", "AdamOptimizer", "GradientDescentOptimizer",
+    "MomentumOptimizer", "Optimizer", "RMSPropOptimizer",
+]  # fmt: skip
+
 
 class Optimizer(ABC):
     """Turns a loss into an operation that takes one training step."""
@@ -35,7 +42,10 @@ class Optimizer(ABC):
 
     def __init__(self, learning_rate: Scalar, name: str) -> None:
         self.learning_rate, self.name = learning_rate, name
-        self._slots: dict[tuple[Any, str], Variable] = {}
+
+    @cached_property
+    def _slots(self) -> dict[tuple[Any, str], Variable]:
+        return {}
 
     def minimize(
         self,
@@ -143,31 +153,27 @@ def _like(variable: Variable, setting: Scalar) -> Tensor:
     return cast(setting, p.working(variable.dtype))
 
 
+@dataclass(eq=False)
 class GradientDescentOptimizer(Optimizer):
     """w -= learning_rate * g."""
 
-    def __init__(
-        self, learning_rate: Scalar, use_locking: bool = False, name: str = "GradientDescent"
-    ) -> None:
-        super().__init__(learning_rate, name)
+    learning_rate: Scalar
+    use_locking: bool = False
+    name: str = "GradientDescent"
 
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         return rate * part.g
 
 
+@dataclass(eq=False)
 class MomentumOptimizer(Optimizer):
     """Steps along a running sum of gradients, in which old ones fade by `momentum`."""
 
-    def __init__(
-        self,
-        learning_rate: Scalar,
-        momentum: Scalar,
-        use_locking: bool = False,
-        name: str = "Momentum",
-        use_nesterov: bool = False,
-    ) -> None:
-        super().__init__(learning_rate, name)
-        self.momentum, self.use_nesterov = momentum, use_nesterov
+    learning_rate: Scalar
+    momentum: Scalar
+    use_locking: bool = False
+    name: str = "Momentum"
+    use_nesterov: bool = False
 
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         slot, momentum = self._slot(variable, "momentum"), _like(variable, self.momentum)
@@ -175,41 +181,35 @@ class MomentumOptimizer(Optimizer):
         return rate * (part.g + momentum * velocity if self.use_nesterov else velocity)
 
 
+@dataclass(eq=False)
 class AdagradOptimizer(Optimizer):
     """Divides each gradient by the root of the sum of its squares so far."""
 
-    def __init__(
-        self,
-        learning_rate: Scalar,
-        initial_accumulator_value: float = 0.1,
-        use_locking: bool = False,
-        name: str = "Adagrad",
-    ) -> None:
-        if initial_accumulator_value <= 0:
+    learning_rate: Scalar
+    initial_accumulator_value: float = 0.1
+    use_locking: bool = False
+    name: str = "Adagrad"
+
+    def __post_init__(self) -> None:
+        if self.initial_accumulator_value <= 0:
             raise InvalidArgumentError("initial_accumulator_value must be positive.")
-        super().__init__(learning_rate, name)
-        self.initial_accumulator_value = initial_accumulator_value
 
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         slot = self._slot(variable, "accumulator", self.initial_accumulator_value)
         return rate * part.g / sqrt(part.set(slot, part.of(slot) + square(part.g)))
 
 
+@dataclass(eq=False)
 class RMSPropOptimizer(Optimizer):
     """Divides each gradient by the root of a moving mean of its squares."""
 
-    def __init__(
-        self,
-        learning_rate: Scalar,
-        decay: Scalar = 0.9,
-        momentum: Scalar = 0.0,
-        epsilon: Scalar = 1e-10,
-        use_locking: bool = False,
-        centered: bool = False,
-        name: str = "RMSProp",
-    ) -> None:
-        super().__init__(learning_rate, name)
-        self.decay, self.momentum, self.epsilon, self.centered = decay, momentum, epsilon, centered
+    learning_rate: Scalar
+    decay: Scalar = 0.9
+    momentum: Scalar = 0.0
+    epsilon: Scalar = 1e-10
+    use_locking: bool = False
+    centered: bool = False
+    name: str = "RMSProp"
 
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         spread = _moving_mean(part, self._slot(variable, "rms", 1.0), square(part.g), self.decay)
@@ -226,22 +226,18 @@ def _moving_mean(part: Part, slot: Variable, value: Tensor, decay: Scalar) -> Te
     return part.set(slot, _like(slot, decay) * part.of(slot) + _like(slot, 1 - decay) * value)
 
 
+@dataclass(eq=False)
 class AdamOptimizer(Optimizer):
     """A moving mean of the gradient over the root of that of its square, both freed of bias."""
 
     _STEPS_ROWS_ALONE = False  # As in TF1, every row's means fade, and every row moves.
 
-    def __init__(
-        self,
-        learning_rate: Scalar = 0.001,
-        beta1: Scalar = 0.9,
-        beta2: Scalar = 0.999,
-        epsilon: Scalar = 1e-8,
-        use_locking: bool = False,
-        name: str = "Adam",
-    ) -> None:
-        super().__init__(learning_rate, name)
-        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+    learning_rate: Scalar = 0.001
+    beta1: Scalar = 0.9
+    beta2: Scalar = 0.999
+    epsilon: Scalar = 1e-8
+    use_locking: bool = False
+    name: str = "Adam"
 
     def _rate(self) -> Scalar:
         rate = cast(super()._rate(), dtypes.float64)
@@ -266,19 +262,15 @@ class AdamOptimizer(Optimizer):
         return rate * mean / (sqrt(mean_square) + _like(variable, self.epsilon))
 
 
+@dataclass(eq=False)
 class AdadeltaOptimizer(Optimizer):
     """Scales each gradient by the root of a moving mean of squared steps over that of its own."""
 
-    def __init__(
-        self,
-        learning_rate: Scalar = 0.001,
-        rho: Scalar = 0.95,
-        epsilon: Scalar = 1e-8,
-        use_locking: bool = False,
-        name: str = "Adadelta",
-    ) -> None:
-        super().__init__(learning_rate, name)
-        self.rho, self.epsilon = rho, epsilon
+    learning_rate: Scalar = 0.001
+    rho: Scalar = 0.95
+    epsilon: Scalar = 1e-8
+    use_locking: bool = False
+    name: str = "Adadelta"
 
     def _step(self, variable: Variable, part: Part, rate: Tensor) -> Tensor:
         spread = _moving_mean(part, self._slot(variable, "accum"), square(part.g), self.rho)

@@ -85,10 +85,8 @@ class Saver:
         **unsupported: None,
     ) -> str:
         """Write `save_path[-global_step].npz`, and return the path to give to `restore`."""
-        refuse(
-            "save", meta_graph_suffix=meta_graph_suffix != "meta", write_meta_graph=write_meta_graph
-        )
-        refuse("save", **unsupported)
+        refuse("save", meta_graph_suffix=meta_graph_suffix != "meta", **unsupported)
+        refuse("save", write_meta_graph=write_meta_graph)
         path = os.fspath(save_path)
         with sess.lock:
             if global_step is not None:

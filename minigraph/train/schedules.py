@@ -9,8 +9,13 @@ from ..core.graph import Graph, convert_to_tensor, get_default_graph
 from ..ops.arrays import gather, identity, stack
 from ..ops.collecting import GraphKeys
 from ..ops.graphs import name_scope
-from ..ops.math import cast, ceil, floor, maximum, minimum
+from ..ops.math import cast, ceil, floor, maximum, minimum, published
 from ..ops.reductions import reduce_sum
+
+__all__ = [
+    "create_global_step", "exponential_decay", "get_global_step", "get_or_create_global_step",
+    "global_step", "inverse_time_decay", "piecewise_constant", "polynomial_decay",
+]  # fmt: skip
 
 
 def get_global_step(graph: Graph | None = None) -> Variable | None:
@@ -45,37 +50,33 @@ def global_step(sess: Any, global_step_tensor: Tensor) -> int:
     return int(sess.run(global_step_tensor))
 
 
-def exponential_decay(
-    learning_rate: Scalar,
-    global_step: TensorLike,
-    decay_steps: Scalar,
-    decay_rate: Scalar,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """learning_rate * decay_rate ** (global_step / decay_steps); `staircase` floors the power."""
+def _schedule(public_name: str, formula: Callable[..., Tensor], doc: str) -> Callable[..., Tensor]:
+    def schedule(
+        learning_rate: Scalar,
+        global_step: TensorLike,
+        decay_steps: Scalar,
+        decay_rate: Scalar,
+        staircase: bool = False,
+        name: str | None = None,
+    ) -> Tensor:
+        def decayed(rate: Tensor, t: Tensor) -> Tensor:
+            return formula(rate, cast(decay_rate, rate.dtype), floor(t) if staircase else t)
 
-    def decayed(rate: Tensor, periods: Tensor) -> Tensor:
-        return rate * cast(decay_rate, rate.dtype) ** (floor(periods) if staircase else periods)
+        default = public_name.title().replace("_", "")
+        return _decay(decayed, learning_rate, global_step, decay_steps, name or default)
 
-    return _decay(decayed, learning_rate, global_step, decay_steps, name or "ExponentialDecay")
+    doc += ", where t is global_step / decay_steps, which `staircase` rounds down."
+    return published(schedule, public_name, doc)
 
 
-def inverse_time_decay(
-    learning_rate: Scalar,
-    global_step: TensorLike,
-    decay_steps: Scalar,
-    decay_rate: Scalar,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """learning_rate / (1 + decay_rate * global_step / decay_steps); `staircase` floors the last."""
-
-    def decayed(rate: Tensor, periods: Tensor) -> Tensor:
-        elapsed = floor(periods) if staircase else periods
-        return rate / (1 + cast(decay_rate, rate.dtype) * elapsed)
-
-    return _decay(decayed, learning_rate, global_step, decay_steps, name or "InverseTimeDecay")
+exponential_decay = _schedule(
+    "exponential_decay", lambda rate, k, t: rate * k**t, "learning_rate * decay_rate ** t"
+)
+inverse_time_decay = _schedule(
+    "inverse_time_decay",
+    lambda rate, k, t: rate / (1 + k * t),
+    "learning_rate / (1 + decay_rate t)",
+)
 
 
 def polynomial_decay(

@@ -253,21 +253,21 @@ def test_areas_left_out_say_so():
         (mg, "data"),
         (mg, "TensorArray"),
         (mg.train, "batch"),
-        (mg, "SparseTensor"),
+        (mg, "sparse_add"),
         (mg, "distributions"),
         (mg, "keras"),
         (mg.contrib, "seq2seq"),
         (mg.contrib, "slim"),
-        (mg.contrib.layers, "batch_norm"),
+        (mg.contrib.layers, "embed_sequence"),
     ]:
         assert not hasattr(module, name)
         with raises(NotImplementedError, name, "leaves out"):
             getattr(module, name)
 
 
-def test_a_missing_name_suggests_what_to_use():
-    with raises(AttributeError, "Dense", "layers.dense"):
-        mg.layers.Dense(".")
+def test_a_missing_name_says_where_to_look():
+    with raises(AttributeError, "layers.Sparse", "docs/api.md"):
+        mg.layers.Sparse(".")
 
 
 def test_a_placeholder_that_a_notebook_built_twice():

@@ -32,6 +32,7 @@ def test_dropout_is_fresh_at_each_step_and_spares_an_lstms_memory():
     kept = dropped != 0
     np.testing.assert_allclose(dropped[kept], 2 * plain[kept], 1e-5)
     assert 0.4 < kept.mean() < 0.6 and 0.4 < (kept[:, 0] == kept[:, 1]).mean() < 0.6
+    assert rnn.DropoutWrapper(cell).trainable_variables == tf.global_variables()
     assert state.c.all() and not state.h.all()
 
 

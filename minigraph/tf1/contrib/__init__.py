@@ -2,9 +2,9 @@
 
 from ...support import left_out
 from .. import rnn
-from . import layers, opt
+from . import framework, layers, opt
 
-__all__ = ["layers", "opt", "rnn"]
+__all__ = ["framework", "layers", "opt", "rnn"]
 __getattr__, __dir__ = left_out.explainer("contrib"), __all__.copy
 # `from contrib import slim` looks for a submodule under this name, and is then told why it fails.
 __name__ = "minigraph.contrib"
