@@ -228,6 +228,14 @@ case("Normal", normal, (3, 2), (2,))
 case("Categorical", discrete("Categorical", lambda m: m.nn.softmax, [2, 0]), (2, 3), (2, 3))
 case("Bernoulli", discrete("Bernoulli", lambda m: m.sigmoid, [1, 0, 1]), (2, 3), (2, 3))
 
+# Summaries
+
+IMAGES = {
+    "signed": numbers(3, 2, 4, 1).astype(np.float32),
+    "positive, with NaN": np.where(numbers(1, 3, 2, 3) > 0.99, np.nan, numbers(1, 3, 2, 3) ** 2),
+    "bytes": np.arange(16, dtype=np.uint8).reshape(2, 1, 2, 4),
+}
+
 # Checkpoints
 
 
