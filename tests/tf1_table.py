@@ -137,7 +137,38 @@ case("sparse", sparse, (4,), (4, 2))
 
 # Small ops
 
+TIES = [[3, 1, 3], [1, 1, 0]]
+case("sort", lambda m, x: [m.sort(x, 0), m.sort(x, -1, "DESCENDING"), m.argsort(x, 1)], (3, 4, 2))
+case("argsort", lambda m: [m.argsort(TIES, -1, way, True) for way in ("ASCENDING", "DESCENDING")])
+case("meshgrid", lambda m, *x: [m.meshgrid(*x), m.meshgrid(*x, indexing="ij")], (2,), (3,), (1,))
 case("scatter_nd", lambda m, x: m.scatter_nd([*POINTS[:2], [2, 1]], x, [3, 4, 2]), (3, 2))
+case(
+    "confusion_matrix",
+    lambda m: [m.confusion_matrix(*TIES), m.confusion_matrix(*TIES, 5, weights=[1, 2, 3])],
+)
+case("expm", lambda m, x: m.linalg.expm(x * np.array([0.01, 3])[:, None, None]), (2, 3, 3))
+for shape in [(2, 3), (3, 3), (4, 3)]:
+    case(
+        f"set_diag {shape}",
+        lambda m, x: m.matrix_set_diag(x, x[:, 0, : min(x.shape[1:].as_list())] * 2),
+        (2, *shape),
+    )
+    case(f"qr {shape}", lambda m, x: tuple(m.qr(x)), (2, *shape))
+    case(f"matrix_solve_ls {shape}", lambda m, x: m.matrix_solve_ls(x, m.cos(x), 0.25), (2, *shape))
+
+
+def updates(m):
+    a, b, c, d = (m.Variable(numbers(3, 2), False) for _ in range(4))
+    return [
+        m.scatter_update(a, [2, 0], numbers(2, 2) * 2),
+        m.scatter_add(b, [1, 1], numbers(2, 2)),
+        c[1:, 0].assign([5, 6]),
+        m.assign(d[-1], [5, 6]),
+        m.is_variable_initialized(a),
+    ]
+
+
+case("updates of parts", updates)
 case(
     "py_func",
     lambda m, x: m.py_func(lambda x, n: (x * n, len(x)), [x, 2], [m.float64, m.int64]),

@@ -4,6 +4,7 @@ import copyreg
 import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 from .. import primitives as p
@@ -11,13 +12,8 @@ from ..control.bodies import bodies_of
 from ..core import DType, Operation, Tensor, TensorLike, Variable
 from ..core import graph as core
 from ..core.context import defaults
-from ..core.errors import (
-    DTypeError,
-    FailedPreconditionError,
-    InvalidArgumentError,
-    Location,
-    user_line,
-)
+from ..core.dtypes import int64
+from ..core.errors import FailedPreconditionError, InvalidArgumentError, user_line
 from ..core.graph import global_graph as global_graph
 from ..core.primitive import Primitive
 from ..core.tensor import tensors_in
@@ -60,7 +56,10 @@ class Graph(core.Graph):
         self.stable_forms = stable_forms
 
     def index(self, x: Tensor, key: object) -> Tensor:
-        return indexed(x, key)
+        part = indexed(x, key)
+        if x.variable is x:
+            vars(part)["assign"] = partial(_assign_part, x, key)
+        return part
 
     def _typed(self, types: str, operands: Sequence[Any]) -> tuple[tuple[Tensor, ...], DType]:
         try:
@@ -144,8 +143,14 @@ class Graph(core.Graph):
             vars(each).update(fields)
 
 
-# The code objects in a location do not pickle.
-copyreg.pickle(Location, lambda at: (Location, (at.file, at.line)))
+def _assign_part(x: Tensor, key: object, value: TensorLike, name: str | None = None) -> Tensor:
+    """`variable[key].assign(value)`, which evaluates to the whole new value."""
+    flat = x.apply(p.RESHAPE, shape=(-1,))
+    places = x.graph.apply(p.RANGE, size=flat.size_along(0), dtype=int64).apply(
+        p.RESHAPE, shape=x.dims
+    )
+    new = flat.apply(p.WITH_ROWS, indexed(places, key), value).apply(p.RESHAPE, shape=x.dims)
+    return x.apply(p.ASSIGN, new, name=name)
 
 
 def _blank(node_types: Sequence[type[Tensor]]) -> Graph:

@@ -10,12 +10,13 @@ from ..ops.nn import l2_normalize
 from ..ops.reductions import norm
 from ..ops.sources import eye
 from ..support import left_out
+from .rare_ops import expm, matrix_set_diag, matrix_solve_ls, qr
 
 __all__ = [
     "band_part", "cholesky", "cholesky_solve", "cross", "det", "diag", "diag_part", "eigh",
-    "eigvalsh", "einsum", "eye", "global_norm", "inv", "l2_normalize", "logdet", "matmul",
-    "matrix_transpose", "norm", "slogdet", "solve", "svd", "tensor_diag", "tensor_diag_part",
-    "tensordot", "trace", "transpose", "triangular_solve",
+    "eigvalsh", "einsum", "expm", "eye", "global_norm", "inv", "l2_normalize", "logdet", "lstsq",
+    "matmul", "matrix_transpose", "norm", "qr", "set_diag", "slogdet", "solve", "svd",
+    "tensor_diag", "tensor_diag_part", "tensordot", "trace", "transpose", "triangular_solve",
 ]  # fmt: skip
 
 __getattr__, __dir__ = left_out.explainer("linalg"), __all__.copy
@@ -25,4 +26,4 @@ triangular_solve, band_part = _long.matrix_triangular_solve, _long.matrix_band_p
 eigh, eigvalsh = _long.self_adjoint_eig, _long.self_adjoint_eigvals
 diag, tensor_diag_part = _long.matrix_diag, _long.diag_part
 diag_part = _long.matrix_diag_part  # type: ignore[assignment]
-transpose = matrix_transpose
+transpose, set_diag, lstsq = matrix_transpose, matrix_set_diag, matrix_solve_ls
