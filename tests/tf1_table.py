@@ -182,7 +182,16 @@ def metrics(m, x):
     return [m.metrics.mean(x, x[:, :1] ** 2)[1], m.metrics.accuracy([0, 1, 1], guesses)[1]]
 
 
+def nce(m, x, table):
+    drawn = np.array([3, 0]), np.float32([[0.5, 0.25]] * 3), np.float32([0.125, 0.75])
+    x, table = m.cast(x, m.float32), m.cast(table, m.float32)
+    return m.nn.nce_loss(
+        table, table[:, 0], m.constant([[0, 1], [1, 2], [2, 3]], m.int64), x, 2, 4, 2, drawn
+    )
+
+
 case("metrics", metrics, (3, 2))
+case("nce_loss", nce, (3, 2), (4, 2))
 
 # Layers
 
