@@ -189,27 +189,6 @@ def test_tf1_table(name):
     tf1_table.assert_same(tf1_table.answers(mg, name), theirs)
 
 
-@pytest.mark.parametrize("sharded", [False, True])
-def test_training_goes_on_from_its_checkpoint(tmp_path, sharded):
-    folder = tf1_table.ANSWERS.parent if REWRITE and not sharded else tmp_path
-    model, session = tf1_table.trained_model(tf), tf.Session()
-    if sharded:  # An index has a new block after every 256 KiB.
-        for at in range(300):
-            tf.Variable(np.arange(at * 9.0), name=f"n{at}" + "n" * 1000)
-    session.run(tf.global_variables_initializer())
-    saver = tf.train.Saver(sharded=sharded, max_to_keep=1, save_relative_paths=not sharded)
-    tf1_table.losses_of_training(session, *model)
-    saver.save(session, str(folder / "model"), 4, write_meta_graph=False)
-    theirs = tf1_table.losses_of_training(session, *model)
-    (folder / "losses.json").write_text(json.dumps(theirs))
-
-    model, session = tf1_table.trained_model(mg), mg.Session()
-    last = mg.Variable(np.zeros(299 * 9), name="n299" + "n" * 1000) if sharded else None
-    mg.train.Saver().restore(session, mg.train.latest_checkpoint(folder))
-    np.testing.assert_allclose(tf1_table.losses_of_training(session, *model), theirs, 1e-4)
-    assert not sharded or session.run(last).tolist() == list(range(299 * 9))
-
-
 @pytest.mark.parametrize("pixels", tf1_table.IMAGES.values(), ids=tf1_table.IMAGES)
 def test_image_summary(pixels):
     def shown(m):

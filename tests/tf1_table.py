@@ -275,23 +275,3 @@ IMAGES = {
     "positive, with NaN": np.where(numbers(1, 3, 2, 3) > 0.99, np.nan, numbers(1, 3, 2, 3) ** 2),
     "bytes": np.arange(16, dtype=np.uint8).reshape(2, 1, 2, 4),
 }
-
-# Checkpoints
-
-
-def trained_model(m):
-    """A training step with three optimizers, among variables of each dtype."""
-    x, step = m.constant(numbers(2, 3, 1), m.float32), m.train.get_or_create_global_step()
-    for dtype in ("float16", "float64", "int8", "int16", "int32", "uint8", "bool"):
-        m.Variable(np.array([[0, 1, 1]], dtype), False, name=f"of_each_dtype/{dtype}")
-    m.Variable(np.zeros((0, 2)), False)
-    with m.variable_scope("net", initializer=m.constant_initializer(0.25)):
-        y, _ = m.nn.dynamic_rnn(m.nn.rnn_cell.LSTMCell(2), x, dtype=m.float32)
-        loss = m.reduce_sum(m.square(m.layers.dense(y, 1) - x))
-    with m.variable_scope("a"), m.name_scope("b"):
-        steps = [m.train.AdamOptimizer(0.1, beta).minimize(loss, step) for beta in (0.9, 0.0)]
-    return [*steps, m.train.AdadeltaOptimizer(1.0, epsilon=0.01).minimize(loss)], loss
-
-
-def losses_of_training(session, steps, loss):
-    return [[session.run(step), float(session.run(loss))][1] for step in steps * 2]

@@ -13,7 +13,13 @@ from ..core import DType, Operation, Tensor, TensorLike, Variable
 from ..core import graph as core
 from ..core.context import defaults
 from ..core.dtypes import int64
-from ..core.errors import FailedPreconditionError, InvalidArgumentError, user_line
+from ..core.errors import (
+    DTypeError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    Location,
+    user_line,
+)
 from ..core.graph import global_graph as global_graph
 from ..core.primitive import Primitive
 from ..core.tensor import tensors_in
@@ -146,11 +152,13 @@ class Graph(core.Graph):
 def _assign_part(x: Tensor, key: object, value: TensorLike, name: str | None = None) -> Tensor:
     """`variable[key].assign(value)`, which evaluates to the whole new value."""
     flat = x.apply(p.RESHAPE, shape=(-1,))
-    places = x.graph.apply(p.RANGE, size=flat.size_along(0), dtype=int64).apply(
-        p.RESHAPE, shape=x.dims
-    )
-    new = flat.apply(p.WITH_ROWS, indexed(places, key), value).apply(p.RESHAPE, shape=x.dims)
-    return x.apply(p.ASSIGN, new, name=name)
+    places = x.graph.apply(p.RANGE, size=flat.size_along(0), dtype=int64)
+    new = flat.apply(p.WITH_ROWS, indexed(places.apply(p.RESHAPE, shape=x.dims), key), value)
+    return x.apply(p.ASSIGN, new.apply(p.RESHAPE, shape=x.dims), name=name)
+
+
+# The code objects in a location do not pickle.
+copyreg.pickle(Location, lambda at: (Location, (at.file, at.line)))
 
 
 def _blank(node_types: Sequence[type[Tensor]]) -> Graph:

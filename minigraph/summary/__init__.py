@@ -8,4 +8,4 @@ from .ops import histogram, image, merge, merge_all, scalar
 from .writer import FileWriter
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar"]
-__getattr__ = left_out.explainer("summary")
+__getattr__, __dir__ = left_out.explainer("summary"), __all__.copy

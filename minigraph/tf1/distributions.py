@@ -13,7 +13,7 @@ from ..ops.sizes import all_sizes
 from ..support import left_out
 
 __all__ = ["Bernoulli", "Categorical", "MultivariateNormalDiag", "Normal", "kl_divergence"]
-__getattr__ = left_out.explainer("distributions")
+__getattr__, __dir__ = left_out.explainer("distributions"), __all__.copy
 
 
 class _Distribution:

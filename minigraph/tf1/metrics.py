@@ -9,7 +9,7 @@ from ..core import Tensor
 from ..support import left_out
 
 __all__ = ["accuracy", "mean"]
-__getattr__ = left_out.explainer("metrics")
+__getattr__, __dir__ = left_out.explainer("metrics"), __all__.copy
 
 
 def mean(values: Any, weights: Any = None, *, name: str | None = None) -> tuple[Tensor, Tensor]:

@@ -16,7 +16,7 @@ __all__ = [
     "BasicLSTMCell", "BasicRNNCell", "DropoutWrapper", "GRUCell", "LSTMCell", "LSTMStateTuple",
     "MultiRNNCell", "RNNCell",
 ]  # fmt: skip
-__getattr__ = left_out.explainer("nn.rnn_cell")
+__getattr__, __dir__ = left_out.explainer("nn.rnn_cell"), __all__.copy
 
 
 class LSTMStateTuple(NamedTuple):
