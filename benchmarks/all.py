@@ -11,6 +11,7 @@ for name in (
     "steps",
     "scripts",
     "published",
+    "tf1_programs",
     "cliffs",
     "overheads",
     "fits",

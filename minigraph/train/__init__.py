@@ -9,7 +9,9 @@ from .schedules import *
 if TYPE_CHECKING:
     from .averages import ExponentialMovingAverage as ExponentialMovingAverage
     from .external import ScipyOptimizerInterface as ScipyOptimizerInterface
-    from .records import *
+    from .records import checkpoint_exists as checkpoint_exists
+    from .records import get_checkpoint_state as get_checkpoint_state
+    from .records import latest_checkpoint as latest_checkpoint
     from .saver import Saver as Saver
 
 __getattr__ = _lazy.loader(__name__)
