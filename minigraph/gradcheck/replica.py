@@ -35,7 +35,8 @@ def read_feeds(feed_dict: Any, graph: Graph) -> Values:
     """The feeds as a Session would take them: keyed by tensor, and rounded to its dtype."""
     if not isinstance(feed_dict, Mapping | None):
         raise DTypeError(f"feed_dict is a dict such as {{x: value}}, not {type(feed_dict)}.")
-    given = {as_fetch(key, graph, "key of the feeds"): x for key, x in (feed_dict or {}).items()}
+    pairs = feeds.unnested((feed_dict or {}).items())
+    given = {as_fetch(key, graph, "key of the feeds"): x for key, x in pairs}
     feeds.check_feedable(list(given))
     fed = {tensor: feeds.to_dtype_of(tensor, value) for tensor, value in given.items()}
     for tensor, array in fed.items():

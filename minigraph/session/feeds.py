@@ -35,9 +35,13 @@ def converted(tensor: Tensor, value: Any) -> Any:
 def unnested(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
     """A key may be a tuple of tensors, such as an LSTM's state, with a value for each."""
     for key, value in pairs:
-        if isinstance(key, tuple) and length_hint(value, -1) != len(key):
+        if not isinstance(key, tuple):
+            yield key, value
+        elif length_hint(value, -1) != len(key):
             raise InvalidArgumentError(f"The feed for {key} needs {len(key)} values.")
-        yield from unnested(zip(key, value)) if isinstance(key, tuple) else [(key, value)]
+        else:
+            yield from unnested(zip(key, value))
+            yield from key.further_feeds(value) if hasattr(key, "further_feeds") else ()
 
 
 def plan_converts(tensor: Tensor, dtype: DType) -> bool:
@@ -105,6 +109,8 @@ def check_feedable(tensors: Sequence[Tensor | Operation]) -> None:
             problem = "is fed twice"
         elif tensor in tensor.graph.notes["fixed sizes"]:
             problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
+        elif tensor in tensor.graph.notes["retained"]:
+            problem = "comes from sparse_retain(), whose inputs a product reads. Feed those"
         else:
             continue
         raise InvalidArgumentError(

@@ -89,8 +89,8 @@ class Session:
             else:
                 call = self._calls[(fetches, *feed_dict)]
         except (KeyError, TypeError):
-            if any(isinstance(key, tuple) for key in _mapping(feed_dict)):
-                return Session.run(self, fetches, dict(feeds.unnested(feed_dict.items())))
+            if _mapping(feed_dict).keys() != feed_dict.keys():
+                return Session.run(self, fetches, _mapping(feed_dict))
             call = self._remembered_call(fetches, feed_dict)
         return (call.entry or call.look_up)(*feed_dict.values())
 
@@ -249,4 +249,4 @@ def _mapping(feed_dict: Any) -> Mapping[Any, Any]:
             f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. "
             "To fetch several tensors, put them in one list: run([a, b])."
         )
-    return feed_dict or _NOTHING_FED
+    return dict(feeds.unnested((feed_dict or {}).items()))

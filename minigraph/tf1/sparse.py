@@ -1,12 +1,16 @@
 """Sparse tensors. Each is a tuple of three tensors, so it is fed and fetched as one."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 import minigraph as mg
 
 from .. import primitives as p
-from ..core import DTypeLike, Tensor, TensorLike, shapes
+from ..core import Array, DTypeLike, Size, Tensor, TensorLike, shapes
 from ..ops.sizes import all_sizes
+from ..session.feeds import to_dtype_of
 
 __all__ = [
     "SparseTensor", "SparseTensorValue", "scatter_nd", "sparse_placeholder", "sparse_reorder",
@@ -29,30 +33,44 @@ class SparseTensor(SparseTensorValue):
 
     def get_shape(self) -> shapes.TensorShape:
         """What was declared for a placeholder, or what the graph knows of `dense_shape`."""
-        if isinstance(sizes := _sizes(self.dense_shape), Tensor):
+        if isinstance(sizes := self._sizes(), Tensor):
             return shapes.TensorShape(None)
         return shapes.TensorShape(x if isinstance(x, int) else None for x in sizes)
 
     def __mul__(self, dense: Any) -> "SparseTensor":
-        if (x := mg.convert_to_tensor(dense, self.dtype)).dims != ():
-            x = mg.gather_nd(x.apply(p.BROADCAST, shape=_sizes(self.dense_shape)), self.indices)
-        return self._replace(values=self.values * x)
+        factor = x = mg.convert_to_tensor(dense, self.dtype)
+        if x.dims != ():
+            factor = mg.gather_nd(x.apply(p.BROADCAST, shape=self._sizes()), self.indices)
+        product, retained = self._replace(values=self.values * factor), x.graph.notes["retained"]
+        if self.values in retained:
+            whole, kept = retained[self.values]
+            retained[product.values] = whole * x, kept
+        return product
 
     shape, dtype = property(get_shape), property(lambda self: self.values.dtype)
     __add__ = __rmul__ = None  # type: ignore[assignment]  # A tuple's would join and repeat.
 
+    def further_feeds(self, value: Any) -> Iterator[tuple[Tensor, Array]]:
+        """An empty array as long as each axis. A plan knows a feed's shape at once, whereas each
+        size that it took from `dense_shape` would cost it a small run."""
+        _, empties = self.values.graph.notes["sparse shapes"].get(self.dense_shape, (None, ()))
+        for empty, size in zip(empties, to_dtype_of(self.dense_shape, value[2]).flat):
+            yield empty, np.empty((max(size, 0), 0), np.float32)
 
-def _sizes(dense_shape: Tensor) -> Any:
-    return dense_shape.graph.notes["sparse shapes"].get(dense_shape) or all_sizes(dense_shape)
+    def _sizes(self, matrix: bool = False) -> Any:
+        dims, empties = self.values.graph.notes["sparse shapes"].get(self.dense_shape, (None, ()))
+        if not empties or (dims is None and not matrix):
+            return all_sizes(self.dense_shape)
+        return tuple(n or x.size_along(0) for n, x in zip(dims or (None, None), empties))
 
-
-def _checked(given: Any) -> tuple[Tensor, Tensor, Any]:
-    """The indices, the values and the sizes, which a run checks against one another."""
-    indices, values, dense_shape = SparseTensor(*given)
-    indices = indices.apply(p.ENSURE_SHAPE, shape=(values.size_along(0), dense_shape.size_along(0)))
-    fits = mg.equal(dense_shape, mg.cast(sizes := _sizes(dense_shape), mg.int64))
-    problem = "A sparse placeholder was fed another dense_shape than it was declared with."
-    return indices.apply(p.REQUIRE, fits, problem=problem), values, sizes
+    def _checked(self, matrix: bool = False) -> tuple[Tensor, Tensor, Any]:
+        """The indices, the values and the sizes, which a run checks against one another."""
+        (indices, values, dense_shape), sizes = self, self._sizes(matrix)
+        dense_shape = dense_shape.apply(p.ENSURE_SHAPE, shape=(2 if matrix else None,))
+        at = indices.apply(p.ENSURE_SHAPE, shape=(values.size_along(0), dense_shape.size_along(0)))
+        listed = sizes if isinstance(sizes, Tensor) else [*map(mg.to_int64, sizes)]
+        problem = "A sparse placeholder was fed another dense_shape than it was declared with."
+        return at.apply(p.REQUIRE, mg.equal(dense_shape, listed), problem=problem), values, sizes
 
 
 def sparse_placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) -> Any:
@@ -61,8 +79,9 @@ def sparse_placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = N
     rank, prefix = None if dims is None else len(dims), name or "sparse"
     indices = mg.placeholder(mg.int64, [None, rank], prefix + "/indices")
     sizes = mg.placeholder(mg.int64, [rank], prefix + "/shape")
-    if dims is not None:
-        sizes.graph.notes["sparse shapes"][sizes] = tuple(n or sizes[a] for a, n in enumerate(dims))
+    zeros = (mg.zeros([sizes[at], 0]) for at in range(2 if rank is None else rank))
+    empties = [mg.placeholder_with_default(x, [None, 0], prefix + "/axis") for x in zeros]
+    sizes.graph.notes["sparse shapes"][sizes] = dims, empties
     return SparseTensor(indices, mg.placeholder(dtype, [None], prefix + "/values"), sizes)
 
 
@@ -70,30 +89,48 @@ def sparse_tensor_dense_matmul(
     sp_a: Any, b: Any, adjoint_a: bool = False, adjoint_b: bool = False, name: str | None = None
 ) -> Tensor:
     """sp_a @ b. Each value scales a row of `b`, which is added to a row of the result."""
-    (indices, values, sizes), inner = _checked(sp_a), int(not adjoint_a)
-    b = mg.convert_to_tensor(mg.matrix_transpose(b) if adjoint_b else b)
+    a, inner = SparseTensor(*sp_a), int(not adjoint_a)
+    a, kept = a.values.graph.notes["retained"].get(a.values, (a, None))
+    indices, values, sizes = a._checked(matrix=True)
+    b = mg.convert_to_tensor(mg.matrix_transpose(b) if adjoint_b else b, a.dtype)
+    b = b.apply(p.ENSURE_SHAPE, shape=(a.shape[inner] if a.shape.dims else None, None))
+    fits = mg.equal(mg.to_int64(sizes[inner]), mg.to_int64(b.size_along(0)))
+    b = b.apply(p.REQUIRE, fits, problem="The inner sizes of a sparse product differ.")
+    ends = [indices[:, 1 - inner], indices[:, inner]]
+    if kept is None:
+        return mg.identity(_product(values, b, *ends, size=sizes[1 - inner]), name)
+    # What was dropped moves to a spare row and column, so that no size depends on a value.
+    spares = [mg.to_int64(sizes[at]) for at in (1 - inner, inner)]
+    ends = [mg.to_int32(kept.apply(p.WHERE, _within(x, n), n)) for x, n in zip(ends, spares)]
+    padded = _product(values, mg.pad(b, [[0, 1], [0, 0]]), *ends, size=sizes[1 - inner] + 1)
+    return mg.identity(padded[:-1], name)
 
-    def sums(values: Tensor, x: Tensor, at: Tensor, source: int) -> Tensor:
-        terms = values[:, None] * mg.gather(x, at[:, source])
-        return terms.apply(p.SCATTER, at[:, 1 - source], axis=0, size=sizes[1 - source])
 
-    # Its own gradient needs no masks. `[:]` makes that dense, so optimizers step every row of b.
-    def product(values: Tensor, b: Tensor, at: Tensor) -> Any:
-        def gradient(g: Tensor) -> Any:
-            terms = mg.gather(g, at[:, 1 - inner]) * mg.gather(b, at[:, inner])
-            return mg.reduce_sum(terms, 1), sums(values, g, at, 1 - inner)[:], None
+@mg.custom_gradient  # Which needs no masks.
+def _product(values: Tensor, b: Tensor, rows: Tensor, columns: Tensor, *, size: Size) -> Any:
+    def sums(x: Tensor, sources: Tensor, targets: Tensor, size: Size) -> Tensor:
+        terms = values[:, None] * mg.gather(x, sources)
+        return terms.apply(p.SCATTER, targets, axis=0, size=size)
 
-        return sums(values, b, at, inner), gradient
+    def gradient(g: Tensor) -> Any:
+        of_values = mg.reduce_sum(mg.gather(g, rows) * mg.gather(b, columns), 1)
+        # `[:]` makes it dense, so that optimizers step every row of b, as they do in TF1.
+        return of_values, sums(g, rows, columns, b.size_along(0))[:], None, None
 
-    b = b.apply(p.ENSURE_SHAPE, shape=(sizes[inner], None))
-    indices = indices.apply(p.ENSURE_SHAPE, shape=(None, 2))
-    return mg.identity(mg.custom_gradient(product)(values, b, indices), name)
+    return sums(b, columns, rows, size), gradient
+
+
+def _within(at: Tensor, sizes: Tensor) -> Tensor:
+    return at.apply(p.REQUIRE, (at >= 0) & (at < sizes), problem="An index is out of range.")
 
 
 def sparse_retain(sp_input: SparseTensor, to_retain: TensorLike) -> SparseTensor:
     """Only the values for which `to_retain` is true."""
-    indices, values = (mg.boolean_mask(x, mg.reshape(to_retain, [-1])) for x in sp_input[:2])
-    return SparseTensor(indices, values, sp_input.dense_shape)
+    whole = SparseTensor(*sp_input)
+    kept = mg.reshape(mg.convert_to_tensor(to_retain, mg.bool), [whole.values.size_along(0)])
+    indices, values = (mg.boolean_mask(x, kept) for x in whole[:2])
+    values.graph.notes["retained"][values] = whole, kept
+    return SparseTensor(indices, values, whole.dense_shape)
 
 
 def sparse_reorder(sp_input: SparseTensor, name: str | None = None) -> SparseTensor:
@@ -105,8 +142,7 @@ def sparse_reorder(sp_input: SparseTensor, name: str | None = None) -> SparseTen
 
 def _flat_places(indices: TensorLike, sizes: Tensor) -> Tensor:
     """Where the coordinates along the last axis lie, once a tensor of `sizes` is flattened."""
-    at = mg.cast(indices, mg.int64)
-    at = at.apply(p.REQUIRE, (at >= 0) & (at < sizes), problem="An index is out of range.")
+    at = _within(mg.to_int64(indices), sizes)
     return mg.reduce_sum(at * mg.cumprod(sizes, exclusive=True, reverse=True), -1)
 
 
@@ -124,7 +160,7 @@ def sparse_tensor_to_dense(
     sp_input: Any, default_value: Any = 0, validate_indices: bool = True, name: str | None = None
 ) -> Tensor:
     """The dense tensor. The indices may come in any order, but none may come twice."""
-    indices, values, sizes = _checked(sp_input)
+    indices, values, sizes = SparseTensor(*sp_input)._checked()
     counts, dense = (scatter_nd(indices, x, sizes) for x in (mg.ones_like(values), values))
     dense = dense.apply(p.REQUIRE, counts <= 1, problem="An index of a sparse tensor is repeated.")
     return (counts > 0).apply(p.WHERE, dense, default_value, name=name)
