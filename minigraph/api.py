@@ -79,7 +79,4 @@ if TYPE_CHECKING:
     from .tf1.sparse import *
 
 __getattr__ = _lazy.loader(__name__)
-_MODULES = (
-    "app compat contrib errors flags initializers layers linalg logging losses math nn random"
-)
-ALIASES = _lazy.Aliases("minigraph", _MODULES.split().__contains__)
+ALIASES = _lazy.Aliases()

@@ -70,7 +70,11 @@ class Layer:
     def trainable_variables(self) -> list[Variable]:
         return [x for x in self.variables if x.trainable]
 
-    add_variable, weights, trainable_weights = add_weight, variables, trainable_variables
+    def apply(self, *inputs: Any, **options: Any) -> Any:
+        return self(*inputs, **options)
+
+    add_variable, trainable_weights = add_weight, trainable_variables
+    weights = global_variables = variables
 
 
 def make_template(

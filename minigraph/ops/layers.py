@@ -11,7 +11,6 @@ from .. import primitives as p
 from ..core import Scalar, Size, Tensor, TensorLike, shapes
 from ..core.errors import InvalidArgumentError, ShapeError, refuse, user_line
 from ..core.graph import convert_to_tensor
-from ..support import left_out
 from . import nn
 from .arrays import identity, reshape, shape
 from .base_layer import Layer
@@ -27,7 +26,6 @@ __all__ = [
     "Dense", "Layer", "average_pooling1d", "average_pooling2d", "batch_normalization", "conv1d",
     "conv2d", "conv2d_transpose", "dense", "dropout", "flatten", "max_pooling1d", "max_pooling2d",
 ]  # fmt: skip
-__getattr__, __dir__ = left_out.explainer("layers"), __all__.copy
 
 
 class Product(NamedTuple):
@@ -39,6 +37,7 @@ class Product(NamedTuple):
 
 
 DENSE = Product()
+_ACTIVATIONS = {"elu", "relu", "selu", "sigmoid", "softmax", "softplus", "softsign", "tanh"}
 
 
 def dense(
@@ -75,7 +74,7 @@ def activation_of(given: Any) -> Callable[[Tensor], Tensor]:
     """The function for an `activation` argument: a function, its name in `nn`, or None."""
     if given in (None, "linear"):
         return lambda x: x
-    if isinstance(given, str) and given not in nn.__all__:
+    if isinstance(given, str) and given not in _ACTIVATIONS:
         raise InvalidArgumentError(f"There is no activation called {given!r}.\n  at {user_line()}")
     return getattr(nn, given) if isinstance(given, str) else given  # type: ignore[no-any-return]
 

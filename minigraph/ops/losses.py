@@ -6,7 +6,6 @@ from .. import primitives as p
 from ..core import Scalar, Tensor, TensorLike, dtypes
 from ..core.errors import InvalidArgumentError, ShapeError
 from ..core.graph import convert_to_tensor
-from ..support import left_out
 from . import nn
 from .arrays import rank, squeeze
 from .collecting import GraphKeys, get_collection
@@ -19,7 +18,6 @@ __all__ = [
     "get_regularization_losses", "get_total_loss", "huber_loss", "log_loss", "mean_squared_error",
     "sigmoid_cross_entropy", "softmax_cross_entropy", "sparse_softmax_cross_entropy",
 ]  # fmt: skip
-__getattr__, __dir__ = left_out.explainer("losses"), __all__.copy
 
 
 class Reduction:

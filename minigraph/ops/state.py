@@ -15,10 +15,10 @@ from .collecting import GraphKeys, get_collection
 from .graphs import apply, node_of
 
 __all__ = [
-    "assign", "assign_add", "assign_sub", "global_variables", "global_variables_initializer",
-    "group", "initialize_all_variables", "is_variable_initialized", "local_variables",
-    "local_variables_initializer", "no_op", "scatter_add", "scatter_update", "trainable_variables",
-    "variables_initializer",
+    "all_variables", "assign", "assign_add", "assign_sub", "global_variables",
+    "global_variables_initializer", "group", "initialize_all_variables", "is_variable_initialized",
+    "local_variables", "local_variables_initializer", "no_op", "scatter_add", "scatter_update",
+    "trainable_variables", "variables_initializer",
 ]  # fmt: skip
 
 
@@ -60,15 +60,21 @@ def scatter_update(
     ref: Variable, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None
 ) -> Tensor:
     """Set those rows of a variable when this is run. It evaluates to the whole new value."""
-    return _variable(ref).apply(p.ASSIGN_ROWS, indices, updates, name=name)
+    return apply(p.ASSIGN_ROWS, ref, indices, _rows(ref, indices, updates), name=name)
 
 
 def scatter_add(
     ref: Variable, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None
 ) -> Tensor:
     """Add to those rows of a variable when this is run. A row may be listed more than once."""
+    sums = _rows(ref, indices, updates).apply(p.SCATTER, indices, axis=0, size=ref.sizes[0])
+    return assign_add(ref, sums, name=name)
+
+
+def _rows(ref: Variable, indices: Any, updates: Any) -> Tensor:
+    """One number stands for all of the rows."""
     rows = convert_to_tensor(updates, _variable(ref).dtype)
-    return assign_add(ref, rows.apply(p.SCATTER, indices, axis=0, size=ref.sizes[0]), name=name)
+    return ref.apply(p.GATHER, indices, axis=0).filled(0) + rows if rows.dims == () else rows
 
 
 def _has_value(run: Any, node: Tensor, value: object) -> Any:
@@ -134,4 +140,4 @@ def local_variables_initializer() -> Operation:
     return variables_initializer(local_variables())
 
 
-initialize_all_variables = global_variables_initializer
+initialize_all_variables, all_variables = global_variables_initializer, global_variables

@@ -12,8 +12,7 @@ from ..core import Tensor, TensorLike, dtypes, shapes
 from ..core.errors import DTypeError, InvalidArgumentError, ShapeError
 from ..core.graph import get_default_graph
 from ..ops.graphs import name_scope
-from .messages import tensorboardx
-from .pictures import png
+from .messages import png, tensorboardx
 
 
 @cache
@@ -32,12 +31,9 @@ def _summarised(*values: Any, form: str, tag: str, most: int) -> bytes:
         message.value.add(tag=tag, simple_value=numbers.item())
     elif form == "image":
         for at, x in enumerate(values[0][:most]):
-            picture = dict(
-                zip(["height", "width", "colorspace"], x.shape), encoded_image_string=png(x)
-            )
-            message.value.add(
-                tag=f"{tag}/image/{at}" if most > 1 else f"{tag}/image", image=picture
-            )
+            entry = message.value.add(tag=f"{tag}/image/{at}" if most > 1 else f"{tag}/image")
+            entry.image.height, entry.image.width, entry.image.colorspace = x.shape
+            entry.image.encoded_image_string = png(x)
     elif not np.isfinite(numbers).all():
         raise InvalidArgumentError(f"The histogram {tag!r} cannot hold NaN or infinity.")
     else:

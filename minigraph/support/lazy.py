@@ -4,9 +4,9 @@ import importlib
 import re
 import sys
 from collections.abc import Callable
-from functools import reduce
 from importlib.machinery import ModuleSpec
 from importlib.util import resolve_name
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,33 +45,31 @@ def loader(module: str) -> Callable[[str], Any]:
 
     def load(name: str) -> Any:
         setattr(own, name, found := find(name))
+        _make_namespace(found, name)
         return found
 
+    vars(own)["__dir__"] = lambda: own.__all__
     return load
 
 
+def _make_namespace(module: Any, path: str) -> None:
+    """Has a public module list only its `__all__`, and say why any other name is missing."""
+    if isinstance(module, ModuleType) and "__getattr__" not in vars(module):
+        vars(module).update(__getattr__=explainer(path), __dir__=module.__all__.copy)
+        for name in module.__all__:
+            _make_namespace(getattr(module, name), f"{path}.{name}")
+
+
 class Aliases:
-    """An importer for modules that are attributes of `package`, but are not in its folder.
+    """The importer of modules such as `minigraph.nn`, which are attributes but not files."""
 
-    It serves `package.child` and all beneath it, for each child that `serves` accepts.
-    """
-
-    def __init__(self, package: str, serves: Callable[[str], bool]) -> None:
-        self.package, self.serves = package, serves
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        top, *parts = name.split(".")
-        if top != self.package or not parts or not self.serves(parts[0]):
-            return None
+    def find_spec(self: Any, name: str) -> ModuleSpec | None:
         try:
-            found = reduce(getattr, parts, sys.modules[top])
+            found = attrgetter(name.partition(".")[2])(sys.modules["minigraph"])
         except AttributeError as error:
             # After a ModuleNotFoundError, `from package import name` would drop the explanation.
             raise ImportError(str(error), name=name) from None
-        loader: Any = self
-        return (
-            ModuleSpec(name, loader, loader_state=found) if isinstance(found, ModuleType) else None
-        )
+        return ModuleSpec(name, self, loader_state=found) if isinstance(found, ModuleType) else None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 from . import flags
 
 __all__ = ["flags", "run"]
-__dir__ = __all__.copy
 
 
 def run(

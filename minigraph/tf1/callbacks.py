@@ -17,8 +17,7 @@ __all__ = ["Print", "py_func"]
 
 
 def _call(run: Any, node: Tensor, *inputs: Any, func: Any, types: Any) -> list[Any]:
-    returned = func(*(x.copy()[()] for x in inputs))
-    values = listed(returned) if types[1:] or isinstance(returned, tuple) else [returned]
+    values = listed(func(*(x.copy()[()] for x in inputs)))
     if types and len(values) != len(types):
         raise InvalidArgumentError(f"Expected {len(types)} results, but got {len(values)}.")
     arrays = [dtypes.to_array(x, t).copy() for x, t in zip(values, types)] or [dtypes.to_array(0)]

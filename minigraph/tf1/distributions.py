@@ -10,19 +10,20 @@ from ..core import Tensor
 from ..core.errors import DTypeError, InvalidArgumentError, refuse
 from ..core.graph import shared_dtype
 from ..ops.sizes import all_sizes
-from ..support import left_out
 
 __all__ = ["Bernoulli", "Categorical", "MultivariateNormalDiag", "Normal", "kl_divergence"]
-__getattr__, __dir__ = left_out.explainer("distributions"), __all__.copy
 
 
 class _Distribution:
+    def __init__(self, allow_nan_stats: bool = True, name: Any = None, **unsupported: None) -> None:
+        refuse(type(self).__name__, **unsupported)
+
     def prob(self: Any, value: Any, name: str | None = None) -> Tensor:
         return mg.exp(self.log_prob(value), name)
 
-    def sample(self: Any, sample_shape: Any = (), seed: int | None = None) -> Tensor:
-        sizes = mg.to_int32(all_sizes(sample_shape))
-        return self._drawn(mg.concat([sizes, mg.shape(self.mode())], 0), seed)  # type: ignore[no-any-return]
+    def sample(self: Any, sample_shape: Any = (), seed: Any = None, name: Any = None) -> Tensor:
+        sizes = mg.concat([mg.to_int32(all_sizes(sample_shape)), mg.shape(self.mode())], 0)
+        return mg.identity(self._drawn(sizes, seed), name)
 
     def kl_divergence(self: Any, other: Any, name: str | None = None) -> Tensor:
         """The Kullback-Leibler divergence from another distribution of the same kind."""
@@ -41,29 +42,32 @@ class Normal(_Distribution):
 
     _EVENT_AXES: tuple[int, ...] = ()
 
-    def __init__(self, loc: Any, scale: Any, *, name: Any = None, **unsupported: None) -> None:
-        refuse(type(self).__name__, **unsupported)
-        loc, scale = (
-            mg.convert_to_tensor(x, shared_dtype([loc, scale], True)) for x in (loc, scale)
-        )
-        self.loc, self.scale = loc + mg.zeros_like(scale), scale + mg.zeros_like(loc)
+    def __init__(self, loc: Any, scale: Any, **options: Any) -> None:
+        super().__init__(**options)
+        dtype = shared_dtype([loc, scale], True)
+        self.loc, self.scale = mg.convert_to_tensor(loc, dtype), mg.convert_to_tensor(scale, dtype)
 
     def _drawn(self, shape: Tensor, seed: int | None) -> Tensor:
         return mg.random_normal(shape, self.loc, self.scale, self.loc.dtype, seed)
 
     def log_prob(self, value: Any, name: str | None = None) -> Tensor:
-        twice = mg.square((value - self.loc) / self.scale) + math.log(2 * math.pi)
+        twice = mg.square((value - self.loc) / self.scale) + math.log(math.tau)
         return mg.reduce_sum(-twice / 2 - mg.log(self.scale), self._EVENT_AXES, name=name)
 
     def entropy(self) -> Tensor:
-        return mg.reduce_sum(mg.log(self.scale) + math.log(2 * math.pi) / 2 + 0.5, self._EVENT_AXES)
+        return mg.reduce_sum(mg.log(self.stddev() * math.sqrt(math.tau * math.e)), self._EVENT_AXES)
 
     def _divergence(self, other: "Normal") -> Tensor:
         ratio, gap = self.scale / other.scale, (self.loc - other.loc) / other.scale
         return mg.reduce_sum((ratio**2 + gap**2 - 1) / 2 - mg.log(ratio), self._EVENT_AXES)
 
-    mean = mode = lambda self: self.loc
-    stddev, variance = lambda self: self.scale, lambda self: self.scale**2
+    def stddev(self) -> Tensor:
+        return self.scale + mg.zeros_like(self.loc)
+
+    def variance(self) -> Tensor:
+        return self.stddev() ** 2
+
+    mean = mode = lambda self: self.loc + mg.zeros_like(self.scale)
 
 
 class MultivariateNormalDiag(Normal):
@@ -79,22 +83,19 @@ class Categorical(_Distribution):
     """One of the classes along the last axis, with the probabilities softmax(logits)."""
 
     def __init__(
-        self, logits: Any = None, probs: Any = None, dtype: Any = "int32", *, name: Any = None
+        self, logits: Any = None, probs: Any = None, dtype: Any = "int32", **rest: Any
     ) -> None:
+        super().__init__(**rest)
         if (logits is None) == (probs is None):
             raise InvalidArgumentError("Give a distribution one of logits and probs.")
-        self._logs, self.dtype = (
-            mg.nn.log_softmax(mg.log(probs) if logits is None else logits),
-            dtype,
-        )
         self.logits = mg.log(probs) if logits is None else mg.convert_to_tensor(logits)
-        self.probs = mg.exp(self._logs)
+        self.probs = mg.nn.softmax(logits) if probs is None else mg.convert_to_tensor(probs)
+        self._logs, self.dtype = mg.nn.log_softmax(self.logits), dtype
 
     def _drawn(self, shape: Tensor, seed: int | None) -> Tensor:
-        noise = mg.random_uniform(
-            mg.concat([shape, mg.shape(self._logs)[-1:]], 0), 0, 1, "float64", seed
-        )
-        return mg.cast(mg.argmax(mg.to_double(self._logs) - mg.log(-mg.log(noise)), -1), self.dtype)
+        sizes = mg.concat([shape, mg.shape(self._logs)[-1:]], 0)
+        gumbel = -mg.log(-mg.log(mg.random_uniform(sizes, 0, 1, mg.float64, seed)))
+        return mg.cast(mg.argmax(mg.to_double(self._logs) + gumbel, -1), self.dtype)
 
     def _expected(self, weights: Tensor, logs: Tensor) -> Tensor:
         # A class that cannot occur adds nothing, though its log is infinite.
@@ -124,7 +125,7 @@ class Bernoulli(Categorical):
     def __init__(self, logits: Any = None, probs: Any = None, *args: Any, **options: Any) -> None:
         pair = None if logits is None else mg.stack([mg.zeros_like(logits), logits], -1)
         super().__init__(pair, None if probs is None else _both(probs), *args, **options)
-        self.logits, self.probs = self._logs[..., 1] - self._logs[..., 0], self.probs[..., 1]
+        self.logits, self.probs = self.logits[..., 1] - self.logits[..., 0], self.probs[..., 1]
 
     def _weights(self, value: Any) -> Tensor:
         return _both(mg.cast(value, self._logs.dtype))

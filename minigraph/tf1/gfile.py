@@ -5,9 +5,10 @@ import os
 import shutil
 from functools import partial
 
-from ..support import left_out
-
-__getattr__ = left_out.explainer("gfile")
+__all__ = [
+    "DeleteRecursively", "Exists", "FastGFile", "GFile", "Glob", "IsDirectory", "ListDirectory",
+    "MakeDirs", "Open", "Remove",
+]  # fmt: skip
 
 Open = GFile = FastGFile = open
 Exists, IsDirectory, ListDirectory, Glob = os.path.exists, os.path.isdir, os.listdir, glob.glob

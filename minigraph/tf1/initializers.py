@@ -2,7 +2,6 @@
 
 from ..ops import initializers as _long
 from ..ops import state as _state
-from ..support import left_out
 
 __all__ = [
     "constant", "global_variables", "glorot_normal", "glorot_uniform", "he_normal", "he_uniform",
@@ -10,7 +9,6 @@ __all__ = [
     "variables", "variance_scaling", "zeros",
 ]  # fmt: skip
 
-__getattr__, __dir__ = left_out.explainer("initializers"), __all__.copy
 
 zeros, ones = _long.zeros_initializer, _long.ones_initializer
 constant, orthogonal = _long.constant_initializer, _long.orthogonal_initializer

@@ -9,7 +9,6 @@ from ..ops.linalg import logdet, slogdet
 from ..ops.nn import l2_normalize
 from ..ops.reductions import norm
 from ..ops.sources import eye
-from ..support import left_out
 from .rare_ops import expm, matrix_set_diag, matrix_solve_ls, qr
 
 __all__ = [
@@ -19,7 +18,6 @@ __all__ = [
     "tensor_diag", "tensor_diag_part", "tensordot", "trace", "transpose", "triangular_solve",
 ]  # fmt: skip
 
-__getattr__, __dir__ = left_out.explainer("linalg"), __all__.copy
 
 det, inv, solve = _long.matrix_determinant, _long.matrix_inverse, _long.matrix_solve
 triangular_solve, band_part = _long.matrix_triangular_solve, _long.matrix_band_part

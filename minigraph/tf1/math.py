@@ -9,7 +9,6 @@ from ..ops.nn import l2_normalize, log_softmax, softmax, softplus, softsign, top
 from ..ops.reductions import *
 from ..ops.selection import segment_max, segment_sum
 from ..ops.special import *
-from ..support import left_out
 
 __all__ = [
     "l2_normalize", "log_softmax", "segment_max", "segment_sum", "softmax", "softplus", "softsign",
@@ -18,4 +17,3 @@ __all__ = [
 __all__ += _math.__all__
 __all__ += _reductions.__all__
 __all__ += _special.__all__
-__getattr__, __dir__ = left_out.explainer("math"), __all__.copy

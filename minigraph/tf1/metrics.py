@@ -6,17 +6,21 @@ import minigraph as mg
 
 from .. import primitives as p
 from ..core import Tensor
-from ..support import left_out
 
 __all__ = ["accuracy", "mean"]
-__getattr__, __dir__ = left_out.explainer("metrics"), __all__.copy
+
+
+def _ranked_like(x: Tensor, other: Tensor) -> Tensor:
+    """As in TF1, a last axis of size 1 is added or dropped if that makes the ranks agree."""
+    gap = len(x.dims) - len(other.dims) if x.dims and other.dims is not None else 0
+    return x[..., None] if gap == -1 else mg.squeeze(x, -1) if gap == 1 else x
 
 
 def mean(values: Any, weights: Any = None, *, name: str | None = None) -> tuple[Tensor, Tensor]:
     """The weighted mean. Its two sums are local variables, whose initializer starts it again."""
     with mg.variable_scope(name, "mean", [values]):
-        x = mg.to_float(values)
-        share = mg.to_float(1 if weights is None else weights).apply(p.BROADCAST, shape=x.sizes)
+        x, share = mg.to_float(values), mg.to_float(1 if weights is None else weights)
+        share = _ranked_like(share, x).apply(p.BROADCAST, shape=x.sizes)
         keys = [mg.GraphKeys.LOCAL_VARIABLES, "metric_variables"]
         sums = [mg.Variable(0.0, False, keys, name=each) for each in ("total", "count")]
         added = [v.assign_add(mg.reduce_sum(y)) for v, y in zip(sums, [x * share, share])]
@@ -27,5 +31,6 @@ def mean(values: Any, weights: Any = None, *, name: str | None = None) -> tuple[
 def accuracy(labels: Any, predictions: Any, weights: Any = None, *, name: Any = None) -> Any:
     """The `mean` of whether each prediction equals its label."""
     labels = mg.convert_to_tensor(labels)
-    guesses = mg.reshape(mg.cast(predictions, labels.dtype), mg.shape(labels))
-    return mean(mg.equal(labels, guesses), weights, name=name or "accuracy")
+    guesses = _ranked_like(mg.cast(predictions, labels.dtype), labels)
+    right = mg.equal(labels, guesses.apply(p.ENSURE_SHAPE, shape=labels.sizes))
+    return mean(right, weights, name=name or "accuracy")

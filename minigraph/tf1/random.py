@@ -2,13 +2,11 @@
 
 from ..ops import random as _long
 from ..ops.random import categorical, multinomial, set_random_seed, truncated_normal
-from ..support import left_out
 
 __all__ = [
     "categorical", "multinomial", "normal", "set_random_seed", "shuffle", "truncated_normal",
     "uniform",
 ]  # fmt: skip
 
-__getattr__, __dir__ = left_out.explainer("random"), __all__.copy
 
 normal, uniform, shuffle = _long.random_normal, _long.random_uniform, _long.random_shuffle

@@ -1,5 +1,6 @@
 """Ops that few programs use. Each is a short composition."""
 
+from collections import namedtuple
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,8 @@ def meshgrid(*args: TensorLike, indexing: str = "xy", name: str | None = None) -
     if indexing not in ("xy", "ij"):
         raise InvalidArgumentError(f'indexing is "xy" or "ij", not {indexing!r}.')
     axes = [1, 0, *range(2, len(args))] if indexing == "xy" and args[1:] else range(len(args))
-    lines = [
-        mg.reshape(x, [-1 if at == own else 1 for at in sorted(axes)]) for x, own in zip(args, axes)
-    ]
+    spreads = ([-1 if at == own else 1 for at in range(len(args))] for own in axes)
+    lines = list(map(mg.reshape, args, spreads))
     sizes = tuple(lines[axis].size_along(at) for at, axis in enumerate(axes))
     return [x.apply(p.BROADCAST, shape=sizes, name=name) for x in lines]
 
@@ -75,12 +75,9 @@ def matrix_set_diag(input: Any, diagonal: Any, name: str = "set_diag", k: int = 
     a = mg.convert_to_tensor(input)
     new = mg.convert_to_tensor(diagonal, a.dtype)
     new = new.apply(p.ENSURE_SHAPE, shape=mg.matrix_diag_part(a).sizes)
-    rows = mg.minimum(
-        a.graph.apply(p.RANGE, size=a.size_along(-2), dtype=mg.int64), new.size_along(-1) - 1
-    )
-    return (p.diagonals(a) != 0).apply(
-        p.WHERE, a, mg.gather(new, rows, axis=-1)[..., None], name=name
-    )
+    rows = mg.minimum(mg.range(a.size_along(-2)), mg.to_int32(new.size_along(-1) - 1))
+    spread = mg.gather(new, rows, axis=-1)[..., None]
+    return (p.diagonals(a) != 0).apply(p.WHERE, a, spread, name=name)
 
 
 def expm(input: TensorLike, name: str | None = None) -> Tensor:
@@ -107,17 +104,18 @@ def _qr_gradient(g: Tensor, q: Tensor, a: Tensor) -> Tensor:
     return p.transposed(mg.matrix_triangular_solve(p.transposed(q) @ a, rhs, lower=False))
 
 
+Qr = namedtuple("Qr", "q r")
 Q_FACTOR = p.Primitive(
     "Qr", lambda a: np.linalg.qr(a).Q, [_qr_gradient], kind="other", input_types="f"
 )
 
 
-def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) -> Any:
+def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) -> Qr:
     """Orthonormal columns q and an upper triangle r, for which q @ r is the input."""
     refuse("qr", full_matrices=full_matrices)
     a = mg.convert_to_tensor(input)
     q = a[..., : a.size_along(-2)].apply(Q_FACTOR, name=name)
-    return q, mg.matrix_band_part(p.transposed(q) @ a, 0, -1)
+    return Qr(q, mg.matrix_band_part(p.transposed(q) @ a, 0, -1))
 
 
 def matrix_solve_ls(

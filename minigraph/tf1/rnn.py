@@ -10,11 +10,8 @@ from ..core import Tensor
 from ..core.errors import InvalidArgumentError, user_line
 from ..ops.loops import scan_with_outputs
 from ..ops.sizes import known_rank
-from ..support import left_out
 from ..support.nests import leaves, map_leaves, packed
 from .rnn_cell import *
-
-__getattr__ = left_out.explainer("contrib.rnn")
 
 
 def _first_state(cell: RNNCell, given: Any, batch_size: Any, dtype: Any) -> Any:
@@ -30,7 +27,8 @@ def _step(cell: RNNCell, state: Any, x: Any, going: Tensor | None = None) -> tup
         return after, output
 
     def chosen(new: Tensor, old: Any = 0) -> Tensor:
-        return going[(..., *[None] * (known_rank(new, "rnn") - 1))].apply(p.WHERE, new, old)
+        rows = going.apply(p.ENSURE_SHAPE, shape=(new.size_along(0),))
+        return rows[(..., *[None] * (known_rank(new, "rnn") - 1))].apply(p.WHERE, new, old)
 
     return packed(after, map(chosen, leaves(after), leaves(state))), map_leaves(chosen, output)
 

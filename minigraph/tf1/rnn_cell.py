@@ -9,14 +9,12 @@ from ..core import Scalar, Size, Tensor, shapes
 from ..core.errors import refuse
 from ..ops.base_layer import Layer
 from ..ops.layers import activation_of, affine
-from ..support import left_out
 from ..support.nests import map_leaves
 
 __all__ = [
     "BasicLSTMCell", "BasicRNNCell", "DropoutWrapper", "GRUCell", "LSTMCell", "LSTMStateTuple",
     "MultiRNNCell", "RNNCell",
 ]  # fmt: skip
-__getattr__, __dir__ = left_out.explainer("nn.rnn_cell"), __all__.copy
 
 
 class LSTMStateTuple(NamedTuple):

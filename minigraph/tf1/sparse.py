@@ -161,6 +161,7 @@ def sparse_tensor_to_dense(
 ) -> Tensor:
     """The dense tensor. The indices may come in any order, but none may come twice."""
     indices, values, sizes = SparseTensor(*sp_input)._checked()
-    counts, dense = (scatter_nd(indices, x, sizes) for x in (mg.ones_like(values), values))
+    ones = mg.ones_like(values, mg.int32)
+    counts, dense = (scatter_nd(indices, x, sizes) for x in (ones, values))
     dense = dense.apply(p.REQUIRE, counts <= 1, problem="An index of a sparse tensor is repeated.")
     return (counts > 0).apply(p.WHERE, dense, default_value, name=name)

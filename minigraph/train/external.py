@@ -103,7 +103,7 @@ class ScipyOptimizerInterface:
         """
         refuse("minimize", **run_kwargs)
         optimize = require("scipy.optimize", "ScipyOptimizerInterface")
-        problem = _Problem(session_or_default(session), self._variables, feed_dict or {})
+        problem = _Problem(session_or_default(session), self._variables, feed_dict)
         evaluate = problem.function([self._total, self._gradient, *listed(fetches)])
         reached, too_high = problem.start, None
 
@@ -164,7 +164,8 @@ class _Problem:
     """The graph as functions of SciPy's one vector. The variables are fed views of a copy of it,
     so an evaluation is one call of a plan, and stores nothing."""
 
-    def __init__(self, session: Session, variables: list[Variable], fed: Mapping[Any, Any]) -> None:
+    def __init__(self, session: Session, variables: list[Variable], feed_dict: Any) -> None:
+        fed = dict(feeds.unnested((feed_dict or {}).items()))
         self._session, self._variables = session, variables
         self.start = np.concatenate([np.ravel(x) for x in session.run(variables)], dtype=float64)
         self._copies = {v.dtype: np.empty(len(self.start), v.dtype) for v in variables}

@@ -9,9 +9,8 @@ import minigraph as mg
 from ...core import DTypeLike, Scalar, Tensor, TensorLike
 from ...core.errors import InvalidArgumentError, refuse
 from ...ops.initializers import TRUNCATED_DEVIATION, Initializer
-from ...ops.layers import DENSE, Product, activation_of, affine, sliding
-from ...ops.math import widened
-from ...support import left_out
+from ...ops.layers import Product, activation_of, affine, sliding
+from ...ops.math import published, widened
 
 __all__ = [
     "apply_regularization", "avg_pool2d", "batch_norm", "bias_add", "conv2d", "conv2d_transpose",
@@ -20,7 +19,6 @@ __all__ = [
     "variance_scaling_initializer", "xavier_initializer", "xavier_initializer_conv2d",
 ]  # fmt: skip
 
-__getattr__, __dir__ = left_out.explainer("contrib.layers"), __all__.copy
 
 Regularizer: TypeAlias = Callable[[Tensor], Tensor | None]
 # contrib's allowance for the variance that truncating a normal distribution takes away.
@@ -112,14 +110,16 @@ def fully_connected(
     biases_initializer: Any = mg.zeros_initializer,
     biases_regularizer: Regularizer | None = None,
     reuse: object = None,
-    *,
+    variables_collections: None = None,
+    outputs_collections: None = None,
     trainable: bool = True,
     scope: Any = None,
-    _product: Product = DENSE._replace(layer="fully_connected"),  # noqa: B008
-    **unsupported: None,
+    *,
+    _product: Product = Product("fully_connected"),  # noqa: B008
 ) -> Tensor:
     """`layers.dense` with relu by default, and with variables called `weights` and `biases`."""
-    refuse(_product.layer, **unsupported)
+    refuse(_product.layer, variables_collections=variables_collections)
+    refuse(_product.layer, outputs_collections=outputs_collections)
     kernel, bias = ("weights", weights_initializer, weights_regularizer), None
     if biases_initializer is not None and not normalizer_fn:
         bias = ("biases", biases_initializer, biases_regularizer)
@@ -130,13 +130,19 @@ def fully_connected(
 
 
 def _convolution(kind: str, scope: str) -> Callable[..., Tensor]:
-    def layer(inputs: Any, num_outputs: int, kernel_size: Any, stride: Any = 1, **rest: Any) -> Any:
-        """`fully_connected`, and its keywords, with a convolution for its product."""
+    def layer(
+        inputs: Any,
+        num_outputs: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: str = "SAME",
+        **rest: Any,
+    ) -> Tensor:
         refuse(kind, data_format=rest.pop("data_format", None) not in (None, "NHWC"))
-        of = sliding(kind, kernel_size, stride, rest.pop("padding", "SAME"), rest.pop("rate", 1))
-        return fully_connected(inputs, num_outputs, _product=of._replace(layer=scope), **rest)
+        product = sliding(kind, kernel_size, stride, padding, rest.pop("rate", 1))
+        return fully_connected(inputs, num_outputs, _product=product._replace(layer=scope), **rest)
 
-    return layer
+    return published(layer, kind, "`fully_connected`, and its keywords, with a convolution.")
 
 
 def _pooling(pool: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -145,7 +151,7 @@ def _pooling(pool: Callable[..., Tensor]) -> Callable[..., Tensor]:
     ) -> Tensor:
         return pool(inputs, kernel_size, stride, padding, name=rest.pop("scope", None), **rest)
 
-    return layer
+    return published(layer, pool.__name__ + "2d", pool.__doc__ or "")
 
 
 conv2d = convolution2d = _convolution("conv2d", "Conv")
@@ -186,7 +192,8 @@ def layer_norm(
     """Each item of the batch standardised, then scaled and shifted along its last axis."""
     with mg.variable_scope(rest.pop("scope", None), "LayerNorm", reuse=rest.pop("reuse", None)):
         axes = [*range(len(inputs.shape))][rest.pop("begin_norm_axis", 1) :]
-        made: Any = partial(mg.get_variable, shape=inputs.shape[-1:], dtype=inputs.dtype, **rest)
+        sizes = inputs.shape[rest.pop("begin_params_axis", -1) :]
+        made: Any = partial(mg.get_variable, shape=sizes, dtype=inputs.dtype, **rest)
         beta = made("beta", initializer="zeros") if center else None
         gamma = made("gamma", initializer="ones") if scale else None
         moments = mg.nn.moments(inputs, axes, keepdims=True)
@@ -204,11 +211,11 @@ def bias_add(
 
 
 def dropout(
-    inputs: Any, keep_prob: Scalar = 0.5, *, is_training: Any = True, **rest: Any
+    inputs: Any, keep_prob: Any = 0.5, noise_shape: Any = None, is_training: Any = True, **rest: Any
 ) -> Tensor:
     """`layers.dropout`, given the share to keep."""
     rest["name"] = rest.pop("scope", None)
-    return mg.layers.dropout(inputs, 1 - keep_prob, training=is_training, **rest)
+    return mg.layers.dropout(inputs, 1 - keep_prob, noise_shape, training=is_training, **rest)
 
 
 def optimize_loss(

@@ -17,6 +17,7 @@ __version__ = VERSION = "1.15.0"
 
 # TensorFlow's inner paths, and where minigraph keeps their names. The first that matches counts.
 _HOMES = {
+    r"python\.ops\.rnn_cell(_impl)?": ".nn.rnn_cell",
     r"python\.ops\.(nn|nn_ops|nn_impl|rnn|embedding_ops)": ".nn",
     r"python\.layers(\.\w+)?": ".layers",
     r"python\.training(\.\w+)?": ".train",
