@@ -42,7 +42,6 @@ if TYPE_CHECKING:
     from .gradcheck import check_gradients as check_gradients
     from .ops import layers as layers
     from .ops import losses as losses
-    from .ops.base_layer import *
     from .ops.branches import *
     from .ops.clipping import *
     from .ops.contraction import *
@@ -51,6 +50,7 @@ if TYPE_CHECKING:
     from .ops.derivatives import hessians as hessians
     from .ops.derivatives import jacobian as jacobian
     from .ops.initializers import *
+    from .ops.layers import make_template as make_template
     from .ops.linalg import *
     from .ops.loops import *
     from .ops.random import *

@@ -235,13 +235,78 @@ def recurrent_cell(c, f, g, v, pick):
 
 
 @feature
-def sparse_product(c, f, g, v, pick):
-    """By a sparse matrix whose values are the program's b."""
-    m, points = c.m, [[2, 0], [0, 1], [2, 2]]
+def lstm(c, f, g, v, pick):
+    """Two steps of an LSTM, whose kernel is made of the program's w."""
+    m, steps = c.m, [f(v), g(v)]
+    kernel = m.concat([m.concat([c.w, -c.w, c.w[::-1], c.w * 2], 1), np.eye(3, 12)], 0)
+    memory = h = v[-1]
     if m is eager:
-        return np.sin(f(v) * c.b @ np.eye(3)[[2, 0, 2]] + g(v))
+        for x in steps:
+            i, new, forget, o = np.split(np.hstack([x, h]) @ kernel + 1, 4, 1)
+            memory = eager.sigmoid(forget + 1) * memory + eager.sigmoid(i) * np.tanh(new)
+            h = eager.sigmoid(o) * np.tanh(memory)
+        return h
+
+    def given(_, name, **options):
+        return kernel if name.endswith("kernel") else np.ones(12)
+
+    cell, h = mg.nn.rnn_cell.BasicLSTMCell(3), mg.reshape(h, [-1, 3])
+    xs, start = [mg.reshape(x, [-1, 3]) for x in steps], mg.nn.rnn_cell.LSTMStateTuple(h, h)
+    with mg.variable_scope("cell", custom_getter=given):
+        if pick([True, False]):
+            return mg.nn.static_rnn(cell, xs, start)[1].h
+        return mg.nn.dynamic_rnn(cell, mg.stack(xs), None, start, time_major=True)[1].h
+
+
+@feature
+def sparse_product(c, f, g, v, pick):
+    """By a sparse matrix whose values are the program's b, or those of them that a run keeps."""
+    m, points, dropping = c.m, [[2, 0], [0, 1], [2, 2]], pick([True, False])
+    kept = np.arange(3, dtype=np.int32) != c.start % 3 if dropping else True
+    if m is eager:
+        return np.sin(f(v) * c.b * kept @ np.eye(3)[[2, 0, 2]] + g(v))
     matrix = m.SparseTensor(points, c.b, [3, 3])
+    matrix = m.sparse_retain(matrix, kept) if dropping else matrix
+    if pick([False, False, True]):
+        return m.sin(f(v) @ m.transpose(m.sparse_tensor_to_dense(matrix)) + g(v))
     return m.sin(m.transpose(m.sparse_tensor_dense_matmul(matrix, f(v), adjoint_b=True)) + g(v))
+
+
+@feature
+def distribution(c, f, g, v, pick):
+    m, d, u, z, kind = c.m, mg.distributions, f(v), g(v), pick(range(4))
+    scale, ones = m.exp(c.b), m.cast(c.ids[:, None] > 2, m.float64)
+    if m is eager:
+        logs = u - np.log(np.exp(u).sum(1, keepdims=True))
+        ways = [
+            lambda: -(((z - u) / scale) ** 2 + np.log(2 * np.pi)) / 2 - c.b,
+            lambda: (scale**2 + (u - z) ** 2 - 1) / 2 - c.b,
+            lambda: ones * u - np.log(1 + np.exp(u)) + z,
+            lambda: z - (np.exp(logs) * logs).sum(1, keepdims=True),
+        ]
+    else:
+        ways = [
+            lambda: d.Normal(u, scale).log_prob(z),
+            lambda: d.kl_divergence(d.Normal(u, scale), d.Normal(z, 1)),
+            lambda: d.Bernoulli(u).log_prob(ones) + z,
+            lambda: z + d.Categorical(u).entropy()[:, None],
+        ]
+    return m.sin(ways[kind]() / 4)
+
+
+@feature
+def call_of_python(c, f, g, v, pick):
+    """Each call is noted, and a run must make as many as one evaluation of the loss does."""
+    u = f(v)
+
+    def cosine(start):
+        c.calls.append(start)
+        return np.cos(np.float64(start))
+
+    if c.m is eager:
+        return u * cosine(c.start) + g(v) * 0.5
+    factor = mg.reshape(mg.py_func(cosine, [c.start], mg.float64), [])
+    return mg.Print(u, [u], first_n=0) * factor + g(v) * 0.5
 
 
 WEIGHTED = Primitive(
@@ -335,6 +400,7 @@ class Program:
 
 
 UPDATES = ["step", "step", "clip", "decay", "swap", "in a branch", "in a loop", "momentum", "norm"]
+UPDATES += ["scatter_add", "scatter_update", "slice"]
 RATE = 0.1
 # Ways to read a table, each with the rows that it reads.
 READINGS = [
@@ -361,18 +427,19 @@ class Reference:
     """Each update reads the variables that it sets as the earlier updates left them."""
 
     def __init__(self, program):
-        self.program, self.state = program, dict(program.start)
+        self.program, self.state, self.calls = program, dict(program.start), []
         self.velocity, self.averages = np.zeros(SHAPES["table"]), np.array([[0.0] * 3, [1.0] * 3])
 
     def run(self, data):
         """The loss, its gradients and its curvature, and then the variables after the updates."""
 
-        def loss(values):
+        def loss(values, calls=None):
+            calls = [] if calls is None else calls
             with np.errstate(all="ignore"):
-                return self.program.loss(eager, values | data)
+                return self.program.loss(eager, values | data | {"calls": calls})
 
         start, now = self.state, dict(self.state)
-        results = [loss(start), *eager.gradient(loss, start, SHAPES).values()]
+        results = [loss(start, self.calls), *eager.gradient(loss, start, SHAPES).values()]
         results.append(eager.curvature(loss, start, self.program.direction))
         for update in self.program.updates:
             match update:
@@ -392,6 +459,15 @@ class Reference:
                         now["w"] = np.tanh(now["w"]) * 1.1
                 case "momentum":
                     now["table"] = self._after_momentum(now["table"], data["ids"], data["start"])
+                case "scatter_add":
+                    now["table"] = now["table"].copy()
+                    np.add.at(now["table"], data["ids"], data["x"] / (len(data["x"]) + 1))
+                case "scatter_update":
+                    row = np.arange(5)[:, None] == data["start"] % 5
+                    now["table"] = np.where(row, start["b"], now["table"])
+                case "slice":
+                    now["w"] = now["w"].copy()
+                    now["w"][1:, data["start"] % 3] = 0.5
                 case "norm" if len(data["x"]):
                     x = data["x"] * start["b"]
                     self.averages = (self.averages + np.array([x.mean(0), x.var(0)])) / 2
@@ -409,7 +485,7 @@ class Reference:
 
 class Built:
     def __init__(self, program):
-        self.program = program
+        self.program, self.calls = program, []
         (w, b, table), regularizer = program.start.values(), lambda w: penalty(mg, w)
         with mg.variable_scope("model", dtype=mg.float64) as scope:
             self.variables = {
@@ -425,7 +501,9 @@ class Built:
             for name, x in program.data(2).items()
         }
         variables = list(self.variables.values())
-        loss = program.loss(mg, self.variables | self.inputs | {"scope": scope})
+        loss = program.loss(
+            mg, self.variables | self.inputs | {"scope": scope, "calls": self.calls}
+        )
         gradients = mg.gradients(loss, variables, unconnected_gradients="zero")
         along = self._along(gradients)
         curvature = self._along(mg.gradients(along, variables, unconnected_gradients="zero"))
@@ -465,6 +543,13 @@ class Built:
                 read = READINGS[self.program.reading][0](mg, table, self.inputs["ids"], start)
                 (g,), limit = mg.gradients(mg.sin(read), table), self.program.limit
                 return self._momentum.apply_gradients([(mg.clip_by_value(g, -limit, limit), table)])
+            case "scatter_add":
+                x = self.inputs["x"]
+                return mg.scatter_add(table, self.inputs["ids"], x / (x.count((0,), x.dtype) + 1))
+            case "scatter_update":
+                return mg.scatter_update(table, start % 5, b)
+            case "slice":
+                return w[1:, start % 3].assign([0.5, 0.5])
             case "norm":
                 return self._normalised(self.inputs["x"] * b, training=start >= 0)
 
@@ -479,6 +564,7 @@ class Built:
 
     def results(self, batches, checkpoint=None, **path):
         """What each run gives. With a `checkpoint`, each is in a new Session that restores it."""
+        self.calls.clear()
         session, saver, found = started(**path), checkpoint and mg.train.Saver(), []
         for data in batches:
             found.append(session.run(self.fetches, self.feeds(data))[:-1])

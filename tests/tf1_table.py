@@ -133,7 +133,16 @@ def sparse(m, values, b):
     ]
 
 
+def dropped(m, values, b):
+    kept = m.sparse_retain(m.SparseTensor(POINTS, values, [3, 4]), [True, False, True, True])
+    kept *= np.full((1, 1), 3.0)
+    flipped = m.SparseTensor(kept.indices[:, ::-1], kept.values, [4, 3])
+    pairs = [(kept, b, False), (kept, b[:3], True), (flipped, b[1:], False)]
+    return [m.sparse_tensor_dense_matmul(*each) for each in pairs]
+
+
 case("sparse", sparse, (4,), (4, 2))
+case("products after sparse_retain", dropped, (4,), (4, 2))
 
 # Small ops
 
@@ -153,17 +162,19 @@ for shape in [(2, 3), (3, 3), (4, 3)]:
         lambda m, x: m.matrix_set_diag(x, x[:, 0, : min(x.shape[1:].as_list())] * 2),
         (2, *shape),
     )
-    case(f"qr {shape}", lambda m, x: tuple(m.qr(x)), (2, *shape))
+    case(f"qr {shape}", lambda m, x: [m.qr(x).q, m.qr(x).r], (2, *shape))
     case(f"matrix_solve_ls {shape}", lambda m, x: m.matrix_solve_ls(x, m.cos(x), 0.25), (2, *shape))
 
 
 def updates(m):
-    a, b, c, d = (m.Variable(numbers(3, 2), False) for _ in range(4))
+    a, b, c, d, e, f = (m.Variable(numbers(3, 2), False) for _ in range(6))
     return [
         m.scatter_update(a, [2, 0], numbers(2, 2) * 2),
         m.scatter_add(b, [1, 1], numbers(2, 2)),
         c[1:, 0].assign([5, 6]),
         m.assign(d[-1], [5, 6]),
+        m.scatter_update(e, [1], 3.0),
+        m.scatter_add(f, [1, 1], 3.0),
         m.is_variable_initialized(a),
     ]
 
@@ -174,12 +185,14 @@ case(
     lambda m, x: m.py_func(lambda x, n: (x * n, len(x)), [x, 2], [m.float64, m.int64]),
     (3,),
 )
+case("py_func, one in a list", lambda m, x: m.py_func(lambda x: [x * 2], [x], m.float64), (3,))
 case("Print", lambda m, x: m.Print(x * x, [x], first_n=0), (3,))
 
 
 def metrics(m, x):
     guesses = m.argmax(x, 1)
-    return [m.metrics.mean(x, x[:, :1] ** 2)[1], m.metrics.accuracy([0, 1, 1], guesses)[1]]
+    means = [m.metrics.mean(x, weights)[1] for weights in (x[:, :1] ** 2, x[:, 1] ** 2)]
+    return means, [m.metrics.accuracy(y, guesses)[1] for y in ([0, 1, 1], [[0], [0], [1]])]
 
 
 def nce(m, x, table):
@@ -198,7 +211,7 @@ case("nce_loss", nce, (3, 2), (4, 2))
 
 def dense_object(m, x):
     layer = m.layers.Dense(2, "relu", bias_initializer="ones")
-    return layer(layer(x)), layer.kernel * 2, m.layers.Dense(1, use_bias=False)(x)
+    return layer(layer.apply(x)), layer.kernel * 2, m.layers.Dense(1, use_bias=False)(x)
 
 
 def convolutions(m, x):
@@ -227,16 +240,18 @@ def contrib_layers(m, x):
     normalised = {"normalizer_fn": c.batch_norm, "normalizer_params": {"scale": True}}
     return [
         c.conv2d(x, 2, 2),
-        c.conv2d(x, 1, [2, 1], padding="VALID", rate=2, activation_fn=None, scope="mine"),
+        c.conv2d(x, 1, [2, 1], 1, "VALID", rate=2, activation_fn=None, scope="mine"),
         c.conv2d_transpose(x, 1, 3, 2),
         c.max_pool2d(x, 2),
         c.avg_pool2d(x, [2, 1], 1, "SAME"),
         c.fully_connected(x[0], 2, **normalised),
         c.batch_norm(x[0], is_training=False, activation_fn=m.tanh),
         c.layer_norm(x),
+        c.layer_norm(x, begin_norm_axis=2, begin_params_axis=2),
+        c.fully_connected(x[0], 1, None, None, None, m.ones_initializer, *[None] * 6, True, "last"),
         c.bias_add(x, m.tanh),
         c.softmax(x),
-        c.dropout(x, is_training=False),
+        c.dropout(x, 0.5, None, False),
     ]
 
 
@@ -251,7 +266,15 @@ case("pooling", pooling, (1, 4, 3, 2))
 def normal(m, a, b):
     p, q = m.distributions.Normal(a, m.exp(b)), m.distributions.Normal(b, np.float64(2))
     measures = [p.log_prob(a * b), p.prob(0.5), p.entropy(), m.distributions.kl_divergence(p, q)]
-    return measures, p.mean(), p.mode(), q.stddev(), p.variance(), m.shape(p.sample([4, 1]))
+    return (
+        measures,
+        p.mean(),
+        p.mode(),
+        q.scale,
+        q.stddev(),
+        p.variance(),
+        m.shape(p.sample([4, 1])),
+    )
 
 
 def discrete(kind, squash, values):

@@ -53,18 +53,17 @@ def ones_initializer(dtype: DTypeLike = float32) -> Initializer:
     return constant_initializer(1, dtype)
 
 
-def random_normal_initializer(
-    mean: float = 0.0, stddev: float = 1.0, seed: int | None = None, dtype: DTypeLike = float32
-) -> Initializer:
-    """Values from `random_normal`."""
-    return _initializer(lambda shape, t: random_normal(shape, mean, stddev, t, seed), dtype)
+def _normal(draw: Callable[..., Tensor]) -> Callable[..., Initializer]:
+    def make(
+        mean: float = 0.0, stddev: float = 1.0, seed: int | None = None, dtype: DTypeLike = float32
+    ) -> Initializer:
+        return _initializer(lambda shape, t: draw(shape, mean, stddev, t, seed), dtype)
+
+    return published(make, f"{draw.__name__}_initializer", f"Values from `{draw.__name__}`.")
 
 
-def truncated_normal_initializer(
-    mean: float = 0.0, stddev: float = 1.0, seed: int | None = None, dtype: DTypeLike = float32
-) -> Initializer:
-    """Values from `truncated_normal`."""
-    return _initializer(lambda shape, t: truncated_normal(shape, mean, stddev, t, seed), dtype)
+random_normal_initializer = _normal(random_normal)
+truncated_normal_initializer = _normal(truncated_normal)
 
 
 def random_uniform_initializer(

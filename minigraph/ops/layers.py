@@ -1,6 +1,7 @@
 """Layers of a network. Those that need variables make their own."""
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import primitives as p
-from ..core import Scalar, Size, Tensor, TensorLike, shapes
+from ..core import Scalar, Size, Tensor, TensorLike, Variable, shapes
 from ..core.errors import InvalidArgumentError, ShapeError, refuse, user_line
-from ..core.graph import convert_to_tensor
+from ..core.graph import convert_to_tensor, get_default_graph
+from ..support.nests import map_leaves
 from . import nn
 from .arrays import identity, reshape, shape
-from .base_layer import Layer
 from .branches import cond
 from .collecting import GraphKeys
 from .initializers import ones_initializer, zeros_initializer
 from .math import add, cast, maximum, minimum, published, square
 from .reductions import reduce_prod, reduce_sum
-from .scopes import get_variable, get_variable_scope, regularize, variable_scope
+from .scopes import VariableScope, get_variable, get_variable_scope, regularize, variable_scope
 from .sizes import AxesLike, fixed_axes, known_rank
 
 __all__ = [
@@ -36,7 +37,6 @@ class Product(NamedTuple):
     of: Callable[[Tensor, Tensor], Tensor] = operator.matmul
 
 
-DENSE = Product()
 _ACTIVATIONS = {"elu", "relu", "selu", "sigmoid", "softmax", "softplus", "softsign", "tanh"}
 
 
@@ -56,7 +56,7 @@ def dense(
     name: str | None = None,
     reuse: object = None,
     *,
-    _product: Product = DENSE,
+    _product: Product = Product(),
 ) -> Tensor:
     """activation(inputs @ kernel + bias), with the variables `name/kernel` and `name/bias`."""
     default = _product.layer
@@ -80,7 +80,7 @@ def activation_of(given: Any) -> Callable[[Tensor], Tensor]:
 
 
 def affine(
-    inputs: Any, units: int, kernel: Any, bias: Any, trainable: bool, product: Product = DENSE
+    inputs: Any, units: int, kernel: Any, bias: Any, trainable: bool, product: Product = Product()
 ) -> Tensor:
     """inputs @ kernel + bias. Each is given by its name, its initializer and its regularizer."""
     x = convert_to_tensor(inputs)
@@ -95,6 +95,79 @@ def affine(
 
     y = product.of(x, variable(product.shape(x.dims[-1], units), *kernel))
     return y if bias is None else add(y, variable([units], *bias), "BiasAdd")
+
+
+class Layer:
+    """A subclass defines `call`, and may make variables in `build`. All calls share them."""
+
+    # The defaults are here, since TF1 programs often leave out `super().__init__()`.
+    trainable, built, _name, _reuse, dtype = True, False, "", None, None
+    variable_scope: VariableScope | None = None
+
+    def __init__(
+        self, trainable: bool = True, name: str | None = None, dtype: Any = None, **unsupported: Any
+    ) -> None:
+        self._reuse = unsupported.pop("_reuse", None)
+        refuse(type(self).__name__, **unsupported)
+        self.trainable, self._name, self.dtype = trainable, name or "", dtype
+
+    def build(self, input_shape: Any) -> None:
+        """Runs once, before the first `call`."""
+
+    call: Callable[..., Any]
+
+    def __call__(self, *inputs: Any, scope: Any = None, **options: Any) -> Any:
+        self._graph = get_default_graph()
+        with variable_scope(self._own_scope(scope), reuse=self.built or self._reuse):
+            if not self.built:
+                first = inputs[0] if inputs else options.get("inputs")
+                self.build(map_leaves(lambda x: getattr(x, "shape", None), first))
+            outputs = self.call(*inputs, **options)
+        self.built = True
+        return outputs
+
+    def _own_scope(self, given: Any = None) -> VariableScope:
+        if self.variable_scope is None:
+            # BasicLSTMCell gives "basic_lstm_cell".
+            words = re.sub("(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
+            name = self._name or words.lower()
+            given = given or (name if self._reuse else None)
+            with variable_scope(given, name, dtype=self.dtype, auxiliary_name_scope=False) as own:
+                self.variable_scope = own
+        return self.variable_scope
+
+    def add_weight(self, *args: Any, trainable: bool = True, **options: Any) -> Variable:
+        """`get_variable`, which gives no trainable variable if the layer is not trainable."""
+        options["trainable"] = trainable and self.trainable
+        return get_variable(*args, **options)
+
+    @property
+    def variables(self) -> list[Variable]:
+        """Those that `get_variable` has made in its scope."""
+        if self.variable_scope is None or not self.built:
+            return []
+        shared, prefix = self._graph.notes["shared variables"], self.variable_scope.name + "/"
+        return [x for name, x in shared.items() if name.startswith(prefix)]
+
+    @property
+    def trainable_variables(self) -> list[Variable]:
+        return [x for x in self.variables if x.trainable]
+
+    apply = property(lambda self: self.__call__)
+    add_variable, trainable_weights = add_weight, trainable_variables
+    weights = global_variables = variables
+
+
+def make_template(
+    name_: str, func_: Callable[..., Any], create_scope_now_: bool = False, **kwargs: Any
+) -> Layer:
+    """`func_` with `kwargs` given, as a function whose calls all share one set of variables."""
+    refuse("make_template", **{x: kwargs.pop(x, None) for x in ("unique_name_", "custom_getter_")})
+    template = Layer(name=name_)
+    template.call = partial(func_, **kwargs)
+    if create_scope_now_:
+        template._own_scope()
+    return template
 
 
 class Dense(Layer):
@@ -232,13 +305,12 @@ def batch_normalization(
             raise ShapeError(f"{default}() needs to know the size of axis {axis} of {given}.")
         sizes = [spread[kept[0]]] if len(kept) == 1 else spread
 
-        def variable(name: str, start: Any, penalty: Any = None, trained: bool = False) -> Any:
+        def variable(name: str, start: Any, penalty: Any = None) -> Any:
+            trained = trainable and name in ("gamma", "beta")
             return get_variable(name, sizes, x.dtype, start, penalty, trained)
 
-        gamma = (
-            variable("gamma", gamma_initializer, gamma_regularizer, trainable) if scale else None
-        )
-        beta = variable("beta", beta_initializer, beta_regularizer, trainable) if center else None
+        gamma = variable("gamma", gamma_initializer, gamma_regularizer) if scale else None
+        beta = variable("beta", beta_initializer, beta_regularizer) if center else None
         averages = [
             variable("moving_mean", moving_mean_initializer),
             variable("moving_variance", moving_variance_initializer),

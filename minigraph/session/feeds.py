@@ -109,7 +109,7 @@ def check_feedable(tensors: Sequence[Tensor | Operation]) -> None:
             problem = "is fed twice"
         elif tensor in tensor.graph.notes["fixed sizes"]:
             problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
-        elif tensor in tensor.graph.notes["retained"]:
+        elif any(tensor in set(sparse[:2]) for sparse in tensor.graph.notes["retained"]):
             problem = "comes from sparse_retain(), whose inputs a product reads. Feed those"
         else:
             continue

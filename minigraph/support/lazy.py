@@ -35,8 +35,7 @@ def loader(module: str) -> Callable[[str], Any]:
             return getattr(__import__(home, fromlist=[name]), name)
         modules = (importlib.import_module(home, package) for home in whole)
         if name == "__all__":
-            loaded = {x: y for x, y in vars(own).copy().items() if x[0] != "_" and not x.isupper()}
-            public = [x for x, y in loaded.items() if not isinstance(y, ModuleType)]
+            public = (x for x in _public(own) if not x.isupper())
             return sorted({*public, *homes}.union(*(x.__all__ for x in modules)))
         for found in modules if name[:1] != "_" else ():
             if name in found.__all__:
@@ -52,11 +51,17 @@ def loader(module: str) -> Callable[[str], Any]:
     return load
 
 
+def _public(module: ModuleType) -> list[str]:
+    held = vars(module).copy().items()
+    return [name for name, x in held if name[0] != "_" and not isinstance(x, ModuleType)]
+
+
 def _make_namespace(module: Any, path: str) -> None:
-    """Has a public module list only its `__all__`, and say why any other name is missing."""
+    """Has a public module list only its own names, and say why any other name is missing."""
     if isinstance(module, ModuleType) and "__getattr__" not in vars(module):
-        vars(module).update(__getattr__=explainer(path), __dir__=module.__all__.copy)
-        for name in module.__all__:
+        names = vars(module).setdefault("__all__", _public(module))
+        vars(module).update(__getattr__=explainer(path), __dir__=names.copy)
+        for name in names:
             _make_namespace(getattr(module, name), f"{path}.{name}")
 
 

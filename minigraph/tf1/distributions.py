@@ -26,15 +26,14 @@ class _Distribution:
         return mg.identity(self._drawn(sizes, seed), name)
 
     def kl_divergence(self: Any, other: Any, name: str | None = None) -> Tensor:
-        """The Kullback-Leibler divergence from another distribution of the same kind."""
-        if type(self) is not type(other):
-            raise DTypeError(f"Expected two of one kind of distribution, not {self} and {other}.")
-        return mg.identity(self._divergence(other), name)
+        return kl_divergence(self, other, name=name)
 
 
 def kl_divergence(distribution_a: Any, distribution_b: Any, *, name: str | None = None) -> Tensor:
-    """`distribution_a.kl_divergence(distribution_b)`."""
-    return _Distribution.kl_divergence(distribution_a, distribution_b, name)
+    """The Kullback-Leibler divergence between two distributions of one kind."""
+    if type(distribution_a) is not type(distribution_b):
+        raise DTypeError(f"Expected two of one kind, not {distribution_a} and {distribution_b}.")
+    return mg.identity(distribution_a._divergence(distribution_b), name)
 
 
 class Normal(_Distribution):

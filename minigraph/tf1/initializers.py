@@ -3,13 +3,6 @@
 from ..ops import initializers as _long
 from ..ops import state as _state
 
-__all__ = [
-    "constant", "global_variables", "glorot_normal", "glorot_uniform", "he_normal", "he_uniform",
-    "local_variables", "ones", "orthogonal", "random_normal", "random_uniform", "truncated_normal",
-    "variables", "variance_scaling", "zeros",
-]  # fmt: skip
-
-
 zeros, ones = _long.zeros_initializer, _long.ones_initializer
 constant, orthogonal = _long.constant_initializer, _long.orthogonal_initializer
 random_normal, random_uniform = _long.random_normal_initializer, _long.random_uniform_initializer

@@ -1,12 +1,7 @@
 """`tf.random`: shorter names for the random ops."""
 
 from ..ops import random as _long
-from ..ops.random import categorical, multinomial, set_random_seed, truncated_normal
-
-__all__ = [
-    "categorical", "multinomial", "normal", "set_random_seed", "shuffle", "truncated_normal",
-    "uniform",
-]  # fmt: skip
-
 
 normal, uniform, shuffle = _long.random_normal, _long.random_uniform, _long.random_shuffle
+categorical, multinomial = _long.categorical, _long.multinomial
+truncated_normal, set_random_seed = _long.truncated_normal, _long.set_random_seed

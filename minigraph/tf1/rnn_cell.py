@@ -1,14 +1,14 @@
 """`tf.nn.rnn_cell`: functions from an input and a state to an output and the next state."""
 
+from collections import namedtuple
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import minigraph as mg
 
 from ..core import Scalar, Size, Tensor, shapes
 from ..core.errors import refuse
-from ..ops.base_layer import Layer
-from ..ops.layers import activation_of, affine
+from ..ops.layers import Layer, activation_of, affine
 from ..support.nests import map_leaves
 
 __all__ = [
@@ -16,10 +16,7 @@ __all__ = [
     "MultiRNNCell", "RNNCell",
 ]  # fmt: skip
 
-
-class LSTMStateTuple(NamedTuple):
-    c: Any
-    h: Any
+LSTMStateTuple = namedtuple("LSTMStateTuple", "c h")
 
 
 class RNNCell(Layer):
@@ -28,10 +25,9 @@ class RNNCell(Layer):
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
         return super().__call__(inputs, state, scope=scope)
 
-    def zero_state(self, batch_size: Size, dtype: Any) -> Any:
-        sizes = self.state_size  # type: ignore[attr-defined]
+    def zero_state(self: Any, batch_size: Size, dtype: Any) -> Any:
         return map_leaves(
-            lambda x: mg.zeros([batch_size, *(shapes.as_shape(x) or ())], dtype), sizes
+            lambda x: mg.zeros([batch_size, *(shapes.as_shape(x) or ())], dtype), self.state_size
         )
 
 
@@ -47,10 +43,8 @@ class BasicRNNCell(RNNCell):
         self._num_units, self._activation = num_units, activation_of(activation or "tanh")
 
     def _affine(self, x: Any, blocks: int, kernel: Any, bias: Any, prefix: str = "") -> Tensor:
-        made = (
-            (prefix + "kernel", kernel, None),
-            (prefix + "bias", bias or mg.zeros_initializer, None),
-        )
+        bias = bias or mg.zeros_initializer
+        made = (prefix + "kernel", kernel, None), (prefix + "bias", bias, None)
         return affine(mg.concat(x, 1), blocks * self._num_units, *made, self.trainable)
 
     def call(self, inputs: Tensor, state: Any) -> tuple[Tensor, Any]:

@@ -1,7 +1,8 @@
 """Sparse tensors. Each is a tuple of three tensors, so it is fed and fetched as one."""
 
+from collections import namedtuple
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,11 +18,7 @@ __all__ = [
     "sparse_retain", "sparse_tensor_dense_matmul", "sparse_tensor_to_dense",
 ]  # fmt: skip
 
-
-class SparseTensorValue(NamedTuple):
-    indices: Any
-    values: Any
-    dense_shape: Any
+SparseTensorValue = namedtuple("SparseTensorValue", "indices values dense_shape")
 
 
 class SparseTensor(SparseTensorValue):
@@ -42,9 +39,9 @@ class SparseTensor(SparseTensorValue):
         if x.dims != ():
             factor = mg.gather_nd(x.apply(p.BROADCAST, shape=self._sizes()), self.indices)
         product, retained = self._replace(values=self.values * factor), x.graph.notes["retained"]
-        if self.values in retained:
-            whole, kept = retained[self.values]
-            retained[product.values] = whole * x, kept
+        if self in retained:
+            *whole, kept = retained[self]
+            retained[product[:]] = *(SparseTensor(*whole) * x), kept
         return product
 
     shape, dtype = property(get_shape), property(lambda self: self.values.dtype)
@@ -89,8 +86,9 @@ def sparse_tensor_dense_matmul(
     sp_a: Any, b: Any, adjoint_a: bool = False, adjoint_b: bool = False, name: str | None = None
 ) -> Tensor:
     """sp_a @ b. Each value scales a row of `b`, which is added to a row of the result."""
-    a, inner = SparseTensor(*sp_a), int(not adjoint_a)
-    a, kept = a.values.graph.notes["retained"].get(a.values, (a, None))
+    sp_a = SparseTensor(*sp_a)
+    *whole, kept = sp_a.values.graph.notes["retained"].get(sp_a, (*sp_a, None))
+    a, inner = SparseTensor(*whole), int(not adjoint_a)
     indices, values, sizes = a._checked(matrix=True)
     b = mg.convert_to_tensor(mg.matrix_transpose(b) if adjoint_b else b, a.dtype)
     b = b.apply(p.ENSURE_SHAPE, shape=(a.shape[inner] if a.shape.dims else None, None))
@@ -129,7 +127,7 @@ def sparse_retain(sp_input: SparseTensor, to_retain: TensorLike) -> SparseTensor
     whole = SparseTensor(*sp_input)
     kept = mg.reshape(mg.convert_to_tensor(to_retain, mg.bool), [whole.values.size_along(0)])
     indices, values = (mg.boolean_mask(x, kept) for x in whole[:2])
-    values.graph.notes["retained"][values] = whole, kept
+    values.graph.notes["retained"][indices, values, whole.dense_shape] = *whole, kept
     return SparseTensor(indices, values, whole.dense_shape)
 
 

@@ -1,6 +1,7 @@
 """Slowly moving copies of variables, for target networks and steadier predictions."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from ..core import Operation, Scalar, Tensor, Variable
@@ -13,21 +14,20 @@ from ..ops.sources import zeros_like
 from ..ops.state import assign_sub, global_variables, group, trainable_variables
 
 
+@dataclass(eq=False)
 class ExponentialMovingAverage:
     """Keeps `average = decay * average + (1 - decay) * value` for some tensors.
 
     With `num_updates` the decay is at most (1 + num_updates) / (10 + num_updates).
     """
 
-    def __init__(
-        self,
-        decay: Scalar,
-        num_updates: Scalar | None = None,
-        zero_debias: bool = False,
-        name: str = "ExponentialMovingAverage",
-    ) -> None:
-        refuse("ExponentialMovingAverage", zero_debias=zero_debias)
-        self.name, self._decay, self._num_updates = name, decay, num_updates
+    decay: Scalar
+    num_updates: Scalar | None = None
+    zero_debias: bool = False
+    name: str = "ExponentialMovingAverage"
+
+    def __post_init__(self) -> None:
+        refuse("ExponentialMovingAverage", zero_debias=self.zero_debias)
         self._averages: dict[Tensor, Variable] = {}
 
     def apply(self, var_list: Iterable[Tensor] | None = None) -> Operation:
@@ -48,9 +48,9 @@ class ExponentialMovingAverage:
                 self._averages[x] = Variable(start, trainable=False, name=self.average_name(x))
             if isinstance(x, Variable):
                 x.graph.add_to_collection(GraphKeys.MOVING_AVERAGE_VARIABLES, x)
-        average, share = self._averages[x], cast(1 - self._decay, x.dtype)
-        if self._num_updates is not None:
-            share = maximum(share, cast(9 / (10 + cast(self._num_updates, "float64")), x.dtype))
+        average, share = self._averages[x], cast(1 - self.decay, x.dtype)
+        if self.num_updates is not None:
+            share = maximum(share, cast(9 / (10 + cast(self.num_updates, "float64")), x.dtype))
         return assign_sub(average, (average - x) * share)
 
     def average(self, var: Tensor) -> Variable | None:

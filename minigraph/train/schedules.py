@@ -21,11 +21,7 @@ __all__ = [
 def get_global_step(graph: Graph | None = None) -> Variable | None:
     """The variable in the collection GLOBAL_STEP, or else the one of that name, or else None."""
     graph = graph or get_default_graph()
-    named = [
-        variable
-        for variable in graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
-        if variable.label == "global_step"
-    ]
+    named = graph.get_collection(GraphKeys.GLOBAL_VARIABLES, "global_step:")
     return next(iter(graph.get_collection(GraphKeys.GLOBAL_STEP) + named), None)
 
 
@@ -73,9 +69,7 @@ exponential_decay = _schedule(
     "exponential_decay", lambda rate, k, t: rate * k**t, "learning_rate * decay_rate ** t"
 )
 inverse_time_decay = _schedule(
-    "inverse_time_decay",
-    lambda rate, k, t: rate / (1 + k * t),
-    "learning_rate / (1 + decay_rate t)",
+    "inverse_time_decay", lambda rate, k, t: rate / (1 + k * t), "The rate / (1 + decay_rate t)"
 )
 
 

@@ -73,3 +73,5 @@ def test_a_metric_adds_up_until_it_is_initialised_again():
         assert session.run(value) == 0
         assert [session.run(update, {guesses: x}) for x in ([1, 1], [1, 0])] == [1, 0.75]
         assert session.run(value) == 0.75
+    with pytest.raises(tf.errors.ShapeError):
+        tf.metrics.accuracy(tf.ones([2, 3]), tf.ones([3, 2]))

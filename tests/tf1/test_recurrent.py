@@ -42,6 +42,8 @@ def test_mistakes():
         tf.nn.dynamic_rnn(rnn.GRUCell(1), x)
     with pytest.raises(ValueError, match="list of inputs"):
         tf.nn.static_rnn(rnn.GRUCell(1), x, dtype=tf.float32)
+    with pytest.raises(tf.errors.ShapeError):
+        tf.nn.dynamic_rnn(rnn.GRUCell(1), tf.ones([3, 2, 1]), [1], dtype=tf.float32)
     with pytest.raises(ValueError, match="no activation called 'tan h'"):
         rnn.GRUCell(1, "tan h")
     with pytest.raises(NotImplementedError, match="variational_recurrent"):

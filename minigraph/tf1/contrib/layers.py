@@ -115,7 +115,7 @@ def fully_connected(
     trainable: bool = True,
     scope: Any = None,
     *,
-    _product: Product = Product("fully_connected"),  # noqa: B008
+    _product: Product = Product("fully_connected"),
 ) -> Tensor:
     """`layers.dense` with relu by default, and with variables called `weights` and `biases`."""
     refuse(_product.layer, variables_collections=variables_collections)

@@ -1,5 +1,3 @@
 """`tf.contrib.opt`."""
 
-from ...train import ScipyOptimizerInterface
-
-__all__ = ["ScipyOptimizerInterface"]
+from ...train import ScipyOptimizerInterface as ScipyOptimizerInterface
