@@ -10,7 +10,7 @@ import minigraph as mg
 
 from .. import primitives as p
 from ..core import Array, DTypeLike, Size, Tensor, TensorLike, shapes
-from ..ops.sizes import all_sizes
+from ..ops.sizes import all_sizes, one_size
 from ..session.feeds import to_dtype_of
 
 __all__ = [
@@ -63,11 +63,12 @@ class SparseTensor(SparseTensorValue):
     def _checked(self, matrix: bool = False) -> tuple[Tensor, Tensor, Any]:
         """The indices, the values and the sizes, which a run checks against one another."""
         (indices, values, dense_shape), sizes = self, self._sizes(matrix)
-        dense_shape = dense_shape.apply(p.ENSURE_SHAPE, shape=(2 if matrix else None,))
-        at = indices.apply(p.ENSURE_SHAPE, shape=(values.size_along(0), dense_shape.size_along(0)))
+        rank = 2 if matrix else mg.size(dense_shape)
+        at = indices.apply(p.ENSURE_SHAPE, shape=(values.size_along(0), one_size(rank)))
         listed = sizes if isinstance(sizes, Tensor) else [*map(mg.to_int64, sizes)]
-        problem = "A sparse placeholder was fed another dense_shape than it was declared with."
-        return at.apply(p.REQUIRE, mg.equal(dense_shape, listed), problem=problem), values, sizes
+        fits = mg.equal(dense_shape[:rank], listed) & mg.equal(mg.size(dense_shape), rank)
+        problem = "A sparse tensor's dense_shape is not what it was declared or is used as."
+        return at.apply(p.REQUIRE, fits, problem=problem), values, sizes
 
 
 def sparse_placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) -> Any:

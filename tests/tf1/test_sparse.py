@@ -31,6 +31,8 @@ def test_feeding_and_fetching(shape, path):
         ([[0, -1]], [1], (2, 3)),
         (INDICES, [1], (2, 3)),
         (INDICES, VALUES, (2, 4)),
+        (INDICES, VALUES, (2, 3, 1)),
+        (INDICES, VALUES, (2,)),
         DENSE,
     ],
 )
