@@ -178,6 +178,22 @@ def test_training_goes_on_from_its_checkpoint(tmp_path, sharded):
     assert not sharded or session.run(last).tolist() == list(range(299 * 9))
 
 
+def test_a_recurrent_network_predicts_from_its_checkpoint(tmp_path):
+    folder, model = tf1_model.FOLDER if REWRITE else tmp_path, tf1_model.tagger(tf)
+    (session := tf.Session()).run(tf.global_variables_initializer())
+    for _ in range(10):
+        session.run(model[1])
+    tf.train.Saver().save(
+        session, str(folder / "tagger"), write_meta_graph=False, write_state=False
+    )
+    theirs = tf1_model.predictions_around_a_step(session, *model)
+    (folder / "predictions.json").write_text(json.dumps(theirs))
+
+    model, session = tf1_model.tagger(mg), mg.Session()
+    mg.train.Saver().restore(session, folder / "tagger")
+    np.testing.assert_allclose(tf1_model.predictions_around_a_step(session, *model), theirs, 1e-4)
+
+
 @pytest.mark.parametrize("name", tf1_table.CASES)
 def test_tf1_table(name):
     theirs, kept = tf1_table.answers(tf, name), json.loads(tf1_table.ANSWERS.read_text("utf-8"))

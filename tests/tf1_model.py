@@ -1,4 +1,4 @@
-"""A model for either library, whose checkpoint TensorFlow wrote."""
+"""Models for either library, whose checkpoints TensorFlow wrote."""
 
 from pathlib import Path
 
@@ -23,3 +23,22 @@ def trained_model(m):
 
 def losses_of_training(session, steps, loss):
     return [[session.run(step), float(session.run(loss))][1] for step in steps * 2]
+
+
+def tagger(m):
+    """A recurrent network's predictions for three padded sequences, and its training step."""
+    cells, ids = m.nn.rnn_cell, np.arange(12).reshape(3, 4) ** 2 % 5
+    with m.variable_scope("tagger"):
+        x = m.nn.embedding_lookup(m.get_variable("words", [5, 2]), ids)
+        stack = cells.MultiRNNCell([cells.LSTMCell(3, True, num_proj=2), cells.GRUCell(2)])
+        both, _ = m.nn.bidirectional_dynamic_rnn(
+            stack, cells.DropoutWrapper(cells.BasicLSTMCell(2)), x, [4, 1, 3], dtype=m.float32
+        )
+        logits = m.layers.Dense(2)(m.concat(both, 2))
+    loss = m.losses.sparse_softmax_cross_entropy(ids % 2, logits)
+    return m.nn.softmax(logits), m.train.AdamOptimizer(0.05).minimize(loss)
+
+
+def predictions_around_a_step(session, predictions, step):
+    before, _ = session.run(predictions), session.run(step)
+    return [before.tolist(), session.run(predictions).tolist()]

@@ -164,9 +164,8 @@ def softmax_cross_entropy_with_logits_v2(
         if axis == -1 and (labels.dims is None or len(labels.dims) != logits.shape.ndims):
             labels = labels.apply(p.LABEL_ROWS, logits=logits.sizes)
         labels, logits = _paired(labels, logits)
-        return reductions.reduce_sum(
-            labels.apply(p.WEIGH, -log_softmax(logits, axis)), axis, name=scope
-        )
+        terms = labels.apply(p.WEIGH, -log_softmax(logits, axis))
+        return reductions.reduce_sum(terms, axis, name=scope)
 
 
 def softmax_cross_entropy_with_logits(
@@ -180,9 +179,8 @@ def softmax_cross_entropy_with_logits(
     """The same as `softmax_cross_entropy_with_logits_v2`, with no gradient into the labels."""
     labels, logits = _by_keyword(_sentinel, labels, logits)
     fixed = labels if next(tensors_in(labels), None) is None else arrays.stop_gradient(labels)
-    return softmax_cross_entropy_with_logits_v2(
-        fixed, logits, axis, name, None if dim == -1 else dim
-    )
+    dim = None if dim == -1 else dim
+    return softmax_cross_entropy_with_logits_v2(fixed, logits, axis, name, dim)
 
 
 def sparse_softmax_cross_entropy_with_logits(

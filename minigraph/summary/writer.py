@@ -61,9 +61,8 @@ class FileWriter:
             raise DTypeError(
                 f"add_summary() takes a summary's value, from Session.run(), not {summary!r}."
             )
-        self._add(
-            global_step, summary=tensorboardx("proto.summary_pb2").Summary.FromString(summary)
-        )
+        message = tensorboardx("proto.summary_pb2").Summary.FromString(summary)
+        self._add(global_step, summary=message)
 
     def add_graph(
         self, graph: Graph, global_step: int | None = None, graph_def: None = None

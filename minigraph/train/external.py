@@ -218,10 +218,8 @@ def _bounds(variables: list[Variable], given: Mapping[Variable, Any]) -> tuple[A
     for v in variables:
         try:
             low, high = given.get(v, (None, None))
-            ends = [
-                np.where(np.equal(x, np.array(None)), end, x)
-                for x, end in [(low, -np.inf), (high, np.inf)]
-            ]
+            sides = [(low, -np.inf), (high, np.inf)]
+            ends = [np.where(np.equal(x, np.array(None)), end, x) for x, end in sides]
             pairs.append([np.broadcast_to(np.asarray(x, float64), v.sizes).ravel() for x in ends])
         except (TypeError, ValueError):
             raise ShapeError(

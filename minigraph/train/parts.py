@@ -24,11 +24,9 @@ class Part(NamedTuple):
     """If the rows come from a loop or a branch, whether that read any at all."""
 
     def of(self, variable: Tensor) -> Tensor:
-        return (
-            variable
-            if self.rows is None
-            else variable.apply(p.READ).apply(p.GATHER, self.rows, axis=0)
-        )
+        if self.rows is None:
+            return variable
+        return variable.apply(p.READ).apply(p.GATHER, self.rows, axis=0)
 
     def set(self, variable: Tensor, value: Tensor) -> Tensor:
         """Set this part of `variable`, and return the part's new value."""

@@ -13,6 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from difflib import get_close_matches
 from tokenize import TokenError
 from typing import Any
 
@@ -192,9 +193,9 @@ class Saver:
 def _check_present(names: Iterable[str], saved: Mapping[str, Any]) -> None:
     if missing := [name for name in names if name not in saved]:
         raise CheckpointError(
-            f"It has no variable named {', '.join(map(repr, missing[:5]))}. Build the graph as it "
-            "was when saved (after reset_default_graph(), if it was built once already), or give "
-            "the Saver a var_list."
+            f"It has no variable named {', '.join(map(repr, missing[:5]))}. Its nearest names are "
+            f"{get_close_matches(missing[0], saved, 3, 0)}. Build the graph as it was when saved "
+            "(after reset_default_graph(), if it was built once), or give the Saver a var_list."
         )
 
 

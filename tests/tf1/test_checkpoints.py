@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from conftest import started
-from tf1_model import FOLDER, losses_of_training, trained_model
+from tf1_model import FOLDER, losses_of_training, predictions_around_a_step, tagger, trained_model
 
 import minigraph as mg
 from minigraph.train import bundles
@@ -95,3 +95,16 @@ def test_one_checkpoint_stays_for_each_period(tmp_path, monkeypatch):
     for minutes in range(25, 200, 25):
         saver.save(session, tmp_path / "m", minutes)
     assert {x.stem for x in tmp_path.glob("*.npz")} == {"m-75", "m-125", "m-175"}
+
+
+def test_a_recurrent_network_predicts_and_learns_as_it_did_in_tensorflow(path):
+    model, session = tagger(mg), mg.Session(**path)
+    mg.train.Saver().restore(session, FOLDER / "tagger")
+    expected = json.loads((FOLDER / "predictions.json").read_text())
+    np.testing.assert_allclose(predictions_around_a_step(session, *model), expected, 1e-4)
+
+
+def test_a_missing_variable_is_shown_beside_the_nearest_names():
+    saver = mg.train.Saver([mg.get_variable("model/words", [5, 2])])
+    with pytest.raises(mg.errors.CheckpointError, match=r"nearest names are \['tagger/words'"):
+        saver.restore(mg.Session(), FOLDER / "tagger")

@@ -92,7 +92,7 @@ def test_an_import_alone_never_stops_a_program(tmp_path):
         from tensorflow.python.client import device_lib
         from tensorflow.python.framework import dtypes
         from tensorflow.python.layers import core
-        from tensorflow.python.ops import array_ops, nn_ops, variable_scope
+        from tensorflow.python.ops import array_ops, nn_ops, rnn_cell_impl, variable_scope
         from tensorflow.python.platform import flags, tf_logging
         from tensorflow.python.training.adam import AdamOptimizer
 
@@ -113,6 +113,7 @@ def test_an_import_alone_never_stops_a_program(tmp_path):
         assert (dtypes.float32, summary_pb2.Summary) == (tf.float32, tf.Summary)
         assert batch_norm is tf.contrib.layers.batch_norm and callable(input_data.read_data_sets)
         assert (GRUCell, static_rnn) == (tf.nn.rnn_cell.GRUCell, tf.nn.static_rnn)
+        assert rnn_cell_impl.RNNCell is tf.nn.rnn_cell.RNNCell
         assert tf_logging.info == tf.logging.info and tf.compat.v1 is tf and "concat" in dir(tf)
         """
     )
