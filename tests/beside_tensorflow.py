@@ -300,6 +300,8 @@ def test_signature(name):
         # One method serves all three, and takes its value under either of their names.
         assert theirs[0].name in [x.name for x in ours]
         ours, theirs = ours[1:-1], theirs[1:]
+    if name == "all_variables":  # It is `global_variables`, with its scope.
+        ours = []
     if "he_" in name:  # They take a dtype too, as the other initializers do.
         ours = ours[:1]
     # The rest are taken by name, and refused if they are set.
