@@ -32,8 +32,7 @@ else:
             top, *rest = name.split(".")
             if name == "minigraph.models":
                 return PathFinder.find_spec(name, [*__path__, __path__[0].removesuffix(__name__)])
-            ours = top == __name__ and rest and rest[0] != "models"
-            if ours and not PathFinder.find_spec(rest[0], __path__):
+            if top == __name__ and rest and not PathFinder.find_spec(rest[0], __path__):
                 return __getattr__("ALIASES").find_spec(name)
 
     sys.meta_path.insert(0, _Finder)

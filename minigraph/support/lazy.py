@@ -69,6 +69,8 @@ class Aliases:
     """The importer of modules such as `minigraph.nn`, which are attributes but not files."""
 
     def find_spec(self: Any, name: str) -> ModuleSpec | None:
+        if name.startswith("minigraph.models."):  # Those are files, in a folder of their own.
+            return None
         try:
             found = attrgetter(name.partition(".")[2])(sys.modules["minigraph"])
         except AttributeError as error:
