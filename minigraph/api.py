@@ -42,7 +42,6 @@ if TYPE_CHECKING:
     from .gradcheck import check_gradients as check_gradients
     from .ops import layers as layers
     from .ops import losses as losses
-    from .ops import nn as nn
     from .ops.branches import *
     from .ops.clipping import *
     from .ops.contraction import *
@@ -51,6 +50,7 @@ if TYPE_CHECKING:
     from .ops.derivatives import hessians as hessians
     from .ops.derivatives import jacobian as jacobian
     from .ops.initializers import *
+    from .ops.layers import make_template as make_template
     from .ops.linalg import *
     from .ops.loops import *
     from .ops.random import *
@@ -63,15 +63,20 @@ if TYPE_CHECKING:
     from .tf1 import app as app
     from .tf1 import compat as compat
     from .tf1 import contrib as contrib
+    from .tf1 import distributions as distributions
     from .tf1 import flags as flags
+    from .tf1 import gfile as gfile
     from .tf1 import initializers as initializers
     from .tf1 import linalg as linalg
     from .tf1 import logging as logging
     from .tf1 import math as math
+    from .tf1 import metrics as metrics
+    from .tf1 import nn as nn
     from .tf1 import random as random
+    from .tf1 import test as test
+    from .tf1.callbacks import *
+    from .tf1.rare_ops import *
+    from .tf1.sparse import *
 
 __getattr__ = _lazy.loader(__name__)
-_MODULES = (
-    "app compat contrib errors flags initializers layers linalg logging losses math nn random"
-)
-ALIASES = _lazy.Aliases("minigraph", _MODULES.split().__contains__)
+ALIASES = _lazy.Aliases()

@@ -88,6 +88,7 @@ def test_the_reference_has_every_public_name():
     page = (ROOT / "docs" / "api.md").read_text("utf-8")
     modules = [mg, mg.nn, mg.layers, mg.losses, mg.train, mg.summary, models]
     modules += [mg.random, mg.initializers, mg.logging, mg.contrib.layers]
+    modules += [mg.nn.rnn_cell, mg.distributions, mg.metrics, mg.gfile, mg.contrib.framework]
     names = [name for module in modules for name in module.__all__ if hasattr(module, name)]
     assert len(names) == sum(len(module.__all__) for module in modules)
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
@@ -127,6 +128,9 @@ def test_the_manuals_minigraph_commands_run(tmp_path):
         # No rule can beat the clouds' own overlap, which leaves 96%.
         ("logistic_regression", lambda found: found["test_accuracy"] > 0.9),
         ("softmax_network", lambda found: found["test_accuracy"] > 0.95 and found["steps"] == 720),
+        ("convolutional_network", lambda found: found["test_accuracy"] > 0.95),
+        # The noise alone is 0.05.
+        ("lstm_forecast", lambda found: found["test_error"] < 0.15 < found["naive_error"] / 5),
         ("differential_equation", lambda found: found["worst_error"] < 0.02),
     ],
 )

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,18 @@ def converted(tensor: Tensor, value: Any) -> Any:
         return _dask_array(tensor, value)
     array = to_dtype_of(tensor, value)
     return array if array.ndim or array.dtype.kind == "O" else array[()]
+
+
+def unnested(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """A key may be a tuple of tensors, such as an LSTM's state, with a value for each."""
+    for key, value in pairs:
+        if not isinstance(key, tuple):
+            yield key, value
+        elif length_hint(value, -1) != len(key):
+            raise InvalidArgumentError(f"The feed for {key} needs {len(key)} values.")
+        else:
+            yield from unnested(zip(key, value))
+            yield from key.further_feeds(value) if hasattr(key, "further_feeds") else ()
 
 
 def plan_converts(tensor: Tensor, dtype: DType) -> bool:
@@ -96,6 +109,8 @@ def check_feedable(tensors: Sequence[Tensor | Operation]) -> None:
             problem = "is fed twice"
         elif tensor in tensor.graph.notes["fixed sizes"]:
             problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
+        elif any(tensor in set(sparse[:2]) for sparse in tensor.graph.notes["retained"]):
+            problem = "comes from sparse_retain(), whose inputs a product reads. Feed those"
         else:
             continue
         raise InvalidArgumentError(

@@ -89,6 +89,8 @@ class Session:
             else:
                 call = self._calls[(fetches, *feed_dict)]
         except (KeyError, TypeError):
+            if _mapping(feed_dict).keys() != feed_dict.keys():
+                return Session.run(self, fetches, _mapping(feed_dict))
             call = self._remembered_call(fetches, feed_dict)
         return (call.entry or call.look_up)(*feed_dict.values())
 
@@ -154,8 +156,8 @@ class Session:
             plan, sizes, _ = call.choose(call.converted(list(fed.values())), insist=True)
             if plan is None:
                 raise UnsupportedError(
-                    "This run has no plan. It goes through the interpreter, because a shape inside "
-                    "a loop or a branch depends on a value."
+                    "This run has no plan. It goes through the interpreter, because it calls "
+                    "py_func, or a shape inside a loop or a branch depends on a value."
                 )
             return plan.runner(*sizes)
 
@@ -247,4 +249,4 @@ def _mapping(feed_dict: Any) -> Mapping[Any, Any]:
             f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. "
             "To fetch several tensors, put them in one list: run([a, b])."
         )
-    return feed_dict or _NOTHING_FED
+    return dict(feeds.unnested((feed_dict or {}).items()))

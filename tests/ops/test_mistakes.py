@@ -250,25 +250,23 @@ def test_an_argument_that_is_not_honoured(mistake):
 def test_areas_left_out_say_so():
     for module, name in [
         (mg.nn, "conv3d"),
-        (mg.nn, "rnn_cell"),
         (mg, "data"),
         (mg, "TensorArray"),
         (mg.train, "batch"),
-        (mg, "SparseTensor"),
-        (mg, "distributions"),
+        (mg, "sparse_add"),
         (mg, "keras"),
-        (mg.contrib, "rnn"),
+        (mg.contrib, "seq2seq"),
         (mg.contrib, "slim"),
-        (mg.contrib.layers, "batch_norm"),
+        (mg.contrib.layers, "embed_sequence"),
     ]:
         assert not hasattr(module, name)
         with raises(NotImplementedError, name, "leaves out"):
             getattr(module, name)
 
 
-def test_a_missing_name_suggests_what_to_use():
-    with raises(AttributeError, "Dense", "layers.dense"):
-        mg.layers.Dense(".")
+def test_a_missing_name_says_where_to_look():
+    with raises(AttributeError, "layers.Sparse", "docs/api.md"):
+        mg.layers.Sparse(".")
 
 
 def test_a_placeholder_that_a_notebook_built_twice():

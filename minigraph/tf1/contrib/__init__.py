@@ -1,9 +1,12 @@
 """`tf.contrib`: the few parts of it that small programs use."""
 
-from ...support import left_out
-from . import layers, opt
+import minigraph as mg
 
-__all__ = ["layers", "opt"]
-__getattr__, __dir__ = left_out.explainer("contrib"), __all__.copy
-# `from contrib import rnn` looks for a submodule under this name, and is then told why it fails.
+from .. import rnn
+from . import framework, layers, opt
+
+__all__ = ["distributions", "framework", "layers", "opt", "rnn"]
+# `from contrib import slim` looks for a submodule under this name, and is then told why it fails.
 __name__ = "minigraph.contrib"
+
+distributions = mg.distributions

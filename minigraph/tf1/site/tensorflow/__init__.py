@@ -17,12 +17,14 @@ __version__ = VERSION = "1.15.0"
 
 # TensorFlow's inner paths, and where minigraph keeps their names. The first that matches counts.
 _HOMES = {
+    r"python\.ops\.rnn_cell(_impl)?": ".nn.rnn_cell",
     r"python\.ops\.(nn|nn_ops|nn_impl|rnn|embedding_ops)": ".nn",
     r"python\.layers(\.\w+)?": ".layers",
     r"python\.training(\.\w+)?": ".train",
     r"python\.platform\.tf_logging": ".logging",
     r"python\.(ops|framework)(\.\w+)?|python(\.platform)?|core\.framework\.summary_pb2": "",
     r"contrib\.layers\.python(\.layers){0,2}(\.(initial|regular)izers)?": ".contrib.layers",
+    r"examples\.tutorials\.mnist(\.input_data)?": ".tf1.mnist",
 }
 
 

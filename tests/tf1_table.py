@@ -1,0 +1,300 @@
+"""Small programs on TF1's larger names. Each takes a module `m`, minigraph or TensorFlow.
+
+`tests/beside_tensorflow.py` runs them on both, and writes TensorFlow's answers to ANSWERS, which is
+what the test command holds minigraph to.
+"""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+
+ANSWERS = Path(__file__).parent / "tf1" / "from_tensorflow" / "answers.json"
+CASES = {}
+
+
+def numbers(*shape, phase=0):
+    return np.sin(np.arange(np.prod(shape, dtype=int)) ** 2 * 0.7 + 1 + phase).reshape(shape)
+
+
+def case(name, build, *shapes):
+    """`build(m, *inputs)` gives a nest of tensors. The inputs' first sizes are not declared."""
+    CASES[name] = build, shapes
+
+
+def flat(nest):
+    return [x for item in nest for x in flat(item)] if isinstance(nest, list | tuple) else [nest]
+
+
+def answers(m, name, **options):
+    """The variables' names and shapes, then the values, then the gradients by all there is."""
+    build, shapes = CASES[name]
+    arrays = [numbers(*shape, phase=at) for at, shape in enumerate(shapes)]
+    feed = {m.placeholder(m.float64, [None, *x.shape[1:]]): x for x in arrays}
+    ys = flat(build(m, *feed))
+    session, variables = m.Session(**options), m.global_variables() + m.local_variables()
+    session.run(m.variables_initializer(variables))
+    for at, variable in enumerate(m.trainable_variables()):
+        variable.load(numbers(*variable.shape.as_list(), phase=at) / 2, session)
+    floats = [m.reduce_sum(m.sin(y)) for y in ys if y.dtype == m.float64]
+    xs = [*feed, *m.trainable_variables()]
+    slopes = m.gradients(floats, xs) if floats and xs else []
+    found = session.run([*ys, *(m.convert_to_tensor(g) for g in slopes if g is not None)], feed)
+    names = [[x.name, *x.shape.as_list()] for x in variables]
+    return [names, *([str(x.dtype), x.tolist()] for x in map(np.asarray, found))]
+
+
+def assert_same(ours, theirs):
+    assert ours[0] == theirs[0]
+    for (our_dtype, our), (their_dtype, their) in zip(ours[1:], theirs[1:], strict=True):
+        assert (our_dtype, np.shape(our)) == (their_dtype, np.shape(their))
+        np.testing.assert_allclose(our, their, 1e-6 if our_dtype == "float32" else 1e-8, 1e-10)
+
+
+# Recurrent networks
+
+CELLS = {
+    "basic": lambda c: c.BasicRNNCell(2),
+    "gru": lambda c: c.GRUCell(2, name="mine"),
+    "basic lstm": lambda c: c.BasicLSTMCell(2, 0.5, activation="softsign"),
+    "lstm in one tensor": lambda c: c.LSTMCell(2, num_proj=1, state_is_tuple=False),
+    "lstm": lambda c: c.LSTMCell(3, True, 0.25, num_proj=2),
+    "stack": lambda c: c.MultiRNNCell([c.DropoutWrapper(c.GRUCell(2)), c.BasicLSTMCell(1)]),
+    "one cell twice": lambda c: c.MultiRNNCell([c.BasicRNNCell(2)] * 2),
+}
+LENGTHS = [3, 0, 2]
+
+
+def recurrent(make):
+    return lambda m, x: m.nn.dynamic_rnn(make(m.nn.rnn_cell), x, LENGTHS, dtype=m.float64)
+
+
+for kind, make in CELLS.items():
+    case(f"dynamic_rnn, {kind}", recurrent(make), (3, 4, 2))
+
+
+def own_cell(m, x, h):
+    class LeakyRNNCell(m.nn.rnn_cell.RNNCell):
+        state_size = output_size = property(lambda self: 2)
+
+        def build(self, shape):
+            self.w = self.add_weight("w", [shape[-1].value, 2], m.float64)
+
+        def call(self, inputs, state):
+            return state * 2, state / 2 + m.layers.dense(inputs @ self.w, 2)
+
+    return m.nn.dynamic_rnn(LeakyRNNCell(), x, initial_state=h, time_major=True, scope="own")
+
+
+def static(m, x):
+    cell, found = CELLS["stack"](m.nn.rnn_cell), []
+    for lengths in (None, LENGTHS):
+        found += m.nn.static_rnn(cell, m.unstack(x, axis=1), None, m.float64, lengths)
+    with m.variable_scope("", reuse=True):
+        return found, m.nn.dynamic_rnn(CELLS["stack"](m.nn.rnn_cell), x, dtype=m.float64)
+
+
+def both_ways(m, x):
+    cells = m.nn.rnn_cell.GRUCell(1), m.nn.rnn_cell.LSTMCell(2)
+    return m.nn.bidirectional_dynamic_rnn(*cells, x, LENGTHS, dtype=m.float64)
+
+
+def templates(m, x):
+    def scaled(x, by):
+        return m.layers.dense(x * by * m.get_variable("scale", [], m.float64), 2)
+
+    first, second = (m.make_template("t", scaled, now, by=2) for now in (False, True))
+    with m.variable_scope("outer"):
+        y = first(x) + second(x)
+    return first(y) + second(y)
+
+
+case("a cell of one's own", own_cell, (4, 3, 1), (3, 2))
+case("static_rnn", static, (3, 3, 2))
+case("bidirectional_dynamic_rnn", both_ways, (3, 4, 2))
+case("make_template", templates, (3, 2))
+
+
+# Sparse tensors
+
+POINTS = [[2, 1], [0, 3], [2, 0], [0, 0]]
+
+
+def sparse(m, values, b):
+    a = m.SparseTensor(POINTS, values, [3, 4])
+    kept = m.sparse_reorder(m.sparse_retain(a, [True, True, False, True]))
+    return [
+        m.sparse_tensor_dense_matmul(a, b),
+        m.sparse_tensor_dense_matmul(
+            kept * m.transpose(m.tile(b[:, :1], [1, 3])), m.transpose(b[:3]), True, True
+        ),
+        m.sparse_tensor_to_dense(kept, np.float64(7)),
+        kept.indices,
+    ]
+
+
+def dropped(m, values, b):
+    kept = m.sparse_retain(m.SparseTensor(POINTS, values, [3, 4]), [True, False, True, True])
+    kept *= np.full((1, 1), 3.0)
+    flipped = m.SparseTensor(kept.indices[:, ::-1], kept.values, [4, 3])
+    pairs = [(kept, b, False), (kept, b[:3], True), (flipped, b[1:], False)]
+    return [m.sparse_tensor_dense_matmul(*each) for each in pairs]
+
+
+case("sparse", sparse, (4,), (4, 2))
+case("products after sparse_retain", dropped, (4,), (4, 2))
+
+# Small ops
+
+TIES = [[3, 1, 3], [1, 1, 0]]
+case("sort", lambda m, x: [m.sort(x, 0), m.sort(x, -1, "DESCENDING"), m.argsort(x, 1)], (3, 4, 2))
+case("argsort", lambda m: [m.argsort(TIES, -1, way, True) for way in ("ASCENDING", "DESCENDING")])
+case("meshgrid", lambda m, *x: [m.meshgrid(*x), m.meshgrid(*x, indexing="ij")], (2,), (3,), (1,))
+case("scatter_nd", lambda m, x: m.scatter_nd([*POINTS[:2], [2, 1]], x, [3, 4, 2]), (3, 2))
+case(
+    "confusion_matrix",
+    lambda m: [m.confusion_matrix(*TIES), m.confusion_matrix(*TIES, 5, weights=[1, 2, 3])],
+)
+case("expm", lambda m, x: m.linalg.expm(x * np.array([0.01, 3])[:, None, None]), (2, 3, 3))
+for shape in [(2, 3), (3, 3), (4, 3)]:
+    case(
+        f"set_diag {shape}",
+        lambda m, x: m.matrix_set_diag(x, x[:, 0, : min(x.shape[1:].as_list())] * 2),
+        (2, *shape),
+    )
+    case(f"qr {shape}", lambda m, x: [m.qr(x).q, m.qr(x).r], (2, *shape))
+    case(f"matrix_solve_ls {shape}", lambda m, x: m.matrix_solve_ls(x, m.cos(x), 0.25), (2, *shape))
+
+
+def updates(m):
+    a, b, c, d, e, f = (m.Variable(numbers(3, 2), False) for _ in range(6))
+    return [
+        m.scatter_update(a, [2, 0], numbers(2, 2) * 2),
+        m.scatter_add(b, [1, 1], numbers(2, 2)),
+        c[1:, 0].assign([5, 6]),
+        m.assign(d[-1], [5, 6]),
+        m.scatter_update(e, [1], 3.0),
+        m.scatter_add(f, [1, 1], 3.0),
+        m.is_variable_initialized(a),
+    ]
+
+
+case("updates of parts", updates)
+case(
+    "py_func",
+    lambda m, x: m.py_func(lambda x, n: (x * n, len(x)), [x, 2], [m.float64, m.int64]),
+    (3,),
+)
+case("py_func, one in a list", lambda m, x: m.py_func(lambda x: [x * 2], [x], m.float64), (3,))
+case("Print", lambda m, x: m.Print(x * x, [x], first_n=0), (3,))
+
+
+def metrics(m, x):
+    guesses = m.argmax(x, 1)
+    means = [m.metrics.mean(x, weights)[1] for weights in (x[:, :1] ** 2, x[:, 1] ** 2)]
+    return means, [m.metrics.accuracy(y, guesses)[1] for y in ([0, 1, 1], [[0], [0], [1]])]
+
+
+def nce(m, x, table):
+    drawn = np.array([3, 0]), np.float32([[0.5, 0.25]] * 3), np.float32([0.125, 0.75])
+    x, table = m.cast(x, m.float32), m.cast(table, m.float32)
+    return m.nn.nce_loss(
+        table, table[:, 0], m.constant([[0, 1], [1, 2], [2, 3]], m.int64), x, 2, 4, 2, drawn
+    )
+
+
+case("metrics", metrics, (3, 2))
+case("nce_loss", nce, (3, 2), (4, 2))
+
+# Layers
+
+
+def dense_object(m, x):
+    layer = m.layers.Dense(2, "relu", bias_initializer="ones")
+    return layer(layer.apply(x)), layer.kernel * 2, m.layers.Dense(1, use_bias=False)(x)
+
+
+def convolutions(m, x):
+    return [
+        m.layers.conv2d(x, 2, 2, activation=m.tanh),
+        m.layers.conv2d(x, 1, [3, 2], (2, 1), "same", use_bias=False, name="mine"),
+        m.layers.conv2d(x, 1, 2, dilation_rate=2),
+        m.layers.conv2d_transpose(x, 1, 3, 2),
+        m.layers.conv2d_transpose(x, 1, (1, 2), (2, 1), "same"),
+        m.layers.conv1d(x[:, 0], 3, 2, 2, "SAME"),
+    ]
+
+
+def pooling(m, x):
+    return [
+        m.layers.max_pooling2d(x, 2, 2),
+        m.layers.average_pooling2d(x, (3, 2), (2, 1), "same"),
+        m.layers.max_pooling1d(x[:, 0], 2, 1),
+        m.cast(m.layers.average_pooling1d(m.cast(x[:, 0], m.float32), [2], 2, "same"), m.float32),
+    ]
+
+
+def contrib_layers(m, x):
+    # TensorFlow 2 has no contrib. Its layers went on as TF-Slim.
+    c = m.contrib.layers if hasattr(m, "contrib") else importlib.import_module("tf_slim")
+    normalised = {"normalizer_fn": c.batch_norm, "normalizer_params": {"scale": True}}
+    return [
+        c.conv2d(x, 2, 2),
+        c.conv2d(x, 1, [2, 1], 1, "VALID", rate=2, activation_fn=None, scope="mine"),
+        c.conv2d_transpose(x, 1, 3, 2),
+        c.max_pool2d(x, 2),
+        c.avg_pool2d(x, [2, 1], 1, "SAME"),
+        c.fully_connected(x[0], 2, **normalised),
+        c.batch_norm(x[0], is_training=False, activation_fn=m.tanh),
+        c.layer_norm(x),
+        c.layer_norm(x, begin_norm_axis=2, begin_params_axis=2),
+        c.fully_connected(x[0], 1, None, None, None, m.ones_initializer, *[None] * 6, True, "last"),
+        c.bias_add(x, m.tanh),
+        c.softmax(x),
+        c.dropout(x, 0.5, None, False),
+    ]
+
+
+case("contrib.layers", contrib_layers, (1, 4, 3, 2))
+case("Dense", dense_object, (3, 2))
+case("convolutions", convolutions, (1, 4, 3, 2))
+case("pooling", pooling, (1, 4, 3, 2))
+
+# Distributions
+
+
+def normal(m, a, b):
+    p, q = m.distributions.Normal(a, m.exp(b)), m.distributions.Normal(b, np.float64(2))
+    measures = [p.log_prob(a * b), p.prob(0.5), p.entropy(), m.distributions.kl_divergence(p, q)]
+    return (
+        measures,
+        p.mean(),
+        p.mode(),
+        q.scale,
+        q.stddev(),
+        p.variance(),
+        m.shape(p.sample([4, 1])),
+    )
+
+
+def discrete(kind, squash, values):
+    def build(m, a, b):
+        make = getattr(m.distributions, kind)
+        p, q = make(a), make(probs=squash(m)(b))
+        measures = [p.log_prob(values), q.prob(values), p.entropy(), p.kl_divergence(q)]
+        return measures, p.mode(), p.probs, q.logits, m.shape(q.sample(5)), p.sample() * 0
+
+    return build
+
+
+case("Normal", normal, (3, 2), (2,))
+case("Categorical", discrete("Categorical", lambda m: m.nn.softmax, [2, 0]), (2, 3), (2, 3))
+case("Bernoulli", discrete("Bernoulli", lambda m: m.sigmoid, [1, 0, 1]), (2, 3), (2, 3))
+
+# Summaries
+
+IMAGES = {
+    "signed": numbers(3, 2, 4, 1).astype(np.float32),
+    "positive, with NaN": np.where(numbers(1, 3, 2, 3) > 0.99, np.nan, numbers(1, 3, 2, 3) ** 2),
+    "bytes": np.arange(16, dtype=np.uint8).reshape(2, 1, 2, 4),
+}
