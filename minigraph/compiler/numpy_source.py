@@ -28,12 +28,12 @@ from .sizes import Polynomial, hint
 # Running in a copy of this context costs a tenth of entering `np.errstate(all="ignore")`.
 _IEEE_ARITHMETIC = contextvars.Context()
 _IEEE_ARITHMETIC.run(np.seterr, all="ignore")
-OPERATORS = {
+_OPERATORS = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "logical_and": "&",
     "logical_or": "|", "equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=",
     "greater": ">", "greater_equal": ">=",
 }  # fmt: skip
-_SPELLINGS = {name: f"{{0}} {symbol} {{1}}" for name, symbol in OPERATORS.items()}
+_SPELLINGS = {name: f"{{0}} {symbol} {{1}}" for name, symbol in _OPERATORS.items()}
 _SPELLINGS |= {"negative": "-{0}", "logical_not": "~{0}"}
 _METHODS = {p.RESHAPE: "{0}.reshape({shape})", p.TRANSPOSE: "{0}.transpose({perm})"}
 _METHODS |= {p.INDEX: "{0}[{key}]", p.ARGMAX: "{0}.argmax({axis})", p.ARGMIN: "{0}.argmin({axis})"}

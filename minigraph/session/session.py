@@ -138,7 +138,7 @@ class Session:
         return run_epochs(call, tables, fixed, epochs, batch_size, shuffle, seed, progress)
 
     def explain(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> str:
-        """The source that `run` would execute now for these arguments. Nothing is run."""
+        """What `run` would do now for these arguments, as Python source. Nothing is run."""
         return self.plan(fetches, feed_dict).source
 
     def plan(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Runner:

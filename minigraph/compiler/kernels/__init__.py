@@ -6,7 +6,6 @@
     llvm/       from statements to LLVM's text, and from that to machine code
     objects     where the code finds an array's address, and the platforms on which it can
     kernel      calling the code, for one step or a sweep of many
-    listing     the IR as the pseudo-Python that `Session.explain` shows
 
 This file splits a program between kernels and NumPy code, if no one kernel can take it all.
 """

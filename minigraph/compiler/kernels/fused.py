@@ -41,7 +41,6 @@ def lower_group(writer: Writer, group: Group) -> None:
                 holds.append(operands[0])
             case _:
                 values[node] = _element(node, operands, space, holds)
-                values[node].node = node
 
     computed = values | reductions
     kept = {node: computed[node] for node in group.nodes if node in group.stored}
@@ -58,7 +57,7 @@ def lower_group(writer: Writer, group: Group) -> None:
         if node in writer.destinations:
             room = writer.reshaped(writer.room_for(node), shape)
         else:
-            room = writer.scratch(node.dtype, shape, order, node)
+            room = writer.scratch(node.dtype, shape, order)
             writer.views[node] = writer.reshaped(room, node.shape)
         combine = node.primitive.combine if node in reductions else None
         stores.append(Store(room.stretched(space), value, combine))
@@ -78,7 +77,7 @@ def _element(node: Node, operands: list[Any], space: Extents, holds: list[Expr])
         value = Expr(_BY_NAME[primitive], dtype, *operands)
     else:
         value = primitive.value(*operands, **node.attrs)
-    if value.op in OUT_OF_RANGE and value.node is None:
+    if value.op in OUT_OF_RANGE and all(value is not x for x in operands):
         holds.append(~OUT_OF_RANGE[value.op](operands[0]))
     if primitive is p.CAST and dtype.kind in "iu" and operands[0].dtype.kind == "f":
         # What a float out of range becomes depends on the machine, so that is left to NumPy.

@@ -24,8 +24,6 @@ from ..sizes import Extent, Symbol
 class Buffer:
     dtype: DType
     count: Extent
-    node: Any = None
-    """The node that it is named after."""
     argument: int | None = None
     """For a feed or a result, its place among the kernel's arguments."""
     array: Any = None
@@ -112,8 +110,6 @@ class Expr(NDArrayOperatorsMixin):
     """
 
     size = 1
-    node: Any = None
-    """The node whose value it is, if any."""
 
     def __init__(self, op: str, dtype: Any, *operands: Expr, data: Any = None) -> None:
         self.op, self.dtype, self.operands, self.data = op, np.dtype(dtype), operands, data

@@ -61,7 +61,7 @@ class Kernel:
         self._in_shapes = [name in in_shapes for name in program.symbols]
         self._sweepers: LRUCache[tuple[Callable[..., int], Module, int, Array]] = LRUCache(4)
         self._check_sizes = size_check(nodes, program.symbols)
-        self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
+        self._statements = lowered(program, layouts or {}, self._machine.vector_bytes)
         ends = (*program.feeds, *program.results)
         self._shapes = formula([x.shape for x in ends], program.symbols)
         self._kept: dict[int, Any] = {}
@@ -70,19 +70,17 @@ class Kernel:
 
     @property
     def source(self) -> str:
-        from .listing import listing
-
-        return listing(self.program, self._lowered)
+        return f"# A kernel of machine code does the work of this:\n{self._numpy_code.source}"
 
     @property
     def groups(self) -> list[Sequence[Node]]:
         """The nodes that share each loop."""
-        every = every_statement(self._lowered.statements)
+        every = every_statement(self._statements)
         return [x.nodes for x in every if isinstance(x, Map) and x.shape and len(x.nodes) > 1]
 
     def module(self, few_rows: bool, machine: jit.Machine) -> Module:
         most_rows = _FEW_ROWS if few_rows else math.inf
-        return Module(self._lowered.statements, self._symbols, machine, most_rows)
+        return Module(self._statements, self._symbols, machine, most_rows)
 
     def _written(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled]:
         few_rows = max(compress(sizes, self._in_shapes), default=0) <= _FEW_ROWS

@@ -1,7 +1,6 @@
 """From a program to statements: which nodes a kernel can take, and their loops and branches."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -44,16 +43,12 @@ def can_lower(node: Node) -> bool:
     return bool(fused or primitive.form or primitive in _LOWERINGS)
 
 
-class Lowered(NamedTuple):
-    statements: list[Statement]
-    arguments: list[Buffer]
-    """The feeds, and then the results."""
-
-
-def lowered(program: Program, layouts: Mapping[Node, Extents], vector_bytes: int) -> Lowered:
+def lowered(
+    program: Program, layouts: Mapping[Node, Extents], vector_bytes: int
+) -> list[Statement]:
     """`layouts` has the strides of any feeds that are not contiguous."""
     writer, ends = Writer(vector_bytes), [*program.feeds, *program.results]
-    arguments = [Buffer(x.dtype, x.size, x, argument=at) for at, x in enumerate(ends)]
+    arguments = [Buffer(x.dtype, x.size, argument=at) for at, x in enumerate(ends)]
     for node, buffer in zip(program.feeds, arguments):
         writer.views[node] = View(buffer, node.shape, layouts.get(node, dense(node.shape)))
     results = [
@@ -70,7 +65,7 @@ def lowered(program: Program, layouts: Mapping[Node, Extents], vector_bytes: int
             writer.assign(view, writer.view(node))
     _store_updates(writer, program)
     _drop_unread(writer.bodies[0])
-    return Lowered(writer.bodies[0], arguments)
+    return writer.bodies[0]
 
 
 def _drop_unread(statements: list[Statement]) -> None:
@@ -116,7 +111,7 @@ def _loop(writer: Writer, node: Node) -> None:
     for x in node.inputs:
         writer.views[x] = writer.view(x)
     state = [writer.copied(writer.view(carry.start)) for carry in loop.carries]
-    stacks = [writer.scratch(x.dtype, (loop.length, *x.shape), node=x) for x in loop.stacks]
+    stacks = [writer.scratch(x.dtype, (loop.length, *x.shape)) for x in loop.stacks]
     known, body = loop.limit.static_value, loop.bodies[0]
     lengths = [x.shape[0] for x in loop.rows.values()] + [x.shape[0] for x in stacks]
     if known is not None and all(known.item() == length for length in lengths):
@@ -137,7 +132,7 @@ def _loop(writer: Writer, node: Node) -> None:
         for row, sequence in loop.rows.items():
             writer.views[row] = writer.view(sequence).at(0, counter)
         if any(loop.counter in x.inputs for x in body.nodes) or loop.counter in body.results:
-            writer.views[loop.counter] = writer.scratch(int64, (), node=loop.counter)
+            writer.views[loop.counter] = writer.scratch(int64, ())
             writer.assign(writer.views[loop.counter], movement.number(counter))
         targets = [stack.at(0, counter) for stack in stacks]
         writer.destinations = dict(zip(loop.stacks, targets))
@@ -162,7 +157,7 @@ def _branch(writer: Writer, node: Node) -> None:
     assert node.block is not None
     for x in node.inputs:
         writer.views[x] = writer.view(x)
-    rooms, sides = [writer.scratch(x.dtype, x.shape, node=x) for x in node.siblings], []
+    rooms, sides = [writer.scratch(x.dtype, x.shape) for x in node.siblings], []
     for body in node.block.bodies:
         with writer.body() as statements:
             _write(writer, body)

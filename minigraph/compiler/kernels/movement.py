@@ -99,7 +99,7 @@ def _summing(writer: Writer, node: Node, axis: int) -> Iterator[Callable[[Extent
     memory touched, so a slice that fills a vector moves there only after each `SHORT_SUM` terms.
     """
     out, size = writer.room_for(node), node.shape[axis]
-    wide = writer.scratch(float64, node.shape, node=node) if node.dtype == float32 else out
+    wide = writer.scratch(float64, node.shape) if node.dtype == float32 else out
     counted = wide is not out and hint(node.size) >= 4 * hint(size)
     sums, counts = out if counted else wide, writer.scratch(int64, (size,))
     any_moved = writer.scratch(bool_, ())

@@ -25,7 +25,7 @@ def product(writer: Writer, node: Node) -> None:
     # A result that is computed transposed has to be copied to its place, which long sums repay.
     may_turn = node not in writer.destinations or hint(a.shape[-1]) >= _SUMS_THAT_REPAY_A_COPY
     if not batch and may_turn and _better_transposed(writer, a, b):
-        out = writer.views[node] = writer.scratch(node.dtype, node.shape, (1, 0), node)
+        out = writer.views[node] = writer.scratch(node.dtype, node.shape, (1, 0))
     else:
         out = writer.room_for(node)
     with writer.each_matrix(batch, out, a, b) as views:

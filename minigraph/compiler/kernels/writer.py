@@ -48,7 +48,7 @@ class Writer:
             return self.views[node]
         if node.value is None:  # It only renames another.
             return self.reshaped(self.view(node.inputs[0]), node.shape)
-        buffer = Buffer(node.dtype, node.size, node, array=node.value)
+        buffer = Buffer(node.dtype, node.size, array=node.value)
         return self.views.setdefault(node, View(buffer, node.shape, dense(node.shape)))
 
     def operand(self, node: Node, shape: Extents) -> Any:
@@ -57,14 +57,14 @@ class Writer:
             return constant(node.value.item(), node.dtype)
         return load(self.view(node).stretched(shape))
 
-    def scratch(self, dtype: DType, shape: Extents, order: Any = None, node: Any = None) -> View:
-        buffer = Buffer(dtype, math.prod(shape), node, depth=len(self.bodies) - 1)
+    def scratch(self, dtype: DType, shape: Extents, order: Any = None) -> View:
+        buffer = Buffer(dtype, math.prod(shape), depth=len(self.bodies) - 1)
         return View(buffer, shape, dense(shape, order))
 
     def room_for(self, node: Node) -> View:
         """Contiguous memory for the value of `node`."""
         room = self.destinations.pop(node, None)
-        self.views[node] = room or self.scratch(node.dtype, node.shape, node=node)
+        self.views[node] = room or self.scratch(node.dtype, node.shape)
         return self.views[node]
 
     def lanes(self, dtype: DType) -> int:
@@ -112,7 +112,7 @@ class Writer:
     def copied(self, view: View, gap: int = 0) -> View:
         """`gap` elements follow each row."""
         shape = (*view.shape[:-1], *(n + gap for n in view.shape[-1:]))
-        copy = self.scratch(view.dtype, shape, node=view.buffer.node)._replace(shape=view.shape)
+        copy = self.scratch(view.dtype, shape)._replace(shape=view.shape)
         self.assign(copy, view)
         return copy
 
