@@ -2,11 +2,10 @@
 
 A plan starts as NumPy code, and moves to kernels once the time that they would have saved has
 reached their price. Like renting skis until the rent equals their price, that is at worst about
-twice as slow as the better choice. A large plan compiles in steps, so that no run stalls.
+twice as slow as the better choice.
 Where nearly every run would need a plan of its own, the interpreter is quicker, and takes over.
 """
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
@@ -139,19 +138,16 @@ class PlanCache:
             query.credit, query.resting = 0, query.next_rest
             query.next_rest = min(2 * query.next_rest, _LONGEST_REST)
         if plan is not None and self.may_compile and not plan.compiled:
-            self._consider_compiling(plan, sizes, runs * plan.costs.at(*sizes).saving)
+            self._consider_compiling(plan, runs * plan.costs.at(*sizes).saving)
         return Choice(plan, sizes, not found)
 
-    def _consider_compiling(self, plan: Plan, sizes: tuple[int, ...], coming: float) -> None:
-        """Compiles as much of `plan` as its missed savings and the `coming` ones repay."""
-        if plan.missed_savings + coming > plan.costs.step_price:
+    def _consider_compiling(self, plan: Plan, coming: float) -> None:
+        """Moves `plan` to kernels if its missed savings and the `coming` ones repay that."""
+        if plan.missed_savings + coming > plan.costs.price:
             from .kernels import works
 
             self.invalidate()
-            self.may_compile = works()
-            repaid = plan.missed_savings + coming > plan.costs.price
-            if self.may_compile:
-                plan.compile_some(sizes, math.inf if repaid else plan.costs.step_price)
+            self.may_compile = plan.compiled = works()
 
     def _planned(
         self, query: Query, values: Sequence[Any], found: dict[Hashable, Any]

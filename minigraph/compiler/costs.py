@@ -15,8 +15,6 @@ _SCALAR_OP, _ARRAY_OP, _PER_BYTE, _PER_MULTIPLY = 0.07, 0.75, 6e-5, 2e-5
 _PER_BYTE_READ, _PER_BYTE_FUSED, _PER_BYTE_APART = 2e-5, 3e-6, 3e-5
 # Past its first few hundred nodes, a program mostly repeats loops that it has had already.
 _STARTING_LLVM, _A_NEW_NODE, _ANY_NODE, _FEW_NODES = 60_000, 400, 300, 300
-_LONGEST_STEP = 400_000
-LOWERING_A_NODE, WRITING_A_NODE, COMPILING_A_LINE = 50, 150, 40
 # A loop whose iterations only the run can tell may have any number, and cannot switch half way.
 _UNKNOWN_ITERATIONS = 100_000
 _MOST_WEIGHTS_WITHOUT_BLAS, _MOST_ROWS_WITHOUT_LAPACK = 2**14, 128
@@ -43,7 +41,6 @@ class Costs:
         count = len(every_node(program.nodes))
         self.price = _STARTING_LLVM + _A_NEW_NODE * min(count, _FEW_NODES) + _ANY_NODE * count
         """What compiling the kernels would cost."""
-        self.step_price = min(self.price, _LONGEST_STEP)
 
     def at(self, *sizes: int) -> Cost:
         overhead, products, kernel = self._at(*sizes)

@@ -65,10 +65,6 @@ class NumPyCode:
     def source(self) -> str:
         return "\n\n".join([self._own_source, *(part.source for part in self.parts)])
 
-    def compile_steps(self, *sizes: int) -> Iterator[float]:
-        for part in self.parts:
-            yield from part.compile_steps(*sizes)
-
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         self._check_sizes(*sizes)
         step, context = self._step, _IEEE_ARITHMETIC

@@ -1,6 +1,5 @@
 """Chooses how to run a program: whole or by tiles, and as NumPy code or as kernels."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from .costs import Costs
@@ -22,34 +21,20 @@ class Plan:
         self.compiled = compiled
         """Whether it has moved to kernels."""
         self.missed_savings = 0.0
-        """Until then, the microseconds that they would have saved, less those spent compiling."""
+        """Until then, the microseconds that they would have saved."""
         conditions = {x for symbol in program.symbols for x in symbol.conditions or ()}
         self._margins = formula(conditions, program.symbols)
         self._rows = longest_side(program)
         self._rows_at = formula([self._rows], program.symbols)
         self._whole: dict[bool, Runner] = {}
         self._tiled: dict[bool, tuple[Runner | None, list[Any]]] = {}
-        self._compile_steps: Iterator[float] | None = None
 
     def serves(self, *sizes: int) -> bool:
         return min(self._margins(*sizes), default=0) >= 0
 
     def runner(self, *sizes: int) -> Runner:
-        return self._runner(sizes, self.compiled)
+        compiled = self.compiled
 
-    def compile_some(self, sizes: tuple[int, ...], budget: float) -> None:
-        """Compiles until that has cost `budget` microseconds. At the end it moves to kernels."""
-        # After a Ctrl-C or a fork the generator is of no use. A new one finds what was done.
-        rest, self._compile_steps = self._compile_steps, None
-        rest = rest or self._runner(sizes, compiled=True).compile_steps(*sizes)
-        for cost in rest:
-            self.missed_savings, budget = self.missed_savings - cost, budget - cost
-            if budget < 0:
-                self._compile_steps = rest
-                return
-        self.compiled = True
-
-    def _runner(self, sizes: tuple[int, ...], compiled: bool) -> Runner:
         def time(costs: Costs) -> float:
             return costs.at(*sizes).kernel if compiled else costs.at(*sizes).numpy
 

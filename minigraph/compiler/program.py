@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -219,9 +219,6 @@ class Runner(Protocol):
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         """The function from feeds to results, given a number for each of the program's symbols."""
-
-    def compile_steps(self, *sizes: int) -> Iterator[float]:
-        """Does the compiling that `bind` would, in parts, and gives the cost of each."""
 
 
 def hinted_bytes(node: Node) -> int:

@@ -6,7 +6,7 @@ The tiles depend only on the shapes, so the result has the same bits however man
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
@@ -71,9 +71,6 @@ class TilePass(Pass):
         fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
         rows, size = self._rows_at(*sizes)[0], self._tiling.size
         return bool(rows >= max(fewest * size, 2 * min(size, 16)))
-
-    def compile_steps(self, *sizes: int) -> Iterator[float]:
-        yield from self.runner.compile_steps(*sizes, self._tiling.size)
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         shapes, columns = self._shapes_at(*sizes), dict[int, slice]()

@@ -10,7 +10,6 @@ again what it needs of the first.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -35,9 +34,6 @@ class Pass:
         symbol = Symbol("chunk", hint(rows.count)) if rows.on_dask else Symbol("rows", 1024)
         self.tile = rows.for_any_number(program, symbol)
         """The program for some of the rows. Their number is its last symbol."""
-
-    def compile_steps(self, *sizes: int) -> Iterator[float]:
-        return iter(())
 
 
 def combined(combine: np.ufunc, parts: Array, wide: bool) -> Array:

@@ -20,7 +20,7 @@ from .feeds import converted
 # The loop runs once. It lets every guard leave by `break`, for the one call of `look_up`.
 _SOURCE = """\
 def make(call, plan, saving, run, {shapes}):
-    lock, price, invalidate = call.store.lock, plan.costs.step_price, call.plans.invalidate
+    lock, price, invalidate = call.store.lock, plan.costs.price, call.plans.invalidate
     def entry({arguments}):
         while True:
             {guards}

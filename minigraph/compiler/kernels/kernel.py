@@ -5,7 +5,7 @@ No two calls share their memory, so any number of threads may use a kernel.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ import numpy as np
 from ...core import Array, DType
 from ...support.caches import LRUCache, WeakRegistry
 from ..compiling import lock
-from ..costs import COMPILING_A_LINE, LOWERING_A_NODE, WRITING_A_NODE, Costs
+from ..costs import Costs
 from ..generated import define
 from ..limits import size_check
 from ..numpy_source import NumPyCode
@@ -89,15 +89,6 @@ class Kernel:
             texts = jit.module_texts(module.declarations, module.functions())
             self._codes[few_rows] = module, jit.compiled(texts, self._machine)
         return self._codes[few_rows]
-
-    def compile_steps(self, *sizes: int) -> Iterator[float]:
-        count = len(every_node(self.program.nodes))
-        yield LOWERING_A_NODE * count
-        code = self._written(sizes)[1]
-        yield WRITING_A_NODE * count
-        for lines in code.lines:
-            code.compile_some()
-            yield COMPILING_A_LINE * lines
 
     @cached_property
     def _costs(self) -> Costs:

@@ -84,11 +84,10 @@ def module_texts(declarations: Collection[str], functions: Sequence[tuple[str, s
 
 
 class Compiled:
-    """Machine code, which lasts as long as this. It is made one module at a time."""
+    """Machine code, which lasts as long as this. A Ctrl-C is heard between its modules."""
 
     def __init__(self, texts: Sequence[str], machine: Machine) -> None:
         self._waiting, self._machine = list(texts), machine
-        self.lines = [text.count("\n") for text in texts]
         self._engine: Any = None
         self._addresses: dict[str, int] = {}
         # The parts must be freed last first, and the garbage collector would take any order.
