@@ -5,7 +5,7 @@ No two calls share their memory, so any number of threads may use a kernel.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ import numpy as np
 from ...core import Array, DType
 from ...support.caches import LRUCache, WeakRegistry
 from ..compiling import lock
-from ..costs import COMPILING_A_LINE, LOWERING_A_NODE, WRITING_A_NODE, Costs
+from ..costs import Costs
 from ..generated import define
 from ..limits import size_check
 from ..numpy_source import NumPyCode
@@ -61,7 +61,7 @@ class Kernel:
         self._in_shapes = [name in in_shapes for name in program.symbols]
         self._sweepers: LRUCache[tuple[Callable[..., int], Module, int, Array]] = LRUCache(4)
         self._check_sizes = size_check(nodes, program.symbols)
-        self._lowered = lowered(program, layouts or {}, self._machine.vector_bytes)
+        self._statements = lowered(program, layouts or {}, self._machine.vector_bytes)
         ends = (*program.feeds, *program.results)
         self._shapes = formula([x.shape for x in ends], program.symbols)
         self._kept: dict[int, Any] = {}
@@ -70,19 +70,17 @@ class Kernel:
 
     @property
     def source(self) -> str:
-        from .listing import listing
-
-        return listing(self.program, self._lowered)
+        return f"# A kernel of machine code does the work of this:\n{self._numpy_code.source}"
 
     @property
     def groups(self) -> list[Sequence[Node]]:
         """The nodes that share each loop."""
-        every = every_statement(self._lowered.statements)
+        every = every_statement(self._statements)
         return [x.nodes for x in every if isinstance(x, Map) and x.shape and len(x.nodes) > 1]
 
     def module(self, few_rows: bool, machine: jit.Machine) -> Module:
         most_rows = _FEW_ROWS if few_rows else math.inf
-        return Module(self._lowered.statements, self._symbols, machine, most_rows)
+        return Module(self._statements, self._symbols, machine, most_rows)
 
     def _written(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled]:
         few_rows = max(compress(sizes, self._in_shapes), default=0) <= _FEW_ROWS
@@ -91,15 +89,6 @@ class Kernel:
             texts = jit.module_texts(module.declarations, module.functions())
             self._codes[few_rows] = module, jit.compiled(texts, self._machine)
         return self._codes[few_rows]
-
-    def compile_steps(self, *sizes: int) -> Iterator[float]:
-        count = len(every_node(self.program.nodes))
-        yield LOWERING_A_NODE * count
-        code = self._written(sizes)[1]
-        yield WRITING_A_NODE * count
-        for lines in code.lines:
-            code.compile_some()
-            yield COMPILING_A_LINE * lines
 
     @cached_property
     def _costs(self) -> Costs:
