@@ -70,12 +70,10 @@ if TYPE_CHECKING:
     from .tf1 import linalg as linalg
     from .tf1 import logging as logging
     from .tf1 import math as math
-    from .tf1 import metrics as metrics
     from .tf1 import nn as nn
     from .tf1 import random as random
     from .tf1 import test as test
     from .tf1.callbacks import *
-    from .tf1.rare_ops import *
     from .tf1.sparse import *
 
 __getattr__ = _lazy.loader(__name__)

@@ -205,21 +205,6 @@ def test_tf1_table(name):
     tf1_table.assert_same(tf1_table.answers(mg, name), theirs)
 
 
-@pytest.mark.parametrize("pixels", tf1_table.IMAGES.values(), ids=tf1_table.IMAGES)
-def test_image_summary(pixels):
-    def shown(m):
-        message = tf.Summary.FromString(m.Session().run(m.summary.image("a b", pixels, 2)))
-        decoded = (tf.image.decode_png(x.image.encoded_image_string) for x in message.value)
-        images = tf.Session().run(list(decoded))
-        return [
-            (x.tag, x.image.height, x.image.colorspace, y.tolist())
-            for x, y in zip(message.value, images)
-        ]
-
-    pytest.importorskip("tensorboardX")
-    assert shown(mg) == shown(tf)
-
-
 METHODS = [
     *(f"Session.{name}" for name in ("run", "make_callable")),
     *(f"train.Optimizer.{name}" for name in ("minimize", "compute_gradients", "apply_gradients")),
@@ -264,7 +249,6 @@ def public_names():
         module = find(mg, prefix[:-1]) if prefix else mg
         yield from (prefix + name for name in module.__all__)
     yield from (f"nn.rnn_cell.{name}" for name in mg.nn.rnn_cell.__all__)
-    yield from (f"metrics.{name}" for name in mg.metrics.__all__)
     yield from (f"distributions.{name}" for name in mg.distributions.__all__ if "Diag" not in name)
     for space in ("linalg", "math", "random", "initializers"):
         shared = set(find(mg, space).__all__) & set(dir(find(tf, space)))

@@ -425,7 +425,6 @@ class Program:
 
 
 UPDATES = ["step", "step", "clip", "decay", "swap", "in a branch", "in a loop", "momentum", "norm"]
-UPDATES += ["scatter_add", "scatter_update", "slice"]
 RATE = 0.1
 # Ways to read a table, each with the rows that it reads.
 READINGS = [
@@ -484,15 +483,6 @@ class Reference:
                         now["w"] = np.tanh(now["w"]) * 1.1
                 case "momentum":
                     now["table"] = self._after_momentum(now["table"], data["ids"], data["start"])
-                case "scatter_add":
-                    now["table"] = now["table"].copy()
-                    np.add.at(now["table"], data["ids"], data["x"] / (len(data["x"]) + 1))
-                case "scatter_update":
-                    row = np.arange(5)[:, None] == data["start"] % 5
-                    now["table"] = np.where(row, start["b"], now["table"])
-                case "slice":
-                    now["w"] = now["w"].copy()
-                    now["w"][1:, data["start"] % 3] = 0.5
                 case "norm" if len(data["x"]):
                     x = data["x"] * start["b"]
                     self.averages = (self.averages + np.array([x.mean(0), x.var(0)])) / 2
@@ -568,13 +558,6 @@ class Built:
                 read = READINGS[self.program.reading][0](mg, table, self.inputs["ids"], start)
                 (g,), limit = mg.gradients(mg.sin(read), table), self.program.limit
                 return self._momentum.apply_gradients([(mg.clip_by_value(g, -limit, limit), table)])
-            case "scatter_add":
-                x = self.inputs["x"]
-                return mg.scatter_add(table, self.inputs["ids"], x / (x.count((0,), x.dtype) + 1))
-            case "scatter_update":
-                return mg.scatter_update(table, start % 5, b)
-            case "slice":
-                return w[1:, start % 3].assign([0.5, 0.5])
             case "norm":
                 return self._normalised(self.inputs["x"] * b, training=start >= 0)
 

@@ -146,40 +146,7 @@ case("products after sparse_retain", dropped, (4,), (4, 2))
 
 # Small ops
 
-TIES = [[3, 1, 3], [1, 1, 0]]
-case("sort", lambda m, x: [m.sort(x, 0), m.sort(x, -1, "DESCENDING"), m.argsort(x, 1)], (3, 4, 2))
-case("argsort", lambda m: [m.argsort(TIES, -1, way, True) for way in ("ASCENDING", "DESCENDING")])
-case("meshgrid", lambda m, *x: [m.meshgrid(*x), m.meshgrid(*x, indexing="ij")], (2,), (3,), (1,))
 case("scatter_nd", lambda m, x: m.scatter_nd([*POINTS[:2], [2, 1]], x, [3, 4, 2]), (3, 2))
-case(
-    "confusion_matrix",
-    lambda m: [m.confusion_matrix(*TIES), m.confusion_matrix(*TIES, 5, weights=[1, 2, 3])],
-)
-case("expm", lambda m, x: m.linalg.expm(x * np.array([0.01, 3])[:, None, None]), (2, 3, 3))
-for shape in [(2, 3), (3, 3), (4, 3)]:
-    case(
-        f"set_diag {shape}",
-        lambda m, x: m.matrix_set_diag(x, x[:, 0, : min(x.shape[1:].as_list())] * 2),
-        (2, *shape),
-    )
-    case(f"qr {shape}", lambda m, x: [m.qr(x).q, m.qr(x).r], (2, *shape))
-    case(f"matrix_solve_ls {shape}", lambda m, x: m.matrix_solve_ls(x, m.cos(x), 0.25), (2, *shape))
-
-
-def updates(m):
-    a, b, c, d, e, f = (m.Variable(numbers(3, 2), False) for _ in range(6))
-    return [
-        m.scatter_update(a, [2, 0], numbers(2, 2) * 2),
-        m.scatter_add(b, [1, 1], numbers(2, 2)),
-        c[1:, 0].assign([5, 6]),
-        m.assign(d[-1], [5, 6]),
-        m.scatter_update(e, [1], 3.0),
-        m.scatter_add(f, [1, 1], 3.0),
-        m.is_variable_initialized(a),
-    ]
-
-
-case("updates of parts", updates)
 case(
     "py_func",
     lambda m, x: m.py_func(lambda x, n: (x * n, len(x)), [x, 2], [m.float64, m.int64]),
@@ -188,23 +155,6 @@ case(
 case("py_func, one in a list", lambda m, x: m.py_func(lambda x: [x * 2], [x], m.float64), (3,))
 case("Print", lambda m, x: m.Print(x * x, [x], first_n=0), (3,))
 
-
-def metrics(m, x):
-    guesses = m.argmax(x, 1)
-    means = [m.metrics.mean(x, weights)[1] for weights in (x[:, :1] ** 2, x[:, 1] ** 2)]
-    return means, [m.metrics.accuracy(y, guesses)[1] for y in ([0, 1, 1], [[0], [0], [1]])]
-
-
-def nce(m, x, table):
-    drawn = np.array([3, 0]), np.float32([[0.5, 0.25]] * 3), np.float32([0.125, 0.75])
-    x, table = m.cast(x, m.float32), m.cast(table, m.float32)
-    return m.nn.nce_loss(
-        table, table[:, 0], m.constant([[0, 1], [1, 2], [2, 3]], m.int64), x, 2, 4, 2, drawn
-    )
-
-
-case("metrics", metrics, (3, 2))
-case("nce_loss", nce, (3, 2), (4, 2))
 
 # Layers
 
@@ -290,11 +240,3 @@ def discrete(kind, squash, values):
 case("Normal", normal, (3, 2), (2,))
 case("Categorical", discrete("Categorical", lambda m: m.nn.softmax, [2, 0]), (2, 3), (2, 3))
 case("Bernoulli", discrete("Bernoulli", lambda m: m.sigmoid, [1, 0, 1]), (2, 3), (2, 3))
-
-# Summaries
-
-IMAGES = {
-    "signed": numbers(3, 2, 4, 1).astype(np.float32),
-    "positive, with NaN": np.where(numbers(1, 3, 2, 3) > 0.99, np.nan, numbers(1, 3, 2, 3) ** 2),
-    "bytes": np.arange(16, dtype=np.uint8).reshape(2, 1, 2, 4),
-}

@@ -4,7 +4,6 @@ import copyreg
 import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
 from typing import Any, NamedTuple
 
 from .. import primitives as p
@@ -12,7 +11,6 @@ from ..control.bodies import bodies_of
 from ..core import DType, Operation, Tensor, TensorLike, Variable
 from ..core import graph as core
 from ..core.context import defaults
-from ..core.dtypes import int64
 from ..core.errors import (
     DTypeError,
     FailedPreconditionError,
@@ -62,10 +60,7 @@ class Graph(core.Graph):
         self.stable_forms = stable_forms
 
     def index(self, x: Tensor, key: object) -> Tensor:
-        part = indexed(x, key)
-        if x.variable is x:
-            vars(part)["assign"] = partial(_assign_part, x, key)
-        return part
+        return indexed(x, key)
 
     def _typed(self, types: str, operands: Sequence[Any]) -> tuple[tuple[Tensor, ...], DType]:
         try:
@@ -147,14 +142,6 @@ class Graph(core.Graph):
     def __setstate__(self, state: list[dict[str, Any]]) -> None:
         for each, fields in zip([self, *self.nodes], state):
             vars(each).update(fields)
-
-
-def _assign_part(x: Tensor, key: object, value: TensorLike, name: str | None = None) -> Tensor:
-    """`variable[key].assign(value)`, which evaluates to the whole new value."""
-    flat = x.apply(p.RESHAPE, shape=(-1,))
-    places = x.graph.apply(p.RANGE, size=flat.size_along(0), dtype=int64)
-    new = flat.apply(p.WITH_ROWS, indexed(places.apply(p.RESHAPE, shape=x.dims), key), value)
-    return x.apply(p.ASSIGN, new.apply(p.RESHAPE, shape=x.dims), name=name)
 
 
 # The code objects in a location do not pickle.

@@ -3,22 +3,17 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from .. import primitives as p
 from ..core import Operation, Tensor, TensorLike, Variable
-from ..core.dtypes import bool_
 from ..core.errors import DTypeError, refuse, user_line
-from ..core.graph import convert_to_tensor
 from ..support.nests import leaves
 from .collecting import GraphKeys, get_collection
 from .graphs import apply, node_of
 
 __all__ = [
     "all_variables", "assign", "assign_add", "assign_sub", "global_variables",
-    "global_variables_initializer", "group", "initialize_all_variables", "is_variable_initialized",
-    "local_variables", "local_variables_initializer", "no_op", "scatter_add", "scatter_update",
-    "trainable_variables", "variables_initializer",
+    "global_variables_initializer", "group", "initialize_all_variables", "local_variables",
+    "local_variables_initializer", "no_op", "trainable_variables", "variables_initializer",
 ]  # fmt: skip
 
 
@@ -37,8 +32,6 @@ def assign(
 ) -> Tensor:
     """Set a variable when this is run. It evaluates to the new value."""
     refuse("assign", validate_shape=validate_shape is False)
-    if "assign" in getattr(ref, "__dict__", ()):  # It is a slice of a variable.
-        return ref.assign(value, name=name)  # type: ignore[no-any-return]
     return _variable(ref).apply(p.ASSIGN, value, name=name)
 
 
@@ -54,41 +47,6 @@ def assign_sub(
 ) -> Tensor:
     """Subtract from a variable when this is run. It evaluates to the new value."""
     return _variable(ref).apply(p.ASSIGN_SUB, value, name=name)
-
-
-def scatter_update(
-    ref: Variable, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None
-) -> Tensor:
-    """Set those rows of a variable when this is run. It evaluates to the whole new value."""
-    return apply(p.ASSIGN_ROWS, ref, indices, _rows(ref, indices, updates), name=name)
-
-
-def scatter_add(
-    ref: Variable, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None
-) -> Tensor:
-    """Add to those rows of a variable when this is run. A row may be listed more than once."""
-    sums = _rows(ref, indices, updates).apply(p.SCATTER, indices, axis=0, size=ref.sizes[0])
-    return assign_add(ref, sums, name=name)
-
-
-def _rows(ref: Variable, indices: Any, updates: Any) -> Tensor:
-    """One number stands for all of the rows."""
-    rows = convert_to_tensor(updates, _variable(ref).dtype)
-    return ref.apply(p.GATHER, indices, axis=0).filled(0) + rows if rows.dims == () else rows
-
-
-def _has_value(run: Any, node: Tensor, value: object) -> Any:
-    return np.bool_(node.inputs[0].variable in run.stored.keys() | run.pending)
-
-
-HAS_VALUE = p.Primitive(
-    "IsInitialized", _has_value, None, lambda x: (), "other", "*", bool_, effects=True
-)
-
-
-def is_variable_initialized(variable: Variable) -> Tensor:
-    """Whether the variable has a value."""
-    return _variable(variable).apply(HAS_VALUE)
 
 
 def nodes_of(nest: object, function: str) -> list[Tensor]:

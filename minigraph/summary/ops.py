@@ -12,7 +12,7 @@ from ..core import Tensor, TensorLike, dtypes, shapes
 from ..core.errors import DTypeError, InvalidArgumentError, ShapeError
 from ..core.graph import get_default_graph
 from ..ops.graphs import name_scope
-from .messages import png, tensorboardx
+from .messages import tensorboardx
 
 
 @cache
@@ -22,18 +22,13 @@ def _bucket_edges() -> dtypes.Array:
     return np.concatenate([-positive[::-1], [0], positive])
 
 
-def _summarised(*values: Any, form: str, tag: str, most: int) -> bytes:
+def _summarised(*values: Any, form: str, tag: str) -> bytes:
     if form == "merged":
         # Serialised messages, end to end, read as one message with the values of all.
         return b"".join(np.asarray(value, object).item() for value in values)
     message, numbers = tensorboardx("proto.summary_pb2").Summary(), np.asarray(values[0], float)
     if form == "scalar":
         message.value.add(tag=tag, simple_value=numbers.item())
-    elif form == "image":
-        for at, x in enumerate(values[0][:most]):
-            entry = message.value.add(tag=f"{tag}/image/{at}" if most > 1 else f"{tag}/image")
-            entry.image.height, entry.image.width, entry.image.colorspace = x.shape
-            entry.image.encoded_image_string = png(x)
     elif not np.isfinite(numbers).all():
         raise InvalidArgumentError(f"The histogram {tag!r} cannot hold NaN or infinity.")
     else:
@@ -42,11 +37,9 @@ def _summarised(*values: Any, form: str, tag: str, most: int) -> bytes:
     return bytes(message.SerializeToString())
 
 
-def _summary_shape(*inputs: shapes.Shape, form: str, **_: object) -> shapes.Shape:
+def _summary_shape(*inputs: shapes.Shape, form: str, tag: str) -> shapes.Shape:
     for shape in inputs:
-        if form == "image" and shape is not None and shape[3:] not in [(1,), (3,), (4,), (None,)]:
-            raise ShapeError(f"Images are (batch, height, width, 1, 3 or 4), not {shape}.")
-        if form in ("scalar", "merged") and any(size not in (1, None) for size in shape or ()):
+        if form != "histogram" and any(size not in (1, None) for size in shape or ()):
             raise ShapeError(
                 f"Expected one value, but the shape is {shapes.show(shape)}. Use reduce_mean(), or "
                 "summary.histogram()."
@@ -71,13 +64,6 @@ def histogram(
     return _summary("histogram", name, [values], collections, family)
 
 
-def image(
-    name: str, tensor: Any, max_outputs: int = 3, collections: Any = None, family: Any = None
-) -> Tensor:
-    """A summary of the first images of a batch."""
-    return _summary("image", name, [tensor], collections, family, max_outputs)
-
-
 def merge(inputs: Iterable[Tensor], collections: Any = None, name: str | None = None) -> Tensor:
     """Several summaries as one."""
     return _summary("merged", name or "Merge", list(inputs), collections or [], None)
@@ -91,15 +77,15 @@ def merge_all(key: str = "summaries", scope: str | None = None, name: str | None
 
 
 def _summary(
-    form: str, name: str, inputs: list[Any], collections: Any, family: str | None, most: int = 0
+    form: str, name: str, inputs: list[Any], collections: Any, family: str | None
 ) -> Tensor:
     if not isinstance(name, str) or isinstance(collections, str):
         raise DTypeError("A summary takes its name first, and `collections` as a list of keys.")
     name = re.sub(r"[^-/\w.]", "_", name).lstrip("/")
     prefix = f"{family}/" if family else ""
     with name_scope(prefix + name, values=inputs) as scope:
-        graph, tag = get_default_graph(), prefix + scope[:-1]
-        summary = graph.apply(SUMMARY, *inputs, form=form, tag=tag, most=most, name=scope)
+        graph = get_default_graph()
+        summary = graph.apply(SUMMARY, *inputs, form=form, tag=prefix + scope[:-1], name=scope)
     for x in summary.inputs:
         if (x.dtype == dtypes.string) != (form == "merged"):
             wanted = "summaries" if form == "merged" else "numbers"

@@ -9,13 +9,12 @@ from ..ops.linalg import logdet, slogdet
 from ..ops.nn import l2_normalize
 from ..ops.reductions import norm
 from ..ops.sources import eye
-from .rare_ops import expm, matrix_set_diag, matrix_solve_ls, qr
 
 __all__ = [
     "band_part", "cholesky", "cholesky_solve", "cross", "det", "diag", "diag_part", "eigh",
-    "eigvalsh", "einsum", "expm", "eye", "global_norm", "inv", "l2_normalize", "logdet", "lstsq",
-    "matmul", "matrix_transpose", "norm", "qr", "set_diag", "slogdet", "solve", "svd",
-    "tensor_diag", "tensor_diag_part", "tensordot", "trace", "transpose", "triangular_solve",
+    "eigvalsh", "einsum", "eye", "global_norm", "inv", "l2_normalize", "logdet", "matmul",
+    "matrix_transpose", "norm", "slogdet", "solve", "svd", "tensor_diag", "tensor_diag_part",
+    "tensordot", "trace", "transpose", "triangular_solve",
 ]  # fmt: skip
 
 
@@ -24,4 +23,4 @@ triangular_solve, band_part = _long.matrix_triangular_solve, _long.matrix_band_p
 eigh, eigvalsh = _long.self_adjoint_eig, _long.self_adjoint_eigvals
 diag, tensor_diag_part = _long.matrix_diag, _long.diag_part
 diag_part = _long.matrix_diag_part  # type: ignore[assignment]
-transpose, set_diag, lstsq = matrix_transpose, matrix_set_diag, matrix_solve_ls
+transpose = matrix_transpose

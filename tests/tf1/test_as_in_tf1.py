@@ -62,16 +62,3 @@ def test_bounds_that_are_open_or_that_fix_a_value(method):
     optimizer.minimize(session := started(), step_callback=steps.append)
     np.testing.assert_allclose(session.run(w), [-1, 2, 1], atol=1e-2)
     assert {len(x) for x in steps} == {3}
-
-
-def test_a_metric_adds_up_until_it_is_initialised_again():
-    guesses = tf.placeholder(tf.int32, [2])
-    value, update = tf.metrics.accuracy([1, 1], guesses)
-    session = tf.Session()
-    for _ in range(2):
-        session.run(tf.local_variables_initializer())
-        assert session.run(value) == 0
-        assert [session.run(update, {guesses: x}) for x in ([1, 1], [1, 0])] == [1, 0.75]
-        assert session.run(value) == 0.75
-    with pytest.raises(tf.errors.ShapeError):
-        tf.metrics.accuracy(tf.ones([2, 3]), tf.ones([3, 2]))

@@ -61,15 +61,6 @@ def test_the_global_step():
     assert tf.contrib.framework.get_or_create_global_step() is tf.train.get_global_step()
 
 
-def test_optimize_loss():
-    w, step = tf.Variable([3.0, 4.0]), tf.train.create_global_step()
-    loss = layers.optimize_loss(tf.nn.l2_loss(w), None, 0.5, "SGD", clip_gradients=1.0)
-    session = started()
-    assert session.run(loss) == 12.5 and session.run(step) == 1
-    np.testing.assert_allclose(session.run(w), [2.7, 3.6])
-    assert names()[2:] == ["OptimizeLoss/learning_rate"]
-
-
 def test_what_layers_refuse():
     image = tf.ones([1, 4, 4, 1])
     for layer in (tf.layers.conv2d, tf.layers.max_pooling2d, layers.conv2d):

@@ -1,6 +1,4 @@
-"""Calls of Python in a run, and updates of parts of variables."""
-
-import pickle
+"""Calls of Python in a run."""
 
 import numpy as np
 import pytest
@@ -52,15 +50,3 @@ def test_print_in_a_loop_that_is_differentiated(capsys):
     product = tf.foldl(lambda h, x: h * tf.Print(x, [x]), x, 1.0)
     assert tf.Session().run(tf.gradients(product, x)[0]).tolist() == [3, 2]
     assert capsys.readouterr().err == "[2.0]\n[3.0]\n"
-
-
-def test_several_slices_are_assigned_in_one_run(path):
-    w = tf.Variable([1, 2, 3])
-    both, has_value = [w[0].assign(7), w[1:].assign([8, 9])], tf.is_variable_initialized(w)
-    assert not tf.Session(**path).run(has_value)
-    session = started(**path)
-    session.run(both)
-    assert session.run(w).tolist() == [7, 8, 9] and session.run(has_value)
-    assert pickle.loads(pickle.dumps(w[1:])).assign([0, 0]).shape == [3]
-    with pytest.raises(tf.errors.ShapeError):
-        w[1:].assign([1, 2, 3])

@@ -15,7 +15,7 @@ from ...ops.math import published, widened
 __all__ = [
     "apply_regularization", "avg_pool2d", "batch_norm", "bias_add", "conv2d", "conv2d_transpose",
     "convolution2d", "dropout", "flatten", "fully_connected", "l1_l2_regularizer", "l1_regularizer",
-    "l2_regularizer", "layer_norm", "max_pool2d", "optimize_loss", "softmax",
+    "l2_regularizer", "layer_norm", "max_pool2d", "softmax",
     "variance_scaling_initializer", "xavier_initializer", "xavier_initializer_conv2d",
 ]  # fmt: skip
 
@@ -216,38 +216,6 @@ def dropout(
     """`layers.dropout`, given the share to keep."""
     rest["name"] = rest.pop("scope", None)
     return mg.layers.dropout(inputs, 1 - keep_prob, noise_shape, training=is_training, **rest)
-
-
-def optimize_loss(
-    loss: Tensor,
-    global_step: mg.Variable | None,
-    learning_rate: Any,
-    optimizer: Any,
-    *,
-    clip_gradients: float | None = None,
-    learning_rate_decay_fn: Any = None,
-    variables: Any = None,
-    name: str | None = None,
-    **unsupported: None,
-) -> Tensor:
-    """The loss, which as it is fetched runs UPDATE_OPS and takes a step. It adds no summaries."""
-    refuse("optimize_loss", **unsupported)
-    step = mg.train.get_global_step() if global_step is None else global_step
-    with mg.variable_scope(name, "OptimizeLoss", [loss]):
-        rate = learning_rate
-        if isinstance(rate, float):
-            rate = mg.get_variable("learning_rate", initializer=rate, trainable=False)
-        rate = learning_rate_decay_fn(rate, step) if learning_rate_decay_fn else rate
-        if isinstance(optimizer, str):
-            kind = getattr(mg.train, optimizer.replace("SGD", "GradientDescent") + "Optimizer")
-            optimizer = partial(kind, momentum=0.9) if optimizer == "Momentum" else kind
-        if callable(optimizer):
-            optimizer = optimizer() if rate is None else optimizer(rate)
-        slopes, variables = zip(*optimizer.compute_gradients(loss, variables))
-        clipped = mg.clip_by_global_norm(slopes, clip_gradients)[0] if clip_gradients else slopes
-        train = optimizer.apply_gradients(zip(clipped, variables), step, "train")
-        with mg.control_dependencies([*mg.get_collection(mg.GraphKeys.UPDATE_OPS), train]):
-            return mg.identity(loss)
 
 
 def softmax(logits: TensorLike, scope: str | None = None) -> Tensor:

@@ -1,7 +1,6 @@
-"""MNIST's reader, `gfile` and image summaries."""
+"""MNIST's reader and `gfile`."""
 
 import gzip
-import io
 import struct
 
 import numpy as np
@@ -43,18 +42,3 @@ def test_gfile(tmp_path):
     assert tf.gfile.Glob(folder + "/*") == [folder + "/c"] and not tf.test.is_gpu_available()
     tf.gfile.DeleteRecursively(folder)
     assert tf.gfile.ListDirectory(tmp_path / "a") == [] and not tf.gfile.Exists(folder)
-
-
-@pytest.mark.parametrize(
-    ("pixels", "shown"), [([0, 0.5, 2], [0, 63, 255]), ([-2, 0, 1], [1, 128, 191])]
-)
-def test_an_image_summary(pixels, shown):
-    pytest.importorskip("tensorboardX")
-    pillow = pytest.importorskip("PIL.Image")
-    images = np.tile(np.float32(pixels)[:, None], (4, 2, 1, 1))
-    message = tf.Summary.FromString(tf.Session().run(tf.summary.image("x", images)))
-    assert [x.tag for x in message.value] == ["x/image/0", "x/image/1", "x/image/2"]
-    decoded = pillow.open(io.BytesIO(message.value[0].image.encoded_image_string))
-    assert np.asarray(decoded).tolist() == [shown] * 2
-    with pytest.raises(tf.errors.ShapeError, match="Images are"):
-        tf.summary.image("y", images[0])
