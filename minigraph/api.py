@@ -63,7 +63,6 @@ if TYPE_CHECKING:
     from .tf1 import app as app
     from .tf1 import compat as compat
     from .tf1 import contrib as contrib
-    from .tf1 import distributions as distributions
     from .tf1 import flags as flags
     from .tf1 import gfile as gfile
     from .tf1 import initializers as initializers

@@ -249,7 +249,6 @@ def public_names():
         module = find(mg, prefix[:-1]) if prefix else mg
         yield from (prefix + name for name in module.__all__)
     yield from (f"nn.rnn_cell.{name}" for name in mg.nn.rnn_cell.__all__)
-    yield from (f"distributions.{name}" for name in mg.distributions.__all__ if "Diag" not in name)
     for space in ("linalg", "math", "random", "initializers"):
         shared = set(find(mg, space).__all__) & set(dir(find(tf, space)))
         assert space == "math" or shared == set(find(mg, space).__all__)

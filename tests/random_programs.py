@@ -298,28 +298,6 @@ def sparse_product(c, f, g, v, pick):
 
 
 @feature
-def distribution(c, f, g, v, pick):
-    m, d, u, z, kind = c.m, mg.distributions, f(v), g(v), pick(range(4))
-    scale, ones = m.exp(c.b), m.cast(c.ids[:, None] > 2, m.float64)
-    if m is eager:
-        logs = u - np.log(np.exp(u).sum(1, keepdims=True))
-        ways = [
-            lambda: -(((z - u) / scale) ** 2 + np.log(2 * np.pi)) / 2 - c.b,
-            lambda: (scale**2 + (u - z) ** 2 - 1) / 2 - c.b,
-            lambda: ones * u - np.log(1 + np.exp(u)) + z,
-            lambda: z - (np.exp(logs) * logs).sum(1, keepdims=True),
-        ]
-    else:
-        ways = [
-            lambda: d.Normal(u, scale).log_prob(z),
-            lambda: d.kl_divergence(d.Normal(u, scale), d.Normal(z, 1)),
-            lambda: d.Bernoulli(u).log_prob(ones) + z,
-            lambda: z + d.Categorical(u).entropy()[:, None],
-        ]
-    return m.sin(ways[kind]() / 4)
-
-
-@feature
 def call_of_python(c, f, g, v, pick):
     """Each call is noted, and a run must make as many as one evaluation of the loss does."""
     u = f(v)

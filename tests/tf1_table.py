@@ -209,34 +209,3 @@ case("contrib.layers", contrib_layers, (1, 4, 3, 2))
 case("Dense", dense_object, (3, 2))
 case("convolutions", convolutions, (1, 4, 3, 2))
 case("pooling", pooling, (1, 4, 3, 2))
-
-# Distributions
-
-
-def normal(m, a, b):
-    p, q = m.distributions.Normal(a, m.exp(b)), m.distributions.Normal(b, np.float64(2))
-    measures = [p.log_prob(a * b), p.prob(0.5), p.entropy(), m.distributions.kl_divergence(p, q)]
-    return (
-        measures,
-        p.mean(),
-        p.mode(),
-        q.scale,
-        q.stddev(),
-        p.variance(),
-        m.shape(p.sample([4, 1])),
-    )
-
-
-def discrete(kind, squash, values):
-    def build(m, a, b):
-        make = getattr(m.distributions, kind)
-        p, q = make(a), make(probs=squash(m)(b))
-        measures = [p.log_prob(values), q.prob(values), p.entropy(), p.kl_divergence(q)]
-        return measures, p.mode(), p.probs, q.logits, m.shape(q.sample(5)), p.sample() * 0
-
-    return build
-
-
-case("Normal", normal, (3, 2), (2,))
-case("Categorical", discrete("Categorical", lambda m: m.nn.softmax, [2, 0]), (2, 3), (2, 3))
-case("Bernoulli", discrete("Bernoulli", lambda m: m.sigmoid, [1, 0, 1]), (2, 3), (2, 3))

@@ -20,6 +20,7 @@ _AREAS = {
     "sparse ops, but for those in docs/api.md. Use gather() and unsorted_segment_sum()": (
         "sparse IndexedSlices sparse_to_dense sparse_add sparse_softmax embedding_lookup_sparse"
     ),
+    "distributions. Draw with the random ops, and write out the log density": "distributions",
     "complex numbers": "complex complex64 complex128 fft ifft signal spectral",
     "Keras and Estimators. Build the model from layers.dense and the ops": (
         "keras estimator feature_column"

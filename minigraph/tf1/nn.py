@@ -1,4 +1,4 @@
-"""`tf.nn`: the ops of `ops/nn.py`, and the recurrent networks, which are built on the layers above it."""
+"""`tf.nn`: the ops of `ops/nn.py`, and the recurrent networks that are built on them."""
 
 from ..ops import nn as _ops
 from ..ops.nn import *

@@ -254,6 +254,7 @@ def test_areas_left_out_say_so():
         (mg, "TensorArray"),
         (mg.train, "batch"),
         (mg, "sparse_add"),
+        (mg, "distributions"),
         (mg, "keras"),
         (mg.contrib, "seq2seq"),
         (mg.contrib, "slim"),
