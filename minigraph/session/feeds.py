@@ -41,7 +41,6 @@ def unnested(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
             raise InvalidArgumentError(f"The feed for {key} needs {len(key)} values.")
         else:
             yield from unnested(zip(key, value))
-            yield from key.further_feeds(value) if hasattr(key, "further_feeds") else ()
 
 
 def plan_converts(tensor: Tensor, dtype: DType) -> bool:
@@ -109,8 +108,6 @@ def check_feedable(tensors: Sequence[Tensor | Operation]) -> None:
             problem = "is fed twice"
         elif tensor in tensor.graph.notes["fixed sizes"]:
             problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
-        elif any(tensor in set(sparse[:2]) for sparse in tensor.graph.notes["retained"]):
-            problem = "comes from sparse_retain(), whose inputs a product reads. Feed those"
         else:
             continue
         raise InvalidArgumentError(
