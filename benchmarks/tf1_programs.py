@@ -2,8 +2,8 @@
 
     TF_USE_LEGACY_KERAS=1 python benchmarks/tf1_programs.py [--one-thread]
 
-Each size runs in a process of its own, which is timed whole, and whose last steps give the time of a
-warm one. Both libraries start from the same weights, and must give the same first losses.
+Each size runs in a process of its own, which is timed whole, and whose last steps give the time of
+a warm one. Both libraries start from the same weights, and must give the same first losses.
 `--one-thread` compares CPU times on one thread, which suits a busy machine.
 """
 

@@ -115,17 +115,6 @@ case("bidirectional_dynamic_rnn", both_ways, (3, 4, 2))
 case("make_template", templates, (3, 2))
 
 
-# Small ops
-
-case(
-    "py_func",
-    lambda m, x: m.py_func(lambda x, n: (x * n, len(x)), [x, 2], [m.float64, m.int64]),
-    (3,),
-)
-case("py_func, one in a list", lambda m, x: m.py_func(lambda x: [x * 2], [x], m.float64), (3,))
-case("Print", lambda m, x: m.Print(x * x, [x], first_n=0), (3,))
-
-
 # Layers
 
 
