@@ -12,7 +12,6 @@ Every difference that is excused here is listed with its reason in docs/tf1.md.
 import inspect
 import json
 import os
-import sys
 
 import numpy as np
 import pytest
@@ -23,13 +22,10 @@ from control_table import CASES, W, X
 from op_table import ROWS
 from optimizer_table import GRADIENTS, MORE_OPTIMIZERS, OPTIMIZERS, sparse_path
 from random_control_flow import random_program
-from tf_keras.src.legacy_tf_layers import normalization
 
 import minigraph as mg
 
 tf.disable_v2_behavior()
-# TensorFlow looks for this module, which TF-Slim needs, where tf_keras no longer has it.
-sys.modules["tf_keras.legacy_tf_layers.normalization"] = normalization
 REWRITE = os.environ.get("MINIGRAPH_REWRITE")
 
 

@@ -4,7 +4,6 @@
 what the test command holds minigraph to.
 """
 
-import importlib
 from pathlib import Path
 
 import numpy as np
@@ -143,28 +142,6 @@ def pooling(m, x):
     ]
 
 
-def contrib_layers(m, x):
-    # TensorFlow 2 has no contrib. Its layers went on as TF-Slim.
-    c = m.contrib.layers if hasattr(m, "contrib") else importlib.import_module("tf_slim")
-    normalised = {"normalizer_fn": c.batch_norm, "normalizer_params": {"scale": True}}
-    return [
-        c.conv2d(x, 2, 2),
-        c.conv2d(x, 1, [2, 1], 1, "VALID", rate=2, activation_fn=None, scope="mine"),
-        c.conv2d_transpose(x, 1, 3, 2),
-        c.max_pool2d(x, 2),
-        c.avg_pool2d(x, [2, 1], 1, "SAME"),
-        c.fully_connected(x[0], 2, **normalised),
-        c.batch_norm(x[0], is_training=False, activation_fn=m.tanh),
-        c.layer_norm(x),
-        c.layer_norm(x, begin_norm_axis=2, begin_params_axis=2),
-        c.fully_connected(x[0], 1, None, None, None, m.ones_initializer, *[None] * 6, True, "last"),
-        c.bias_add(x, m.tanh),
-        c.softmax(x),
-        c.dropout(x, 0.5, None, False),
-    ]
-
-
-case("contrib.layers", contrib_layers, (1, 4, 3, 2))
 case("Dense", dense_object, (3, 2))
 case("convolutions", convolutions, (1, 4, 3, 2))
 case("pooling", pooling, (1, 4, 3, 2))

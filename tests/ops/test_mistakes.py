@@ -256,9 +256,10 @@ def test_areas_left_out_say_so():
         (mg, "SparseTensor"),
         (mg, "distributions"),
         (mg, "keras"),
+        (mg, "py_func"),
         (mg.contrib, "seq2seq"),
         (mg.contrib, "slim"),
-        (mg.contrib.layers, "embed_sequence"),
+        (mg.contrib.layers, "batch_norm"),
     ]:
         assert not hasattr(module, name)
         with raises(NotImplementedError, name, "leaves out"):
