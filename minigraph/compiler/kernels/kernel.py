@@ -86,7 +86,7 @@ class Kernel:
         few_rows = max(compress(sizes, self._in_shapes), default=0) <= _FEW_ROWS
         if few_rows not in self._codes:
             module = self.module(few_rows, self._machine)
-            texts = jit.module_texts(module.declarations, module.functions())
+            texts = jit.module_texts(module.declarations, module.functions)
             self._codes[few_rows] = module, jit.compiled(texts, self._machine)
         return self._codes[few_rows]
 

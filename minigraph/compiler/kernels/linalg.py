@@ -13,7 +13,7 @@ import numpy as np
 from ... import primitives as p
 from ...core.dtypes import float64, int64
 from ..program import Node
-from ..sizes import Extent
+from ..sizes import Extent, hint
 from .ir import Map, Product, Store, View, constant, load
 from .movement import number
 from .writer import Writer
@@ -76,7 +76,7 @@ def _row_by_row(writer: Writer, a: View, x: View, upper: bool = False) -> Iterat
     first: Extent = 0
     with ExitStack() as blocks:
         if not isinstance(n, int) or n > _BLOCK:
-            sums = writer.scratch(x.dtype, (_BLOCK, width))
+            sums = writer.scratch(x.dtype, (_BLOCK, x.buffer.count // n))
             times = np.ceil(number(n).astype(float64) / _BLOCK).astype(int64)
             first = _BLOCK * blocks.enter_context(writer.repeat(writer.let(writer.scalar(times))))
             count = writer.let(writer.scalar(np.minimum(number(n - first), _BLOCK)))
@@ -94,13 +94,18 @@ def _row_by_row(writer: Writer, a: View, x: View, upper: bool = False) -> Iterat
 
 def _substituted(writer: Writer, a: View, b: View, lower: bool) -> View:
     """The solution for one triangle of a. An upper one is a lower one backwards."""
-    x = writer.copied(b)
-    order = (0, a.shape[0], 1) if lower else (a.shape[0] - 1, a.shape[0], -1)
+    (n, width), x = b.shape, writer.scratch(b.dtype, (b.shape[0], b.shape[1] + 16))
+    # Long rows are padded to whole cache lines, so that products need no loop for what is left.
+    pitch = 16 * writer.let(writer.scalar(number(width + 15) >> 4)) if hint(width) > 64 else width
+    x = x._replace(shape=(n, pitch), strides=(pitch, 1))
+    writer.assign(x.cut(1, width, pitch - width), 0)
+    writer.assign(x.cut(1, 0, width), b)
+    order = (0, n, 1) if lower else (n - 1, n, -1)
     a, rows = a.cut(0, *order).cut(1, *order), x.cut(0, *order)
     with _row_by_row(writer, a, rows) as j:
         row = rows.at(0, j)
         writer.assign(row, load(row) / load(a.at(0, j).at(0, j).stretched(row.shape)))
-    return x
+    return x.cut(1, 0, width)
 
 
 def _eliminate(writer: Writer, a: View) -> View:

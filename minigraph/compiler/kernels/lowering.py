@@ -122,10 +122,8 @@ def _loop(writer: Writer, node: Node) -> None:
     for view in (stacks if loop.conditional or known is None else []) + taken:
         writer.assign(view, 0)
 
-    going = state[0] if loop.conditional else None
-    with writer.repeat(
-        count, reverse=loop.reverse, only_while=going, interruptible=True
-    ) as counter:
+    how = {"reverse": loop.reverse, "only_while": state[0] if loop.conditional else None}
+    with writer.repeat(count, interruptible=True, **how) as counter:
         for view, carry in zip(state, loop.carries):
             writer.views[carry.parameter] = view
             view.buffer.depth = len(writer.bodies) - 1

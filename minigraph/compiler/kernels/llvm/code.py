@@ -99,8 +99,6 @@ class Code:
         return a if b == 1 else b if a == 1 else self.let(f"mul i64 {a}, {b}")
 
     def least(self, a: Index, b: Index) -> Index:
-        if isinstance(a, int) and isinstance(b, int):
-            return min(a, b)
         return self.intrinsic("smin.i64", "i64", ("i64", a), ("i64", b))
 
     def rounded_down(self, size: Index, power_of_two: int) -> Index:

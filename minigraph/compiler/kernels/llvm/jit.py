@@ -3,7 +3,7 @@
 import os
 import platform
 import weakref
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from typing import Any, NamedTuple
@@ -69,11 +69,11 @@ def target_machine(machine: Machine) -> Any:
     )
 
 
-def module_texts(declarations: Collection[str], functions: Sequence[tuple[str, str]]) -> list[str]:
+def module_texts(declarations: Collection[str], functions: Mapping[str, str]) -> list[str]:
     """The functions in modules that each compile in about half a second. Callees come first."""
     batches: list[list[str]] = []
     lines, earlier = _MOST_LINES, list[str]()
-    for name, text in functions:
+    for text, name in functions.items():
         if lines >= _MOST_LINES:
             batches.append([*sorted(declarations), *earlier])
             lines = 0

@@ -56,7 +56,8 @@ class Module:
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
         self.products: dict[Any, Any] = {}
-        self._functions: dict[str, str] = {}
+        self.functions: dict[str, str] = {}
+        """The name of each function's text. Those that are called come first."""
         self.step = _Caller(self).function([steps])
         self._addresses = [array.ctypes.data for _, array in self.arrays.values()]
 
@@ -67,11 +68,7 @@ class Module:
         return nbytes, [*sizes, *pools, *self._addresses]
 
     def defined(self, text: str) -> str:
-        return self._functions.setdefault(text, f"@f{len(self._functions)}")
-
-    def functions(self) -> list[tuple[str, str]]:
-        """Each function's name and text, those that are called first."""
-        return [(name, text) for text, name in self._functions.items()]
+        return self.functions.setdefault(text, f"@f{len(self.functions)}")
 
 
 class _Callee(LoopContext):
