@@ -204,7 +204,7 @@ def long_sums(c, f, g, v, pick):
     def triangle():
         root = fixed(14, 3) @ c.w
         factor = m.cholesky((root @ m.transpose(root) + np.eye(14))[None])[0]
-        return u @ m.matrix_triangular_solve(factor, fixed(14, 3))[-3:] * 9
+        return u @ m.matrix_triangular_solve(factor, fixed(14, 67))[-3:, -3:] * 9
 
     def crowded():
         ids, terms = np.arange(600) ** 2 % 5, np.ones((600, 4), "f")

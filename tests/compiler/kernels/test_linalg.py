@@ -81,7 +81,8 @@ def test_triangles_by_blocks_read_only_their_own_half(dtype):
     a, b = mg.placeholder(dtype, [None, None]), mg.placeholder(dtype, [None, None])
     solved = mg.matrix_triangular_solve(a, b), mg.matrix_triangular_solve(a, b, adjoint=True)
     fetches, session = [mg.cholesky(a), *solved], mg.Session(kernels="always")
-    for n, width in (12, 3), (13, 2), (37, 19), (150, 2):
+    # The first width that is a symbol decides whether rows are padded.
+    for n, width in (12, 3), (13, 70 if dtype is np.float32 else 2), (37, 16), (150, 19):
         random = np.random.default_rng(n)
         root, right = random.normal(size=(n, n)), random.normal(size=(n, width))
         matrix = root @ root.T / n + np.eye(n)

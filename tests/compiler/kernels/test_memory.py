@@ -161,6 +161,7 @@ def test_no_matrix_or_window_reaches_outside_its_buffers(seed, monkeypatch):
     image = random.choice([mg.nn.max_pool, mg.nn.avg_pool])(image, size, [stride, 1], "SAME")
     definite = x @ mg.matrix_transpose(x) + np.eye(n)
     parts = [image, mg.matrix_solve(x + 9 * np.eye(n)[::-1], x[:, :, :2]), mg.cholesky(definite)]
+    parts += [mg.matrix_triangular_solve(definite, mg.concat([x] * 4, 2))]
     parts += [mg.matrix_determinant(x / n**0.5), mg.lgamma(definite**2) * mg.erf(x) / 99]
     loss = mg.add_n([mg.reduce_sum(mg.sin(part)) for part in parts])
     fetches = [loss, *mg.gradients(loss, [x, w])]

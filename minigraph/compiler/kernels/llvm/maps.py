@@ -27,7 +27,8 @@ _SMALL_ITERATION, _CHAINED_ITERATION = 40, 600
 
 
 def write_map(around: LoopContext, loop: Map) -> None:
-    _MapWriter(around, loop).write()
+    writer = _MapWriter(around, loop)
+    writer.over_kept(writer.kept, [0] * len(writer.views))
 
 
 class _MapWriter:
@@ -93,9 +94,6 @@ class _MapWriter:
         most = (_CHAINED_ITERATION if chained else _SMALL_ITERATION) // each
         return lanes, max(1, min(4, most)) if pays and enough else 1
 
-    def write(self) -> None:
-        self._over_kept(self.kept, [0] * len(self.views))
-
     def _advanced(self, at: Sequence[Index], axis: Axis, counter: Index) -> list[Index]:
         steps = {
             x: self.code.times(counter, self.around.index(x)) for x in dict.fromkeys(axis.strides)
@@ -104,11 +102,11 @@ class _MapWriter:
         moved = {pair: self.code.plus(pair[0], steps[pair[1]]) for pair in dict.fromkeys(pairs)}
         return [moved[pair] for pair in pairs]
 
-    def _over_kept(self, axes: Sequence[Axis], at: Sequence[Index]) -> None:
+    def over_kept(self, axes: Sequence[Axis], at: Sequence[Index]) -> None:
         code = self.code
         if axes:
             span = 0, self.around.index(axes[0].size), 1
-            code.loop(*span, lambda i, _: self._over_kept(axes[1:], self._advanced(at, axes[0], i)))
+            code.loop(*span, lambda i, _: self.over_kept(axes[1:], self._advanced(at, axes[0], i)))
         elif self.along.reduced:
             self._reduce_along(at)
         else:
