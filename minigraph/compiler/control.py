@@ -1,12 +1,13 @@
 """Specialises a graph's loops and branches. Their bodies become programs, with no effects."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import primitives as p
 from ..control import loops
-from ..control.bodies import bodies_of
+from ..control.bodies import Body, bodies_of
 from ..core import DType, Tensor
 from ..core.dtypes import bool_, int64
 from ..core.errors import FAILURES
@@ -17,6 +18,7 @@ from .sizes import Extent, hint
 if TYPE_CHECKING:
     from .specialise import Specialiser
 
+_MOST_ITERATIONS_UNROLLED, _MOST_NODES_UNROLLED = 12, 3000
 # A node for each output of a loop or a branch, or None for one that the run does not need.
 _Outputs: TypeAlias = list[Node | None]
 
@@ -27,6 +29,9 @@ def loop(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node], attrs: Any)
     first_captured = carries + attrs["sequences"]
     scanned, captured = others[carries:first_captured], others[first_captured:]
     places = body.places(tensor.outputs, run.needed)
+    if not carries and _worth_unrolling(body, [wanted, *scanned], length):
+        return _unrolled(run, body.caller(run, places), wanted, scanned, captured)
+
     starts = [*others[:carries], *map(run.latest, tensor.writes)]
     counter = builder.source(p.PLACEHOLDER, (), int64)
     state = [builder.source(p.PLACEHOLDER, x.shape, x.dtype) for x in starts]
@@ -92,6 +97,35 @@ def loop(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node], attrs: Any)
         else:
             builder.check(REQUIRED, finished, problem=loops.too_many_iterations(most))
     return [*map(outputs.get, tensor.outputs)]
+
+
+def _worth_unrolling(body: Body, given: Sequence[Node], length: Extent | None) -> bool:
+    """A short map over constants is, as in a Jacobian by a few parameters. Written out, it folds
+    those constants and can go by tiles, which makes it several times as fast."""
+    if any(x.primitive is not p.CONSTANT for x in given):
+        return False
+    count = given[0].value.item()
+    few = 0 < count <= _MOST_ITERATIONS_UNROLLED and count * len(body.nodes) <= _MOST_NODES_UNROLLED
+    return few and count == length and not any(map(bodies_of, body.nodes))
+
+
+def _unrolled(
+    run: "Specialiser",
+    call: Callable[..., dict[int, Node]],
+    count: Node,
+    scanned: Sequence[Node],
+    captured: Sequence[Node],
+) -> _Outputs:
+    stacks: dict[int, list[Node]] = defaultdict(list)
+    tensor = run.builder.origin
+    for number in range(count.value):
+        rows = [x.apply(p.INDEX, key=(number,)) for x in scanned]
+        for at, x in call(run.builder.size(number, int64), *rows, *captured).items():
+            stacks[at].append(x.reshaped((1, *x.shape)))
+    if any(len({x.shape for x in rows}) > 1 for rows in stacks.values()):
+        raise CannotPlan
+    joined = {at: rows[0].apply(p.CONCAT, *rows[1:], axis=0) for at, rows in stacks.items()}
+    return [*map(joined.get, range(len(tensor.outputs) - 1)), count]
 
 
 def branch(run: "Specialiser", tensor: Tensor, inputs: Sequence[Node]) -> _Outputs:
