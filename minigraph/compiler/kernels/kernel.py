@@ -4,10 +4,8 @@ Machine code trusts the addresses that it is given, so all that reaches it is ma
 No two calls share their memory, so any number of threads may use a kernel.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +19,7 @@ from ..limits import size_check
 from ..numpy_source import NumPyCode
 from ..program import Extents, Node, Program, every_node
 from ..rows import Rows
-from ..sizes import Extent, Polynomial, Symbol, formula
+from ..sizes import Extent, Symbol, formula
 from .buffers import LINE
 from .ir import Map, every_statement
 from .llvm import jit
@@ -29,8 +27,6 @@ from .llvm.drivers import builtin, drivers
 from .llvm.step import Module
 from .lowering import lowered
 
-# Up to this many rows, sums over them need no care in float32, which makes for less code.
-_FEW_ROWS = 1025
 # Letting other threads run costs a little, so it is for steps of more microseconds than this.
 _LONG_STEP = 20
 # malloc maps a larger block afresh each time, and faulting it in can double a step's time. So the
@@ -56,9 +52,6 @@ class Kernel:
     ) -> None:
         self.program, self._trusting, self._machine = program, trusting, jit.host()
         self._symbols, nodes = [*program.symbols, *stride_symbols], every_node(program.nodes)
-        named = (x.size.symbols for x in (*program.feeds, *nodes) if isinstance(x.size, Polynomial))
-        in_shapes = set().union(*named)
-        self._in_shapes = [name in in_shapes for name in program.symbols]
         self._sweepers: LRUCache[tuple[Callable[..., int], Module, int, Array]] = LRUCache(4)
         self._check_sizes = size_check(nodes, program.symbols)
         self._statements = lowered(program, layouts or {}, self._machine.vector_bytes)
@@ -66,7 +59,7 @@ class Kernel:
         self._shapes = formula([x.shape for x in ends], program.symbols)
         self._kept: dict[int, Any] = {}
         self._by_pattern: dict[_Pattern, Kernel] = {}
-        self._codes: dict[bool, tuple[Module, jit.Compiled]] = {}
+        self._code: tuple[Module, jit.Compiled] | None = None
 
     @property
     def source(self) -> str:
@@ -78,17 +71,15 @@ class Kernel:
         every = every_statement(self._statements)
         return [x.nodes for x in every if isinstance(x, Map) and x.shape and len(x.nodes) > 1]
 
-    def module(self, few_rows: bool, machine: jit.Machine) -> Module:
-        most_rows = _FEW_ROWS if few_rows else math.inf
-        return Module(self._statements, self._symbols, machine, most_rows)
+    def module(self, machine: jit.Machine) -> Module:
+        return Module(self._statements, self._symbols, machine)
 
-    def _written(self, sizes: Sequence[int]) -> tuple[Module, jit.Compiled]:
-        few_rows = max(compress(sizes, self._in_shapes), default=0) <= _FEW_ROWS
-        if few_rows not in self._codes:
-            module = self.module(few_rows, self._machine)
-            texts = jit.module_texts(module.declarations, module.functions)
-            self._codes[few_rows] = module, jit.compiled(texts, self._machine)
-        return self._codes[few_rows]
+    def _written(self) -> tuple[Module, jit.Compiled]:
+        if self._code is None:
+            module = self.module(self._machine)
+            texts = jit.module_texts(module.declarations, module.functions())
+            self._code = module, jit.compiled(texts, self._machine)
+        return self._code
 
     @cached_property
     def _costs(self) -> Costs:
@@ -100,7 +91,7 @@ class Kernel:
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         self._check_sizes(*sizes)
-        module, code = self._written(sizes)
+        module, code = self._written()
         address, (nbytes, fixed) = code.address(module.step), module.table(*sizes)
         count, shapes = len(self.program.feeds), self._shapes(*sizes)
         long = module.interruptible or self._costs.at(*sizes).kernel > _LONG_STEP
@@ -181,7 +172,7 @@ class Kernel:
         key = (*sizes, rows, *row_strides, *pitches)
         if (sweeper := self._sweepers.get(key)) is None:
             self._check_sizes(*sizes[: len(self.program.symbols)])
-            module, code = self._written(sizes)
+            module, code = self._written()
             address, (nbytes, fixed) = code.address(module.step), module.table(*sizes)
             function = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
             # The job starts with the five arguments of a call and `rows`. Then come the bytes that

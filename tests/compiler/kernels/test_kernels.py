@@ -35,7 +35,7 @@ def test_equal_layers_share_their_loops():
 
     def functions(depth):
         train, feed = deep_step(depth)
-        return len(started(kernels="always").plan(train, feed).module(True, host()).functions)
+        return len(started(kernels="always").plan(train, feed).module(host()).functions)
 
     assert functions(40) < functions(4) + 20
 
@@ -83,7 +83,7 @@ def test_code_for_other_machines_compiles(triple, cpu, vector_bytes, register):
     machine, assembly = jit.Machine(triple, cpu, "", vector_bytes, 32), ""
     for seed in range(3):
         fetches, feeds = random_step(seed, np.float32)
-        module = mg.Session(kernels="always").plan(fetches, feeds(5)).module(False, machine)
+        module = mg.Session(kernels="always").plan(fetches, feeds(5)).module(machine)
         for text in jit.module_texts(module.declarations, module.functions):
             assembly += jit.target_machine(machine).emit_assembly(llvm.parse_assembly(text))
     assert register in assembly

@@ -19,7 +19,7 @@ from ..ir import Expr, Map, View
 from ..loop_order import Axis, merged_axes, work
 from .code import Index, Vector
 from .elements import Elements, cast
-from .places import LoopContext, Stretch, stretches
+from .places import LoopContext, Stretch, stretches, upper_bound
 from .sums import Total, accumulate
 
 # An iteration of a loop takes several vectors if that keeps it within this many instructions.
@@ -139,7 +139,7 @@ class _MapWriter:
             return self._iteration(stretch.widths, self._advanced(at, self.along, i), sums)
 
         totals, is_first = self._totals(stretch.widths), stretch is self.stretches[0]
-        rounds = self.around.most(self.along.size) / stretch.step if is_first else 1
+        rounds = upper_bound(self.along.size) / stretch.step if is_first else 1
         found = accumulate(self.code, stretch.span, rounds, totals, term, SHORT_SUM)
         return self._joined(totals, so_far, found)
 
@@ -158,7 +158,7 @@ class _MapWriter:
         def term(i: Index, sums: list[str]) -> list[str]:
             return self._over_summed(axes[1:], self._advanced(at, axes[0], i), totals, inner, sums)
 
-        span, rounds = (0, self.around.index(axes[0].size), 1), self.around.most(axes[0].size)
+        span, rounds = (0, self.around.index(axes[0].size), 1), upper_bound(axes[0].size)
         unroll = 4 if work(self.loop.values) < 8 else 1
         found = accumulate(self.code, span, rounds, totals, term, SHORT_SUM // 2, unroll)
         return self._joined(totals, so_far, found)

@@ -29,14 +29,10 @@ class LoopContext:
         self.held: dict[Buffer, str] = {}
         """The scalars whose values are in registers as well as in memory."""
 
-    def most(self, size: Extent) -> float:
-        """A number that `size` is never above."""
-        if not isinstance(size, Polynomial):
-            return float(size)
-        if not size.symbols <= set(self.module.symbols):
-            return math.inf
-        rows = self.module.most_rows
-        return float(sum(k * rows ** len(names) for names, k in size.terms.items() if k > 0))
+
+def upper_bound(size: Extent) -> float:
+    """A number that `size` is never above."""
+    return math.inf if isinstance(size, Polynomial) else float(size)
 
 
 class Stretch(NamedTuple):

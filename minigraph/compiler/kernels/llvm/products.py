@@ -11,7 +11,7 @@ from ....core.rules import LONG_PRODUCT, SHORT_SUM
 from ...sizes import Extent
 from ..ir import Product, View
 from .code import Code, Index, Vector
-from .places import LoopContext, Stretch, fixed_stretches, stretches
+from .places import LoopContext, Stretch, fixed_stretches, stretches, upper_bound
 from .sums import Total, accumulate
 
 
@@ -55,7 +55,7 @@ def _by_rows(around: LoopContext, product: Product) -> None:
     out, a, b = (_Matrix(around, view) for view in product[:3])
     (m, k), n = product.a.shape, product.b.shape[1]
     lanes, rows = around.vector_bytes // dtype.itemsize, around.any_index(m)
-    depth, in_blocks = around.any_index(k), around.most(k) > 4 * SHORT_SUM
+    depth, in_blocks = around.any_index(k), upper_bound(k) > 4 * SHORT_SUM
     # Long sums go by blocks that stay in the cache. Adding up no more than a short sum's worth of
     # those loses no digits.
     block = code.plus(code.let(f"udiv i64 {depth}, {SHORT_SUM}"), SHORT_SUM)
@@ -84,8 +84,8 @@ def _by_rows(around: LoopContext, product: Product) -> None:
 
         totals = [Total(kind, np.add) for kind in kinds] * height
         span = (low, code.least(code.plus(low, block), depth) if in_blocks else depth, 1)
-        most = around.most(k) / SHORT_SUM + SHORT_SUM if in_blocks else around.most(k)
-        found = accumulate(code, span, most, totals, term, LONG_PRODUCT + 1)
+        rounds = upper_bound(k) / SHORT_SUM + SHORT_SUM if in_blocks else upper_bound(k)
+        found = accumulate(code, span, rounds, totals, term, LONG_PRODUCT + 1)
         starts = [out.right(j, out.down(row)) for row in each]
         places = [(x, out.right(first, y)) for y in starts for x, first in zip(kinds, firsts)]
         if in_blocks:

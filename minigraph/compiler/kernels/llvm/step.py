@@ -34,16 +34,10 @@ _WRITERS |= {Repeat: "_repeat", Choose: "_choose"}
 
 
 class Module:
-    """`most_rows` is a number that no symbolic size will be above."""
-
     def __init__(
-        self,
-        statements: Sequence[Statement],
-        symbols: Sequence[Symbol],
-        machine: Machine,
-        most_rows: float,
+        self, statements: Sequence[Statement], symbols: Sequence[Symbol], machine: Machine
     ) -> None:
-        self.machine, self.symbols, self.most_rows = machine, symbols, most_rows
+        self.machine, self.symbols = machine, symbols
         self.count, self.steps_taken = Symbol("steps", 1), Symbol("step", 0)
         steps = Repeat(self.steps_taken, self.count.size, list(statements))
         every = list(ir.every_statement([steps]))
