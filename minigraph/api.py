@@ -50,7 +50,6 @@ if TYPE_CHECKING:
     from .ops.derivatives import hessians as hessians
     from .ops.derivatives import jacobian as jacobian
     from .ops.initializers import *
-    from .ops.layers import make_template as make_template
     from .ops.linalg import *
     from .ops.loops import *
     from .ops.random import *

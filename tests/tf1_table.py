@@ -98,20 +98,9 @@ def both_ways(m, x):
     return m.nn.bidirectional_dynamic_rnn(*cells, x, LENGTHS, dtype=m.float64)
 
 
-def templates(m, x):
-    def scaled(x, by):
-        return m.layers.dense(x * by * m.get_variable("scale", [], m.float64), 2)
-
-    first, second = (m.make_template("t", scaled, now, by=2) for now in (False, True))
-    with m.variable_scope("outer"):
-        y = first(x) + second(x)
-    return first(y) + second(y)
-
-
 case("a cell of one's own", own_cell, (4, 3, 1), (3, 2))
 case("static_rnn", static, (3, 3, 2))
 case("bidirectional_dynamic_rnn", both_ways, (3, 4, 2))
-case("make_template", templates, (3, 2))
 
 
 # Layers

@@ -126,7 +126,7 @@ class Layer:
         self.built = True
         return outputs
 
-    def _own_scope(self, given: Any = None) -> VariableScope:
+    def _own_scope(self, given: Any) -> VariableScope:
         if self.variable_scope is None:
             # BasicLSTMCell gives "basic_lstm_cell".
             words = re.sub("(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
@@ -156,18 +156,6 @@ class Layer:
     apply = property(lambda self: self.__call__)
     add_variable, trainable_weights = add_weight, trainable_variables
     weights = global_variables = variables
-
-
-def make_template(
-    name_: str, func_: Callable[..., Any], create_scope_now_: bool = False, **kwargs: Any
-) -> Layer:
-    """`func_` with `kwargs` given, as a function whose calls all share one set of variables."""
-    refuse("make_template", **{x: kwargs.pop(x, None) for x in ("unique_name_", "custom_getter_")})
-    template = Layer(name=name_)
-    template.call = partial(func_, **kwargs)
-    if create_scope_now_:
-        template._own_scope()
-    return template
 
 
 class Dense(Layer):

@@ -33,7 +33,7 @@ _AREAS = {
     "saved graphs. Build the graph again and restore it with train.Saver, or pickle it": (
         "import_meta_graph export_meta_graph saved_model GraphDef import_graph_def"
     ),
-    "TensorFlow's examples, but for MNIST's reader. Load the data with NumPy or pandas": "examples",
+    "TensorFlow's example data. Load the data with NumPy or pandas": "examples",
     "contrib, but for the names in docs/api.md": "contrib",
 }
 # NumPy's and PyTorch's names, where ours is not just the same name with "reduce_" or a module.

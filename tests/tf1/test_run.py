@@ -111,7 +111,7 @@ def test_an_import_alone_never_stops_a_program(tmp_path):
         assert (relu, nn_ops.relu, core.dense) == (tf.nn.relu, tf.nn.relu, tf.layers.dense)
         assert (array_ops.concat, variable_scope.variable_scope) == (tf.concat, tf.variable_scope)
         assert (dtypes.float32, summary_pb2.Summary) == (tf.float32, tf.Summary)
-        assert flatten is tf.contrib.layers.flatten and callable(input_data.read_data_sets)
+        assert flatten is tf.contrib.layers.flatten
         assert (GRUCell, static_rnn) == (tf.nn.rnn_cell.GRUCell, tf.nn.static_rnn)
         assert rnn_cell_impl.RNNCell is tf.nn.rnn_cell.RNNCell
         assert tf_logging.info == tf.logging.info and tf.compat.v1 is tf and "concat" in dir(tf)

@@ -24,7 +24,6 @@ _HOMES = {
     r"python\.platform\.tf_logging": ".logging",
     r"python\.(ops|framework)(\.\w+)?|python(\.platform)?|core\.framework\.summary_pb2": "",
     r"contrib\.layers\.python(\.layers){0,2}(\.(initial|regular)izers)?": ".contrib.layers",
-    r"examples\.tutorials\.mnist(\.input_data)?": ".tf1.mnist",
 }
 
 
