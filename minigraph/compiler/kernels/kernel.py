@@ -77,7 +77,7 @@ class Kernel:
     def _written(self) -> tuple[Module, jit.Compiled]:
         if self._code is None:
             module = self.module(self._machine)
-            texts = jit.module_texts(module.declarations, module.functions())
+            texts = jit.module_texts(module.declarations, module.functions)
             self._code = module, jit.compiled(texts, self._machine)
         return self._code
 
