@@ -1,7 +1,6 @@
 """What a gradient check found, as data and as a table for a terminal or a notebook."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import Literal, TypeAlias
 
 Verdict: TypeAlias = Literal[
@@ -51,15 +50,6 @@ class GradientReport:
         widths = [max(map(len, column)) for column in zip(*table)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
         return "\n".join([self._headline(), *lines, *self.notes])
-
-    def _repr_html_(self) -> str:
-        head, *body = ([escape(cell) for cell in row] for row in self._table())
-        rows = ["<tr><th>" + "</th><th>".join(head) + "</th></tr>"]
-        for cells, row in zip(body, self.inputs):
-            style = "" if row.ok else ' style="color:#d32f2f;font-weight:bold"'
-            rows.append(f"<tr{style}><td>" + "</td><td>".join(cells) + "</td></tr>")
-        notes = "".join(f"<pre>{escape(note)}</pre>" for note in self.notes)
-        return f"<b>{escape(self._headline())}</b><table>{''.join(rows)}</table>{notes}"
 
     def _headline(self) -> str:
         verdicts = {row.verdict for row in self.inputs}

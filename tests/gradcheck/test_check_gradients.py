@@ -454,13 +454,6 @@ def test_any_tensor_can_be_an_input_and_the_default_session_gives_the_values():
     assert "does not depend on 'unused'" in str(report)
 
 
-def test_names_stay_text_in_html():
-    page = mg.check_gradients(mg.square(mg.Variable(1.0, name="<i>"), name="<u>"))._repr_html_()
-    assert "&lt;i&gt;" in page
-    assert "<i>" not in page
-    assert "<u>" not in page
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
