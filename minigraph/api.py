@@ -70,7 +70,6 @@ if TYPE_CHECKING:
     from .tf1 import math as math
     from .tf1 import nn as nn
     from .tf1 import random as random
-    from .tf1 import test as test
 
 __getattr__ = _lazy.loader(__name__)
 ALIASES = _lazy.Aliases()

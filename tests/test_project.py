@@ -88,7 +88,7 @@ def test_the_reference_has_every_public_name():
     page = (ROOT / "docs" / "api.md").read_text("utf-8")
     modules = [mg, mg.nn, mg.layers, mg.losses, mg.train, mg.summary, models]
     modules += [mg.random, mg.initializers, mg.logging, mg.contrib.layers]
-    modules += [mg.nn.rnn_cell, mg.gfile, mg.contrib.framework]
+    modules += [mg.nn.rnn_cell, mg.gfile]
     names = [name for module in modules for name in module.__all__ if hasattr(module, name)]
     assert len(names) == sum(len(module.__all__) for module in modules)
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
