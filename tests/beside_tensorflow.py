@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import tf1_model
+import tf1_table
 from control_table import CASES, W, X
 from op_table import ROWS
 from optimizer_table import GRADIENTS, MORE_OPTIMIZERS, OPTIMIZERS, sparse_path
@@ -38,7 +39,7 @@ def value_and_gradients(module, row):
     y, xs = row.build(module, *feed), [x for x, value in feed.items() if value.dtype.kind == "f"]
     session = module.Session()
     value = session.run(y, feed)
-    # On a CPU, TensorFlow has no gradient for a dilated convolution.
+    # On a CPU TensorFlow has this gradient only for the layer, which `tf1_table.py` checks.
     if np.asarray(value).dtype.kind != "f" or not xs or row.name == "conv2d, dilated":
         return [value]
     weights = np.random.default_rng(0).normal(size=np.shape(value)).astype(value.dtype)
@@ -173,6 +174,33 @@ def test_training_goes_on_from_its_checkpoint(tmp_path, sharded):
     assert not sharded or session.run(last).tolist() == list(range(299 * 9))
 
 
+def test_a_recurrent_network_predicts_from_its_checkpoint(tmp_path):
+    folder, model = tf1_model.FOLDER if REWRITE else tmp_path, tf1_model.tagger(tf)
+    (session := tf.Session()).run(tf.global_variables_initializer())
+    for _ in range(10):
+        session.run(model[1])
+    tf.train.Saver().save(
+        session, str(folder / "tagger"), write_meta_graph=False, write_state=False
+    )
+    theirs = tf1_model.predictions_around_a_step(session, *model)
+    (folder / "predictions.json").write_text(json.dumps(theirs))
+
+    model, session = tf1_model.tagger(mg), mg.Session()
+    mg.train.Saver().restore(session, folder / "tagger")
+    np.testing.assert_allclose(tf1_model.predictions_around_a_step(session, *model), theirs, 1e-4)
+
+
+@pytest.mark.parametrize("name", tf1_table.CASES)
+def test_tf1_table(name):
+    theirs, kept = tf1_table.answers(tf, name), json.loads(tf1_table.ANSWERS.read_text("utf-8"))
+    if REWRITE:
+        kept = {key: x for key, x in (kept | {name: theirs}).items() if key in tf1_table.CASES}
+        rows = (f"{json.dumps(key)}: {json.dumps(x)}" for key, x in kept.items())
+        tf1_table.ANSWERS.write_text("{\n" + ",\n".join(rows) + "\n}\n", "utf-8")
+    tf1_table.assert_same(kept[name], theirs)
+    tf1_table.assert_same(tf1_table.answers(mg, name), theirs)
+
+
 METHODS = [
     *(f"Session.{name}" for name in ("run", "make_callable")),
     *(f"train.Optimizer.{name}" for name in ("minimize", "compute_gradients", "apply_gradients")),
@@ -216,6 +244,7 @@ def public_names():
     for prefix in ("", "nn.", "layers.", "losses.", "train.", "summary."):
         module = find(mg, prefix[:-1]) if prefix else mg
         yield from (prefix + name for name in module.__all__)
+    yield from (f"nn.rnn_cell.{name}" for name in mg.nn.rnn_cell.__all__)
     for space in ("linalg", "math", "random", "initializers"):
         shared = set(find(mg, space).__all__) & set(dir(find(tf, space)))
         assert space == "math" or shared == set(find(mg, space).__all__)
@@ -250,9 +279,13 @@ def test_signature(name):
         # One method serves all three, and takes its value under either of their names.
         assert theirs[0].name in [x.name for x in ours]
         ours, theirs = ours[1:-1], theirs[1:]
+    if name == "all_variables":  # It is `global_variables`, with its scope.
+        ours = []
+    if "he_" in name:  # They take a dtype too, as the other initializers do.
+        ours = ours[:1]
     # The rest are taken by name, and refused if they are set.
     kinds = {x.kind.name for x in inspect.signature(find(mg, name)).parameters.values()}
-    theirs = theirs[: len(ours)] if "VAR_KEYWORD" in kinds else theirs
+    theirs = theirs[: len(ours)] if kinds & {"VAR_KEYWORD", "KEYWORD_ONLY"} else theirs
     assert [x.name for x in ours] == [x.name for x in theirs]
     for mine, other in zip(ours, theirs):
         if isinstance(other.default, int | float | str) and mine.default is not None:

@@ -204,7 +204,7 @@ def long_sums(c, f, g, v, pick):
     def triangle():
         root = fixed(14, 3) @ c.w
         factor = m.cholesky((root @ m.transpose(root) + np.eye(14))[None])[0]
-        return u @ m.matrix_triangular_solve(factor, fixed(14, 3))[-3:] * 9
+        return u @ m.matrix_triangular_solve(factor, fixed(14, 67))[-3:, -3:] * 9
 
     def crowded():
         ids, terms = np.arange(600) ** 2 % 5, np.ones((600, 4), "f")
@@ -225,6 +225,62 @@ def convolution(c, f, g, v, pick):
     y = m.nn.conv2d(image, m.reshape(c.table[:2, :3], [2, 1, 1, 3]), [1, stride, 1, 1], "SAME")
     pool = pick([m.nn.max_pool, m.nn.avg_pool, m.nn.avg_pool])
     return m.sin(m.reduce_sum(pool(y, [1, 2, 2, 1], [1, 1, 2, 1], "SAME"), (1, 2)))
+
+
+@feature
+def recurrent_cell(c, f, g, v, pick):
+    """A GRU whose weights are the program's w and b, over two steps that a row may cut short."""
+    steps, h, lengths = [f(v), v[-1]], g(v), c.ids % 3
+    kernel = c.m.concat([c.w, c.w[::-1]], 0)
+    weights = {
+        "gates/kernel": c.m.concat([kernel, -kernel], 1),
+        "gates/bias": c.m.concat([c.b, c.b], 0),
+        "candidate/kernel": kernel,
+        "candidate/bias": c.b,
+    }
+    if c.m is eager:
+        total = 0
+        for time, x in enumerate(steps):
+            gates = eager.sigmoid(np.hstack([x, h]) @ weights["gates/kernel"] + [*c.b, *c.b])
+            reset, kept = np.split(gates, 2, 1)
+            new = kept * h + (1 - kept) * np.tanh(np.hstack([x, reset * h]) @ kernel + c.b)
+            going = (time < lengths)[:, None]
+            h, total = np.where(going, new, h), total + going * new
+        return h + total / 2
+
+    def given(_, name, **options):
+        return weights["/".join(name.split("/")[-2:])]
+
+    with mg.variable_scope("cell", custom_getter=given):
+        xs = mg.reshape(mg.stack(steps, 1), [-1, 2, 3])
+        outputs, h = mg.nn.dynamic_rnn(
+            mg.nn.rnn_cell.GRUCell(3), xs, lengths, mg.reshape(h, [-1, 3])
+        )
+    return h + mg.reduce_sum(outputs, 1) / 2
+
+
+@feature
+def lstm(c, f, g, v, pick):
+    """Two steps of an LSTM, whose kernel is made of the program's w."""
+    m, steps = c.m, [f(v), g(v)]
+    kernel = m.concat([m.concat([c.w, -c.w, c.w[::-1], c.w * 2], 1), np.eye(3, 12)], 0)
+    memory = h = v[-1]
+    if m is eager:
+        for x in steps:
+            i, new, forget, o = np.split(np.hstack([x, h]) @ kernel + 1, 4, 1)
+            memory = eager.sigmoid(forget + 1) * memory + eager.sigmoid(i) * np.tanh(new)
+            h = eager.sigmoid(o) * np.tanh(memory)
+        return h
+
+    def given(_, name, **options):
+        return kernel if name.endswith("kernel") else np.ones(12)
+
+    cell, h = mg.nn.rnn_cell.BasicLSTMCell(3), mg.reshape(h, [-1, 3])
+    xs, start = [mg.reshape(x, [-1, 3]) for x in steps], mg.nn.rnn_cell.LSTMStateTuple(h, h)
+    with mg.variable_scope("cell", custom_getter=given):
+        if pick([True, False]):
+            return mg.nn.static_rnn(cell, xs, start)[1].h
+        return mg.nn.dynamic_rnn(cell, mg.stack(xs), None, start, time_major=True)[1].h
 
 
 WEIGHTED = Primitive(

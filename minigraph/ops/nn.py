@@ -8,7 +8,6 @@ from ..core import Scalar, Size, Tensor, TensorLike, dtypes
 from ..core.errors import DTypeError, InvalidArgumentError, refuse
 from ..core.graph import convert_to_tensor
 from ..core.tensor import tensors_in
-from ..support import left_out
 from ..support.arguments import renamed
 from . import arrays, math, random, reductions, sizes, sources
 from .convolution import avg_pool, conv1d, conv2d, conv2d_transpose, max_pool
@@ -26,7 +25,6 @@ __all__ = [
     "sparse_softmax_cross_entropy_with_logits", "tanh", "top_k",
     "weighted_cross_entropy_with_logits", "xw_plus_b",
 ]  # fmt: skip
-__getattr__, __dir__ = left_out.explainer("nn"), __all__.copy
 
 
 def relu(features: TensorLike, name: str | None = None) -> Tensor:
@@ -166,9 +164,8 @@ def softmax_cross_entropy_with_logits_v2(
         if axis == -1 and (labels.dims is None or len(labels.dims) != logits.shape.ndims):
             labels = labels.apply(p.LABEL_ROWS, logits=logits.sizes)
         labels, logits = _paired(labels, logits)
-        return reductions.reduce_sum(
-            labels.apply(p.WEIGH, -log_softmax(logits, axis)), axis, name=scope
-        )
+        terms = labels.apply(p.WEIGH, -log_softmax(logits, axis))
+        return reductions.reduce_sum(terms, axis, name=scope)
 
 
 def softmax_cross_entropy_with_logits(
@@ -182,9 +179,8 @@ def softmax_cross_entropy_with_logits(
     """The same as `softmax_cross_entropy_with_logits_v2`, with no gradient into the labels."""
     labels, logits = _by_keyword(_sentinel, labels, logits)
     fixed = labels if next(tensors_in(labels), None) is None else arrays.stop_gradient(labels)
-    return softmax_cross_entropy_with_logits_v2(
-        fixed, logits, axis, name, None if dim == -1 else dim
-    )
+    dim = None if dim == -1 else dim
+    return softmax_cross_entropy_with_logits_v2(fixed, logits, axis, name, dim)
 
 
 def sparse_softmax_cross_entropy_with_logits(

@@ -11,9 +11,9 @@ from .collecting import GraphKeys, get_collection
 from .graphs import apply, node_of
 
 __all__ = [
-    "assign", "assign_add", "assign_sub", "global_variables", "global_variables_initializer",
-    "group", "initialize_all_variables", "local_variables", "local_variables_initializer", "no_op",
-    "trainable_variables", "variables_initializer",
+    "all_variables", "assign", "assign_add", "assign_sub", "global_variables",
+    "global_variables_initializer", "group", "initialize_all_variables", "local_variables",
+    "local_variables_initializer", "no_op", "trainable_variables", "variables_initializer",
 ]  # fmt: skip
 
 
@@ -98,4 +98,4 @@ def local_variables_initializer() -> Operation:
     return variables_initializer(local_variables())
 
 
-initialize_all_variables = global_variables_initializer
+initialize_all_variables, all_variables = global_variables_initializer, global_variables

@@ -4,9 +4,9 @@ import importlib
 import re
 import sys
 from collections.abc import Callable
-from functools import reduce
 from importlib.machinery import ModuleSpec
 from importlib.util import resolve_name
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -35,8 +35,7 @@ def loader(module: str) -> Callable[[str], Any]:
             return getattr(__import__(home, fromlist=[name]), name)
         modules = (importlib.import_module(home, package) for home in whole)
         if name == "__all__":
-            loaded = {x: y for x, y in vars(own).copy().items() if x[0] != "_" and not x.isupper()}
-            public = [x for x, y in loaded.items() if not isinstance(y, ModuleType)]
+            public = (x for x in _public(own) if not x.isupper())
             return sorted({*public, *homes}.union(*(x.__all__ for x in modules)))
         for found in modules if name[:1] != "_" else ():
             if name in found.__all__:
@@ -45,33 +44,39 @@ def loader(module: str) -> Callable[[str], Any]:
 
     def load(name: str) -> Any:
         setattr(own, name, found := find(name))
+        _make_namespace(found, name)
         return found
 
+    vars(own)["__dir__"] = lambda: own.__all__
     return load
 
 
+def _public(module: ModuleType) -> list[str]:
+    held = vars(module).copy().items()
+    return [name for name, x in held if name[0] != "_" and not isinstance(x, ModuleType)]
+
+
+def _make_namespace(module: Any, path: str) -> None:
+    """Has a public module list only its own names, and say why any other name is missing."""
+    if isinstance(module, ModuleType) and "__getattr__" not in vars(module):
+        names = vars(module).setdefault("__all__", _public(module))
+        vars(module).update(__getattr__=explainer(path), __dir__=names.copy)
+        for name in names:
+            _make_namespace(getattr(module, name), f"{path}.{name}")
+
+
 class Aliases:
-    """An importer for modules that are attributes of `package`, but are not in its folder.
+    """The importer of modules such as `minigraph.nn`, which are attributes but not files."""
 
-    It serves `package.child` and all beneath it, for each child that `serves` accepts.
-    """
-
-    def __init__(self, package: str, serves: Callable[[str], bool]) -> None:
-        self.package, self.serves = package, serves
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        top, *parts = name.split(".")
-        if top != self.package or not parts or not self.serves(parts[0]):
+    def find_spec(self: Any, name: str) -> ModuleSpec | None:
+        if name.startswith("minigraph.models."):  # Those are files, in a folder of their own.
             return None
         try:
-            found = reduce(getattr, parts, sys.modules[top])
+            found = attrgetter(name.partition(".")[2])(sys.modules["minigraph"])
         except AttributeError as error:
             # After a ModuleNotFoundError, `from package import name` would drop the explanation.
             raise ImportError(str(error), name=name) from None
-        loader: Any = self
-        return (
-            ModuleSpec(name, loader, loader_state=found) if isinstance(found, ModuleType) else None
-        )
+        return ModuleSpec(name, self, loader_state=found) if isinstance(found, ModuleType) else None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

@@ -250,14 +250,14 @@ def test_an_argument_that_is_not_honoured(mistake):
 def test_areas_left_out_say_so():
     for module, name in [
         (mg.nn, "conv3d"),
-        (mg.nn, "rnn_cell"),
         (mg, "data"),
         (mg, "TensorArray"),
         (mg.train, "batch"),
         (mg, "SparseTensor"),
         (mg, "distributions"),
         (mg, "keras"),
-        (mg.contrib, "rnn"),
+        (mg, "py_func"),
+        (mg.contrib, "seq2seq"),
         (mg.contrib, "slim"),
         (mg.contrib.layers, "batch_norm"),
     ]:
@@ -266,9 +266,9 @@ def test_areas_left_out_say_so():
             getattr(module, name)
 
 
-def test_a_missing_name_suggests_what_to_use():
-    with raises(AttributeError, "Dense", "layers.dense"):
-        mg.layers.Dense(".")
+def test_a_missing_name_says_where_to_look():
+    with raises(AttributeError, "layers.Sparse", "docs/api.md"):
+        mg.layers.Sparse(".")
 
 
 def test_a_placeholder_that_a_notebook_built_twice():

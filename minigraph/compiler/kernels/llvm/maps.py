@@ -19,7 +19,7 @@ from ..ir import Expr, Map, View
 from ..loop_order import Axis, merged_axes, work
 from .code import Index, Vector
 from .elements import Elements, cast
-from .places import LoopContext, Stretch, stretches
+from .places import LoopContext, Stretch, stretches, upper_bound
 from .sums import Total, accumulate
 
 # An iteration of a loop takes several vectors if that keeps it within this many instructions.
@@ -27,7 +27,8 @@ _SMALL_ITERATION, _CHAINED_ITERATION = 40, 600
 
 
 def write_map(around: LoopContext, loop: Map) -> None:
-    _MapWriter(around, loop).write()
+    writer = _MapWriter(around, loop)
+    writer.over_kept(writer.kept, [0] * len(writer.views))
 
 
 class _MapWriter:
@@ -93,9 +94,6 @@ class _MapWriter:
         most = (_CHAINED_ITERATION if chained else _SMALL_ITERATION) // each
         return lanes, max(1, min(4, most)) if pays and enough else 1
 
-    def write(self) -> None:
-        self._over_kept(self.kept, [0] * len(self.views))
-
     def _advanced(self, at: Sequence[Index], axis: Axis, counter: Index) -> list[Index]:
         steps = {
             x: self.code.times(counter, self.around.index(x)) for x in dict.fromkeys(axis.strides)
@@ -104,11 +102,11 @@ class _MapWriter:
         moved = {pair: self.code.plus(pair[0], steps[pair[1]]) for pair in dict.fromkeys(pairs)}
         return [moved[pair] for pair in pairs]
 
-    def _over_kept(self, axes: Sequence[Axis], at: Sequence[Index]) -> None:
+    def over_kept(self, axes: Sequence[Axis], at: Sequence[Index]) -> None:
         code = self.code
         if axes:
             span = 0, self.around.index(axes[0].size), 1
-            code.loop(*span, lambda i, _: self._over_kept(axes[1:], self._advanced(at, axes[0], i)))
+            code.loop(*span, lambda i, _: self.over_kept(axes[1:], self._advanced(at, axes[0], i)))
         elif self.along.reduced:
             self._reduce_along(at)
         else:
@@ -141,7 +139,7 @@ class _MapWriter:
             return self._iteration(stretch.widths, self._advanced(at, self.along, i), sums)
 
         totals, is_first = self._totals(stretch.widths), stretch is self.stretches[0]
-        rounds = self.around.most(self.along.size) / stretch.step if is_first else 1
+        rounds = upper_bound(self.along.size) / stretch.step if is_first else 1
         found = accumulate(self.code, stretch.span, rounds, totals, term, SHORT_SUM)
         return self._joined(totals, so_far, found)
 
@@ -160,7 +158,7 @@ class _MapWriter:
         def term(i: Index, sums: list[str]) -> list[str]:
             return self._over_summed(axes[1:], self._advanced(at, axes[0], i), totals, inner, sums)
 
-        span, rounds = (0, self.around.index(axes[0].size), 1), self.around.most(axes[0].size)
+        span, rounds = (0, self.around.index(axes[0].size), 1), upper_bound(axes[0].size)
         unroll = 4 if work(self.loop.values) < 8 else 1
         found = accumulate(self.code, span, rounds, totals, term, SHORT_SUM // 2, unroll)
         return self._joined(totals, so_far, found)
