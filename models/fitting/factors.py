@@ -7,7 +7,6 @@ that would show, QR gets R from A itself, and an SVD finds the columns that cann
 
 import math
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -41,30 +40,19 @@ def qr(*blocks: Array) -> Array:
     return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
 
 
-class SVD(NamedTuple):
+class SVD:
     """Of A with its columns divided by their `norms`, less the directions that are only noise."""
 
-    left: Array
-    values: Array
-    right: Array
-    norms: Array
-
-    @classmethod
-    def of(cls, A: Array, norms: Array, floor: float, noise: Array | None = None) -> "SVD":
+    def __init__(self, A: Array, norms: Array, floor: float, noise: Array | None = None) -> None:
         """A singular value counts if it is above `floor` and its share of the columns' `noise`."""
         left, values, right = np.linalg.svd(A / norms, full_matrices=False)
         kept = values > (floor if noise is None else floor + abs(right) @ noise)
-        return cls(left[:, kept], values[kept], right[kept], norms)
-
-    @property
-    def inverse(self) -> Array:
+        self.left, self.values, self.right = left[:, kept], values[kept], right[kept]
+        self.norms = norms
+        self.inverse: Array = (self.right / norms).T / self.values
         """A matrix F such that F F' is the pseudo-inverse of A'A."""
-        return np.asarray((self.right / self.norms).T / self.values)
-
-    @property
-    def undetermined(self) -> Array:
+        self.undetermined: Array = np.square(self.right).sum(axis=0) < 1 - 1e-12
         """For each column, whether others could make up for a change in its coefficient."""
-        return np.asarray(np.square(self.right).sum(axis=0) < 1 - 1e-12)
 
     @property
     def null_direction(self) -> Array:

@@ -109,7 +109,7 @@ class LeastSquares:
         skip, triangle, target = int(self.basis.intercept), factor[:, :-1], factor[:, -1]
         norms = factors.column_norms(triangle[:, skip:])
         floor = 4 * EPSILON * math.sqrt(self.rows + self.basis.size)
-        self._svd = svd = SVD.of(triangle[skip:, skip:], norms, floor, self._rounding(norms))
+        self._svd = svd = SVD(triangle[skip:, skip:], norms, floor, self._rounding(norms))
         self.undetermined, inverse = svd.undetermined, self._keeping_the_mean(triangle, svd.inverse)
         self.null_direction = self._keeping_the_mean(triangle, svd.null_direction) * self.rows**0.5
         if skip:

@@ -61,7 +61,7 @@ def _end(problem: Problem, at: int, step: float, rise: float) -> float:
         nonlocal inside
         start, lowest, highest = (np.where(held, value, x) for x in (inside, low, high))
         others = problem.starting_at(start, low=lowest, high=highest)
-        point = Minimizer(400).minimum(others, others.start, 400, False)[0]
+        point = Minimizer(400).minimum(others, others.start, 400)[0]
         ratio = math.sqrt(max(others.norm(point) ** 2 - least**2, 0)) / rise
         if ratio < 1:  # The next fit starts from here, and so follows the same valley.
             inside = others.whole(point)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..checks import Array
 from ..summary import Quality
-from .descent import Minimizer, Solution, assess
+from .descent import Minimizer, Solution
 from .problem import Problem
 
 # For a residual z in units of the threshold: its weight, and the derivative of weight * z.
@@ -65,12 +65,13 @@ class RobustFit:
             before, weights = problem.evaluate(point)[0], self._weights(point)[0]
             data = replace(problem.data, weights=problem.data.relative_weights * weights)
             weighted = Problem(problem.traced, data, problem.parameters)
-            point, finished = minimizer.minimum(weighted, point, 100 * len(point), False)
+            point, finished = minimizer.minimum(weighted, point, 100 * len(point))
             moved = np.linalg.norm(problem.evaluate(point)[0] - before)
             if moved <= 1e-7 * self._scale(point) + problem.rounding:
-                plain = assess(problem, point, True)
-                return assess(weighted, point, finished)._replace(norm=plain.norm, svd=plain.svd)
-        return assess(problem, point, finished=False)
+                end, plain = Solution(weighted, point, finished), Solution(problem, point, True)
+                end.norm, end.svd = plain.norm, plain.svd
+                return end
+        return Solution(problem, point, finished=False)
 
     def _scale(self, point: Array) -> float:
         """The standard deviation of a typical residual."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..checks import Array
 from . import twins
-from .descent import Minimizer, Solution, assess
+from .descent import Minimizer, Solution
 from .problem import Problem
 from .starts import promising_starts
 
@@ -34,7 +34,7 @@ def search(minimizer: Minimizer, problem: Problem) -> Choice:
         return best, None
     best, alias = _slowest(minimizer, problem, best)
     point, twin = twins.plainest(problem, best, [end.point for end in ends])
-    return assess(problem, point, True), twin if alias is None else alias
+    return Solution(problem, point, True), twin if alias is None else alias
 
 
 def _from_its_start(minimizer: Minimizer, problem: Problem) -> Solution:
