@@ -137,19 +137,18 @@ class CurveFit(Estimator):
         return np.where(unknown | unknown[:, None], np.nan, factor @ factor.T)
 
     def _predict(self, X: Matrix) -> Array:
-        f, _ = self._function(self.design_)
-        return traced.values(f, traced.as_fed(X), self.params_)
+        return traced.values(self._function(self.design_)[0], X, self.params_)
 
     def _jacobians(self, X: Matrix) -> Iterable[Array]:
-        f, x = self._function(self.design_)[0], traced.as_fed(X)
         with np.errstate(all="ignore"):
-            return [traced.trace(f, len(self.params_), x.shape)(x, self.params_)[1:].T]
+            curve = traced.trace(self._function(self.design_)[0], X.shape[1], len(self.params_))
+            return [curve(traced.as_fed(X), self.params_)[1:].T]
 
     def draw(self, gradients: bool = True) -> Any:
         """The graph of the formula and its squared error, as `minigraph.draw` gives it."""
         self._check_fitted()
         with mg.Graph().as_default():
-            x = traced.placeholder_for((count,) if (count := len(self.design_.parts)) > 1 else ())
+            x = traced.placeholder_for(len(self.design_.parts))
             names = (re.sub(r"\W", "_", name) for name in self.param_names_)
             variables = [mg.Variable(value, name=name) for name, value in zip(names, self.params_)]
             prediction = traced.apply(self._function(self.design_)[0], x, variables)

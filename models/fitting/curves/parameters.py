@@ -1,6 +1,7 @@
 """A formula's parameters: their names, first guesses, bounds and fixed values."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -54,22 +55,23 @@ def checked(
     if isinstance(bounds, Mapping):
         bounds = [{name: _pair(ends)[end] for name, ends in bounds.items()} for end in (0, 1)]
     lowest, highest = _pair(bounds)
-    low = _for_each(names, lowest, "bounds", -np.inf)
-    high = _for_each(names, highest, "bounds", np.inf)
-    if fixed:
-        held = _for_each(names, dict(fixed), "fixed", np.nan)
-        low, high = (np.where(np.isnan(held), end, held) for end in (low, high))
-    if not (low <= high).all():
-        raise InvalidArgumentError(f"In the bounds {bounds}, a lowest is above its highest.")
+    lows = _for_each(names, lowest, "bounds", -math.inf)
+    highs = _for_each(names, highest, "bounds", math.inf)
     if p0 is not None and not isinstance(p0, Mapping) and np.size(p0) != len(names):
         raise InvalidArgumentError(f"p0 has {np.size(p0)} value(s), for {listed(names)}.")
-
-    start = np.where(low == high, low, _for_each(names, p0, "p0", np.nan))
-    default = np.where(np.isfinite(high - low), (low + high) / 2, np.clip(1, low, high))
-    start = np.where(given := ~np.isnan(start), start, default)
-    if not (np.isfinite(start) & (low <= start) & (start <= high)).all():
-        raise InvalidArgumentError(f"p0 must be finite, and lie within the bounds {bounds}.")
-    return Parameters(names, start, low, high, given, default)
+    held = _for_each(names, dict(fixed) if fixed else None, "fixed")
+    rows = []
+    for guess, low, high, value in zip(_for_each(names, p0, "p0"), lows, highs, held):
+        if value is not None:
+            low = high = value
+        if low > high:
+            raise InvalidArgumentError(f"In the bounds {bounds}, a lowest is above its highest.")
+        default = (low + high) / 2 if math.isfinite(high - low) else min(max(1.0, low), high)
+        start = low if low == high else default if guess is None else guess
+        if not (math.isfinite(start) and low <= start <= high):
+            raise InvalidArgumentError(f"p0 must be finite, and lie within the bounds {bounds}.")
+        rows.append((start, low, high, guess is not None, default))
+    return Parameters(names, *map(np.array, zip(*rows)))
 
 
 def _pair(bounds: Any) -> tuple[Any, Any]:
@@ -81,23 +83,22 @@ def _pair(bounds: Any) -> tuple[Any, Any]:
     return bounds[0], bounds[1]
 
 
-def _for_each(names: list[str], given: Any, what: str, default: float) -> Array:
+def _for_each(names: list[str], given: Any, what: str, default: float | None = None) -> list[Any]:
     """A number for each name, from one for all, a list or a dict. None stands for the default."""
     if given is None:
-        return np.full(len(names), default)
+        return [default] * len(names)
     if isinstance(given, Mapping):
         # IC50 stands for IC50[a], IC50[b] and so on.
         bases = [name.partition("[")[0] for name in names]
         for name in given:
             one_of(f"A name in {what}", name, list(dict.fromkeys(bases + names)))
         given = [given.get(name, given.get(base)) for name, base in zip(names, bases)]
-    values = np.ravel(np.array(given, object)).tolist()
     try:
-        numbers = [default if value is None else float(value) for value in values]
+        numbers = [default if x is None else float(x) for x in np.array(given, object).flat]
     except (TypeError, ValueError):
         raise InvalidArgumentError(f"{what} holds numbers, not {given!r:.80}.") from None
-    if any(x != x and value is not None for x, value in zip(numbers, values)):
+    if any(x != x for x in numbers):
         raise InvalidArgumentError(f"{what} has NaN.")
     if len(numbers) not in (1, len(names)):
         raise InvalidArgumentError(f"{what} needs one number, or one for each of {listed(names)}.")
-    return np.array(numbers * (len(names) // len(numbers)))
+    return numbers * (len(names) // len(numbers))

@@ -39,8 +39,7 @@ class Problem:
 
     @classmethod
     def of(cls, f: Formula, data: Data, parameters: Parameters) -> "Problem":
-        shape = data.X.shape if data.X.shape[1] > 1 else data.y.shape
-        return cls(trace(f, len(parameters.names), shape), data, parameters)
+        return cls(trace(f, data.X.shape[1], len(parameters.names)), data, parameters)
 
     def starting_at(self, start: Array, **others: Array) -> "Problem":
         """A copy with another start, for free and fixed parameters, and perhaps other bounds."""

@@ -7,8 +7,8 @@ curve short of the answer.
 import math
 import threading
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from functools import partial
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -18,17 +18,18 @@ from minigraph.autodiff.rowwise import row_slopes
 from minigraph.support.errors import DTypeError, ShapeError
 
 from ..checks import Array
+from ..design import Matrix
 
 _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 5_000, 2**14
 
 Formula = Callable[..., Any]
 
 
-def placeholder_for(row_shape: tuple[int, ...]) -> mg.Tensor:
-    return mg.placeholder(mg.float64, [None, *row_shape], name="x")
+def placeholder_for(features: int) -> mg.Tensor:
+    return mg.placeholder(mg.float64, [None, features] if features > 1 else [None], name="x")
 
 
-def as_fed(X: Any) -> Array:
+def as_fed(X: Matrix) -> Array:
     """The features as a formula takes them: (rows,) for one, and (rows, features) for several."""
     return np.ascontiguousarray(X[:][:, 0] if X.shape[1] == 1 else X[:], np.float64)
 
@@ -44,10 +45,10 @@ def apply(f: Formula, x: mg.Tensor, parameters: Any) -> mg.Tensor:
     return y + mg.zeros(mg.shape(x)[:1], mg.float64) if y.dims == () else y
 
 
-def values(f: Formula, x: Array, point: Array) -> Array:
+def values(f: Formula, X: Matrix, point: Array) -> Array:
     """The formula's values alone, for which one run on the interpreter is quickest."""
     with mg.Session(graph=mg.Graph(), compile=False) as session:
-        fed = placeholder_for(x.shape[1:])
+        fed, x = placeholder_for(X.shape[1]), as_fed(X)
         y = apply(f, fed, [mg.constant(value, mg.float64) for value in point])
         return _one_for_each_row(session.run(y, {fed: x}), x)
 
@@ -104,37 +105,37 @@ class _Scratch(mg.Graph):
         make = partial(super().apply, primitive, *operands, **attrs)
         if self.building.role != "forward" or primitive.name == "Placeholder":
             return make()
-        if self.in_use and not primitive.effects:
-            with suppress(LookupError):
-                return self.once(_key((id(primitive), *operands, *attrs.items())), make)  # type: ignore[no-any-return]
+        key = id(primitive), *attrs, *map(self._key, [*operands, *attrs.values()])
+        self.in_use &= not primitive.effects
+        return self.once(key, make) if self.in_use else make()
+
+    def _key(self, item: Any) -> Hashable:
+        """Equal for two operands or attributes only if they are."""
+        match item:
+            case mg.Tensor():
+                return id(item)
+            case np.ndarray() | np.generic() if item.nbytes <= _LARGEST_CONSTANT:
+                return item.dtype, item.shape, item.tobytes()
+            case None | int() | float() | str() | np.dtype() | EllipsisType():
+                return repr(item)
+            case tuple() | list():
+                return type(item), *map(self._key, item)
+            case slice():
+                return slice, *map(self._key, (item.start, item.stop, item.step))
         self.in_use = False
-        return make()
-
-
-def _key(item: Any) -> Hashable:
-    """Equal for two operands or attributes only if they are."""
-    if isinstance(item, mg.Tensor):
-        return id(item)
-    if isinstance(item, tuple | list | slice):
-        parts = (item.start, item.stop, item.step) if isinstance(item, slice) else item
-        return type(item).__name__, *map(_key, parts)
-    if isinstance(item, np.ndarray | np.generic) and item.nbytes <= _LARGEST_CONSTANT:
-        return item.dtype, item.shape, item.tobytes()
-    if isinstance(item, int | float | str | np.dtype | None) or item is ...:
-        return repr(item)
-    raise LookupError
+        return None
 
 
 _threads = threading.local()
 
 
-def trace(f: Formula, count: int, shape: tuple[int, ...]) -> Traced:
-    """For an x of this shape. Differentiating takes longer than a small fit, so the result is kept.
+def trace(f: Formula, features: int, count: int) -> Traced:
+    """For `count` parameters. Differentiating takes longer than a small fit, so the result is kept.
     The formula is still called for every fit, since what it closes over may have changed."""
     graph = _threads.graph = getattr(_threads, "graph", None) or _Scratch()
     try:
         with graph.as_default():
-            shapes = [(None, *shape[1:]), *[()] * count]
+            shapes = [(None, features) if features > 1 else (None,), *[()] * count]
             x, *ws = graph.once((*shapes,), lambda: [mg.placeholder(mg.float64, s) for s in shapes])
             y = apply(f, x, ws)
         return graph.once((y, x), partial(Traced, x, ws, y))  # type: ignore[no-any-return]
