@@ -26,7 +26,7 @@ MAX_DEGREE = 30
 MAX_TERMS = 5_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Basis:
     centre: Array
     scale: Array
@@ -34,29 +34,19 @@ class Basis:
     """Each feature's highest power. One with few distinct values has less than the others."""
     intercept: bool
 
+    def __post_init__(self) -> None:
+        self.degree = int(max(self.degrees.tolist()))
+        self.size = self.intercept + int(sum(self.degrees.tolist()))
+        self.is_one_curve = self.degree > 1 and len(self.centre) == 1
+        self.starts: Array = self.degrees.cumsum() - self.degrees
+        """The place of each feature's first power among the coefficients."""
+
     @classmethod
     def around(cls, stats: Statistics, degrees: Array, intercept: bool) -> Self:
         # Any centre gives the same fit, so a rough one serves.
         reach = np.maximum(stats.high - stats.centre, stats.centre - stats.low)
         # Dividing by a power of two rounds nothing.
         return cls(stats.centre, np.ldexp(1.0, np.frexp(reach)[1] - 1), degrees, intercept)
-
-    @cached_property
-    def degree(self) -> int:
-        return int(max(self.degrees.tolist()))
-
-    @cached_property
-    def size(self) -> int:
-        return self.intercept + int(sum(self.degrees.tolist()))
-
-    @property
-    def is_one_curve(self) -> bool:
-        return self.degree > 1 and len(self.centre) == 1
-
-    @cached_property
-    def starts(self) -> Array:
-        """The place of each feature's first power among the coefficients."""
-        return np.asarray(self.degrees.cumsum() - self.degrees)
 
     def terms(self, X: Array, spare_columns: int = 0) -> Array:
         """(rows, size): the 1, if there is an intercept, and then each feature's powers."""

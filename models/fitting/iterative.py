@@ -55,7 +55,7 @@ class Training:
         self.objective = Objective(None, np.zeros(basis.size), data.weights is not None, penalty)
         self.feeds = self.objective.feeds(self.terms, data)
         self._inputs = [self.objective.parameters, *self.feeds]
-        with self.objective.session() as session:
+        with mg.Session(graph=self.objective.graph) as session:
             self._loss = session.make_callable(self.objective.loss, self._inputs)
             self._train(self._search(session) if searching else self._descent(session))
 

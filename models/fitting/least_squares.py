@@ -49,9 +49,11 @@ class LeastSquares:
 
         self.parameters = self.least_norm(self.inverse @ projected)
         for passes_left in reversed(range(_MOST_PASSES)):
-            self.mse, step = self._mse_and_newton_step()
+            sums = self._pass(partial(squares_and_gradient, self.parameters), operator.add)
+            self.mse = max(0.0, float(sums[0]) / self.rows - self.penalty_at(self.parameters))
             if self._condition > _MAX_REFINED_CONDITION or not passes_left:
                 break
+            step = self.inverse @ (self.inverse.T @ sums[1:]) / 2
             self.parameters = self.parameters - step
             if abs(step).max() <= 1e-14 * abs(self.parameters).max():
                 break
@@ -157,11 +159,6 @@ class LeastSquares:
         if not drift <= 1e-6 * np.linalg.norm(self.triangle @ columns):
             return parameters
         return parameters + self._keeping_the_mean(self.triangle, change).reshape(parameters.shape)
-
-    def _mse_and_newton_step(self) -> tuple[float, Array]:
-        sums = self._pass(partial(squares_and_gradient, self.parameters), operator.add)
-        mse = max(0.0, float(sums[0]) / self.rows - self.penalty_at(self.parameters))
-        return mse, self.inverse @ (self.inverse.T @ sums[1:]) / 2
 
     def penalty_at(self, parameters: Array) -> float:
         return 0.0 if self.penalty is None else float(np.sum((self.penalty @ parameters) ** 2))

@@ -41,12 +41,6 @@ class Objective:
         fed = {self.x: x, self.y: data.y}
         return fed if self.weights is None else fed | {self.weights: data.relative_weights}
 
-    def session(self) -> mg.Session:
-        session = mg.Session(graph=self.graph)
-        with self.graph.as_default():
-            session.run(mg.global_variables_initializer())
-        return session
-
     def analytic_gradient(self, parameters: Array, terms: Array, data: Data) -> Array:
         """2 mean(weight * residual * term k) for parameter k, as `cubic.py` derives it."""
         gradient = 2 * data.mean((terms @ parameters - data.y)[:, None] * terms)

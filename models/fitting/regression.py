@@ -148,10 +148,9 @@ class Regression(Settings, Estimator):
         point = np.random.default_rng(0).normal(size=basis.size) * (data.stats.y_largest or 1)
         penalty = penalty_of(data.stats, basis, self.l2)
         objective = Objective(basis, point, data.weights is not None, penalty)
-        loss, wrt, feeds = objective.loss, [objective.parameters], objective.feeds(x, data)
         by_hand = [objective.analytic_gradient(point, basis.terms(x), data)]
-        with objective.session() as session:
-            return mg.check_gradients(loss, wrt, feeds, session=session, expected=by_hand)
+        feeds = objective.feeds(x, data)
+        return mg.check_gradients(objective.loss, [objective.parameters], feeds, expected=by_hand)
 
     def draw(self, gradients: bool = True) -> Any:
         """The graph of the fitted model's loss, as `minigraph.draw` gives it."""

@@ -294,7 +294,8 @@ def test_autodiff_equals_the_analytic_gradient(degree):
     objective = Objective(
         Basis(np.zeros(1), np.ones(1), np.array([degree]), True), point, False, None
     )
-    with objective.session() as session:
+    with mg.Session(graph=objective.graph) as session:
+        session.run(objective.parameters.initializer)
         found = session.run(objective.gradient, {objective.x: x[:, None], objective.y: y})
     assert_allclose(found, by_hand, rtol=1e-12)
     assert_allclose(objective.analytic_gradient(point, terms, Data(x, y)), by_hand, rtol=1e-12)
