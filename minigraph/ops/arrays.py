@@ -12,7 +12,7 @@ from ..core.dtypes import as_dtype, int32
 from ..core.errors import InvalidArgumentError, ShapeError, refuse
 from ..core.graph import convert_to_tensor, shared_dtype
 from ..support.arguments import renamed
-from .graphs import apply, name_scope
+from .graphs import apply, name_scope, op_scope
 from .math import cast
 from .sizes import AxesLike, ShapeLike, all_sizes, fixed_axes, fixed_axis, one_size
 
@@ -203,22 +203,18 @@ def unsorted_segment_sum(
     data: TensorLike, segment_ids: TensorLike, num_segments: Size, name: str | None = None
 ) -> Tensor:
     """Row i is the sum of the rows of `data` whose id is i. Negative ids are left out."""
-    with name_scope(name, "UnsortedSegmentSum", [data, segment_ids, num_segments]) as scope:
+    with op_scope(name, "UnsortedSegmentSum", segment_ids, data, num_segments) as (ids, scope):
+        count, ids = one_size(num_segments), cast(ids, "int64")
+        ids = ids.apply(p.REQUIRE, ids < _long(count), problem="A segment id is too large.")
         # Row 0 collects the negative ids, and is then dropped.
-        ids = convert_to_tensor(segment_ids)
-        count = one_size(num_segments)
-        ids = ids.apply(
-            p.REQUIRE, cast(ids, "int64") < _long(count), problem="A segment id is too large."
-        )
-        rows = (ids < 0).apply(p.WHERE, 0, cast(ids, "int64") + 1)
+        rows = (ids < 0).apply(p.WHERE, 0, ids + 1)
         sums = apply(p.SCATTER, data, rows, axis=0, size=count + 1)
         return sums.apply(p.INDEX, key=(builtins.slice(1, None),), name=scope)
 
 
 def diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
     """A matrix with this vector on its diagonal and zeros elsewhere."""
-    with name_scope(name, "Diag", [diagonal]) as scope:
-        x = convert_to_tensor(diagonal)
+    with op_scope(name, "Diag", diagonal) as (x, scope):
         if x.dims is None:
             twice: Any = concat([shape(x), shape(x)], 0)
         else:

@@ -9,7 +9,7 @@ from ..core import Tensor, TensorLike
 from ..core.errors import InvalidArgumentError
 from ..core.graph import convert_to_tensor
 from .arrays import identity, stack
-from .graphs import apply, name_scope
+from .graphs import apply, name_scope, op_scope
 from .math import cast, widened
 from .reductions import norm
 from .sizes import AxesLike, fixed_axes
@@ -21,8 +21,7 @@ def clip_by_norm(
     t: TensorLike, clip_norm: TensorLike, axes: AxesLike = None, name: str | None = None
 ) -> Tensor:
     """t, scaled down if need be so that its Euclidean norm over `axes` is `clip_norm` at most."""
-    with name_scope(name, "clip_by_norm", [t, clip_norm]) as scope:
-        x = convert_to_tensor(t)
+    with op_scope(name, "clip_by_norm", t, clip_norm) as (x, scope):
         length = norm(widened(x)) if axes is None else widened(x)
         for axis in fixed_axes(axes) or ():
             length = norm(length, axis=axis, keepdims=True)

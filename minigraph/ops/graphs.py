@@ -206,6 +206,13 @@ def name_scope(
         yield scope
 
 
+@contextmanager
+def op_scope(name: str | None, default: str, *operands: Any) -> Iterator[tuple[Tensor, str]]:
+    """The scope of a composed op. It gives the first operand as a tensor, and the result's name."""
+    with name_scope(name, default, operands) as scope:
+        yield core.convert_to_tensor(operands[0]), scope
+
+
 def device(device_name_or_function: object) -> AbstractContextManager[None]:
     """Accepted, and without effect: everything runs on the CPU."""
     return get_default_graph().device(device_name_or_function)

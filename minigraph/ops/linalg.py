@@ -10,7 +10,7 @@ from ..core.errors import InvalidArgumentError, refuse
 from ..core.graph import convert_to_tensor, graph_of, shared_dtype
 from ..primitives.indexing import at_points
 from .arrays import concat, gather, identity, rank, reshape, shape
-from .graphs import apply, name_scope
+from .graphs import apply, name_scope, op_scope
 from .math import cast, equal, minimum
 from .reductions import reduce_prod, reduce_sum
 from .sizes import one_size
@@ -121,8 +121,7 @@ def svd(
     name: str | None = None,
 ) -> Any:
     """The singular values s, falling, and with `compute_uv` (s, u, v): tensor = u diag(s) v'."""
-    with name_scope(name, "Svd", [tensor]) as scope:
-        a = convert_to_tensor(tensor)
+    with op_scope(name, "Svd", tensor) as (a, scope):
         values = a.apply(p.SINGULAR_VALUES, name=scope)
         if not compute_uv:
             return values
@@ -159,8 +158,7 @@ def matrix_diag(
 ) -> Tensor:
     """Square matrices with the last axis of `diagonal` on their diagonals."""
     refuse("matrix_diag", k=k != 0, num_rows=num_rows != -1, num_cols=num_cols != -1)
-    with name_scope(name, values=[diagonal]) as scope:
-        x = convert_to_tensor(diagonal)
+    with op_scope(name, "diag", diagonal) as (x, scope):
         at = apply(p.RANGE, size=x.size_along(-1), dtype=int64)
         return apply(p.WHERE, equal(at[:, None], at), x[..., None], padding_value, name=scope)
 
@@ -170,8 +168,7 @@ def matrix_diag_part(
 ) -> Tensor:
     """The main diagonal of each matrix. One diagonal needs no padding."""
     refuse("matrix_diag_part", k=k != 0)
-    with name_scope(name, values=[input]) as scope:
-        a = convert_to_tensor(input)
+    with op_scope(name, "diag_part", input) as (a, scope):
         length = one_size(minimum(a.size_along(-2), a.size_along(-1)))
         at = apply(p.RANGE, size=length, dtype=int64)
         return identity(at_points(a, -2, [at, at], from_end=False), scope)
@@ -179,8 +176,7 @@ def matrix_diag_part(
 
 def diag_part(input: TensorLike, name: str | None = None) -> Tensor:
     """The diagonal of a square matrix, or of any tensor whose shape is some shape twice."""
-    with name_scope(name, "DiagPart", [input]) as scope:
-        x = convert_to_tensor(input)
+    with op_scope(name, "DiagPart", input) as (x, scope):
         side: Size
         if x.dims is None:
             sizes: Any = shape(x)[: rank(x) // 2]

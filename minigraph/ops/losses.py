@@ -5,12 +5,11 @@ from collections.abc import Callable
 from .. import primitives as p
 from ..core import Scalar, Tensor, TensorLike, dtypes
 from ..core.errors import InvalidArgumentError, ShapeError
-from ..core.graph import convert_to_tensor
 from . import nn
 from .arrays import rank, squeeze
 from .collecting import GraphKeys, get_collection
-from .graphs import name_scope
-from .math import add_n, cast, divide, equal, is_finite, log, maximum, not_equal, published, square
+from .graphs import op_scope
+from .math import add_n, cast, equal, is_finite, log, maximum, narrowed, not_equal, published
 from .reductions import reduce_sum
 
 __all__ = [
@@ -30,35 +29,31 @@ class Reduction:
     SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
 
 
+def _paired(labels: TensorLike, predictions: Tensor) -> tuple[Tensor, Tensor]:
+    """Both in the float type that a loss works in, and checked to have one shape."""
+    dtype = p.working(predictions.dtype) if predictions.dtype.kind == "f" else dtypes.float32
+    labels = cast(labels, dtype).apply(p.ENSURE_SHAPE, shape=predictions.sizes, name="labels")
+    return labels, cast(predictions, dtype)
+
+
 def _loss(
-    of_each: Callable[[Tensor, Tensor], Tensor],
-    labels: TensorLike,
-    predictions: TensorLike,
-    weights: TensorLike,
-    name: str,
-    collection: str | None,
-    reduction: str,
+    each: Tensor, given: Tensor, weights: TensorLike, name: str, key: str | None, reduction: str
 ) -> Tensor:
-    with name_scope(name, values=[predictions, labels, weights]) as scope:
-        predictions = convert_to_tensor(predictions)
-        dtype = predictions.dtype if predictions.dtype.kind == "f" else dtypes.float32
-        predictions, labels = (cast(x, p.working(dtype)) for x in (predictions, labels))
-        labels = labels.apply(p.ENSURE_SHAPE, shape=predictions.sizes, name="labels")
-        loss = _weighted(of_each(labels, predictions), weights, reduction, scope)
-        loss = loss if loss.dtype == dtype else cast(loss, dtype, scope)
-    add_loss(loss, collection)
+    """The loss of the `given` predictions, from that of `each`. It joins the collection `key`."""
+    loss = narrowed(_weighted(each, weights, reduction), given, name)
+    add_loss(loss, key)
     return loss
 
 
-def _weighted(losses: Tensor, weights: TensorLike, reduction: str, name: str) -> Tensor:
+def _weighted(losses: Tensor, weights: TensorLike, reduction: str) -> Tensor:
     number = isinstance(weights, int | float)
     if number and weights == 1 and reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
-        return divide(reduce_sum(losses), maximum(losses.count(None, losses.dtype), 1), name)
+        return reduce_sum(losses) / maximum(losses.count(None, losses.dtype), 1)
     factors = _lined_up(cast(weights, losses.dtype), losses)
     if not number or weights == 0:
         # A weight of zero leaves a row out even if it is NaN, as a missing label makes it.
         losses = (not_equal(factors, 0) | is_finite(losses)).apply(p.WHERE, losses, 0)
-    return _reduced(factors * losses, factors, reduction, name)
+    return _reduced(factors * losses, factors, reduction)
 
 
 def _lined_up(weights: Tensor, losses: Tensor) -> Tensor:
@@ -75,12 +70,12 @@ def _lined_up(weights: Tensor, losses: Tensor) -> Tensor:
     return weights.apply(p.BROADCAST, shape=losses.sizes)
 
 
-def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tensor:
+def _reduced(losses: Tensor, weights: Tensor, reduction: str) -> Tensor:
     match reduction:
         case Reduction.NONE:
-            return losses.apply(p.IDENTITY, name=name)
+            return losses
         case Reduction.SUM:
-            return reduce_sum(losses, name=name)
+            return reduce_sum(losses)
         case Reduction.MEAN:
             divisor = reduce_sum(weights)
         case Reduction.SUM_OVER_BATCH_SIZE:
@@ -89,12 +84,10 @@ def _reduced(losses: Tensor, weights: Tensor, reduction: str, name: str) -> Tens
             divisor = reduce_sum(cast(not_equal(weights, 0), losses.dtype))
         case _:
             raise InvalidArgumentError(f"{reduction!r} is not one of losses.Reduction.")
-    return equal(divisor, 0).apply(p.WHERE, 0, reduce_sum(losses) / divisor, name=name)
+    return equal(divisor, 0).apply(p.WHERE, 0, reduce_sum(losses) / divisor)
 
 
-def _of_errors(
-    public_name: str, of_each: Callable[[Tensor], Tensor], doc: str
-) -> Callable[..., Tensor]:
+def _of_errors(public_name: str, size: p.Primitive, doc: str) -> Callable[..., Tensor]:
     def loss(
         labels: TensorLike,
         predictions: TensorLike,
@@ -103,14 +96,16 @@ def _of_errors(
         loss_collection: str | None = "losses",
         reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
     ) -> Tensor:
-        how = (weights, scope or public_name, loss_collection, reduction)
-        return _loss(lambda z, y: of_each(y - z), labels, predictions, *how)
+        with op_scope(scope, public_name, predictions, labels, weights) as (given, name):
+            labels, predictions = _paired(labels, given)
+            each = (predictions - labels).apply(size)
+            return _loss(each, given, weights, name, loss_collection, reduction)
 
     return published(loss, public_name, doc)
 
 
-mean_squared_error = _of_errors("mean_squared_error", square, "(predictions - labels) ** 2.")
-absolute_difference = _of_errors("absolute_difference", abs, "|predictions - labels|.")
+mean_squared_error = _of_errors("mean_squared_error", p.SQUARE, "(predictions - labels) ** 2.")
+absolute_difference = _of_errors("absolute_difference", p.ABS, "|predictions - labels|.")
 
 
 def huber_loss(
@@ -123,14 +118,12 @@ def huber_loss(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """Half the squared error up to `delta`, and growing in a straight line beyond it."""
-
-    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
+    with op_scope(scope, "huber_loss", predictions, labels, weights) as (given, name):
+        labels, predictions = _paired(labels, given)
         error, limit = predictions - labels, cast(delta, predictions.dtype)
         straight = limit * (abs(error) - limit * 0.5)
-        return (abs(error) <= limit).apply(p.WHERE, square(error) * 0.5, straight)
-
-    how = (weights, scope or "huber_loss", loss_collection, reduction)
-    return _loss(of_each, labels, predictions, *how)
+        each = (abs(error) <= limit).apply(p.WHERE, error.apply(p.SQUARE) * 0.5, straight)
+        return _loss(each, given, weights, name, loss_collection, reduction)
 
 
 def log_loss(
@@ -143,12 +136,10 @@ def log_loss(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """The cross-entropy of predicted probabilities. `epsilon` keeps log(0) away."""
-
-    def of_each(labels: Tensor, predictions: Tensor) -> Tensor:
-        return -labels * log(predictions + epsilon) - (1 - labels) * log(1 - predictions + epsilon)
-
-    how = (weights, scope or "log_loss", loss_collection, reduction)
-    return _loss(of_each, labels, predictions, *how)
+    with op_scope(scope, "log_loss", predictions, labels, weights) as (given, name):
+        labels, predictions = _paired(labels, given)
+        each = -labels * log(predictions + epsilon) - (1 - labels) * log(1 - predictions + epsilon)
+        return _loss(each, given, weights, name, loss_collection, reduction)
 
 
 def sigmoid_cross_entropy(
@@ -161,13 +152,14 @@ def sigmoid_cross_entropy(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """`nn.sigmoid_cross_entropy_with_logits`. Smoothing moves the labels toward a half."""
-
-    def of_each(labels: Tensor, logits: Tensor) -> Tensor:
+    with op_scope(scope, "sigmoid_cross_entropy_loss", logits, multi_class_labels, weights) as (
+        given,
+        name,
+    ):
+        labels, logits = _paired(multi_class_labels, given)
         labels = _smoothed(labels, label_smoothing, 2)
-        return nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits)
-
-    how = (weights, scope or "sigmoid_cross_entropy_loss", loss_collection, reduction)
-    return _loss(of_each, multi_class_labels, logits, *how)
+        each = nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits)
+        return _loss(each, given, weights, name, loss_collection, reduction)
 
 
 def softmax_cross_entropy(
@@ -180,13 +172,14 @@ def softmax_cross_entropy(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """`nn.softmax_cross_entropy_with_logits`, with a weight for each row."""
-
-    def of_each(labels: Tensor, logits: Tensor) -> Tensor:
+    with op_scope(scope, "softmax_cross_entropy_loss", logits, onehot_labels, weights) as (
+        given,
+        name,
+    ):
+        labels, logits = _paired(onehot_labels, given)
         labels = _smoothed(labels, label_smoothing, labels.count((-1,), labels.dtype))
-        return nn.softmax_cross_entropy_with_logits(labels=labels, logits=logits)
-
-    how = (weights, scope or "softmax_cross_entropy_loss", loss_collection, reduction)
-    return _loss(of_each, onehot_labels, logits, *how)
+        each = nn.softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+        return _loss(each, given, weights, name, loss_collection, reduction)
 
 
 def sparse_softmax_cross_entropy(
@@ -198,12 +191,11 @@ def sparse_softmax_cross_entropy(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """`nn.sparse_softmax_cross_entropy_with_logits`, with a weight for each row."""
-    logits = convert_to_tensor(logits)
-    # As in TF1, a column of labels or of weights stands for a vector.
-    labels, weights = (_without_column(x, logits) for x in (labels, weights))
-    each = nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
-    how = (weights, scope or "sparse_softmax_cross_entropy_loss", loss_collection, reduction)
-    return _loss(lambda _, x: x, each, each, *how)
+    with op_scope(scope, "sparse_softmax_cross_entropy_loss", logits, labels, weights) as (x, name):
+        # As in TF1, a column of labels or of weights stands for a vector.
+        labels, weights = (_without_column(value, x) for value in (labels, weights))
+        each = nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=x)
+        return _loss(cast(each, p.working(x.dtype)), x, weights, name, loss_collection, reduction)
 
 
 def _without_column(value: TensorLike, logits: Tensor) -> TensorLike:

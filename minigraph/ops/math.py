@@ -10,7 +10,7 @@ from ..core.errors import DTypeError, InvalidArgumentError
 from ..core.graph import convert_to_tensor, graph_of, shared_dtype
 from ..primitives.indexing import argwhere
 from ..support.arguments import has_tensors
-from .graphs import apply, name_scope
+from .graphs import apply, name_scope, op_scope
 
 __all__ = [
     "abs", "add", "add_n", "atan", "cast", "ceil", "check_numerics", "clip_by_value", "cos", "div",
@@ -151,8 +151,7 @@ def clip_by_value(
     t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
 ) -> Tensor:
     """t held between two limits. As in TF1, a value on a limit still gets its whole gradient."""
-    with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
-        t = convert_to_tensor(t)
+    with op_scope(name, "clip_by_value", t, clip_value_min, clip_value_max) as (t, scope):
         capped = (t > clip_value_max).apply(p.WHERE, clip_value_max, t)
         return apply(p.WHERE, capped < clip_value_min, clip_value_min, capped, name=scope)
 
@@ -200,6 +199,14 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
 def widened(x: Tensor) -> Tensor:
     """x in a dtype that can hold its squares and sums: float32 for float16, or else its own."""
     return cast(x, p.working(x.dtype))
+
+
+def narrowed(y: Tensor, x: Tensor, name: str) -> Tensor:
+    """y, the last node of an op on `widened(x)`, as that op's result: rounded once, and named."""
+    y = cast(y, x.dtype) if x.dtype == dtypes.float16 else y
+    del y.graph.by_label[y.label]
+    y.graph.register(y, name)
+    return y
 
 
 def _cast_to(dtype: DType, public_name: str, default_name: str) -> _Unary:

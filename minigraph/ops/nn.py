@@ -7,12 +7,11 @@ from .. import primitives as p
 from ..core import Scalar, Size, Tensor, TensorLike, dtypes
 from ..core.errors import DTypeError, InvalidArgumentError, refuse
 from ..core.graph import convert_to_tensor
-from ..core.tensor import tensors_in
-from ..support.arguments import renamed
+from ..support.arguments import has_tensors, renamed
 from . import arrays, math, random, reductions, sizes, sources
 from .convolution import avg_pool, conv1d, conv2d, conv2d_transpose, max_pool
-from .graphs import apply, name_scope
-from .math import sigmoid, tanh
+from .graphs import apply, name_scope, op_scope
+from .math import narrowed, sigmoid, tanh, widened
 from .selection import top_k
 from .sizes import AxesLike
 
@@ -34,30 +33,26 @@ def relu(features: TensorLike, name: str | None = None) -> Tensor:
 
 def relu6(features: TensorLike, name: str | None = None) -> Tensor:
     """features held between 0 and 6."""
-    with name_scope(name, "Relu6", [features]) as scope:
-        x = convert_to_tensor(features)
+    with op_scope(name, "Relu6", features) as (x, scope):
         return (x >= 6).apply(p.WHERE, 6, relu(x), name=scope)
 
 
 def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None = None) -> Tensor:
     """features where they are positive, alpha * features elsewhere."""
-    with name_scope(name, "LeakyRelu", [features, alpha]) as scope:
-        x = convert_to_tensor(features)
+    with op_scope(name, "LeakyRelu", features, alpha) as (x, scope):
         x = x if x.dtype.kind == "f" else math.to_float(x)
         return (x > 0).apply(p.WHERE, x, x * alpha, name=scope)
 
 
 def elu(features: TensorLike, name: str | None = None) -> Tensor:
     """features where they are positive, exp(features) - 1 elsewhere."""
-    with name_scope(name, "Elu", [features]) as scope:
-        x = convert_to_tensor(features)
+    with op_scope(name, "Elu", features) as (x, scope):
         return (x > 0).apply(p.WHERE, x, math.expm1(x), name=scope)
 
 
 def selu(features: TensorLike, name: str | None = None) -> Tensor:
     """`elu`, scaled on each side so that a layer keeps a mean of 0 and a variance of 1."""
-    with name_scope(name, "Selu", [features]) as scope:
-        x = convert_to_tensor(features)
+    with op_scope(name, "Selu", features) as (x, scope):
         below = 1.7580993408473768 * math.expm1(x)
         return (x < 0).apply(p.WHERE, below, 1.0507009873554805 * x, name=scope)
 
@@ -82,26 +77,20 @@ def softmax(
     logits: TensorLike, axis: AxesLike = None, name: str | None = None, dim: AxesLike = None
 ) -> Tensor:
     """Probabilities in proportion to exp(logits), along the last axis by default."""
-    with name_scope(name, "Softmax", [logits]) as scope:
-        x = convert_to_tensor(logits)
-        if x.dtype == dtypes.float16:
-            return math.cast(softmax(math.widened(x), axis, dim=dim), x.dtype, scope)
-        shifted, axis = _shifted(x, axis, dim)
+    with op_scope(name, "Softmax", logits) as (x, scope):
+        shifted, axis = _shifted(widened(x), axis, dim)
         odds = math.exp(shifted)
-        return math.divide(odds, reductions.reduce_sum(odds, axis, keepdims=True), scope)
+        return narrowed(odds / reductions.reduce_sum(odds, axis, keepdims=True), x, scope)
 
 
 def log_softmax(
     logits: TensorLike, axis: AxesLike = None, name: str | None = None, dim: AxesLike = None
 ) -> Tensor:
     """log(softmax(logits)), right even where the probability rounds to 0."""
-    with name_scope(name, "LogSoftmax", [logits]) as scope:
-        x = convert_to_tensor(logits)
-        if x.dtype == dtypes.float16:
-            return math.cast(log_softmax(math.widened(x), axis, dim=dim), x.dtype, scope)
-        shifted, axis = _shifted(x, axis, dim)
+    with op_scope(name, "LogSoftmax", logits) as (x, scope):
+        shifted, axis = _shifted(widened(x), axis, dim)
         total = reductions.reduce_sum(math.exp(shifted), axis, keepdims=True)
-        return math.subtract(shifted, math.log(total), scope)
+        return narrowed(shifted - math.log(total), x, scope)
 
 
 def _by_keyword(sentinel: None, labels: Any, logits: Any) -> tuple[TensorLike, TensorLike]:
@@ -158,8 +147,7 @@ def softmax_cross_entropy_with_logits_v2(
 ) -> Tensor:
     """-sum(labels * log_softmax(logits)) for each row."""
     axis = sizes.fixed_axis(renamed("axis", axis, "dim", dim), -1)
-    with name_scope(name, "softmax_cross_entropy", [labels, logits]) as scope:
-        logits = convert_to_tensor(logits)
+    with op_scope(name, "softmax_cross_entropy", logits, labels) as (logits, scope):
         labels = math.cast(labels, logits.dtype)
         if axis == -1 and (labels.dims is None or len(labels.dims) != logits.shape.ndims):
             labels = labels.apply(p.LABEL_ROWS, logits=logits.sizes)
@@ -178,7 +166,7 @@ def softmax_cross_entropy_with_logits(
 ) -> Tensor:
     """The same as `softmax_cross_entropy_with_logits_v2`, with no gradient into the labels."""
     labels, logits = _by_keyword(_sentinel, labels, logits)
-    fixed = labels if next(tensors_in(labels), None) is None else arrays.stop_gradient(labels)
+    fixed = arrays.stop_gradient(labels) if has_tensors(labels) else labels
     dim = None if dim == -1 else dim
     return softmax_cross_entropy_with_logits_v2(fixed, logits, axis, name, dim)
 
@@ -213,23 +201,20 @@ def dropout(
     """Each element is 0 with probability `rate`, or 1 - `keep_prob`. The rest are scaled up."""
     if (keep_prob is None) == (rate is None):
         raise InvalidArgumentError("dropout() takes one of keep_prob and rate.")
-    with name_scope(name, "dropout", [x, keep_prob, rate]) as scope:
-        x = convert_to_tensor(x)
-        if x.dtype == dtypes.float16:
-            wide = dropout(math.widened(x), keep_prob, noise_shape, seed, rate=rate)
-            return math.cast(wide, x.dtype, scope)
+    with op_scope(name, "dropout", x, keep_prob, rate) as (x, scope):
+        wide = widened(x)
         given: Any = keep_prob if rate is None else 1 - rate
         problem = "dropout() needs a keep_prob in (0, 1], or a rate in [0, 1)."
         if not isinstance(given, Tensor) and not 0 < given <= 1:
             raise InvalidArgumentError(problem)
-        keep = math.cast(given, x.dtype).apply(p.ENSURE_SHAPE, shape=(), name="keep_prob")
+        keep = math.cast(given, wide.dtype).apply(p.ENSURE_SHAPE, shape=(), name="keep_prob")
         keep = keep.apply(p.REQUIRE, (keep > 0) & (keep <= 1), problem=problem)
         if noise_shape is None:
             noise_shape = arrays.shape(x)
         elif not isinstance(noise_shape, Tensor):
             noise_shape = [x.size_along(a) if n is None else n for a, n in enumerate(noise_shape)]
-        noise = random.random_uniform(noise_shape, dtype=x.dtype, seed=seed)
-        return (noise < keep).apply(p.WHERE, x / keep, 0, name=scope)
+        noise = random.random_uniform(noise_shape, dtype=wide.dtype, seed=seed)
+        return narrowed((noise < keep).apply(p.WHERE, wide / keep, 0), x, scope)
 
 
 def moments(
@@ -243,14 +228,13 @@ def moments(
     """The mean and the variance over `axes`."""
     refuse("moments", shift=shift)
     keep = renamed("keepdims", keepdims, "keep_dims", keep_dims)
-    with name_scope(name, "moments", [x]):
-        x = convert_to_tensor(x)
-        if x.dtype == dtypes.float16:
-            mean, variance = moments(math.widened(x), axes, keepdims=keep)
-            return math.cast(mean, x.dtype, "mean"), math.cast(variance, x.dtype, "variance")
-        centred = x - reductions.reduce_mean(x, axes, keepdims=True)
-        mean = reductions.reduce_mean(x, axes, keep, "mean")
-        return mean, reductions.reduce_mean(math.square(centred), axes, keep, "variance")
+    with op_scope(name, "moments", x) as (x, _):
+        wide = widened(x)
+        centred = wide - reductions.reduce_mean(wide, axes, keepdims=True)
+        mean, variance = (
+            reductions.reduce_mean(y, axes, keep) for y in (wide, math.square(centred))
+        )
+        return narrowed(mean, x, "mean"), narrowed(variance, x, "variance")
 
 
 def batch_normalization(
@@ -263,8 +247,7 @@ def batch_normalization(
     name: str | None = None,
 ) -> Tensor:
     """scale * (x - mean) / sqrt(variance + variance_epsilon) + offset. Those two may be None."""
-    with name_scope(name, "batchnorm", [x, mean, variance, offset, scale]) as scope:
-        x = convert_to_tensor(x)
+    with op_scope(name, "batchnorm", x, mean, variance, offset, scale) as (x, scope):
         wide = p.working(x.dtype)
         spread = math.cast(variance, wide) + math.cast(variance_epsilon, wide)
         factor = math.cast(math.rsqrt(spread), x.dtype)
@@ -280,15 +263,14 @@ def l2_normalize(
     dim: AxesLike = None,
 ) -> Tensor:
     """x / sqrt(max(sum(x ** 2), epsilon)), with the sum along `axis`."""
-    with name_scope(name, "l2_normalize", [x]) as scope:
-        x, axis = convert_to_tensor(x), renamed("axis", axis, "dim", dim)
-        if x.dtype == dtypes.float16:
-            return math.cast(l2_normalize(math.widened(x), axis, epsilon), x.dtype, scope)
+    with op_scope(name, "l2_normalize", x) as (given, scope):
+        x, axis = widened(given), renamed("axis", axis, "dim", dim)
         # The scale cancels. It keeps the squares within the range of floats.
         top, least = p.finite_max(abs(x), sizes.fixed_axes(axis)), math.cast(epsilon, x.dtype)
         scale = math.maximum(top, math.sqrt(least).apply(p.STOP_GRADIENT))
         total = reductions.reduce_sum(math.square(x / scale), axis, keepdims=True)
-        return math.divide(x / scale, math.sqrt(math.maximum(total, least / scale / scale)), scope)
+        length = math.sqrt(math.maximum(total, least / scale / scale))
+        return narrowed(x / scale / length, given, scope)
 
 
 def xw_plus_b(
@@ -301,11 +283,8 @@ def xw_plus_b(
 
 def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
     """sum(t ** 2) / 2."""
-    with name_scope(name, "L2Loss", [t]) as scope:
-        x = convert_to_tensor(t)
-        if x.dtype == dtypes.float16:
-            return math.cast(l2_loss(math.widened(x)), x.dtype, scope)
-        return math.multiply(reductions.reduce_sum(math.square(x)), 0.5, scope)
+    with op_scope(name, "L2Loss", t) as (x, scope):
+        return narrowed(reductions.reduce_sum(math.square(widened(x))) * 0.5, x, scope)
 
 
 def bias_add(
@@ -313,8 +292,7 @@ def bias_add(
 ) -> Tensor:
     """value + bias, where bias is a vector as long as the last axis."""
     refuse("bias_add", data_format=None if data_format in ("NHWC", "N...C") else data_format)
-    with name_scope(name, "BiasAdd", [value, bias]) as scope:
-        value = convert_to_tensor(value)
+    with op_scope(name, "BiasAdd", value, bias) as (value, scope):
         bias = convert_to_tensor(bias, value.dtype)
         return math.add(value, bias.apply(p.ENSURE_SHAPE, shape=(value.size_along(-1),)), scope)
 
@@ -343,8 +321,7 @@ def in_top_k(
         x, target = convert_to_tensor(predictions), math.cast(targets, dtypes.int64)
         x = x.apply(p.ENSURE_SHAPE, shape=(None, None))
         target = target.apply(p.ENSURE_SHAPE, shape=(x.size_along(0),))
-        classes = x.graph.apply(p.RANGE, size=x.size_along(1), dtype=dtypes.int64)
-        chosen = math.equal(classes, target[:, None])
+        chosen = sources.one_hot(target, x.size_along(1), dtype=dtypes.bool_)
         score = reductions.reduce_sum(chosen.apply(p.WHERE, x, 0), 1, True)
         better = reductions.count_nonzero(x > score, 1)
         valid = reductions.reduce_any(chosen, 1) & reductions.reduce_all(math.is_finite(x), 1)

@@ -13,7 +13,7 @@ from ..core.dtypes import as_dtype, float32
 from ..core.errors import DTypeError, InvalidArgumentError
 from ..core.graph import convert_to_tensor, get_default_graph
 from . import arrays
-from .graphs import name_scope
+from .graphs import name_scope, op_scope
 from .math import add, cast, floor, is_finite, log
 from .reductions import argmax, reduce_max
 from .sizes import ShapeLike, all_sizes
@@ -103,8 +103,7 @@ def random_uniform(
 
 def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:
     """The rows in a random order."""
-    with name_scope(name, "RandomShuffle", [value]) as scope:
-        x = convert_to_tensor(value)
+    with op_scope(name, "RandomShuffle", value) as (x, scope):
         rows = x.size_along(0)
         order = _draw("uniform", [rows], dtypes.float64, seed).apply(p.LARGEST_PLACES, count=rows)
         return arrays.gather(x, order, name=scope)

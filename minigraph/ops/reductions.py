@@ -10,8 +10,8 @@ from ..core.errors import DTypeError, InvalidArgumentError, UnsupportedError
 from ..core.graph import convert_to_tensor
 from ..support.arguments import renamed
 from .arrays import reshape
-from .graphs import apply, name_scope
-from .math import abs, cast, equal, exp, published, square, widened
+from .graphs import apply, name_scope, op_scope
+from .math import abs, cast, equal, exp, narrowed, published, square, widened
 from .sizes import AxesLike, fixed_axes, fixed_axis
 
 __all__ = [
@@ -88,24 +88,21 @@ def reduce_mean(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tens
 def reduce_prod(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
     """The product. Its gradient is right when some factors are 0."""
     with name_scope(name, "Prod", [x]) as scope:
-        if x.dtype == dtypes.float16:
-            return cast(reduce_prod(widened(x), axes, keepdims), x.dtype, scope)
         result_like = x.apply(p.SUM, axes=axes, keepdims=keepdims)
-        product = reshape(x, [-1]) if axes is None else x
+        product = widened(reshape(x, [-1]) if axes is None else x)
         for axis in (0,) if axes is None else axes:
             product = product.apply(p.PRODUCT, axes=(axis,), keepdims=True)
-        return product.apply(p.RESHAPE, shape=result_like.sizes, name=scope)
+        return narrowed(product.apply(p.RESHAPE, shape=result_like.sizes), x, scope)
 
 
 @_reduction
 def reduce_logsumexp(x: Tensor, axes: Axes, keepdims: bool, name: str | None) -> Tensor:
     """log(sum(exp(x))), without overflow."""
     with name_scope(name, "ReduceLogSumExp", [x]) as scope:
-        if x.dtype == dtypes.float16:
-            return cast(reduce_logsumexp(widened(x), axes, keepdims), x.dtype, scope)
-        top = p.finite_max(x, axes)
-        total = p.log_of_odds(reduce_sum(exp(x - top), axes, keepdims=True)) + top
-        return reduce_sum(total, axes, keepdims, scope)
+        wide = widened(x)
+        top = p.finite_max(wide, axes)
+        total = p.log_of_odds(reduce_sum(exp(wide - top), axes, keepdims=True)) + top
+        return narrowed(reduce_sum(total, axes, keepdims), x, scope)
 
 
 def norm(
@@ -124,17 +121,17 @@ def norm(
     power = 2 if ord in ("euclidean", "fro") else ord
     if isinstance(power, str) or not power > 0 or len(axes or ()) > 2:
         raise InvalidArgumentError(f"norm() has no ord={ord!r} over the axes {axis}.")
-    with name_scope(name, "norm", [tensor]) as scope:
-        x = convert_to_tensor(tensor)
-        if x.dtype == dtypes.float16:
-            return cast(norm(widened(x), ord, axis, keep), x.dtype, scope)
+    with op_scope(name, "norm", tensor) as (given, scope):
+        x = widened(given)
         if axes is not None and len(axes) == 2 and not isinstance(ord, str):
             if ord not in (1, math.inf):
                 raise UnsupportedError('The norm() of a matrix takes ord="fro", 1 or inf.')
             sums = reduce_sum(abs(x), axes[0 if ord == 1 else 1], keepdims=True)
-            return reduce_max(sums, axes, keep, scope)
+            return narrowed(reduce_max(sums, axes, keep), given, scope)
         if power in (1, math.inf):
-            return (reduce_sum if power == 1 else reduce_max)(abs(x), axes, keep, scope)
+            return narrowed(
+                (reduce_sum if power == 1 else reduce_max)(abs(x), axes, keep), given, scope
+            )
         top = p.finite_max(abs(x), axes)
         scale = (top > 0).apply(p.WHERE, top, 1)
         if power == 2:
@@ -145,7 +142,7 @@ def norm(
             terms = terms if 1 < power < 2 else equal(x, 0).apply(p.WHERE, 0, terms)
             total = reduce_sum(terms, axes, keepdims=True)
             root = equal(total, 0).apply(p.WHERE, 0, total ** (1 / power))
-        return reduce_sum(root * scale, axes, keep, scope)
+        return narrowed(reduce_sum(root * scale, axes, keep), given, scope)
 
 
 def _position(public_name: str, primitive: p.Primitive, which: str) -> Callable[..., Tensor]:
@@ -188,12 +185,10 @@ def cumprod(
     name: str | None = None,
 ) -> Tensor:
     """Running products. Their gradient is right when some factors are 0."""
-    with name_scope(name, "Cumprod", [x]) as scope:
-        x, options = convert_to_tensor(x), {"axis": fixed_axis(axis), "reverse": bool(reverse)}
-        if x.dtype == dtypes.float16:
-            return cast(cumprod(widened(x), axis, exclusive, reverse), x.dtype, scope)
-        before = x.apply(p.RECURRENCE, x.filled(0), start=1, **options)
-        return apply(p.IDENTITY, before if exclusive else before * x, name=scope)
+    with op_scope(name, "Cumprod", x) as (x, scope):
+        wide, options = widened(x), {"axis": fixed_axis(axis), "reverse": bool(reverse)}
+        before = wide.apply(p.RECURRENCE, wide.filled(0), start=1, **options)
+        return narrowed(before if exclusive else before * wide, x, scope)
 
 
 def count_nonzero(

@@ -12,7 +12,7 @@ from ..core.graph import convert_to_tensor
 from ..primitives.indexing import at_points, masked
 from ..support.arguments import building
 from .arrays import concat, gather, identity, reshape, shape, unstack
-from .graphs import apply, name_scope
+from .graphs import apply, name_scope, op_scope
 from .math import cast, equal, maximum, minimum
 from .reductions import cumsum, reduce_max
 from .sizes import AxesLike, fixed_axes, fixed_axis, known_rank, one_size
@@ -109,8 +109,7 @@ def _mirrored(x: Tensor, axis: int, pair: tuple[Size, Size], edge: int) -> Tenso
 
 def unique(x: TensorLike, out_idx: DTypeLike = int32, name: str | None = None) -> Unique:
     """A vector's values in the order that they first appear, and which of them each element is."""
-    with name_scope(name, "Unique", [x]) as scope:
-        x = convert_to_tensor(x)
+    with op_scope(name, "Unique", x) as (x, scope):
         first = x.apply(p.FIRST_PLACES)
         new = equal(first, apply(p.RANGE, size=first.size_along(0), dtype=int64))
         numbers = cumsum(cast(new, out_idx), exclusive=True)
@@ -136,8 +135,7 @@ def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = No
 
 def top_k(input: TensorLike, k: Size = 1, sorted: bool = True, name: str | None = None) -> TopK:
     """The k largest along the last axis, and their indices. They always come largest first."""
-    with name_scope(name, "TopKV2", [input, k]) as scope:
-        x = convert_to_tensor(input)
+    with op_scope(name, "TopKV2", input, k) as (x, scope):
         places = x.apply(p.LARGEST_PLACES, count=one_size(k))
         firsts = x[..., :1]
         rows = apply(p.RANGE, size=_count(firsts), dtype=int64)

@@ -10,7 +10,7 @@ from ..core import DTypeLike, Size, Tensor, TensorLike, dtypes, shapes
 from ..core.dtypes import as_dtype, float32, int32, to_array
 from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
 from ..core.graph import convert_to_tensor, shared_dtype
-from .graphs import apply, name_scope
+from .graphs import apply, name_scope, op_scope
 from .math import cast, ceil, equal, maximum, not_equal
 from .sizes import ShapeLike, all_sizes, fixed_axis, known_rank, one_size
 
@@ -53,8 +53,7 @@ def constant(
 
 def fill(dims: ShapeLike, value: TensorLike, name: str | None = None) -> Tensor:
     """The scalar `value` in every element of the shape `dims`."""
-    with name_scope(name, "Fill", [dims, value]) as scope:
-        scalar = convert_to_tensor(value)
+    with op_scope(name, "Fill", value, dims) as (scalar, scope):
         if scalar.dims != ():
             scalar = scalar.apply(p.ENSURE_SHAPE, shape=())
         return scalar.apply(p.BROADCAST, shape=all_sizes(dims), name=scope)
