@@ -80,12 +80,16 @@ def squeeze(
     return apply(p.SQUEEZE, input, axes=axes or None, name=name)
 
 
+def in_one_dtype(values: Sequence[TensorLike]) -> list[Tensor]:
+    dtype = shared_dtype(values)
+    return [convert_to_tensor(value, dtype) for value in values]
+
+
 def _parts(values: Any, function: str) -> list[Tensor]:
     items = list(values) if hasattr(values, "__iter__") else []
     if not items:
         raise InvalidArgumentError(f"{function}() takes a list of tensors first, not {values!r}.")
-    dtype = shared_dtype(items)
-    return [convert_to_tensor(item, dtype) for item in items]
+    return in_one_dtype(items)
 
 
 def concat(values: Sequence[TensorLike], axis: AxesLike, name: str = "concat") -> Tensor:
@@ -109,19 +113,16 @@ def unstack(
     length = x.size_along(axis)
     if isinstance(count := length if num is None else num, Tensor):
         raise ShapeError(f"The size of axis {axis} is unknown, so unstack() needs num.{x.built_at}")
-    x = _sized(
-        x, axis, shapes.few_pieces(count), f"unstack() expected {count} slices along axis {axis}."
-    )
+    problem = f"unstack() expected {count} slices along axis {axis}."
+    x = _checked(x, length == shapes.few_pieces(count), problem)
     return [x.apply(p.INDEX, key=p.along(axis, at), name=name) for at in range(count)]
 
 
-def _sized(x: Tensor, axis: int, expected: Any, problem: str) -> Tensor:
-    length = x.size_along(axis)
-    if isinstance(length, int) and isinstance(expected, int):
-        if length != expected:
-            raise ShapeError(f"{problem} The shape is {x.shape}.{x.built_at}")
-        return x
-    return x.apply(p.REQUIRE, apply(p.EQUAL, length, expected), problem=problem)
+def _checked(x: Tensor, holds: bool | Tensor, problem: str) -> Tensor:
+    """`x`, once a condition on its sizes holds. If they are unknown, the run checks it."""
+    if holds is False:
+        raise ShapeError(f"{problem} The shape is {x.shape}.{x.built_at}")
+    return x if holds is True else x.apply(p.REQUIRE, holds, problem=problem)
 
 
 def _long(size: Any) -> Any:
@@ -148,7 +149,9 @@ def split(
     if num not in (None, len(sizes)) or any(isinstance(size, int) and size < 0 for size in sizes):
         raise ShapeError(f"split() cannot make the pieces {num_or_size_splits}.{x.built_at}")
     ends = list(accumulate(sizes, initial=0))
-    x = _sized(x, axis, ends[-1], f"The pieces of split() must add up to the size of axis {axis}.")
+    x = _checked(
+        x, length == ends[-1], f"The pieces of split() must add up to the size of axis {axis}."
+    )
     keys = [p.along(axis, builtins.slice(*cut)) for cut in zip(ends, ends[1:])]
     return [x.apply(p.INDEX, key=key, name=name) for key in keys]
 
@@ -167,10 +170,7 @@ def slice(input_: TensorLike, begin: Any, size: Any, name: str | None = None) ->
         else:
             end = length if count == -1 else start + count
         inside = (start >= 0) & (start <= end) & (end <= length)
-        problem = f"slice() reaches outside axis {axis}."
-        if inside is False:
-            raise ShapeError(f"{problem} The shape is {x.shape}.{x.built_at}")
-        x = x if inside is True else x.apply(p.REQUIRE, inside, problem=problem)
+        x = _checked(x, inside, f"slice() reaches outside axis {axis}.")
         key.append(builtins.slice(start, end))
     return identity(x[tuple(key)], name or "Slice")
 
@@ -215,10 +215,13 @@ def unsorted_segment_sum(
 def diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
     """A matrix with this vector on its diagonal and zeros elsewhere."""
     with op_scope(name, "Diag", diagonal) as (x, scope):
-        if x.dims is None:
-            twice: Any = concat([shape(x), shape(x)], 0)
-        else:
-            twice = [x.size_along(axis) for axis in range(len(x.dims))] * 2
         flat = reshape(x, [-1])
         at = apply(p.RANGE, size=flat.size_along(0), dtype=int32)
-        return reshape(at[:, None].apply(p.EQUAL, at).apply(p.WHERE, flat, 0), twice, scope)
+        return reshape((at[:, None] == at).apply(p.WHERE, flat, 0), joined_shape(x, x), scope)
+
+
+def joined_shape(a: Tensor, b: Tensor) -> Tensor | list[Size]:
+    """The sizes of a, and then those of b."""
+    if a.dims is None or b.dims is None:
+        return concat([shape(a), shape(b)], 0)
+    return [x.size_along(axis) for x in (a, b) for axis in range(len(x.shape))]

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 from .. import primitives as p
 from ..core import Size, Tensor, TensorLike, shapes
 from ..core.errors import InvalidArgumentError, ShapeError
-from ..core.graph import convert_to_tensor, shared_dtype
 from ..support.arguments import building
-from .arrays import identity, reshape, transpose
+from .arrays import identity, in_one_dtype, reshape, transpose
 from .graphs import name_scope
 from .linalg import matrix_diag_part
 from .reductions import reduce_sum
@@ -64,7 +63,7 @@ def einsum(equation: str, *inputs: TensorLike, name: str | None = None) -> Tenso
         terms = left.split(",")
         if len(terms) != len(inputs) or not all(re.fullmatch(_TERM, x) for x in [*terms, right]):
             raise InvalidArgumentError(f"{equation!r} is no equation for {len(inputs)} tensors.")
-        factors = list(map(_labelled, _tensors(inputs), terms))
+        factors = list(map(_labelled, in_one_dtype(inputs), terms))
         labels = [label for factor in factors for label in factor.labels]
         batch = sorted({label for label in labels if isinstance(label, int)})
         if not arrow:
@@ -81,7 +80,7 @@ def einsum(equation: str, *inputs: TensorLike, name: str | None = None) -> Tenso
 def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) -> Tensor:
     """The sum of products over a's last and b's first `axes` axes, or over two lists of axes."""
     with name_scope(name, "Tensordot", [a, b]) as scope, building("tensordot"):
-        a, b = _tensors([a, b])
+        a, b = in_one_dtype([a, b])
         left: list[_Label] = [f"a{at}" for at in range(known_rank(a, "tensordot"))]
         right: list[_Label] = [f"b{at}" for at in range(known_rank(b, "tensordot"))]
         count = not hasattr(axes, "__iter__")
@@ -93,11 +92,6 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) 
             right[j] = left[i]
         wanted = [label for label in left + right if (label in left) != (label in right)]
         return identity(_contracted([_Factor(a, left), _Factor(b, right)], wanted), scope)
-
-
-def _tensors(values: Sequence[TensorLike]) -> list[Tensor]:
-    dtype = shared_dtype(values)
-    return [convert_to_tensor(value, dtype) for value in values]
 
 
 def _spelt_out(term: str, hidden: int) -> list[_Label]:

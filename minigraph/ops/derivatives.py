@@ -2,12 +2,12 @@
 
 from .. import primitives as p
 from ..control.custom import nonlinear_rule
-from ..core import Size, Tensor, TensorLike, shapes
+from ..core import Tensor, TensorLike, shapes
 from ..core.dtypes import int64
 from ..core.errors import DTypeError, refuse
 from ..core.gradients import Backward
 from ..support.arguments import listed
-from .arrays import concat, reshape, shape, size, transpose
+from .arrays import joined_shape, reshape, size, transpose
 from .branches import cond
 from .gradients import gradients
 from .graphs import name_scope
@@ -38,7 +38,7 @@ def jacobian(y: Tensor, x: Tensor, name: str = "jacobian") -> Tensor:
             fewer_rows = columns is None or (rows is not None and rows <= columns)
             matrix = by_rows() if fewer_rows else by_columns()
     with name_scope(scope, values=[y]):
-        return reshape(matrix, _joined_shape(y, x), scope)
+        return reshape(matrix, joined_shape(y, x), scope)
 
 
 def _gradient_of_each_element(y: Tensor, x: Tensor) -> Tensor:
@@ -53,12 +53,6 @@ def _gradient_of_each_element(y: Tensor, x: Tensor) -> Tensor:
 
     matrix: Tensor = map_fn(row, places)
     return matrix
-
-
-def _joined_shape(y: Tensor, x: Tensor) -> Tensor | list[Size]:
-    if y.dims is None or x.dims is None:
-        return concat([shape(y), shape(x)], 0)
-    return [t.size_along(axis) for t in (y, x) for axis in range(len(t.shape))]
 
 
 def hessians(

@@ -9,7 +9,7 @@ from ..core.dtypes import int64
 from ..core.errors import InvalidArgumentError, refuse
 from ..core.graph import convert_to_tensor, graph_of, shared_dtype
 from ..primitives.indexing import at_points
-from .arrays import concat, gather, identity, rank, reshape, shape
+from .arrays import concat, gather, identity, in_one_dtype, rank, reshape, shape
 from .graphs import apply, name_scope, op_scope
 from .math import cast, equal, minimum
 from .reductions import reduce_prod, reduce_sum
@@ -197,7 +197,7 @@ def trace(x: TensorLike, name: str | None = None) -> Tensor:
 def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
     """The cross products of vectors that lie along a last axis of size 3."""
     with name_scope(name, "Cross", [a, b]) as scope:
-        a, b = (convert_to_tensor(x, shared_dtype([a, b])) for x in (a, b))
+        a, b = in_one_dtype([a, b])
         three = apply(p.EQUAL, a.size_along(-1), 3)
         a = a.apply(p.REQUIRE, three, problem="cross() needs a last axis of size 3.")
         b = b.apply(p.ENSURE_SHAPE, shape=a.sizes)

@@ -104,12 +104,11 @@ def variable_scope(
         opened[scope.name] = True
         before = dict(opened) if isinstance(name_or_scope, VariableScope) else None
         last = name_or_scope if isinstance(name_or_scope, str) else scope.name.rpartition("/")[2]
-        graph.building.variable_scope = scope
+        names = graph.name_scope(last) if last and auxiliary_name_scope else nullcontext()
         try:
-            with graph.name_scope(last) if last and auxiliary_name_scope else nullcontext():
+            with graph.building.setting(variable_scope=scope), names:
                 yield scope
         finally:
-            graph.building.variable_scope = outer
             # As in TF1, entering this scope again numbers its unnamed layers from the start.
             if before is None:
                 before = {x: True for x in opened if not x.startswith(scope.name + "/")}

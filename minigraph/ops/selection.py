@@ -1,6 +1,5 @@
 """Picking, padding and ranking the elements of tensors."""
 
-import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -116,21 +115,21 @@ def unique(x: TensorLike, out_idx: DTypeLike = int32, name: str | None = None) -
         return Unique(identity(masked(x, new, 0), scope), gather(numbers, first))
 
 
-def _by_segment(how: p.Primitive, data: TensorLike, ids: TensorLike, **attrs: Any) -> Tensor:
-    ids = convert_to_tensor(ids).apply(p.ENSURE_SHAPE, shape=(None,))
+def _by_segment(how: p.Primitive, data: TensorLike, ids: Tensor, **attrs: Any) -> Tensor:
+    ids = ids.apply(p.ENSURE_SHAPE, shape=(None,))
     return apply(how, data, ids, size=maximum(reduce_max(cast(ids, int64)) + 1, 0), **attrs)
 
 
 def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """Row i is the sum of the rows of `data` whose id is i, up to the largest id."""
-    with name_scope(name, "SegmentSum", [data, segment_ids]) as scope:
-        return _by_segment(p.SCATTER, data, segment_ids, axis=0, name=scope)
+    with op_scope(name, "SegmentSum", segment_ids, data) as (ids, scope):
+        return _by_segment(p.SCATTER, data, ids, axis=0, name=scope)
 
 
 def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """Row i has the largest of the rows whose id is i, or 0 if there are none."""
-    with name_scope(name, "SegmentMax", [data, segment_ids]) as scope:
-        return _by_segment(p.SEGMENT_MAX, data, segment_ids, name=scope)
+    with op_scope(name, "SegmentMax", segment_ids, data) as (ids, scope):
+        return _by_segment(p.SEGMENT_MAX, data, ids, name=scope)
 
 
 def top_k(input: TensorLike, k: Size = 1, sorted: bool = True, name: str | None = None) -> TopK:
@@ -138,14 +137,10 @@ def top_k(input: TensorLike, k: Size = 1, sorted: bool = True, name: str | None 
     with op_scope(name, "TopKV2", input, k) as (x, scope):
         places = x.apply(p.LARGEST_PLACES, count=one_size(k))
         firsts = x[..., :1]
-        rows = apply(p.RANGE, size=_count(firsts), dtype=int64)
+        rows = apply(p.RANGE, size=firsts.count(None, int64), dtype=int64)
         starts = reshape(rows, shape(firsts)) * x.size_along(-1)
-        values = gather(reshape(x, [_count(x)]), starts + places, name=scope)
+        values = gather(reshape(x, [-1]), starts + places, name=scope)
         return TopK(values.apply(p.ENSURE_SHAPE, shape=places.sizes), cast(places, int32))
-
-
-def _count(x: Tensor) -> Size:
-    return x.count(None, int64) if shapes.size(x.dims) is None else math.prod(x.sizes)
 
 
 def sequence_mask(

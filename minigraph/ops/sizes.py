@@ -6,6 +6,7 @@ knows a tensor's value it is used at once, so that later shapes are known too.
 
 import operator
 from collections.abc import Iterable
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from .. import primitives as p
 from ..core import Array, Axes, Size, Tensor, shapes
 from ..core.errors import DTypeError, InvalidArgumentError, ShapeError, user_line
+from ..core.graph import ancestors
 from ..core.interpreter import Run
 
 AxesLike: TypeAlias = Size | Iterable[Size] | None
@@ -59,14 +61,10 @@ def _is_plain(x: Tensor) -> bool:
 
 def _known_value(x: Tensor) -> Array | None:
     """The value of plain arithmetic on constants and known shapes. Those then cannot be fed."""
-    nodes: set[Tensor] = set()
-    unvisited = [x]
-    while unvisited:
-        node = unvisited.pop()
-        if len(nodes) > _MOST_NODES or not _is_plain(node):
-            return None
-        nodes.add(node)
-        unvisited += [source for source in node.inputs if source not in nodes]
+    visits = count()
+    nodes = ancestors([x], lambda node: next(visits) > _MOST_NODES or not _is_plain(node))
+    if len(nodes) > _MOST_NODES + 1 or not all(map(_is_plain, nodes)):
+        return None
     try:
         values: dict[Tensor, Array] = Run({}).evaluate([x], {})
     except InvalidArgumentError:

@@ -25,16 +25,12 @@ atanh = unary("atanh", p.ATANH, "The inverse of tanh.")
 erf = unary("erf", p.ERF, "The error function.")
 erfc = unary("erfc", p.ERFC, "1 - erf(x), accurate where erf(x) is near 1.")
 lgamma = unary("lgamma", p.LGAMMA, "log(|gamma(x)|). That of n + 1 is the log of n factorial.")
+digamma = unary("digamma", p.DIGAMMA, "The derivative of lgamma.")
 
 
 def truncatemod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """The remainder of x / y, with the sign of x."""
     return apply(p.FMOD, *mod(x, y).inputs, name=name)  # That checks for a division by 0.
-
-
-def digamma(x: TensorLike, name: str | None = None) -> Tensor:
-    """The derivative of lgamma."""
-    return apply(p.DIGAMMA, x, name=name or "Digamma")
 
 
 def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
