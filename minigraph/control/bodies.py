@@ -150,19 +150,22 @@ def effect_values(results: Iterable[Tensor]) -> list[Tensor]:
     return list(dict.fromkeys(y for x in within(results) if x.has_effects for y in x.outputs))
 
 
-def effects_of(results: Iterable[Tensor], inputs: Sequence[Tensor]) -> dict[str, object]:
+def written_by(results: Iterable[Tensor]) -> set[Tensor | None]:
+    return {variable for x in within(results) for variable in x.writes}
+
+
+def effects_of(results: Sequence[Tensor], inputs: Sequence[Tensor]) -> dict[str, object]:
     """The attributes that state the effects of a node whose bodies give `results`."""
-    nodes = [x for x in within(results) if x.has_effects]
-    written = {variable for x in nodes for variable in x.writes}
+    written = written_by(results)
     places = {x.variable: at for at, x in enumerate(inputs) if x.variable in written}
-    return {"has_effects": bool(nodes), "writes": tuple(places.values())}
+    return {"has_effects": bool(effect_values(results)), "writes": tuple(places.values())}
 
 
 def copy(node: Tensor, new: Callable[[Tensor], Tensor], **changes: Any) -> dict[Tensor, Tensor]:
-    """`Graph.copy` into the graph that `new` leads to, for a node that may have a closure."""
+    """`Graph.copy`, for a node that may have a closure."""
     if "closure" in node.attrs and node.primitive.vjp:
         changes["closure"] = node.attrs["closure"].mapped(new)
-    return changes.pop("graph", node.graph).copy(node, new, **changes)  # type: ignore[no-any-return]
+    return node.graph.copy(node, new, **changes)
 
 
 def rebuilt(

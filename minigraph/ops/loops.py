@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..control.bodies import Body, inlined, within
+from ..control.bodies import Body, inlined, written_by
 from ..control.loop_gradients import LOOP
 from ..control.loops import Carry, check_carry, closed
 from ..core import DTypeLike, Operation, Size, Tensor, TensorLike, dtypes
@@ -55,7 +55,7 @@ class _Loop(Body):
         """Adds the loop, and gives its last carries and then a stack of each of `rows`."""
         given, results = len(carries), [*map(self.read, [*(x.next for x in carries), *rows])]
         # A variable that the body changes is carried too, so that each iteration sees the last's.
-        written = _written(results)
+        written = written_by(results)
         with self.entered():
             changing = [x for x in self.captures_for(results) if x.variable in written]
             carries = [*carries, *(Carry(x, x.inputs[0], x.apply(p.READ)) for x in changing)]
@@ -65,10 +65,6 @@ class _Loop(Body):
         outputs = apply(LOOP, *inputs, name="result", **how, **attrs).outputs
         del self.starts, self.state, self.sequences
         return [*outputs[:given], *outputs[len(carries) :][: len(rows)]]
-
-
-def _written(results: Iterable[Tensor]) -> set[Tensor | None]:
-    return {variable for x in within(results) for variable in x.writes}
 
 
 def _returned(model: Any, values: Sequence[Tensor], back_prop: bool) -> Any:
@@ -110,7 +106,7 @@ def while_loop(
             if len(loop_vars) == 1 and outline(returned) != outline(loop_vars):
                 returned = [returned]
             carries = loop.carries(loop_vars, returned)
-        written = _written([holds, *(loop.read(x.next) for x in carries)])
+        written = written_by([holds, *(loop.read(x.next) for x in carries)])
 
         def tested(number: Tensor, values: Iterable[Tensor]) -> Tensor:
             outer = [x.inputs[0] for x in captures]

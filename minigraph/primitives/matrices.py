@@ -1,6 +1,7 @@
 """NumPy's linear algebra, extended to float16, to NaN and to derivatives at singular matrices."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,15 @@ def widened(a: Array) -> Array:
     return a.astype(np.float32) if a.dtype == np.float16 else a
 
 
-def _by_lapack(function: Callable[[Array], Any], a: Array, axes: int) -> Any:
+def _by_lapack(function: Callable[..., Any], a: Array, *rhs: Array, axes: int = 2) -> Any:
     """`function(a)`, which has so many `axes` for each matrix, or NaN for a matrix with a NaN.
 
     LAPACK may take a NaN for a pivot of 0, or pass over it and give a plausible answer.
     """
     if not np.isnan(a).any():
-        return function(widened(a)).astype(a.dtype, copy=False)
+        return function(*map(widened, (a, *rhs))).astype(a.dtype, copy=False)
     spoilt = np.asarray(np.isnan(a).any((-2, -1)))
-    result = function(widened(_identity_where(spoilt, a))).astype(a.dtype)
+    result = _by_lapack(function, _identity_where(spoilt, a), *rhs)
     return np.where(spoilt[(..., *[None] * axes)], np.nan, result)
 
 
@@ -29,16 +30,8 @@ def _identity_where(replaced: Array, a: Array) -> Array:
     return np.where(replaced[..., None, None], np.eye(*a.shape[-2:], dtype=a.dtype), a)
 
 
-def solve(a: Array, b: Array) -> Any:
-    return _by_lapack(lambda matrix: np.linalg.solve(matrix, widened(b)), a, axes=2)
-
-
-def inverse(a: Array) -> Any:
-    return _by_lapack(np.linalg.inv, a, axes=2)
-
-
-def determinant(a: Array) -> Any:
-    return _by_lapack(np.linalg.det, a, axes=0)
+solve, inverse = partial(_by_lapack, np.linalg.solve), partial(_by_lapack, np.linalg.inv)
+determinant = partial(_by_lapack, np.linalg.det, axes=0)
 
 
 def log_abs_determinant(a: Array) -> Any:

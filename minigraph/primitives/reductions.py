@@ -1,6 +1,7 @@
 """Primitives that combine the elements along some axes: sums, extremes and running totals."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from ..core import Array, Axes, DType, Shape, Tensor, shapes
 from ..core.dtypes import float16, float32, int64
 from ..core.errors import ShapeError
-from ..core.primitive import Primitive
+from ..core.primitive import Gradients, Primitive
 from ..core.rules import (
     CAST,
     EQUAL,
@@ -139,21 +140,16 @@ def recurrence(a: Array, b: Array, axis: int, reverse: bool, start: int) -> Arra
     return np.moveaxis(y[:: -1 if reverse else 1], 0, axis)
 
 
-def _recur_back(
-    g: Tensor, y: Tensor, a: Tensor, b: Tensor, axis: int, reverse: bool, start: int
-) -> Tensor:
-    return a.apply(RECURRENCE, g, axis=axis, reverse=not reverse, start=0)
+def _recur_back(y: Tensor, g: Any, wanted: Sequence[int]) -> Gradients:
+    back = {"axis": y.attrs["axis"], "reverse": not y.attrs["reverse"], "start": 0}
+    by_b = y.inputs[0].apply(RECURRENCE, g[0], **back)
+    return [by_b if at else by_b * y for at in wanted]
 
 
 # It gives the products before and after each element, and its gradient is a recurrence too. So a
 # product has derivatives of every order with no division, and a zero factor does no harm.
-RECURRENCE = Primitive(
-    "Recurrence",
-    recurrence,
-    [lambda g, y, a, b, **attrs: _recur_back(g, y, a, b, **attrs) * y, _recur_back],
-    _along_one_axis,
-    "other",
-    mixes=_along_axis,
+RECURRENCE: Primitive = Primitive(
+    "Recurrence", recurrence, (), _along_one_axis, "other", vjp=_recur_back, mixes=_along_axis
 )
 
 
