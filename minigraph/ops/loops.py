@@ -13,7 +13,7 @@ from ..core import DTypeLike, Operation, Size, Tensor, TensorLike, dtypes
 from ..core.errors import DTypeError, ShapeError, user_line
 from ..core.graph import convert_to_tensor, graph_of
 from ..support.arguments import renamed
-from ..support.nests import leaves, packed
+from ..support.nests import leaves, map_leaves, packed
 from .arrays import stop_gradient
 from .graphs import apply, name_scope
 from .math import cast, published
@@ -67,8 +67,8 @@ class _Loop(Body):
         return [*outputs[:given], *outputs[len(carries) :][: len(rows)]]
 
 
-def _returned(model: Any, values: Sequence[Tensor], back_prop: bool) -> Any:
-    return packed(model, values if back_prop else [*map(stop_gradient, values)])
+def _returned(results: Any, back_prop: bool) -> Any:
+    return results if back_prop else map_leaves(stop_gradient, results)
 
 
 def while_loop(
@@ -118,7 +118,7 @@ def while_loop(
         first = tested(convert_to_tensor(-1, dtypes.int64), starts)
         going = Carry(loop.parameter((), dtypes.bool_, "going"), first, again)
         _, *values = loop.finish(count, [going, *carries], [], length=None, conditional=True)
-        result = _returned(loop_vars, values, back_prop)
+        result = _returned(packed(loop_vars, values), back_prop)
         return result[0] if len(loop_vars) == 1 and not return_same_structure else result
 
 
@@ -146,8 +146,8 @@ def _sequences(elems: Any) -> tuple[list[Tensor], Size]:
 
 def _accumulated(
     fn: Callable[..., Any], elems: Any, initializer: Any, reverse: bool, stacked: bool
-) -> tuple[Any, list[Tensor]]:
-    """The structure of the state, and its last value or else all of its values."""
+) -> Any:
+    """The last value of the state, or else all of its values."""
     check_callable(fn=fn)
     sequences, length = _sequences(elems)
     if initializer is None:
@@ -162,7 +162,7 @@ def _accumulated(
     rows = [x.next for x in carries if stacked]
     values = loop.finish(length, carries, rows, length=length, reverse=reverse)
     if not stacked:
-        return model, values
+        return packed(model, values)
     stacks, count = [], None if isinstance(length, Tensor) else length
     for start, value in zip(starts, values[len(carries) :]):
         if start.dims is not None and value.dims != (known := (count, *start.dims)):
@@ -171,7 +171,7 @@ def _accumulated(
             parts = [start[None], value][:: -1 if reverse else 1]
             value = parts[0].apply(p.CONCAT, parts[1], axis=0)
         stacks.append(value)
-    return model, stacks
+    return packed(model, stacks)
 
 
 def scan(
@@ -190,7 +190,7 @@ def scan(
     Without an `initializer` the first element is the first state.
     """
     with name_scope(name, "scan", leaves([elems, initializer])):
-        return _returned(*_accumulated(fn, elems, initializer, reverse, stacked=True), back_prop)
+        return _returned(_accumulated(fn, elems, initializer, reverse, stacked=True), back_prop)
 
 
 def scan_with_outputs(fn: Callable[..., Any], elems: Any, initializer: Any, reverse: bool) -> Any:
@@ -215,8 +215,7 @@ def _fold(public_name: str, reverse: bool, doc: str) -> Callable[..., Any]:
         name: str | None = None,
     ) -> Any:
         with name_scope(name, public_name, leaves([elems, initializer])):
-            model, last = _accumulated(fn, elems, initializer, reverse, stacked=False)
-            return _returned(model, last, back_prop)
+            return _returned(_accumulated(fn, elems, initializer, reverse, False), back_prop)
 
     return published(fold, public_name, doc)
 
@@ -239,18 +238,17 @@ def map_fn(
     """`fn` of each element along the first axis of `elems`, stacked. `dtype` may be left out."""
     check_callable(fn=fn)
     dtype = renamed("fn_output_signature", fn_output_signature, "dtype", dtype)
+
+    def step(state: tuple[()], element: Any) -> tuple[tuple[()], Any]:
+        returned = fn(element)
+        if dtype is None:
+            return state, map_leaves(lambda x: as_result(x, None, "fn"), returned)
+        if not isinstance(dtype, Mapping | list | tuple):
+            return state, convert_to_tensor(returned, dtype)
+        values = leaves_like(
+            dtype, returned, "dtype and what fn returns must have the same structure"
+        )
+        return state, packed(dtype, map(convert_to_tensor, values, leaves(dtype)))
+
     with name_scope(name, "map", leaves(elems)):
-        sequences, length = _sequences(elems)
-        loop = _Loop([], sequences)
-        with loop.entered():
-            returned = fn(packed(elems, [*loop.sequences]))
-            if dtype is None:
-                rows = [as_result(x, None, "fn") for x in leaves(returned)]
-            elif isinstance(dtype, Mapping | list | tuple):
-                problem = "dtype and what fn returns must have the same structure"
-                values, returned = leaves_like(dtype, returned, problem), dtype
-                rows = [*map(convert_to_tensor, values, leaves(dtype))]
-            else:
-                returned = convert_to_tensor(returned, dtype)
-                rows = [returned]
-        return _returned(returned, loop.finish(length, [], rows, length=length), back_prop)
+        return _returned(scan_with_outputs(step, elems, (), reverse=False)[1], back_prop)

@@ -101,13 +101,9 @@ def _by_keyword(sentinel: None, labels: Any, logits: Any) -> tuple[TensorLike, T
     return labels, logits
 
 
-def _paired(labels: TensorLike, logits: TensorLike) -> tuple[Tensor, Tensor]:
-    """Labels in the dtype of the logits, and checked to be in their shape."""
-    logits = convert_to_tensor(logits)
-    if isinstance(labels, Tensor):
-        labels = math.cast(labels, logits.dtype)
-    labels = convert_to_tensor(labels, logits.dtype)
-    return labels.apply(p.ENSURE_SHAPE, shape=logits.sizes, name="labels"), logits
+def _paired(labels: TensorLike, logits: Tensor) -> Tensor:
+    """The labels in the dtype of the logits, and checked to be in their shape."""
+    return math.cast(labels, logits.dtype).apply(p.ENSURE_SHAPE, shape=logits.sizes, name="labels")
 
 
 def sigmoid_cross_entropy_with_logits(
@@ -118,9 +114,8 @@ def sigmoid_cross_entropy_with_logits(
 ) -> Tensor:
     """The loss of logistic regression for each element, right for any logit."""
     labels, logits = _by_keyword(_sentinel, labels, logits)
-    with name_scope(name, "logistic_loss", [labels, logits]) as scope:
-        labels, logits = _paired(labels, logits)
-        return apply(p.LOGISTIC_LOSS, logits, labels, name=scope)
+    with op_scope(name, "logistic_loss", logits, labels) as (x, scope):
+        return x.apply(p.LOGISTIC_LOSS, _paired(labels, x), name=scope)
 
 
 def weighted_cross_entropy_with_logits(
@@ -132,8 +127,8 @@ def weighted_cross_entropy_with_logits(
 ) -> Tensor:
     """Sigmoid cross-entropy in which a positive label counts `pos_weight` times."""
     labels, logits = _by_keyword(None, renamed("labels", labels, "targets", targets), logits)
-    with name_scope(name, "logistic_loss", [labels, logits, pos_weight]) as scope:
-        labels, logits = _paired(labels, logits)
+    with op_scope(name, "logistic_loss", logits, labels, pos_weight) as (logits, scope):
+        labels = _paired(labels, logits)
         positive = (labels * pos_weight).apply(p.WEIGH, softplus(-logits))
         return math.add(positive, (1 - labels).apply(p.WEIGH, softplus(logits)), scope)
 
@@ -151,8 +146,7 @@ def softmax_cross_entropy_with_logits_v2(
         labels = math.cast(labels, logits.dtype)
         if axis == -1 and (labels.dims is None or len(labels.dims) != logits.shape.ndims):
             labels = labels.apply(p.LABEL_ROWS, logits=logits.sizes)
-        labels, logits = _paired(labels, logits)
-        terms = labels.apply(p.WEIGH, -log_softmax(logits, axis))
+        terms = _paired(labels, logits).apply(p.WEIGH, -log_softmax(logits, axis))
         return reductions.reduce_sum(terms, axis, name=scope)
 
 
