@@ -6,15 +6,15 @@ The tiles depend only on the shapes, so the result has the same bits however man
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
-from functools import cached_property, partial
-from itertools import accumulate
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import primitives as p
-from ..core import Array
+from ..core import Array, DType
+from ..core.rules import SHORT_SUM
 from . import workers
 from .costs import Costs
 from .program import Program, Runner
@@ -39,21 +39,15 @@ class TilePass(Pass):
         threads: int = 0,
     ) -> None:
         super().__init__(program, rows)
-        self._threads, self._compiled, self._make_runner = threads, compiled, runner
-        self._rows_at = formula([rows.count], program.symbols)
-        self._shapes_at = formula([x.shape for x in program.results], program.symbols)
-        self._axes = [rows.axis(x) for x in program.feeds]
+        self.threads, self._compiled, self._make_runner = threads, compiled, runner
+        self.rows_at = formula([rows.count], program.symbols)
+        self.shapes_at = formula([x.shape for x in program.results], program.symbols)
         ends = [(x, rows.axis(x)) for x in (*program.feeds, *program.results)]
         each = [1 if at is None else rows.per_row(x.shape[at]) for x, at in ends]
-        self._per_row_at = formula(each, program.symbols)
-        self._sums = defaultdict(list)
-        """The results without rows, by how they combine. Each group is one array in a tile."""
-        for at, node in enumerate(program.results):
-            if not rows.touches(node):
-                self._sums[node.primitive.combine, node.dtype].append(at)
-        self._tiling, self.costs = tiling_for(self.tile, compiled), Costs(program)
-        if compiled and self._tiling.size < _FEW_ROWS:  # Kernels choose their layouts by this hint.
-            self.tile = rows.for_any_number(program, Symbol("rows", self._tiling.size))
+        self.per_row_at = formula(each, program.symbols)
+        self.tiling, self.costs = tiling_for(self.tile, compiled), Costs(program)
+        if compiled and self.tiling.size < _FEW_ROWS:  # Kernels choose their layouts by this hint.
+            self.tile = rows.for_any_number(program, Symbol("rows", self.tiling.size))
 
     @cached_property
     def runner(self) -> Any:
@@ -61,109 +55,140 @@ class TilePass(Pass):
 
     @property
     def source(self) -> str:  # type: ignore[override]
-        return f"# For each tile of {self._tiling.size} rows:\n{self.runner.source}"
+        return f"# For each tile of {self.tiling.size} rows:\n{self.runner.source}"
 
     def repays(self, work: float, *sizes: int) -> bool:
         """`work` is the microseconds that the passes take, beyond those for waking a thread."""
         if work < _MICROSECONDS_AN_ARRAY * (len(self.program.feeds) + len(self.program.results)):
             return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.
-        fewest = 1 if self._tiling.most_threads > _MANY_TILES else _FEWEST_TILES
-        rows, size = self._rows_at(*sizes)[0], self._tiling.size
+        fewest = 1 if self.tiling.most_threads > _MANY_TILES else _FEWEST_TILES
+        rows, size = self.rows_at(*sizes)[0], self.tiling.size
         return bool(rows >= max(fewest * size, 2 * min(size, 16)))
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
-        shapes, columns = self._shapes_at(*sizes), dict[int, slice]()
-        for group in self._sums.values():
-            ends = list(accumulate((math.prod(shapes[at]) for at in group), initial=0))
-            columns.update(zip(group, map(slice, ends, ends[1:])))
-        return partial(self._run, sizes, shapes, columns)
+        return _BoundPass(self, sizes)
 
-    def _run(
-        self, sizes: Sequence[int], shapes: Any, columns: dict[int, slice], *values: Array
-    ) -> list[Array]:
-        """`columns` says where each sum is in its group's table, which has a row for each tile."""
-        nodes, tiling, (rows,) = self.program.results, self._tiling, self._rows_at(*sizes)
+
+class _Stretch(NamedTuple):
+    """Tiles of one `length` that one thread takes in turn. `first` counts from its wave's first."""
+
+    first: int
+    tiles: int
+    row: int
+    length: int
+    sweep: Callable[..., int] | None
+
+
+class _Wave(NamedTuple):
+    row: int
+    tiles: int
+    entries: list[int]
+    """How much of each output's first axis a whole tile fills."""
+    shares: list[list[_Stretch]]
+    """What each thread does."""
+
+
+class _BoundPass:
+    """A pass for one batch size. It keeps its last schedule, which is slow to work out."""
+
+    def __init__(self, owner: TilePass, sizes: Sequence[int]) -> None:
+        program, rows = owner.program, owner.rows
+        self.owner, self.sizes, self.nodes = owner, sizes, program.results
+        (self.rows,), self.shapes = owner.rows_at(*sizes), owner.shapes_at(*sizes)
+        per_row = owner.per_row_at(*sizes)
+        self.cuts = list(zip(map(rows.axis, program.feeds), per_row))
+        self.per_row = per_row[len(program.feeds) :]
         # Every tile reads all of a feed without rows, such as transposed weights.
-        orders: Any = ["C" if axis is None else None for axis in self._axes]
-        feeds = [*map(np.asarray, values, [x.dtype for x in self.program.feeds], orders)]
-        by_columns = any(
-            axis is not None and x.size > rows and x.strides[axis] == x.itemsize
-            for x, axis in zip(feeds, self._axes)
-        )
-        size = tiling.size_by_columns if by_columns else tiling.size
-        if rows < _MANY_TILES * size:  # An even number of equal tiles shares out best.
-            size = math.ceil(rows / (2 * math.ceil(rows / (2 * size))))
+        self.orders: Any = ["C" if axis is None else None for axis, _ in self.cuts]
+        self.dtypes = [x.dtype for x in program.feeds]
+        self.widths: dict[tuple[Any, DType], int] = defaultdict(int)
+        """Sums that combine alike share a table, with a row for each tile and so many columns."""
+        self.columns: dict[int, tuple[tuple[Any, DType], slice]] = {}
+        for at, node in enumerate(self.nodes):
+            if not rows.touches(node):
+                first = self.widths[key := (node.primitive.combine, node.dtype)]
+                self.widths[key] += math.prod(self.shapes[at])
+                self.columns[at] = key, slice(first, self.widths[key])
+        self.last: tuple[Hashable, list[_Wave]] = None, []
+
+    def __call__(self, *values: Array) -> list[Array]:
+        feeds = [*map(np.asarray, values, self.dtypes, self.orders)]
+        threads = min(self.owner.threads or workers.count(), self.owner.tiling.most_threads)
+        layout, (known, waves) = (threads, *[(x.strides, x.flags.num) for x in feeds]), self.last
+        if layout != known:
+            self.last = layout, (waves := self._schedule(feeds, threads))
         results: list[Any] = [
-            None if at in columns else np.empty(shapes[at], x.dtype) for at, x in enumerate(nodes)
+            None if at in self.columns else np.empty(self.shapes[at], x.dtype)
+            for at, x in enumerate(self.nodes)
         ]
         totals: dict[Any, Array] = {}
-        each = self._per_row_at(*sizes)[len(feeds) :]
-        for start, tiles, last in _waves(rows, size, tiling):
-            outputs: list[Any] = [x if x is None else x[start * k :] for x, k in zip(results, each)]
-            tables: dict[Any, Array] = {}
-            for key, group in self._sums.items():
-                tables[key] = np.empty((tiles + bool(last), columns[group[-1]].stop), key[1])
-                for at in group:
-                    outputs[at] = tables[key][:, columns[at]]
-            self._wave(sizes, feeds, outputs, columns, start, tiles, size, last)
+        for wave in waves:
+            tables = {key: np.empty((wave.tiles, n), key[1]) for key, n in self.widths.items()}
+            outputs = [x if x is None else x[wave.row * k :] for x, k in zip(results, self.per_row)]
+            for at, (key, columns) in self.columns.items():
+                outputs[at] = tables[key][:, columns]
+            workers.run_all([partial(self._work, x, wave, feeds, outputs) for x in wave.shares])
             for key, table in tables.items():
-                total = combined(key[0], table, wide=rows > _MANY_TILES * size)
-                totals[key] = key[0](totals[key], total) if start else total
-        for key, group in self._sums.items():
-            flat = totals[key].astype(key[1], copy=False)
-            for at in group:
-                results[at] = flat[columns[at]].reshape(shapes[at])[()]
+                total = combined(key[0], table, wide=wave.tiles > SHORT_SUM or len(waves) > 1)
+                totals[key] = key[0](totals[key], total) if wave.row else total
+        totals = {key: total.astype(key[1], copy=False) for key, total in totals.items()}
+        for at, (key, columns) in self.columns.items():
+            results[at] = totals[key][columns].reshape(self.shapes[at])[()]
         return results
 
-    def _wave(
-        self,
-        sizes: Sequence[int],
-        feeds: Sequence[Array],
-        outputs: Sequence[Array],
-        summed: Container[int],
-        start: int,
-        tiles: int,
-        size: int,
-        last: int,
+    def _work(
+        self, share: Sequence[_Stretch], wave: _Wave, feeds: list[Array], outputs: list[Any]
     ) -> None:
-        """Each thread takes a stretch of whole tiles, and this one the odd last tile too. All is
-        made ready here first, so that the others need the GIL only to start and to stop."""
-        threads = max(1, min(tiles, self._threads or workers.count(), self._tiling.most_threads))
-        in_place = self.runner.for_arrays(feeds) if hasattr(self.runner, "for_arrays") else None
-        per_row = self._per_row_at(*sizes)
-        fed = list(zip(feeds, self._axes, per_row))
-        row_strides = [0 if axis is None else x.strides[axis] * k for x, axis, k in fed]
-        # How much of each output's first axis a whole tile fills.
-        entries = [1 if at in summed else size * k for at, k in enumerate(per_row[len(fed) :])]
-        pitches = [x.strides[0] * n for x, n in zip(outputs, entries)]
+        for first, tiles, row, length, sweep in share:
+            # A kernel stops at a tile that fails a check, which is then run here for its error.
+            done = sweep(feeds + outputs, row, tiles, 0, tiles, first) if sweep else 0
+            for tile in range(done, tiles):
+                low, high = row + tile * length, row + (tile + 1) * length
+                pieces = [
+                    x if axis is None else x[p.along(axis, slice(low * k, high * k))]
+                    for x, (axis, k) in zip(feeds, self.cuts)
+                ]
+                for at, value in enumerate(self.owner.runner.bind(*self.sizes, length)(*pieces)):
+                    part = np.reshape(value, (1, -1)) if at in self.columns else value
+                    outputs[at][(first + tile) * wave.entries[at] :][: len(part)] = part
 
-        def stretch(first: int, count: int, length: int) -> Callable[[], None]:
-            row, sweep = start + first * size, None
-            if in_place is not None:
-                every_size = (*sizes, length, *in_place[1])
-                sweep = in_place[0].sweep(every_size, feeds, row_strides, length, outputs, pitches)
+    def _schedule(self, feeds: Sequence[Array], most_threads: int) -> list[_Wave]:
+        runner, tiling, fed = self.owner.runner, self.owner.tiling, list(zip(feeds, self.cuts))
+        by_columns = any(
+            axis is not None and x.size > self.rows and x.strides[axis] == x.itemsize
+            for x, (axis, _) in fed
+        )
+        size = tiling.size_by_columns if by_columns else tiling.size
+        if self.rows < _MANY_TILES * size:  # An even number of equal tiles shares out best.
+            size = math.ceil(self.rows / (2 * math.ceil(self.rows / (2 * size))))
+        row_strides = [0 if axis is None else x.strides[axis] * k for x, (axis, k) in fed]
+        entries = [1 if at in self.columns else size * k for at, k in enumerate(self.per_row)]
+        pitches = [
+            x.dtype.itemsize
+            * (self.widths[self.columns[at][0]] if at in self.columns else n * math.prod(shape[1:]))
+            for at, (x, shape, n) in enumerate(zip(self.nodes, self.shapes, entries))
+        ]
+        in_place = runner.for_arrays(feeds) if hasattr(runner, "for_arrays") else None
 
-            def work() -> None:
-                # A kernel stops at a tile that fails a check, which is then run here for its error.
-                for tile in range(sweep(row, count, 0, count, first) if sweep else 0, count):
-                    low, high = row + tile * length, row + (tile + 1) * length
-                    pieces = [
-                        x if axis is None else x[p.along(axis, slice(low * k, high * k))]
-                        for x, axis, k in fed
-                    ]
-                    for at, value in enumerate(self.runner.bind(*sizes, length)(*pieces)):
-                        part = np.reshape(value, (1, -1)) if at in summed else value
-                        outputs[at][(first + tile) * entries[at] :][: len(part)] = part
+        @cache
+        def sweeper(length: int) -> Any:
+            if in_place:
+                kernel, strides = in_place
+                return kernel.sweeper((*self.sizes, length, *strides), length, row_strides, pitches)
 
-            return work
-
-        ends = [tiles * worker // threads for worker in range(threads + 1)]
-        works = [stretch(first, end - first, size) for first, end in zip(ends, ends[1:])]
-        if last:
-            odd, whole = stretch(tiles, 1, last), works[0]
-            works[0] = lambda: whole() or odd()
-        workers.run_all(works)
+        waves = []
+        for row, tiles, last in _waves(self.rows, size, tiling):
+            threads = max(1, min(tiles, most_threads))
+            ends = [-(-tiles * worker // threads) for worker in range(threads + 1)]
+            shares = [
+                [_Stretch(first, end - first, row + first * size, size, sweeper(size))]
+                for first, end in zip(ends, ends[1:])
+            ]
+            if last:
+                shares[-1].append(_Stretch(tiles, 1, row + tiles * size, last, sweeper(last)))
+            waves.append(_Wave(row, tiles + bool(last), entries, shares))
+        return waves
 
 
 def _waves(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:

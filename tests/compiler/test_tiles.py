@@ -139,6 +139,17 @@ def test_slices_and_lookups_take_memory_in_proportion():
     assert peak < 8 * xs.nbytes
 
 
+def test_one_shape_in_one_layout_after_another(kernels, eager_tiles):
+    x = mg.placeholder(mg.float64, [None, 5])
+    fetches, session = [mg.exp(x), mg.reduce_sum(mg.sin(x), 0)], mg.Session(kernels=kernels)
+    wide = np.random.default_rng(0).normal(size=(10_002, 10))
+    plain = wide[:5001, :5].copy()
+    unaligned = np.frombuffer(b" " + plain.tobytes(), offset=1).reshape(plain.shape)
+    for xs in plain, plain.copy("F"), wide[::2, ::2], unaligned, wide[5001:, 5:], plain[::-1]:
+        for found, wanted in zip(session.run(fetches, {x: xs}), [np.exp(xs), np.sin(xs).sum(0)]):
+            assert_allclose(found, wanted, rtol=1e-11)
+
+
 def test_a_users_primitive_that_mixes_rows_is_not_cut(kernels):
     from minigraph.core.primitive import Primitive
 

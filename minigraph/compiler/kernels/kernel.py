@@ -5,14 +5,13 @@ No two calls share their memory, so any number of threads may use a kernel.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...core import Array, DType
-from ...support.caches import LRUCache, WeakRegistry
-from ..compiling import lock
+from ...support.caches import WeakRegistry
 from ..costs import Costs
 from ..generated import define
 from ..limits import size_check
@@ -52,14 +51,13 @@ class Kernel:
     ) -> None:
         self.program, self._trusting, self._machine = program, trusting, jit.host()
         self._symbols, nodes = [*program.symbols, *stride_symbols], every_node(program.nodes)
-        self._sweepers: LRUCache[tuple[Callable[..., int], Module, int, Array]] = LRUCache(4)
         self._check_sizes = size_check(nodes, program.symbols)
         self._statements = lowered(program, layouts or {}, self._machine.vector_bytes)
         ends = (*program.feeds, *program.results)
         self._shapes = formula([x.shape for x in ends], program.symbols)
         self._kept: dict[int, Any] = {}
         self._by_pattern: dict[_Pattern, Kernel] = {}
-        self._code: tuple[Module, jit.Compiled] | None = None
+        self._code: tuple[Module, jit.Compiled, int] | None = None
 
     @property
     def source(self) -> str:
@@ -74,11 +72,13 @@ class Kernel:
     def module(self, machine: jit.Machine) -> Module:
         return Module(self._statements, self._symbols, machine)
 
-    def _written(self) -> tuple[Module, jit.Compiled]:
+    def _written(self) -> tuple[Module, jit.Compiled, int]:
+        """The text, the machine code, and the address of its step."""
         if self._code is None:
             module = self.module(self._machine)
             texts = jit.module_texts(module.declarations, module.functions)
-            self._code = module, jit.compiled(texts, self._machine)
+            code = jit.compiled(texts, self._machine)
+            self._code = module, code, code.address(module.step)
         return self._code
 
     @cached_property
@@ -91,8 +91,8 @@ class Kernel:
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         self._check_sizes(*sizes)
-        module, code = self._written()
-        address, (nbytes, fixed) = code.address(module.step), module.table(*sizes)
+        module, code, address = self._written()
+        nbytes, fixed = module.table(*sizes)
         count, shapes = len(self.program.feeds), self._shapes(*sizes)
         long = module.interruptible or self._costs.at(*sizes).kernel > _LONG_STEP
 
@@ -112,7 +112,7 @@ class Kernel:
 
         def in_kept_memory(*arguments: Array) -> Any:
             block = max((x._kept.pop(0, ()) for x in _keeping), key=len, default=())
-            block = np.asarray(block) if len(block) >= nbytes else _aligned(nbytes)
+            block = np.asarray(block) if len(block) >= nbytes + LINE else _scratch(nbytes)
             outcome = native(on_copies, -block.ctypes.data)(*arguments)
             self._kept[0] = block
             _keeping.add(self)
@@ -158,57 +158,38 @@ class Kernel:
             self._by_pattern[pattern] = Kernel(self.program, True, layouts, symbols)
         return self._by_pattern.get(pattern, self)
 
-    def sweep(
-        self,
-        sizes: Sequence[int],
-        feeds: Sequence[Array],
-        row_strides: Sequence[int],
-        rows: int,
-        results: Sequence[Array],
-        pitches: Sequence[int],
-    ) -> "Sweep":
-        """Each step takes `rows` rows of each feed, which lie its `row_strides` apart, and writes
-        its results `pitches` bytes after the last step's."""
-        key = (*sizes, rows, *row_strides, *pitches)
-        if (sweeper := self._sweepers.get(key)) is None:
-            self._check_sizes(*sizes[: len(self.program.symbols)])
-            module, code = self._written()
-            address, (nbytes, fixed) = code.address(module.step), module.table(*sizes)
-            function = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
-            # The job starts with the five arguments of a call and `rows`. Then come the bytes that
-            # the scratch and each array move on for a row, for a result, and so for a step.
-            job = [0, 0, 0, 0, 0, rows, 0, 0, 0]
-            for _, stride in zip(feeds, row_strides, strict=True):
-                job += stride, 0, stride * rows
-            for _, pitch in zip(results, pitches, strict=True):
-                job += 0, pitch, pitch
-            with lock:
-                sweeper = self._sweepers.keep(key, (function, module, nbytes, np.array(job, "i8")))
-        return Sweep(*sweeper, *feeds, *results)
+    def sweeper(
+        self, sizes: Sequence[int], rows: int, row_strides: Sequence[int], pitches: Sequence[int]
+    ) -> Callable[..., int]:
+        """A function that takes many steps. Each takes `rows` rows of each feed, which lie its
+        `row_strides` apart, and writes its results `pitches` bytes after the last step's."""
+        self._check_sizes(*sizes[: len(self.program.symbols)])
+        module, code, address = self._written()
+        nbytes, fixed = module.table(*sizes)
+        driver = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
+        # The job starts with the five numbers of a call and `rows`. Then come the bytes that the
+        # scratch and each array move on for a row, for a result, and so for a step.
+        moves = [(0, 0, 0), *((x, 0, x * rows) for x in row_strides), *((0, x, x) for x in pitches)]
+        blank = np.append([0, 0, 0, 0, 0, rows], moves).astype(np.int64)
+
+        def sweep(arrays: Sequence[Array], *numbers: int) -> int:
+            """`numbers` are `first_row, period, batch, steps, first_result`. The steps cycle
+            through the `period` batches that start at `first_row`, beginning with number `batch`.
+            Returns how many it took, which is fewer if one fails a check."""
+            assert len(arrays) == len(moves) - 1
+            job = blank.copy()
+            job[:5] = numbers
+            return int(driver(job, _scratch(nbytes), *arrays))
+
+        return sweep
+
+    def sweep(self, sizes, feeds, row_strides, rows, results, pitches):  # type: ignore
+        return partial(self.sweeper(sizes, rows, row_strides, pitches), [*feeds, *results])
 
 
-class Sweep:
-    """One thread at a time may call it."""
-
-    def __init__(
-        self, driver: Callable[..., int], module: Module, nbytes: int, job: Array, *arrays: Array
-    ) -> None:
-        self.scratch, self.module = _aligned(nbytes), module
-        self.scratch[:LINE] = 0
-        self._driver, self._job, self._arrays = driver, job.copy(), arrays
-
-    def __call__(
-        self, first_row: int, period: int, batch: int, steps: int, first_result: int
-    ) -> int:
-        """Takes steps cycling through the `period` batches that start at `first_row`, beginning
-        with number `batch`. Returns how many it took, which is fewer if one fails a check."""
-        self._job[:5] = first_row, period, batch, steps, first_result
-        return self._driver(self._job, self.scratch, *self._arrays)
-
-
-def _aligned(nbytes: int) -> Array:
-    block = np.empty(nbytes + LINE, np.uint8)
-    return block[-block.ctypes.data % LINE :][:nbytes]
+def _scratch(nbytes: int) -> Array:
+    """With room for the driver to align it."""
+    return np.empty(nbytes + LINE, np.uint8)
 
 
 @lru_cache(256)

@@ -216,8 +216,8 @@ def test_a_child_forked_during_a_compile_can_use_the_session():
         _, y = mg.while_loop(lambda i, a: i < rounds, lambda i, a: (i + 1, a + x), [0, x])
         session, compiling, forking = mg.Session(), threading.Event(), threading.Event()
         mg.Session(kernels="always").run(x + 1, {x: 1})
-        plain = Compiled.compile_some
-        Compiled.compile_some = lambda code: (compiling.set(), forking.wait(), plain(code))[-1]
+        plain = Compiled._add
+        Compiled._add = lambda *given: (compiling.set(), forking.wait(), plain(*given))[-1]
         os.register_at_fork(before=forking.set)
 
         def run():

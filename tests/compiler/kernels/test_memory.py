@@ -5,6 +5,7 @@ import ctypes
 import gc
 import mmap
 import os
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from random_movements import random_movements
 from random_steps import assert_alike, outcome, random_step
 
 import minigraph as mg
+from minigraph.compiler.kernels.llvm import jit
 from minigraph.compiler.sizes import formula
 
 pytest.importorskip("llvmlite")
@@ -58,12 +60,18 @@ def fenced_step(session, fetches, feed, fences):
     shapes = formula([x.shape for x in program.results], program.symbols)(*sizes)
     results = [fences.array(np.zeros(shape, x.dtype)) for shape, x in zip(shapes, program.results)]
     feeds = [fences.array(value) for value in feed.values()]
-    sweep = kernel.sweep(sizes, feeds, [0] * len(feeds), rows, results, [0] * len(results))
-    sweep.scratch[8:] = GUARD
-    assert sweep(0, 1, 0, 1, 0) == 1
-    blocks = arrays_in(sweep.module.scratch, program.symbols, sizes)
-    for (start, size), (end, _) in zip(blocks, [*blocks[1:], (len(sweep.scratch), 0)]):
-        assert start + size < end and (sweep.scratch[start + size : end] == GUARD).all()
+    layout, given = kernel.module(jit.host()).scratch, []
+
+    def scratch(nbytes):
+        given.append(fences.array(np.full(-(-nbytes // 64) * 64, GUARD, np.uint8)))
+        return given[-1]
+
+    sweep = kernel.sweeper(sizes, rows, [0] * len(feeds), [0] * len(results))
+    with mock.patch("minigraph.compiler.kernels.kernel._scratch", scratch):
+        assert sweep(feeds + results, 0, 1, 0, 1, 0) == 1
+    blocks = arrays_in(layout, program.symbols, sizes)
+    for (start, size), (end, _) in zip(blocks, [*blocks[1:], (len(given[0]), 0)]):
+        assert start + size < end and (given[0][start + size : end] == GUARD).all()
     for array, value in zip(feeds, feed.values()):
         assert (array == value).all()
     return results
@@ -185,6 +193,25 @@ def test_long_float32_sums_keep_their_digits_and_their_bounds(seed, monkeypatch)
     wide, chosen = terms.astype(float), np.arange(10)[:, None] == ids
     for got, wanted in zip(found, [chosen @ wide, chosen @ wide[ids], wide.T @ wide[:, 1:]]):
         np.testing.assert_allclose(got, wanted, rtol=3e-6)
+
+
+@pytest.mark.parametrize("seed", range(6 * SCALE))
+def test_narrow_rows_that_are_stretched_and_summed(seed, monkeypatch):
+    """Kernels may turn such arrays, and split each sum over their rows into several."""
+    random = np.random.default_rng(seed)
+    width, count = random.integers(2, [12, 10]).tolist()
+    centres, x = random.normal(size=(width, count)), mg.placeholder(mg.float32, [None, width])
+    nearness = mg.exp(-mg.reduce_mean((x[:, :, None] - centres) ** 2, 1))
+    fetches = [nearness, mg.reduce_sum(x, 0), mg.reduce_max(x, 0)]
+    fetches.append(mg.matmul(x, nearness[:, :1], transpose_a=True))
+    monkeypatch.setattr("minigraph.compiler.plan._WORTH_TILING", np.inf)
+    sizes = [[301, 2, 3, 302, 40_003], [21, 2, 7, 63, 300]][seed // 3 % 2]
+    batches = [random.uniform(1, 1.01, (rows, width)).astype("f") for rows in sizes]
+    found = iter(fenced_outcome(seed, fetches, [{x: each} for each in batches], monkeypatch))
+    for xs in (each.astype(float) for each in batches):
+        near = np.exp(-((xs[:, :, None] - centres) ** 2).mean(1))
+        for wanted in near, xs.sum(0), xs.max(0), xs.T @ near[:, :1]:
+            np.testing.assert_allclose(next(found), wanted, rtol=5e-6)
 
 
 def test_one_block_of_large_scratch_is_kept_for_all_kernels(monkeypatch):

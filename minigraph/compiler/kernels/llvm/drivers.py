@@ -47,6 +47,12 @@ class _Driver(Code):
     def python(self, name: str, *arguments: Index) -> str:
         return self.invoke(_address_of(name), *arguments)
 
+    def ready_scratch(self, arguments: str) -> None:
+        """Moves the scratch's address up to a cache line. No work has been done since a poll."""
+        start = self.rounded_down(self.plus(self.get(arguments), LINE - 1), LINE)
+        self.put(arguments, start)
+        self.put(start, 0)
+
     def step(self, table: str, arguments: str) -> str:
         outcome = self.invoke(self.get(table), self.plus(table, 32), arguments, returns="i32")
         return self.let(f"zext i32 {outcome} to i64")
@@ -83,10 +89,10 @@ def _once(code: _Driver) -> None:
         code.put(block, start := code.python("PyMem_RawMalloc", code.plus(nbytes, LINE)))
         with code.if_(start, "eq", 0):
             give_up()
-        code.put(arguments, code.rounded_down(code.plus(start, LINE - 1), LINE))
+        code.put(arguments, start)
     with code.if_(nbytes, "slt", 0):
         code.put(arguments, code.times(nbytes, -1))
-    code.put(code.get(arguments), 0)  # No work has been done since the last poll.
+    code.ready_scratch(arguments)
     with code.if_(releases, "eq", 0):
         code.put(outcome, code.step(table, arguments))
     with code.if_(releases, "ne", 0):
@@ -104,7 +110,7 @@ def _once(code: _Driver) -> None:
 
 def _sweep(code: _Driver) -> None:
     """Takes many steps, with one call of `step` for each pass over the batches, and returns how
-    many. Its arguments are all arrays: the job of a `Sweep`, the scratch, the feeds and results."""
+    many. Its arguments are all arrays: the job of a sweep, the scratch, the feeds and results."""
     table, job = code.get("%self", HEADER), code.get(code.get("%objects"), HEADER)
     first_row, period, first_batch, steps, first_result, rows = (
         code.get(job, 8 * at) for at in range(6)
@@ -126,6 +132,7 @@ def _sweep(code: _Driver) -> None:
             code.put(code.plus(arguments, code.times(at, 16)), code.plus(elements, offset), by_step)
 
         code.loop(0, code.plus("%count", -1), 1, pass_address)
+        code.ready_scratch(arguments)
         end = code.least(code.plus(start, period), steps)
         code.put(code.plus(arguments, 8), code.let(f"sub i64 {end}, {done}"))
         with code.if_(outcome := code.step(table, arguments), "ne", PASSED):

@@ -87,43 +87,32 @@ class Compiled:
     """Machine code, which lasts as long as this. A Ctrl-C is heard between its modules."""
 
     def __init__(self, texts: Sequence[str], machine: Machine) -> None:
-        self._waiting, self._machine = list(texts), machine
         self._engine: Any = None
-        self._addresses: dict[str, int] = {}
         # The parts must be freed last first, and the garbage collector would take any order.
         self._parts = ExitStack()
         _parts_of[weakref.ref(self, _unused.append)] = self._parts
-        # A context of its own lets the modules' constants and names be freed too.
-        with undisturbed():
-            self._context = self._parts.enter_context(_llvm().create_context())
-
-    def compile_some(self) -> bool:
-        """Whether there is more to do."""
-        llvm = _llvm()
         with undisturbed():
             while _unused:
                 _parts_of.pop(_unused.pop()).close()
-            if self._waiting:
-                module = llvm.parse_assembly(self._waiting[0], self._context)
-                self._parts.enter_context(module)
-                module.triple = self._machine.triple
-                module.verify()
-                if self._engine is None:
-                    engine = llvm.create_mcjit_compiler(module, target_machine(self._machine))
-                    self._engine = self._parts.enter_context(engine)
-                else:
-                    self._engine.add_module(module)
-                del self._waiting[0]
-            self._engine.finalize_object()
-            return bool(self._waiting)
+            # A context of its own lets the modules' constants and names be freed too.
+            context = self._parts.enter_context(_llvm().create_context())
+        for text in texts:
+            with undisturbed():
+                self._add(self._parts.enter_context(_llvm().parse_assembly(text, context)), machine)
+
+    def _add(self, module: Any, machine: Machine) -> None:
+        module.triple = machine.triple
+        module.verify()
+        if self._engine is None:
+            engine = _llvm().create_mcjit_compiler(module, target_machine(machine))
+            self._engine = self._parts.enter_context(engine)
+        else:
+            self._engine.add_module(module)
+        self._engine.finalize_object()
 
     def address(self, function: str) -> int:
-        if function not in self._addresses:
-            while self.compile_some():
-                pass
-            with undisturbed():
-                self._addresses[function] = self._engine.get_function_address(function.lstrip("@"))
-        return self._addresses[function]
+        with undisturbed():
+            return int(self._engine.get_function_address(function.lstrip("@")))
 
 
 def compiled(texts: Sequence[str], machine: Machine) -> Compiled:
