@@ -9,7 +9,7 @@ from ...core.dtypes import int64
 from ..program import FLOAT_POWER, SIZE, STAYS_FINITE, Extents, Node
 from .functions import OUT_OF_RANGE
 from .ir import Buffer, Expr, Map, Store, View, dense, load, walk
-from .loop_order import best_order, work
+from .loop_order import best_order, rereads, work
 from .schedule import Group, domain, only_renames
 from .writer import Writer
 
@@ -49,6 +49,11 @@ def lower_group(writer: Writer, group: Group) -> None:
     fixed += [dense(space) for node in kept if node in writer.destinations and node in values]
     lanes = min(writer.lanes(x.dtype) for x in every)
     order = best_order(space, fixed, group.reduced, work(every) + len(kept), lanes)
+    for x in (x for x in every if x.op == "load" and rereads(space, x.data.strides) > 1):
+        if x.data.strides[order[-1]] not in (0, 1):  # Its elements are gathered once, beforehand.
+            once = tuple(1 if step == 0 else size for size, step in zip(space, x.data.strides))
+            writer.assign(copy := writer.scratch(x.dtype, once, order), x.data._replace(shape=once))
+            x.data = copy.stretched(space)
 
     stores = []
     for node, value in kept.items():

@@ -35,10 +35,16 @@ def work(values: Sequence[Expr]) -> int:
     return sum(COSTLY.get(x.op, 1) for x in values if x.op != "constant")
 
 
+def rereads(shape: Extents, strides: Extents) -> int:
+    """How many times a loop reads each element of a view."""
+    return max(1, math.prod(hint(size) for size, step in zip(shape, strides) if step == 0))
+
+
 def best_order(
     shape: Extents, fixed: Sequence[Extents], reduced: Sequence[int], instructions: int, lanes: int
 ) -> list[int]:
-    """`fixed` are the strides of the views that exist. New buffers will follow the order."""
+    """`fixed` are the strides of the views that exist. New buffers will follow the order, and
+    so will a copy of any view that is read many times."""
     natural = list(range(len(shape)))
     if len(shape) < 2 or all(size == 1 for size in shape):
         return natural
@@ -46,7 +52,8 @@ def best_order(
     def cost(order: list[int]) -> float:
         axis = merged_axes(shape, fixed, reduced, order)[-1]
         length = max(hint(axis.size), 1)
-        one_by_one = sum(stride not in (0, 1) for stride in axis.strides) * min(lanes, length) * 1.5
+        strided = [x for x, stride in zip(fixed, axis.strides) if stride not in (0, 1)]
+        one_by_one = sum(1 / rereads(shape, x) for x in strided) * min(lanes, length) * 1.5
         each_run = 3 + 8 * axis.reduced
         total = (math.ceil(length / lanes) * (instructions + one_by_one) + each_run) / length
         # Whoever reads the result most likely prefers it in the natural order.

@@ -59,7 +59,7 @@ def _suits_dots(writer: Writer, a: View, b: View) -> bool:
     if a.strides[1] != 1 or not isinstance(k, int) or k > _LONGEST_DOT:
         return False
     if n == 1:
-        return k > lanes // 2
+        return k > min(lanes // 2, 4)
     packing = 0 if b.strides[0] == 1 else k / hint(a.shape[0])
     each = math.ceil(k / lanes) * 1.15 + 3 + packing
     return bool(each * hint(n) < k * math.ceil(hint(n) / lanes))

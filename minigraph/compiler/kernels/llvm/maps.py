@@ -19,8 +19,8 @@ from ..ir import Expr, Map, View
 from ..loop_order import Axis, merged_axes, work
 from .code import Index, Vector
 from .elements import Elements, cast
-from .places import LoopContext, Stretch, stretches, upper_bound
-from .sums import Total, accumulate
+from .places import LONG_AXIS, LoopContext, Stretch, stretches, upper_bound
+from .sums import Total, accumulate, accumulate_in_fours
 
 # An iteration of a loop takes several vectors if that keeps it within this many instructions.
 _SMALL_ITERATION, _CHAINED_ITERATION = 40, 600
@@ -158,9 +158,13 @@ class _MapWriter:
         def term(i: Index, sums: list[str]) -> list[str]:
             return self._over_summed(axes[1:], self._advanced(at, axes[0], i), totals, inner, sums)
 
-        span, rounds = (0, self.around.index(axes[0].size), 1), upper_bound(axes[0].size)
-        unroll = 4 if work(self.loop.values) < 8 else 1
-        found = accumulate(self.code, span, rounds, totals, term, SHORT_SUM // 2, unroll)
+        size, cheap = axes[0].size, work(self.loop.values) < 8
+        loop = self.code, (0, self.around.index(size), 1), upper_bound(size), totals, term
+        waits = cheap and len(totals) <= 2 and not axes[1:] and not self.along.reduced
+        if waits and hint(size) >= LONG_AXIS:
+            found = accumulate_in_fours(*loop, SHORT_SUM // 2)
+        else:
+            found = accumulate(*loop, SHORT_SUM // 2, unroll=4 if cheap else 1)
         return self._joined(totals, so_far, found)
 
     def _joined(self, totals: Sequence[Total], a: list[str] | None, b: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...sizes import Extent, Polynomial
+from ...sizes import Extent, Polynomial, hint
 from ..ir import Buffer
 from .code import Code, Index
 
@@ -66,7 +66,10 @@ def stretches(around: LoopContext, size: Extent, lanes: int, together: int) -> l
     result: list[Stretch] = []
     factors = [size] if isinstance(size, int) else size.terms.values()
     length = around.any_index(size)
-    for widths in dict.fromkeys([(lanes,) * (1 << together.bit_length() - 1), (lanes,), (1,)]):
+    # What wide vectors leave of a short axis would be most of its work, if taken as scalars.
+    narrow = 4 if lanes > 8 and hint(size) < 4 * lanes else 1
+    most = (lanes,) * (1 << together.bit_length() - 1)
+    for widths in dict.fromkeys([most, (lanes,), (narrow,), (1,)]):
         stop = around.code.rounded_down(length, sum(widths))
         result.append(Stretch(result[-1].stop if result else 0, stop, widths))
         if all(factor % sum(widths) == 0 for factor in factors):
