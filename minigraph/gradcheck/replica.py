@@ -21,7 +21,6 @@ from ..control.custom import CUSTOM_GRADIENT
 from ..core import Array, Tensor, Variable
 from ..core.context import TOP_LEVEL, Block
 from ..core.dtypes import float64
-from ..core.errors import DTypeError
 from ..core.gradients import Contribution
 from ..core.graph import ancestors
 from ..core.interpreter import Values
@@ -33,9 +32,7 @@ from ..session.session import get_default_session
 
 def read_feeds(feed_dict: Any, graph: Graph) -> Values:
     """The feeds as a Session would take them: keyed by tensor, and rounded to its dtype."""
-    if not isinstance(feed_dict, Mapping | None):
-        raise DTypeError(f"feed_dict is a dict such as {{x: value}}, not {type(feed_dict)}.")
-    pairs = feeds.unnested((feed_dict or {}).items())
+    pairs = feeds.unnested(feed_dict).items()
     given = {as_fetch(key, graph, "key of the feeds"): x for key, x in pairs}
     feeds.check_feedable(list(given))
     fed = {tensor: feeds.to_dtype_of(tensor, value) for tensor, value in given.items()}

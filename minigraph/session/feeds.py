@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from operator import length_hint
 from typing import Any
@@ -13,7 +13,7 @@ from ..compiler.cache import batch_axis
 from ..compiler.rows import stand_in
 from ..core import Array, DType, Operation, Tensor, shapes
 from ..core.dtypes import to_array
-from ..core.errors import InvalidArgumentError, ShapeError
+from ..core.errors import DTypeError, InvalidArgumentError, ShapeError
 from ..ops.graphs import node_of
 from ..support.dask_values import disk_shuffles, on_dask
 
@@ -32,15 +32,22 @@ def converted(tensor: Tensor, value: Any) -> Any:
     return array if array.ndim or array.dtype.kind == "O" else array[()]
 
 
-def unnested(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+def unnested(feed_dict: Any) -> dict[Any, Any]:
     """A key may be a tuple of tensors, such as an LSTM's state, with a value for each."""
-    for key, value in pairs:
+    if not isinstance(feed_dict, Mapping | None):
+        raise DTypeError(
+            f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. "
+            "To fetch several tensors, put them in one list: run([a, b])."
+        )
+    flat = {}
+    for key, value in (feed_dict or {}).items():
         if not isinstance(key, tuple):
-            yield key, value
+            flat[key] = value
         elif length_hint(value, -1) != len(key):
             raise InvalidArgumentError(f"The feed for {key} needs {len(key)} values.")
         else:
-            yield from unnested(zip(key, value))
+            flat |= unnested(dict(zip(key, value)))
+    return flat
 
 
 def plan_converts(tensor: Tensor, dtype: DType) -> bool:

@@ -1,6 +1,6 @@
 """The Session: it owns the variables' values, and runs parts of one graph."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Literal, NoReturn, Self, cast
 
@@ -89,8 +89,8 @@ class Session:
             else:
                 call = self._calls[(fetches, *feed_dict)]
         except (KeyError, TypeError):
-            if _mapping(feed_dict).keys() != feed_dict.keys():
-                return Session.run(self, fetches, _mapping(feed_dict))
+            if (flat := feeds.unnested(feed_dict)).keys() != feed_dict.keys():
+                return Session.run(self, fetches, flat)
             call = self._remembered_call(fetches, feed_dict)
         return (call.entry or call.look_up)(*feed_dict.values())
 
@@ -134,7 +134,7 @@ class Session:
         """
         from .epochs import run_epochs
 
-        data, alike = _mapping(data), _mapping(feed_dict)
+        data, alike = feeds.unnested(data), feeds.unnested(feed_dict)
         call = self._call(fetches, [*data, *alike])
         tables, fixed = list(data.values()), list(alike.values())
         return run_epochs(call, tables, fixed, epochs, batch_size, shuffle, seed, progress)
@@ -145,14 +145,14 @@ class Session:
 
     def plan(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Runner:
         """The compiled plan behind `explain`. Its attributes may change in any release."""
-        fed = _mapping(feed_dict)
+        fed = feeds.unnested(feed_dict)
         if any(map(on_dask, fed.values())):
             raise UnsupportedError(
                 "A run on Dask has a plan for each chunk. To see one, feed a chunk in memory, such "
                 "as value.blocks[0].compute()."
             )
         with self.lock:
-            call = self._call(fetches, list(fed))
+            call = self._call(fetches, fed)
             plan, sizes, _ = call.choose(call.converted(list(fed.values())), insist=True)
             if plan is None:
                 raise UnsupportedError(
@@ -174,7 +174,7 @@ class Session:
                 feeds.check_shape(variable, arrays[variable].shape)
             self.store.load(arrays)
 
-    def _call(self, fetches: Any, fed: Sequence[Any]) -> Call:
+    def _call(self, fetches: Any, fed: Iterable[Any]) -> Call:
         with self.lock:
             self.store.check_open()
             nest = map_leaves(lambda item: as_fetch(item, self.graph, "fetch"), fetches)
@@ -186,7 +186,7 @@ class Session:
     def _remembered_call(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> Call:
         """Also files the call under the key that `run` tries first, if the fetches are flat."""
         with self.lock:
-            call = self._call(fetches, list(_mapping(feed_dict)))
+            call = self._call(fetches, feed_dict)
             if isinstance(fetches, Tensor | Operation | str):
                 self._calls.keep((fetches, *feed_dict), call)
             elif type(fetches) in _SEQUENCES and leaves(fetches) == list(fetches):
@@ -241,12 +241,3 @@ class InteractiveSession(Session):
     def close(self) -> None:
         self._exits.close()
         super().close()
-
-
-def _mapping(feed_dict: Any) -> Mapping[Any, Any]:
-    if not isinstance(feed_dict, Mapping | None):
-        raise DTypeError(
-            f"Feeds come in a dict such as {{x: value}}, not a {type(feed_dict).__name__}. "
-            "To fetch several tensors, put them in one list: run([a, b])."
-        )
-    return dict(feeds.unnested((feed_dict or {}).items()))

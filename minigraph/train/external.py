@@ -103,9 +103,20 @@ class ScipyOptimizerInterface:
         """
         refuse("minimize", **run_kwargs)
         optimize = require("scipy.optimize", "ScipyOptimizerInterface")
-        problem = _Problem(session_or_default(session), self._variables, feed_dict)
-        evaluate = problem.function([self._total, self._gradient, *listed(fetches)])
-        reached, too_high = problem.start, None
+        sess, split = session_or_default(session), _splitter(self._variables)
+        fed = {
+            (tensor := as_tensor(key, sess.graph, "key of the feeds")): feeds.converted(tensor, x)
+            for key, x in feeds.unnested(feed_dict).items()
+        }
+
+        def function(fetches: Any) -> Callable[[Array], Any]:
+            """The variables are fed, so an evaluation is one call of a plan, and stores nothing."""
+            step = sess.make_callable(fetches, [*self._variables, *fed])
+            return lambda x: step(*split(x), *fed.values())
+
+        start = np.concatenate([np.ravel(x) for x in sess.run(self._variables)], dtype=float64)
+        evaluate = function([self._total, self._gradient, *listed(fetches)])
+        reached, too_high = start, None
 
         def objective(x: Array) -> tuple[float, Array]:
             nonlocal too_high
@@ -132,13 +143,13 @@ class ScipyOptimizerInterface:
                 step_callback(x)
 
         constraints = [
-            {"type": kind, "fun": problem.function(values), "jac": problem.function(slopes)}
+            {"type": kind, "fun": function(values), "jac": function(slopes)}
             for kind, values, slopes in self._constraints
         ]
         try:
             result = optimize.minimize(
                 objective,
-                problem.start,
+                start,
                 jac=True,
                 bounds=self._bounds and optimize.Bounds(*self._bounds),
                 constraints=constraints,
@@ -146,11 +157,11 @@ class ScipyOptimizerInterface:
                 **self.optimizer_kwargs,
             )
             if result.fun == too_high and not math.isfinite(evaluate(result.x)[0]):
-                reached = problem.start
+                reached = start
                 raise self._divergence("where SciPy stopped, so no variable was changed")
             reached = result.x if np.isfinite(result.x).all() else reached
         finally:
-            problem.store(reached)
+            sess.load(dict(zip(self._variables, split(reached))))
         return result
 
     def _divergence(self, where: str) -> DivergenceError:
@@ -160,43 +171,18 @@ class ScipyOptimizerInterface:
         )
 
 
-class _Problem:
-    """The graph as functions of SciPy's one vector. The variables are fed views of a copy of it,
-    so an evaluation is one call of a plan, and stores nothing."""
+def _splitter(variables: list[Variable]) -> Callable[[Array], list[Array]]:
+    """From SciPy's one vector to the variables' values. To be quick, it reuses the same views."""
+    ends = [0, *accumulate(math.prod(v.sizes) for v in variables)]
+    copies = {v.dtype: np.empty(ends[-1], v.dtype) for v in variables}
+    views = [copies[v.dtype][a:b].reshape(v.sizes) for v, a, b in zip(variables, ends, ends[1:])]
 
-    def __init__(self, session: Session, variables: list[Variable], feed_dict: Any) -> None:
-        fed = dict(feeds.unnested((feed_dict or {}).items()))
-        self._session, self._variables = session, variables
-        self.start = np.concatenate([np.ravel(x) for x in session.run(variables)], dtype=float64)
-        self._copies = {v.dtype: np.empty(len(self.start), v.dtype) for v in variables}
-        ends = accumulate(math.prod(v.sizes) for v in variables)
-        self._views = [
-            self._copies[v.dtype][end - math.prod(v.sizes) : end].reshape(v.sizes)
-            for v, end in zip(variables, ends)
-        ]
-        self._fed = [as_tensor(key, session.graph, "key of the feeds") for key in fed]
-        # Converted once, except for a Dask collection, which stays lazy.
-        self._values = [
-            value if hasattr(value, "dask") else feeds.converted(tensor, value)
-            for tensor, value in zip(self._fed, fed.values())
-        ]
-
-    def _spread(self, x: Array) -> None:
-        for copy in self._copies.values():
+    def split(x: Array) -> list[Array]:
+        for copy in copies.values():
             copy[:] = x
+        return views
 
-    def function(self, fetches: Any) -> Callable[[Array], Any]:
-        step = self._session.make_callable(fetches, [*self._variables, *self._fed])
-
-        def evaluate(x: Array) -> Any:
-            self._spread(x)
-            return step(*self._views, *self._values)
-
-        return evaluate
-
-    def store(self, x: Array) -> None:
-        self._spread(x)
-        self._session.load(dict(zip(self._variables, self._views)))
+    return split
 
 
 def _variables(loss: Tensor, var_list: Any) -> list[Variable]:
