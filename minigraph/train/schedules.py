@@ -55,11 +55,11 @@ def _schedule(public_name: str, formula: Callable[..., Tensor], doc: str) -> Cal
         staircase: bool = False,
         name: str | None = None,
     ) -> Tensor:
-        def decayed(rate: Tensor, t: Tensor) -> Tensor:
-            return formula(rate, cast(decay_rate, rate.dtype), floor(t) if staircase else t)
-
         default = public_name.title().replace("_", "")
-        return _decay(decayed, learning_rate, global_step, decay_steps, name or default)
+        with name_scope(name or default, values=[learning_rate, global_step]) as scope:
+            rate, t = _rate_and_periods(learning_rate, global_step, decay_steps)
+            decayed = formula(rate, cast(decay_rate, rate.dtype), floor(t) if staircase else t)
+            return identity(decayed, scope)
 
     doc += ", where t is global_step / decay_steps, which `staircase` rounds down."
     return published(schedule, public_name, doc)
@@ -86,29 +86,20 @@ def polynomial_decay(
 
     With `cycle` it falls again, toward the next multiple of `decay_steps`.
     """
-
-    def decayed(rate: Tensor, periods: Tensor) -> Tensor:
+    with name_scope(name or "PolynomialDecay", values=[learning_rate, global_step]) as scope:
+        rate, periods = _rate_and_periods(learning_rate, global_step, decay_steps)
         done = periods / maximum(ceil(periods), 1) if cycle else minimum(periods, 1)
         end = cast(end_learning_rate, rate.dtype)
-        return (rate - end) * (1 - done) ** cast(power, rate.dtype) + end
-
-    return _decay(decayed, learning_rate, global_step, decay_steps, name or "PolynomialDecay")
+        return identity((rate - end) * (1 - done) ** cast(power, rate.dtype) + end, scope)
 
 
-def _decay(
-    formula: Callable[[Tensor, Tensor], Tensor],
-    start: TensorLike,
-    step: TensorLike,
-    period: TensorLike,
-    name: str,
-) -> Tensor:
-    """`formula` of the first rate, and of how many periods have passed."""
+def _rate_and_periods(start: Scalar, step: TensorLike, period: Scalar) -> tuple[Tensor, Tensor]:
+    """The first rate as a float, and in its dtype, how many periods have passed."""
     if step is None:
         raise InvalidArgumentError("A decaying learning rate needs a global_step.")
-    with name_scope(name, values=[start, step]) as scope:
-        rate = convert_to_tensor(start)
-        rate = rate if rate.dtype.kind == "f" else cast(rate, dtypes.float32)
-        return identity(formula(rate, cast(step, rate.dtype) / cast(period, rate.dtype)), scope)
+    rate = convert_to_tensor(start)
+    rate = rate if rate.dtype.kind == "f" else cast(rate, dtypes.float32)
+    return rate, cast(step, rate.dtype) / cast(period, rate.dtype)
 
 
 def piecewise_constant(
