@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..support.errors import CheckpointError
 from ..support.files import atomic_write
@@ -27,13 +27,21 @@ def file_of(path: str | os.PathLike[str]) -> str:
     return os.fspath(path).removesuffix(".npz") + ".npz"
 
 
+def _start_of(file: str, size: int) -> bytes:
+    """Its first bytes. What is missing, or is not a plain file, has none."""
+    if not os.path.isfile(file):
+        return b""
+    with open(file, "rb") as opened:
+        return opened.read(size)
+
+
+def is_ours(file: str) -> bool:
+    return FORMAT.encode() in _start_of(file, 512)
+
+
 def is_anothers(file: str) -> bool:
     """Whether this is a file with contents that is no checkpoint, not even a damaged one."""
-    if not os.path.isfile(file):
-        return False
-    with open(file, "rb") as opened:
-        start = opened.read(512)
-    return bool(start) and FORMAT.encode() not in start
+    return bool(_start_of(file, 1)) and not is_ours(file)
 
 
 def write_record(folder: str, latest_filename: str | None, kept: Sequence[str]) -> None:
@@ -51,12 +59,8 @@ def _record_in(folder: str | os.PathLike[str], latest_filename: str | None) -> t
 
 def _names(record: str) -> list[str]:
     """The checkpoints that a record lists, the latest last. None at all if it is not a record."""
-    if not os.path.isfile(record):
-        return []
-    with open(record, "rb") as file:
-        text = file.read(_MAX_RECORD_BYTES)
     try:
-        fields: Any = json.loads(text)
+        fields = json.loads(_start_of(record, _MAX_RECORD_BYTES))
         names = [*fields.get("all", [])[:-1], fields["latest"]]
     except (ValueError, LookupError, TypeError, AttributeError):
         return []
@@ -66,8 +70,7 @@ def _names(record: str) -> list[str]:
 
 def _tensorflows_names(record: str) -> list[str]:
     """`_names` for TensorFlow's record, which is a protocol buffer as text."""
-    with open(record, "rb") as file:
-        text = file.read(_MAX_RECORD_BYTES)
+    text = _start_of(record, _MAX_RECORD_BYTES)
     latest, every = (
         re.findall(rb'^%b: "((?:[^"\\\n]|\\[0-3][0-7]{2}|\\["\'\\nrt])*)"\s*$' % key, text, re.M)
         for key in (b"model_checkpoint_path", b"all_model_checkpoint_paths")
@@ -91,10 +94,6 @@ def get_checkpoint_state(
             "restore() a checkpoint's own path."
         )
     return CheckpointState(paths[-1], paths)
-
-
-def is_ours(file: str) -> bool:
-    return os.path.isfile(file) and os.path.getsize(file) > 0 and not is_anothers(file)
 
 
 def is_tensorflows(path: str | os.PathLike[str]) -> bool:
