@@ -1,8 +1,8 @@
 """One combination of fetches and fed tensors, and the path that each run of it takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..core.graph import ancestors
 from ..ops.graphs import node_of
 from ..support.dask_values import on_dask
 from ..support.errors import DivergenceError
-from ..support.nests import leaves, packed
+from ..support.nests import leaves, map_leaves
 from . import feeds
 from .entry import entry_maker
 from .interpreted import divergence, interpret
@@ -27,15 +27,11 @@ class Call(Query):
     """Unless it may `compile`, every run is on the interpreter."""
 
     def __init__(
-        self,
-        store: VariableStore,
-        plans: PlanCache,
-        compile: bool,
-        fetches: Any,
-        fed: Sequence[Tensor],
+        self, plans: PlanCache, compile: bool, fetches: Any, fed: Sequence[Tensor]
     ) -> None:
         super().__init__(leaves(fetches), fed)
-        self.store, self.plans, self.compile, self.fetches = store, plans, compile, fetches
+        self.plans, self.compile, self.fetches = plans, compile, fetches
+        self.store = cast(VariableStore, plans.state)
         self._flat = type(fetches) is list and fetches == self.wanted
         feeds.check_feedable(fed)
         cut = set(fed)
@@ -118,14 +114,14 @@ class Call(Query):
         try:
             if plan is None:
                 fed = {x: np.asarray(feeds.to_dtype_of(x, y)) for x, y in zip(self.fed, values)}
-                results = iter(interpret(self.wanted, fed, self.store, self.plans.guard))
+                results: Sequence[Any] = interpret(self.wanted, fed, self.store, self.plans.guard)
             else:
-                results = iter(query.run_plan(plan, sizes, values))
+                results = query.run_plan(plan, sizes, values)
                 plan.missed_savings += plan.costs.at(*sizes).saving
         except (Replan, DivergenceError) as error:
             return self.failed(error, values)
         query.lease -= 1
-        return self.nested([next(results) if isinstance(x, Tensor) else None for x in self.wanted])
+        return self.nested(results)
 
     def failed(self, error: Replan | DivergenceError, values: Sequence[Any]) -> Any:
         """A run has raised `error`, and changed nothing."""
@@ -136,20 +132,18 @@ class Call(Query):
 
     @cached_property
     def _result_source(self) -> str:
-        places = iter(range(len(self.wanted)))
-        items = [
-            f"results[{next(places)}]" if isinstance(x, Tensor) else "None" for x in self.wanted
-        ]
+        items = self.nested(f"results[{at}]" for at in range(len(self.wanted)))
         if isinstance(self.fetches, Tensor | Operation):
-            return items[0]
-        return f"[{', '.join(items)}]" if self._flat else f"call.nested([{', '.join(items)}])"
+            return str(items)
+        return f"[{', '.join(map(str, items))}]" if self._flat else "call.nested(results or ())"
 
     def flattened(self, result: Any) -> list[Any]:
         """The inverse of `nested`."""
         if isinstance(self.fetches, Tensor | Operation):
-            return [result]
-        return result if self._flat else leaves(result)
+            return [] if result is None else [result]
+        return [x for x in (result if self._flat else leaves(result)) if x is not None]
 
-    def nested(self, values: Sequence[Any]) -> Any:
-        """One value for each of `wanted`, in the structure of the fetches."""
-        return packed(self.fetches, values)
+    def nested(self, values: Iterable[Any]) -> Any:
+        """A value for each fetched tensor, in the structure of the fetches. Operations get None."""
+        rest = iter(values)
+        return map_leaves(lambda x: next(rest) if isinstance(x, Tensor) else None, self.fetches)

@@ -1,22 +1,24 @@
 """`Session.run_epochs`: the minibatch loop, with as little Python in it as the step allows.
 
 The rows arrive in blocks: the user's own arrays where those can be read in place, or else a buffer
-of bounded size that is filled in shuffled order. A stepper takes steps over a block. If the plan
-is one kernel it takes thousands in a call, and otherwise it loops here.
+of bounded size that is filled in shuffled order. A block is a count of rows, from the top of those
+arrays and perhaps many times round them. A stepper takes steps over a block. If the plan is one
+kernel it takes thousands in a call, and otherwise it loops here.
 """
 
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..compiler.limits import check_size
 from ..compiler.sizes import formula
-from ..core import Array, Operation, Shape, Tensor
+from ..core import Array, Shape, Tensor
 from ..core.errors import InvalidArgumentError, ShapeError, UnsupportedError
+from ..core.interpreter import Values
 from ..support.dask_values import on_dask
 from ..support.extras import installed, require
 from . import feeds
@@ -29,84 +31,66 @@ _CONVERTED_WHOLE_BYTES = 2**22
 _MICROSECONDS_A_CALL = 30_000
 
 
-class _Block(NamedTuple):
-    """`passes` passes over `rows` rows, each starting `stride` rows after the one before."""
-
-    rows: int
-    passes: int
-    stride: int
-
-
 def run_epochs(
     call: Call,
-    data: Sequence[Any],
-    fixed: Sequence[Any],
+    data: dict[Any, Any],
+    alike: dict[Any, Any],
     epochs: int,
     batch_size: int | None,
     shuffle: bool,
     seed: int | None,
     progress: bool | None,
 ) -> Any:
-    tables = [_table(tensor, value) for tensor, value in zip(call.fed, data)]
-    fixed = list(map(feeds.converted, call.fed[len(data) :], fixed))
-    rows = _row_count(call.fed, tables)
+    tables = {tensor: _table(tensor, value) for tensor, value in zip(call.fed, data.values())}
+    fixed = list(map(feeds.converted, call.fed[len(data) :], alike.values()))
+    rows = _row_count(tables)
     epochs = _count("epochs", epochs, least=0)
     batch = rows if batch_size is None else min(rows, _count("batch_size", batch_size, least=1))
     full, short = divmod(rows, batch)
-    steps = epochs * (full + bool(short))
 
-    lazy = any(map(on_dask, [*tables, *fixed]))
+    lazy = any(map(on_dask, [*tables.values(), *fixed]))
     if lazy and (shuffle or batch < rows):
         raise UnsupportedError(
             "On Dask each step takes all of the rows, so leave out batch_size and shuffle. For "
             "minibatches, call run_epochs() on one chunk after another: value.blocks[i].compute()."
         )
-    pairs = zip(tables, call.fed)
-    ready = lazy or all(x.flags.c_contiguous and x.dtype == tensor.dtype for x, tensor in pairs)
+    ready = lazy or all(x.flags.c_contiguous and x.dtype == t.dtype for t, x in tables.items())
     if shuffle or not (ready or batch * _row_bytes(tables) > _BUFFER_BYTES):
-        arrays, blocks = _buffered(call.fed, tables, epochs, batch, shuffle, seed)
+        random = np.random.default_rng(seed) if shuffle else None
+        arrays, blocks = _buffered(tables, rows, epochs, batch, random)
     else:
-        arrays, blocks = tables, iter([_Block(rows, epochs, 0)])
+        arrays, blocks = list(tables.values()), iter([rows * epochs])
 
-    with _progress_bar(steps, progress) as advance:
-        main = _Stepper(call, arrays, fixed, batch, epochs * full, advance)
-        last = _Stepper(call, arrays, fixed, short, epochs, advance) if short else None
-        for block in blocks:
-            batches, left = divmod(block.rows, batch)
+    with _progress_bar(epochs * (full + bool(short)), progress) as advance:
+        main, held = _Stepper(call, arrays, fixed, batch, epochs * full), len(arrays[0])
+        last = _Stepper(call, arrays, fixed, short, epochs) if short else None
+        for count in blocks:
+            batches, left = divmod(min(count, rows), batch)
             if last is not None and left:
-                for at in range(block.passes):
-                    main.take(at * block.stride, batches, batches)
-                    last.take(at * block.stride + block.rows - left, 1, 1)
+                for start in range(0, count, rows):
+                    main.take(start % held, batches, batches, advance)
+                    last.take(start % held + batches * batch, 1, 1, advance)
             else:
-                count = batches * block.passes
-                main.take(0, count if block.stride else batches, count)
+                main.take(0, held // batch, count // batch, advance)
 
-    columns = iter(main.results if last is None else map(_interleaved, main.results, last.results))
-    results: list[Any] = [None if isinstance(x, Operation) else next(columns) for x in call.wanted]
-    return call.nested([list(x) if getattr(x, "ndim", 0) > 1 else x for x in results])
+    columns = main.results if last is None else map(_interleaved, main.results, last.results)
+    return call.nested(list(x) if getattr(x, "ndim", 0) > 1 else x for x in columns)
 
 
 class _Stepper:
     """Takes the steps that have one batch size, and keeps their results."""
 
     def __init__(
-        self,
-        call: Call,
-        arrays: Sequence[Array],
-        fixed: Sequence[Any],
-        batch: int,
-        steps: int,
-        advance: Callable[[int], object],
+        self, call: Call, arrays: Sequence[Array], fixed: Sequence[Any], batch: int, steps: int
     ) -> None:
         self.call, self.arrays, self.fixed, self.batch = call, arrays, fixed, batch
-        self.advance, self.done = advance, 0
         with call.store.lock:
             first = call.converted([*(array[:batch] for array in arrays), *fixed])
             plan, sizes, by_shapes_alone = call.choose(first, steps)
             plan = None if any(map(on_dask, first)) else plan
             kernel: Any = plan.runner(*sizes) if plan and by_shapes_alone else None
         valued = [x for x in call.wanted if isinstance(x, Tensor)]
-        self.sweep, self.steps_a_call = None, 1
+        self.sweep, self.steps_a_call, self.done = None, 1, 0
         if plan is None:
             self.results: list[Any] = [_column(steps, x.dims, x, stacked=False) for x in valued]
             return
@@ -124,7 +108,7 @@ class _Stepper:
         microseconds = (cost.kernel if sweeps else cost.numpy) + 0.1
         self.steps_a_call = max(1, int(_MICROSECONDS_A_CALL / microseconds))
 
-    def take(self, first_row: int, period: int, steps: int) -> None:
+    def take(self, first_row: int, period: int, steps: int, advance: Callable[[int], Any]) -> None:
         """`steps` steps, cycling through the `period` batches that start at `first_row`."""
         taken = 0
         while taken < steps:
@@ -139,21 +123,19 @@ class _Stepper:
             for at in range(count, wanted):
                 self._one(first_row + (taken + at) % period * self.batch)
             taken += wanted
-            self.advance(wanted)
+            advance(wanted)
 
     def _one(self, row: int) -> None:
         rows = slice(row, row + self.batch)
         run = self.call.entry or self.call.look_up
         values = run(*[array[rows] for array in self.arrays], *self.fixed)
-        if self.results:
-            present = [value for value in self.call.flattened(values) if value is not None]
-            for at, value in enumerate(present):
-                column = self.results[at]
-                if isinstance(column, np.ndarray) and column.shape[1:] != np.shape(value):
-                    # A shape that depends on values has changed, so the results are not alike.
-                    column = self.results[at] = list(column)
-                    self.sweep = None
-                column[self.done] = value
+        for at, value in enumerate(self.call.flattened(values) if self.results else ()):
+            column = self.results[at]
+            if isinstance(column, np.ndarray) and column.shape[1:] != np.shape(value):
+                # A shape that depends on values has changed, so the results are not alike.
+                column = self.results[at] = list(column)
+                self.sweep = None
+            column[self.done] = value
         self.done += 1
 
 
@@ -173,51 +155,38 @@ def _interleaved(main: Array | list[Any], last: Array | list[Any]) -> Array | li
 
 
 def _buffered(
-    tensors: Sequence[Tensor],
-    tables: Sequence[Array],
-    epochs: int,
-    batch: int,
-    shuffle: bool,
-    seed: int | None,
-) -> tuple[list[Array], Iterator[_Block]]:
+    tables: Values, rows: int, epochs: int, batch: int, random: np.random.Generator | None
+) -> tuple[list[Array], Iterator[int]]:
     """Buffers, and the blocks that fill them in turn: whole epochs if they fit, else batches."""
-    rows, room = len(tables[0]), _BUFFER_BYTES // (_row_bytes(tables) + 8)
-    epochs_a_block = max(1, min(room // rows, epochs))
+    room = _BUFFER_BYTES // (_row_bytes(tables) + 8)
+    epochs_a_block = max(1, min(room // rows, epochs)) if random else 1
     capacity = rows * epochs_a_block if room >= rows else max(1, room // batch) * batch
-    buffers = [np.zeros((capacity, *x.shape[1:]), t.dtype) for x, t in zip(tables, tensors)]
+    buffers = [np.zeros((capacity, *x.shape[1:]), tensor.dtype) for tensor, x in tables.items()]
 
-    # Plans are made from the buffers, and a shape may depend on their values.
-    for buffer, table, tensor in zip(buffers, tables, tensors):
-        buffer[:batch] = feeds.to_dtype_of(tensor, table[:batch])
+    def fill(chosen: slice | Array) -> int:
+        for buffer, (tensor, table) in zip(buffers, tables.items()):
+            # `take` is the faster, but it would first copy all of an array that is not contiguous.
+            quick = isinstance(chosen, np.ndarray) and table.flags.c_contiguous
+            picked = table.take(chosen, axis=0) if quick else table[chosen]
+            buffer[: len(picked)] = feeds.to_dtype_of(tensor, picked)
+        return len(picked)
 
-    def blocks() -> Iterator[_Block]:
-        generator = np.random.default_rng(seed)
+    def blocks() -> Iterator[int]:
         for done in range(0, epochs, epochs_a_block):
             passes = min(epochs_a_block, epochs - done)
-            order = None
-            if shuffle or passes > 1:
+            if random:
                 orders = np.tile(np.arange(rows), (passes, 1))
-                if shuffle:
-                    generator.permuted(orders, axis=1, out=orders)
-                order = orders.ravel()
+                random.permuted(orders, axis=1, out=orders)
             for start in range(0, rows * passes, capacity):
-                count = min(capacity, rows * passes - start)
-                chosen = slice(start, start + count)
-                for buffer, table, tensor in zip(buffers, tables, tensors):
-                    picked = table[chosen] if order is None else _rows(table, order[chosen])
-                    buffer[:count] = feeds.to_dtype_of(tensor, picked)
-                yield _Block(min(rows, count), passes, rows)
+                chosen = slice(start, start + capacity)
+                yield fill(orders.ravel()[chosen] if random else chosen)
 
+    fill(slice(batch))  # Plans are made from the buffers, and a shape may depend on their values.
     return buffers, blocks()
 
 
-def _rows(table: Array, indices: Array) -> Array:
-    # `take` is the faster, but it would first copy all of an array that is not contiguous.
-    return table.take(indices, axis=0) if table.flags.c_contiguous else table[indices]
-
-
-def _row_bytes(tables: Sequence[Array]) -> int:
-    return sum(table[:1].nbytes for table in tables)
+def _row_bytes(tables: Values) -> int:
+    return sum(table[:1].nbytes for table in tables.values())
 
 
 def _table(tensor: Tensor, value: object) -> Any:
@@ -231,10 +200,10 @@ def _table(tensor: Tensor, value: object) -> Any:
     return np.asarray(table)
 
 
-def _row_count(tensors: Sequence[Tensor], tables: Sequence[Array]) -> int:
-    counts = {len(table) for table in tables}
+def _row_count(tables: Values) -> int:
+    counts = {len(table) for table in tables.values()}
     if len(counts) != 1 or 0 in counts:
-        found = ", ".join(f"{len(x)} for {tensor.name!r}" for x, tensor in zip(tables, tensors))
+        found = ", ".join(f"{len(x)} for {tensor.name!r}" for tensor, x in tables.items())
         raise ShapeError(
             f"run_epochs() needs data with one number of rows, above 0, but got {found or 'none'}."
         )

@@ -136,8 +136,7 @@ class Session:
 
         data, alike = feeds.unnested(data), feeds.unnested(feed_dict)
         call = self._call(fetches, [*data, *alike])
-        tables, fixed = list(data.values()), list(alike.values())
-        return run_epochs(call, tables, fixed, epochs, batch_size, shuffle, seed, progress)
+        return run_epochs(call, data, alike, epochs, batch_size, shuffle, seed, progress)
 
     def explain(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> str:
         """What `run` would do now for these arguments, as Python source. Nothing is run."""
@@ -180,8 +179,8 @@ class Session:
             nest = map_leaves(lambda item: as_fetch(item, self.graph, "fetch"), fetches)
             fed = tuple(as_fetch(item, self.graph, "key of the feeds") for item in fed)
             key = (None, frozen(nest), fed)
-            known, plans = self._calls.get(key), self._plans
-            return self._calls.keep(key, known or Call(self.store, plans, self._compile, nest, fed))
+            call = self._calls.get(key) or Call(self._plans, self._compile, nest, fed)
+            return self._calls.keep(key, call)
 
     def _remembered_call(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> Call:
         """Also files the call under the key that `run` tries first, if the fetches are flat."""
