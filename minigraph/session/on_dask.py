@@ -31,7 +31,7 @@ from ..compiler.sizes import Extent, Polynomial, formula
 from ..compiler.specialise import Specialiser
 from ..compiler.tiles import Pass, in_passes
 from ..control.branches import COND
-from ..core import DType, Operation, Tensor
+from ..core import Operation, Tensor
 from ..core.dtypes import int64, string
 from ..core.errors import ShapeError, UnsupportedError
 from ..support.arguments import listed
@@ -181,27 +181,21 @@ class DaskPass(Pass):
     def _run(self, sizes: Sequence[int], *values: Any) -> list[Any]:
         """One lazy array that has rows, or else the sums."""
         results = self.program.results
-        if results and self.rows.touches(node := results[0]):
-            return [self._array(chunks.rows_of_chunk, sizes, values, node.shape, node.dtype)]
-        # As an array, the tasks get Dask's fusing of the steps that make each chunk.
-        tasks = self._array(chunks.results_on_chunk, sizes, values, (self.rows.count,), string)
+        if results and self.rows.touches(results[0]):
+            return [self._array(sizes, values, results[0])]
         ways = [x.primitive.combine for x in results]
         combined = dask.delayed(partial(chunks.combined_chunks, ways), pure=False)
-        parts = list(tasks.to_delayed())
+        # As an array, the tasks get Dask's fusing of the steps that make each chunk.
+        parts = list(self._array(sizes, values, None).to_delayed())
         while len(parts) > 1:
             starts = range(0, len(parts), _COMBINED_AT_ONCE)
             parts = [combined(*parts[at : at + _COMBINED_AT_ONCE]) for at in starts]
         return [np.array(x, node.dtype)[()] for x, node in zip(parts[0].compute(), results)]
 
-    def _array(
-        self,
-        work: Callable[..., Any],
-        sizes: Sequence[int],
-        values: Sequence[Any],
-        shape: Extents,
-        dtype: DType,
-    ) -> Any:
-        """The Dask array whose chunks `work` gives."""
+    def _array(self, sizes: Sequence[int], values: Sequence[Any], lazy: Node | None) -> Any:
+        """The Dask array of a result that has rows, or one whose chunks are lists of sums."""
+        work = chunks.rows_of_chunk if lazy else chunks.results_on_chunk
+        shape, dtype = (lazy.shape, lazy.dtype) if lazy else ((self.rows.count,), string)
         name, job = (f"{text}-{uuid.uuid4().hex}" for text in ("minigraph", "variables"))
         cut = [x for x in self.program.feeds if self.rows.touches(x)]
         # With copies, the tasks keep this run's values however late they run.
