@@ -36,6 +36,7 @@ class Unrolled(Replica):
         self.states: list[Tensor] = []
         """What each iteration hands to the next."""
         super().__init__(tensors, fed)
+        self.stored = {self[rolled.originals[x]]: value for x, value in rolled.stored.items()}
 
     def _copy(self, node: Tensor, fed: bool) -> dict[Tensor, Tensor]:
         if fed or (length := self._lengths.get(node.outputs[0])) is None:

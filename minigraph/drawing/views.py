@@ -65,17 +65,17 @@ def draw(
         return Picture(lambda depth: diagram, diagram, direction)
     nodes = with_their_passes(tensors, fed)
     xs = _differentiated_by(gradients, nodes)
-    replica = Replica([*nodes, *xs], fed)
-    if unroll:
+    replica, with_values = Replica([*nodes, *xs], fed), session is not None or feed_dict is not None
+    if with_values or unroll:
         replica.start_from(session, fed)
+    if unroll:
         replica = Unrolled([*nodes, *xs], fed, replica)
     fetches = [replica[x] for x in tensors]
     floats = [y for y in fetches if xs and y.dtype.kind == "f"]
     ys = [y for y in floats if y.role == "forward"] or floats
     backward = passes_shown(fetches, ys, [replica[x] for x in xs])
     in_passes, values = [x for each in backward[0] for x in each.tensors()], {}
-    if session is not None or feed_dict is not None:
-        replica.start_from(session, fed)
+    if with_values:
         values = replica.values([*(replica[x] for x in nodes), *in_passes], replica.feed)
     assigned, originals = python_names(graph, replica.copies), replica.originals
     names = dict.fromkeys(getattr(replica, "states", ()), "state")

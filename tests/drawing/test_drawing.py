@@ -506,6 +506,14 @@ def test_an_unrolled_loop_has_the_gradient_that_a_run_gives(loop):
     assert Seen(mg.draw(y, feed, gradients=[w], unroll=True)).card("w").endswith(f" {slope:.4g}")
 
 
+def test_an_unrolled_loop_is_as_long_as_the_values_in_its_picture_say():
+    limit = mg.Variable(mg.floor(mg.random_uniform([], 1, 12)), name="limit")
+    count = mg.while_loop(lambda i: i < limit, lambda i: i + 1, [0.0])
+    left = mg.subtract(limit, count, "left")
+    for _ in range(4):  # With no Session, each picture starts from another draw.
+        assert Seen(mg.draw(left, {}, unroll=True)).card("left").endswith(" 0")
+
+
 def test_options_that_make_no_sense_are_refused(recurrence):
     xs, y = recurrence
     total = mg.foldl(mg.add, xs, 0.0)
