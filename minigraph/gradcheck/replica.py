@@ -132,12 +132,11 @@ class Replica:
             session = Session(graph=graph)
             session.run([x.initializer for x in variables], fed)
         with session.lock:
-            state: Values = dict(zip(variables, session.run(variables)))
-            state |= {
-                x: session.store.array(x).copy() for x in self.copies if x.primitive is p.STREAM
-            }
-        for each in (self, *twins):
-            each.stored = {each[x]: np.asarray(value, each[x].dtype) for x, value in state.items()}
+            session.store.check_open()
+            session.store.check_initialised(variables)
+            state = session.store.values(x for x in self.copies if x not in fed)
+            for each in (self, *twins):
+                each.stored = {each[x]: value.astype(each[x].dtype) for x, value in state.items()}
 
     def values(self, tensors: Iterable[Tensor], feed: Values) -> Values:
         """The values of `tensors` and all they need, with variables as they are before updates."""
