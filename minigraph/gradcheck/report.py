@@ -46,20 +46,13 @@ class GradientReport:
     ok = property(__bool__)
 
     def __repr__(self) -> str:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table)]
-        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        return "\n".join([self._headline(), *lines, *self.notes])
-
-    def _headline(self) -> str:
         verdicts = {row.verdict for row in self.inputs}
         result = next(_PASSES[x] for x in _PASSES if x in verdicts) if self.ok else "FAILED"
-        return f"Gradient check of {self.name!r}: {result}"
-
-    def _table(self) -> list[tuple[str, ...]]:
         rows = [self._cells(row) for row in self.inputs]
-        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-        return [tuple(headings), *(tuple(map(row.__getitem__, headings)) for row in rows)]
+        columns = [[key, *(x[key] for x in rows)] for key in rows[0] if any(x[key] for x in rows)]
+        widths = [max(map(len, column)) for column in columns]
+        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns)]
+        return "\n".join([f"Gradient check of {self.name!r}: {result}", *lines, *self.notes])
 
     def _cells(self, row: InputReport) -> dict[str, str]:
         return {
