@@ -20,10 +20,8 @@ def plan_diagram(plan: Runner) -> Diagram:
 
     def add(node: Node, text: str) -> None:
         results = node.siblings or [node]
-        kind, entry = (
-            kind_of(node.primitive, node.origin),
-            Entry(", ".join(map(name, results)), text),
-        )
+        entry = Entry(", ".join(map(name, results)), text)
+        kind = kind_of(node.primitive, node.origin)
         card = Card(kind, entry, node.origin, node.shape, boxes.get(node, ()))
         cards.update(dict.fromkeys(results, card))
         for x in filter(cards.__contains__, dict.fromkeys(node.inputs)):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,9 @@ from ..core.graph import get_default_graph
 from ..ops.graphs import name_scope
 from .messages import tensorboardx
 
-
-@cache
-def _bucket_edges() -> dtypes.Array:
-    """TF1's: each is a tenth wider than the last, so one set suits values of any size."""
-    positive = np.append(1e-12 * 1.1 ** np.arange(774), np.finfo(float).max)
-    return np.concatenate([-positive[::-1], [0], positive])
+# TF1's buckets: each is a tenth wider than the last, so one set suits values of any size.
+_POSITIVE = np.append(1e-12 * 1.1 ** np.arange(774), np.finfo(float).max)
+_BUCKET_EDGES = np.concatenate([-_POSITIVE[::-1], [0], _POSITIVE])
 
 
 def _summarised(*values: Any, form: str, tag: str) -> bytes:
@@ -32,7 +28,7 @@ def _summarised(*values: Any, form: str, tag: str) -> bytes:
     elif not np.isfinite(numbers).all():
         raise InvalidArgumentError(f"The histogram {tag!r} cannot hold NaN or infinity.")
     else:
-        counted = numbers.size and tensorboardx("summary").make_histogram(numbers, _bucket_edges())
+        counted = numbers.size and tensorboardx("summary").make_histogram(numbers, _BUCKET_EDGES)
         message.value.add(tag=tag, histo=counted or {})
     return bytes(message.SerializeToString())
 
