@@ -10,6 +10,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,7 @@ class _Stepper:
             fed = [*arrays, *(np.require(x, requirements=["C", "A"]) for x in fixed)]
             strides = [x.strides[0] for x in arrays] + [0] * len(fixed)
             pitches = [x[:1].nbytes for x in self.results]
-            self.sweep = kernel.sweep(sizes, fed, strides, batch, self.results, pitches)
+            self.sweep = partial(kernel.sweeper(sizes, batch, strides, pitches), fed + self.results)
         cost = plan.costs.at(*sizes)
         microseconds = (cost.kernel if sweeps else cost.numpy) + 0.1
         self.steps_a_call = max(1, int(_MICROSECONDS_A_CALL / microseconds))

@@ -5,7 +5,7 @@ No two calls share their memory, so any number of threads may use a kernel.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -182,9 +182,6 @@ class Kernel:
             return int(driver(job, _scratch(nbytes), *arrays))
 
         return sweep
-
-    def sweep(self, sizes, feeds, row_strides, rows, results, pitches):  # type: ignore
-        return partial(self.sweeper(sizes, rows, row_strides, pitches), [*feeds, *results])
 
 
 def _scratch(nbytes: int) -> Array:
