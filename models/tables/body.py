@@ -2,8 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -15,21 +14,14 @@ from .header import Header, could_be_data
 from .text import Frame, Row, TableError
 
 
-class ParsedRows(NamedTuple):
-    frame: Frame
-    """Columns that hold only plain numbers are numeric. The others hold text."""
-    rows: Array
-    notes: list[str]
-
-
 def parse_regular(
-    content: bytes, first: int, separator: str, width: int, mark: str | None, texts: list[int]
-) -> ParsedRows | None:
+    content: bytes, separator: str, width: int, parse: Callable[[bytes, str], Frame]
+) -> "Frame | None":
     """The body, if each line is a full row. That needs no look at the rows one by one."""
     if not content or b"#" in content or (separator == " " and b'"' in content):
         return None
     try:
-        frame = _parse(content, r"\s+" if separator == " " else separator, mark, texts)
+        frame = parse(content, separator)
     except ValueError:
         return None
     lines = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1
@@ -42,18 +34,14 @@ def parse_regular(
         full = countable and content.count(separator.encode()) == lines * (width - 1)
         if not full or frame[ends_empty].iloc[:, 1:].isna().all(axis=1).any():
             return None
-    return ParsedRows(frame, np.arange(first, first + lines), [])
+    return frame
 
 
-def parse_rows(
-    rows: Iterable[Row],
-    header: Header,
-    is_text: bool,
-    every: bool,
-    mark: str | None,
-    texts: list[int],
-) -> ParsedRows:
-    """The body, checked row by row. If `every` column is wanted, no cell may lack a name."""
+def as_csv(
+    rows: Iterable[Row], header: Header, is_text: bool, every: bool
+) -> tuple[bytes, Array, list[str]]:
+    """The body, checked row by row, with the rows' numbers and notes on those that were skipped.
+    If `every` column is wanted, no cell may lack a name."""
     numbers, comments, content = list[int](), list[int](), io.StringIO()
     writer, width = csv.writer(content, lineterminator="\n"), len(header.names)
     plain = [row.cells[0] for row in header.below if not row.is_comment]
@@ -78,8 +66,7 @@ def parse_rows(
     notes = [f"Skipped {rows_listed(found)} {why}." for why, found in skipped.items() if found]
     if not numbers:
         raise TableError("there are no rows of data.")
-    frame = _parse(content.getvalue().encode(), ",", mark, texts)
-    return ParsedRows(frame, np.array(numbers), notes)
+    return content.getvalue().encode(), np.array(numbers), notes
 
 
 def _before_the_footer(rows: Iterable[Row], header: Header, footer: list[int]) -> Iterator[Row]:
@@ -119,10 +106,11 @@ def _check_width(row: Row, header: Header, is_text: bool, every: bool) -> None:
         )
 
 
-def _parse(content: bytes, separator: str, mark: str | None, texts: list[int]) -> Frame:
+def parse(mark: str | None, texts: list[int], content: bytes, separator: str) -> Frame:
+    """Columns that hold only plain numbers are numeric. The others hold text."""
     pandas = require("pandas", "Reading a table")
     options = {
-        "sep": separator,
+        "sep": r"\s+" if separator == " " else separator,
         "header": None,
         "skipinitialspace": b" " in content,  # Looking for spaces takes a third of the time.
         # Until the decimal mark is known, only whole numbers may be taken for numbers.

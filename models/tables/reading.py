@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -14,12 +15,12 @@ import numpy as np
 
 from minigraph.support.extras import require
 
-from ..fitting.checks import listed, one_of, rows_listed
+from ..fitting.checks import Array, listed, one_of, rows_listed
 from ..fitting.columns import FileColumns
 from . import body, header, totals
 from .cells import CellFormat, decimal_mark, is_date, looks_numeric, values_of
 from .header import name_key, without_unit
-from .text import SEPARATORS, Row, TableError, lines_of, read_text, split_rows
+from .text import SEPARATORS, Frame, Row, TableError, lines_of, read_text, split_rows
 from .workbook import WORKBOOKS, Workbook
 
 Span = str | tuple[int | None, int | None]
@@ -177,7 +178,7 @@ class TableFile:
             # If no comma could be the decimal mark, pandas can parse every number.
             commas = self.book or {";": "", ",": '"'}.get(self.layout, ",") in self.text
             mark = self.decimal or decimal_mark(first) or (None if commas else ".")
-            frame, rows, notes = parsed = self._body(others, keep_empty, mark, texts + dates)
+            frame, rows, notes = self._body(others, keep_empty, mark, texts + dates)
             labelled = totals.labelled_rows(frame, rows)
 
             unparsed = (frame[at].dropna() for at in numeric if frame[at].dtype.kind not in "fiub")
@@ -194,7 +195,8 @@ class TableFile:
         for name in wanted:
             if not self.places_of(name, with_unit=False):
                 notes.append(f"{name!r} is read from column {self.header.names[places[name]]!r}.")
-        return Table(FileColumns(columns, rows), self.header.above, self._notes(parsed, others))
+        notes = self._notes(frame, rows, others) + notes
+        return Table(FileColumns(columns, rows), self.header.above, notes)
 
     def _first_cells(self, at: int) -> list[str]:
         return [row.cells[at].strip() for row in self.header.below if at < len(row.cells)]
@@ -219,25 +221,23 @@ class TableFile:
 
     def _body(
         self, others: bool, keep: bool, mark: str | None, texts: list[int]
-    ) -> body.ParsedRows:
+    ) -> tuple[Frame, Array, list[str]]:
         found, width = self.header, len(self.header.names)
         above = max([found.row, *found.units]) if keep and found.row else found.below[0].number - 1
         first = max(above + 1, self.first)
-        start, stop = sum(map(len, islice(lines_of(self.text), first - 1))), len(self.text)
-        # A long text is copied once, where rstrip would copy it again.
-        while self.text.endswith("\n", 0, stop):
-            stop -= 1
-        content = self.text[start:stop].encode()
-        if regular := body.parse_regular(content, first, self.layout, width, mark, texts):
-            return regular
+        start = sum(map(len, islice(lines_of(self.text), first - 1)))
+        content, parse = self.text[start:].rstrip("\n").encode(), partial(body.parse, mark, texts)
+        if (frame := body.parse_regular(content, self.layout, width, parse)) is not None:
+            return frame, np.arange(first, first + len(frame)), []
         # A blank line is a row only in a table of one column, where it is a missing value.
         fewest = 2 if not self.book and width > 1 else 0
         every = self._rows(self.layout, first, blank=keep)
         rows = (row for row in every if len(row.cells) >= fewest or not row.is_blank)
-        return body.parse_rows(rows, found, not self.book, others, mark, texts)
+        content, numbers, notes = body.as_csv(rows, found, not self.book, others)
+        return parse(content, ","), numbers, notes
 
-    def _notes(self, parsed: body.ParsedRows, others: bool) -> list[str]:
-        (frame, rows, _), found = parsed, self.header
+    def _notes(self, frame: Frame, rows: Array, others: bool) -> list[str]:
+        found = self.header
         hidden = np.intersect1d(self.book.hidden_rows(self.layout), rows) if self.book else ()
         about_rows = {
             "Skipped {} above the table.": found.above,
@@ -249,7 +249,7 @@ class TableFile:
             if not name and (others or found.has_row_names) and frame[at].notna().any():
                 what = "is taken for row names" if at == 0 else "is left out"
                 notes.append(f"Column {at + 1} has no name, and {what}.")
-        return notes + parsed.notes
+        return notes
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
