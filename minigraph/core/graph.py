@@ -6,7 +6,6 @@ of creation is a topological order, and nothing here needs recursion.
 
 from __future__ import annotations
 
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
@@ -30,7 +29,6 @@ class Graph(Namespace):
     def __init__(self) -> None:
         super().__init__()
         self.nodes: list[Tensor] = []
-        self.seed: int | None = None
         self.notes: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
         """Tables that the layers above the core keep about its nodes."""
 
@@ -72,9 +70,11 @@ class Graph(Namespace):
             places = attrs.get("writes", [0] if primitive.kind == "update" else [])
             node.writes = [x for at in places if (x := node.inputs[at].variable) is not None]
         node.outputs = (node, *(Tensor() for _ in results[1:]))
+        for output in node.outputs[1:]:
+            vars(output).update(vars(node))
         with self.lock:
             for output, (dims, dtype) in zip(node.outputs, results):
-                vars(output).update(vars(node), dims=dims, dtype=dtype, id=len(self.nodes))
+                output.dims, output.dtype, output.id = dims, dtype, len(self.nodes)
                 self.register(output, name or primitive.name)
                 self.nodes.append(output)
         return node
@@ -188,7 +188,7 @@ def ancestors(
                 if source not in found:
                     found.add(source)
                     unvisited.append(source)
-    return sorted(found, key=operator.attrgetter("id"))
+    return sorted(found, key=lambda node: node.id)
 
 
 def substitute(tensors: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) -> list[Tensor]:

@@ -53,6 +53,7 @@ class Graph(core.Graph):
     """A set of tensors, each with a name of its own."""
 
     finalized = False
+    seed: int | None = None
 
     def __init__(self, *, stable_forms: bool = True) -> None:
         """With `stable_forms=False`, log(1 + exp(x)) and its like are computed just as written."""

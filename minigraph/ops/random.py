@@ -11,9 +11,9 @@ from ..core import DTypeLike, Size, Tensor, TensorLike, dtypes
 from ..core.context import TOP_LEVEL
 from ..core.dtypes import as_dtype, float32
 from ..core.errors import DTypeError, InvalidArgumentError
-from ..core.graph import convert_to_tensor, get_default_graph
+from ..core.graph import convert_to_tensor
 from . import arrays
-from .graphs import name_scope, op_scope
+from .graphs import get_default_graph, name_scope, op_scope
 from .math import add, cast, floor, is_finite, log
 from .reductions import argmax, reduce_max
 from .sizes import ShapeLike, all_sizes
