@@ -24,7 +24,7 @@ from .tile_size import Tiling, tiling_for
 from .tiles import Pass, combined
 
 _FEWEST_TILES, _MANY_TILES, _FEW_ROWS = 3, 16, 32
-_MICROSECONDS_AN_ARRAY = 6
+_MICROSECONDS_AN_ARRAY, _MICROSECONDS_TO_WAKE = 6, 80
 
 
 class TilePass(Pass):
@@ -130,7 +130,7 @@ class _BoundPass:
                 outputs[at] = tables[key][:, columns]
             workers.run_all([partial(self._work, x, wave, feeds, outputs) for x in wave.shares])
             for key, table in tables.items():
-                total = combined(key[0], table, wide=wave.tiles > SHORT_SUM or len(waves) > 1)
+                total = combined(key[0], table, wide=len(waves) * waves[0].tiles > SHORT_SUM)
                 totals[key] = key[0](totals[key], total) if wave.row else total
         totals = {key: total.astype(key[1], copy=False) for key, total in totals.items()}
         for at, (key, columns) in self.columns.items():
@@ -177,10 +177,13 @@ class _BoundPass:
                 kernel, strides = in_place
                 return kernel.sweeper((*self.sizes, length, *strides), length, row_strides, pitches)
 
-        waves = []
+        # The caller takes a little more than the others, so that it need not sleep and be woken.
+        time = max(self.owner.costs.at(*self.sizes).kernel, 2 * _MICROSECONDS_TO_WAKE)
+        waves, lead = [], _MICROSECONDS_TO_WAKE / time * self.rows / size if in_place else 0
         for row, tiles, last in _waves(self.rows, size, tiling):
             threads = max(1, min(tiles, most_threads))
-            ends = [-(-tiles * worker // threads) for worker in range(threads + 1)]
+            each = max(tiles + last / size - lead, 0) / threads
+            ends = [0, *(min(round(lead + each * at), tiles) for at in range(1, threads)), tiles]
             shares = [
                 [_Stretch(first, end - first, row + first * size, size, sweeper(size))]
                 for first, end in zip(ends, ends[1:])
