@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     from .ops.selection import *
     from .ops.special import *
     from .session.config import *
-    from .summary.by_hand import Summary as Summary
+    from .summary.messages import Summary as Summary
     from .support import errors as errors
     from .tf1 import app as app
     from .tf1 import compat as compat

@@ -14,7 +14,7 @@ from ..core import Array, DType, Tensor
 from ..core.dtypes import bool_
 from ..core.errors import InvalidArgumentError, MinigraphError
 from ..core.graph import ancestors
-from .sizes import Extent, Symbol, hint
+from .sizes import Extent, Symbol
 
 if TYPE_CHECKING:
     from .builder import Builder
@@ -219,7 +219,3 @@ class Runner(Protocol):
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         """The function from feeds to results, given a number for each of the program's symbols."""
-
-
-def hinted_bytes(node: Node) -> int:
-    return hint(node.size) * node.dtype.itemsize

@@ -40,11 +40,11 @@ class TilePass(Pass):
     ) -> None:
         super().__init__(program, rows)
         self.threads, self._compiled, self._make_runner = threads, compiled, runner
-        self.rows_at = formula([rows.count], program.symbols)
-        self.shapes_at = formula([x.shape for x in program.results], program.symbols)
         ends = [(x, rows.axis(x)) for x in (*program.feeds, *program.results)]
         each = [1 if at is None else rows.per_row(x.shape[at]) for x, at in ends]
-        self.per_row_at = formula(each, program.symbols)
+        self.sizes_at = formula(
+            [rows.count, [x.shape for x in program.results], each], program.symbols
+        )
         self.tiling, self.costs = tiling_for(self.tile, compiled), Costs(program)
         if compiled and self.tiling.size < _FEW_ROWS:  # Kernels choose their layouts by this hint.
             self.tile = rows.for_any_number(program, Symbol("rows", self.tiling.size))
@@ -63,7 +63,7 @@ class TilePass(Pass):
             return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.
         fewest = 1 if self.tiling.most_threads > _MANY_TILES else _FEWEST_TILES
-        rows, size = self.rows_at(*sizes)[0], self.tiling.size
+        rows, size = self.sizes_at(*sizes)[0], self.tiling.size
         return bool(rows >= max(fewest * size, 2 * min(size, 16)))
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
@@ -95,8 +95,7 @@ class _BoundPass:
     def __init__(self, owner: TilePass, sizes: Sequence[int]) -> None:
         program, rows = owner.program, owner.rows
         self.owner, self.sizes, self.nodes = owner, sizes, program.results
-        (self.rows,), self.shapes = owner.rows_at(*sizes), owner.shapes_at(*sizes)
-        per_row = owner.per_row_at(*sizes)
+        self.rows, self.shapes, per_row = owner.sizes_at(*sizes)
         self.cuts = list(zip(map(rows.axis, program.feeds), per_row))
         self.per_row = per_row[len(program.feeds) :]
         # Every tile reads all of a feed without rows, such as transposed weights.

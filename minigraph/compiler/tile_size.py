@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import primitives as p
 from .costs import goes_to_blas
-from .program import Node, Program, hinted_bytes
+from .program import Node, Program
 from .rows import Rows
 from .sizes import hint
 
@@ -45,7 +45,7 @@ def tiling_for(tile: Program, compiled: bool) -> Tiling:
     rows = Rows(symbol.size)
 
     def row_bytes(nodes: Sequence[Node]) -> list[int]:
-        return [1, *(hinted_bytes(x) // symbol.hint for x in nodes if rows.touches(x))]
+        return [1, *(hint(x.nbytes) // symbol.hint for x in nodes if rows.touches(x))]
 
     every = row_bytes([*tile.feeds, *tile.nodes])
     widest = max(every)
@@ -68,7 +68,7 @@ def tiling_for(tile: Program, compiled: bool) -> Tiling:
 
     # Writing out a tile's sums must be little work beside finding them.
     unit = 16 if widest < _WIDE_ROW_BYTES else 2
-    sums_bytes = 1 + sum(hinted_bytes(x) for x in tile.results if not rows.touches(x))
+    sums_bytes = 1 + sum(hint(x.nbytes) for x in tile.results if not rows.touches(x))
     size = max(size, min(32 * sums_bytes, _BLAS_TILE_BYTES) // sum(every), unit) // unit * unit
     by_columns = max(size, min(_LONG_RUN, _BY_COLUMNS_TILE_BYTES // widest // 16 * 16))
     tiles = min(_WAVE_SUMS_BYTES // sums_bytes, _WAVE_WORK_BYTES // (size * sum(every)))

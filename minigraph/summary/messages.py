@@ -1,4 +1,4 @@
-"""TensorBoard's formats: a record of an event file, and a graph."""
+"""TensorBoard's formats: a summary, a record of an event file, and a graph."""
 
 import re
 import struct
@@ -11,6 +11,23 @@ from ..support.extras import require
 
 def tensorboardx(module: str) -> Any:
     return require(f"tensorboardX.{module}", "Writing for TensorBoard")
+
+
+class Summary:
+    """Makes tensorboardX's message of this name, which is not imported until one is needed."""
+
+    def __new__(cls, **fields: Any) -> Any:
+        return tensorboardx("proto.summary_pb2").Summary(**fields)
+
+    @staticmethod
+    def Value(**fields: Any) -> Any:
+        """One entry, such as `Value(tag="reward", simple_value=2.5)`."""
+        return Summary().Value(**fields)
+
+    @staticmethod
+    def FromString(fetched: bytes) -> Any:
+        """The message in the fetched value of a summary."""
+        return Summary().FromString(fetched)
 
 
 def record(data: bytes) -> bytes:

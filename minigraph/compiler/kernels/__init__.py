@@ -4,7 +4,7 @@
     lowering    from each family of nodes to statements of the `ir`
     buffers     where in scratch memory each value lives
     llvm/       from statements to LLVM's text, and from that to machine code
-    objects     where the code finds an array's address, and the platforms on which it can
+    objects     where the code finds arrays' addresses and NumPy's loops, and on which platforms
     kernel      calling the code, for one step or a sweep of many
 
 This file splits a program between kernels and NumPy code, if no one kernel can take it all.

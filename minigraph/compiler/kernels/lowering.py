@@ -12,8 +12,8 @@ from ..costs import is_small_matrix_op
 from ..program import SPARSE_PRODUCT, Carry, Extents, Loop, Node, Program
 from . import linalg, movement, products
 from .fused import lower_group
-from .ir import Buffer, Choose, Map, Statement, View, dense, every_statement, load, views_of
-from .numpy_loops import inner_loop
+from .ir import Buffer, Choose, Statement, View, dense, load
+from .objects import inner_loop
 from .schedule import Group, only_renames, scheduled
 from .writer import Writer
 
@@ -64,20 +64,7 @@ def lowered(
         if writer.view(node).buffer is not view.buffer:
             writer.assign(view, writer.view(node))
     _store_updates(writer, program)
-    _drop_unread(writer.bodies[0])
     return writer.bodies[0]
-
-
-def _drop_unread(statements: list[Statement]) -> None:
-    """A value that went straight from registers to its last place needs no scratch memory."""
-    every = list(every_statement(statements))
-    loops = [x for x in every if isinstance(x, Map)]
-    read = {view.buffer for x in every if not isinstance(x, Map) for view in views_of(x)}
-    read |= {x.data.buffer for loop in loops for x in loop.values if x.op == "load"}
-    for loop in (x for x in loops if not x.shape):
-        loop.stores = [
-            x for x in loop.stores if x.view.buffer in read or not x.view.buffer.is_scratch
-        ]
 
 
 def _write(writer: Writer, program: Program) -> None:

@@ -3,9 +3,12 @@ there. The offsets are in bytes, and are those of the C APIs of 64-bit CPython a
 
 import ctypes
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from ...core import DType
 from ...core.errors import UnsupportedError
 
 TYPE, HEADER = 8, 16
@@ -34,3 +37,30 @@ def check_layout() -> None:
         fields += [(x, FLAGS, np.int32(x.flags.num))]
     if not all(holds(*field) for field in fields):
         raise UnsupportedError(f"kernels do not know the object layout of NumPy {np.__version__}")
+
+
+class _UFuncObject(ctypes.Structure):
+    """The leading fields of `PyUFuncObject`, which lead to NumPy's own inner loops."""
+
+    _fields_ = (
+        ("object_header", ctypes.c_byte * HEADER),
+        ("nin", ctypes.c_int),
+        ("nout", ctypes.c_int),
+        ("nargs", ctypes.c_int),
+        ("identity", ctypes.c_int),
+        ("functions", ctypes.POINTER(ctypes.c_void_p)),
+        ("data", ctypes.POINTER(ctypes.c_void_p)),
+        ("ntypes", ctypes.c_int),
+    )
+
+
+def inner_loop(ufunc: Any, dtypes: Sequence[DType]) -> tuple[int, int] | None:
+    """The address of the loop and that of its data, if there is one for these inputs and result."""
+    fields = _UFuncObject.from_address(id(ufunc))
+    signature = f"{''.join(x.char for x in dtypes[:-1])}->{dtypes[-1].char}"
+    as_documented = (fields.nin, fields.nout, fields.ntypes) == (ufunc.nin, 1, ufunc.ntypes)
+    if not as_documented or signature not in ufunc.types:
+        return None
+    at = ufunc.types.index(signature)
+    function, data = fields.functions[at], fields.data[at] if fields.data else None
+    return (function, data or 0) if function else None

@@ -17,7 +17,7 @@ from .. import ir
 from ..buffers import SCALAR, Scratch
 from ..ir import Choose, Let, Map, Product, Repeat, Statement, UfuncCall, View
 from ..loop_order import work
-from ..numpy_loops import inner_loop
+from ..objects import inner_loop
 from .code import RAISED, RARELY, Index, Vector
 from .drivers import drivers
 from .elements import cast
