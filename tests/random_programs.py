@@ -283,6 +283,20 @@ def lstm(c, f, g, v, pick):
         return mg.nn.dynamic_rnn(cell, mg.stack(xs), None, start, time_major=True)[1].h
 
 
+@feature
+def sparse_product(c, f, g, v, pick):
+    """By a sparse matrix whose values are the program's b, or those of them that a run keeps."""
+    m, points, dropping = c.m, [[2, 0], [0, 1], [2, 2]], pick([True, False])
+    kept = np.arange(3, dtype=np.int32) != c.start % 3 if dropping else True
+    if m is eager:
+        return np.sin(f(v) * c.b * kept @ np.eye(3)[[2, 0, 2]] + g(v))
+    matrix = m.SparseTensor(points, c.b, [3, 3])
+    matrix = m.sparse_retain(matrix, kept) if dropping else matrix
+    if pick([False, False, True]):
+        return m.sin(f(v) @ m.transpose(m.sparse_tensor_to_dense(matrix)) + g(v))
+    return m.sin(m.transpose(m.sparse_tensor_dense_matmul(matrix, f(v), adjoint_b=True)) + g(v))
+
+
 WEIGHTED = Primitive(
     "Weighted",
     lambda x, block: np.sin(x) * block[1000],

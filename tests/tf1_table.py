@@ -103,6 +103,38 @@ case("static_rnn", static, (3, 3, 2))
 case("bidirectional_dynamic_rnn", both_ways, (3, 4, 2))
 
 
+# Sparse tensors
+
+POINTS = [[2, 1], [0, 3], [2, 0], [0, 0]]
+
+
+def sparse(m, values, b):
+    a = m.SparseTensor(POINTS, values, [3, 4])
+    kept = m.sparse_reorder(m.sparse_retain(a, [True, True, False, True]))
+    return [
+        m.sparse_tensor_dense_matmul(a, b),
+        m.sparse_tensor_dense_matmul(
+            kept * m.transpose(m.tile(b[:, :1], [1, 3])), m.transpose(b[:3]), True, True
+        ),
+        m.sparse_tensor_to_dense(kept, np.float64(7)),
+        kept.indices,
+    ]
+
+
+def dropped(m, values, b):
+    kept = m.sparse_retain(m.SparseTensor(POINTS, values, [3, 4]), [True, False, True, True])
+    kept *= np.full((1, 1), 3.0)
+    flipped = m.SparseTensor(kept.indices[:, ::-1], kept.values, [4, 3])
+    pairs = [(kept, b, False), (kept, b[:3], True), (flipped, b[1:], False)]
+    return [m.sparse_tensor_dense_matmul(*each) for each in pairs]
+
+
+case("sparse", sparse, (4,), (4, 2))
+case("products after sparse_retain", dropped, (4,), (4, 2))
+
+case("scatter_nd", lambda m, x: m.scatter_nd([*POINTS[:2], [2, 1]], x, [3, 4, 2]), (3, 2))
+
+
 # Layers
 
 

@@ -47,6 +47,7 @@ def unnested(feed_dict: Any) -> dict[Any, Any]:
             raise InvalidArgumentError(f"The feed for {key} needs {len(key)} values.")
         else:
             flat |= unnested(dict(zip(key, value)))
+            flat.update(key.further_feeds(value) if hasattr(key, "further_feeds") else ())
     return flat
 
 
@@ -115,6 +116,8 @@ def check_feedable(tensors: Sequence[Tensor | Operation]) -> None:
             problem = "is fed twice"
         elif tensor in tensor.graph.notes["fixed sizes"]:
             problem = "has fixed another tensor's shape. Make it a placeholder_with_default()"
+        elif any(tensor in set(sparse[:2]) for sparse in tensor.graph.notes["retained"]):
+            problem = "comes from sparse_retain(), whose inputs a product reads. Feed those"
         else:
             continue
         raise InvalidArgumentError(

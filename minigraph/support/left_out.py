@@ -17,9 +17,8 @@ _AREAS = {
     ),
     "tf.data. Feed NumPy arrays, or let Session.run_epochs batch and shuffle them": "data",
     "TensorArray. Collect a value from each iteration with scan() or map_fn()": "TensorArray",
-    "sparse tensors. Use gather() and unsorted_segment_sum() on the indices and the values": (
-        "sparse SparseTensor SparseTensorValue IndexedSlices sparse_placeholder sparse_to_dense "
-        "sparse_tensor_to_dense sparse_tensor_dense_matmul embedding_lookup_sparse"
+    "sparse ops, but for those in docs/api.md. Use gather() and unsorted_segment_sum()": (
+        "sparse IndexedSlices sparse_to_dense sparse_add sparse_softmax embedding_lookup_sparse"
     ),
     "distributions. Draw with the random ops, and write out the log density": "distributions",
     "calls of Python in a run. Fetch the value, and use it in Python": "py_func Print",

@@ -14,7 +14,7 @@ def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
         return type(nest)(pairs) if isinstance(nest, dict) else pairs
     if isinstance(nest, list | tuple):
         items = [map_leaves(function, item) for item in nest]
-        return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
+        return nest._make(items) if hasattr(nest, "_make") else type(nest)(items)
     return function(nest)
 
 

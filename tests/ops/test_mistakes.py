@@ -253,7 +253,7 @@ def test_areas_left_out_say_so():
         (mg, "data"),
         (mg, "TensorArray"),
         (mg.train, "batch"),
-        (mg, "SparseTensor"),
+        (mg, "sparse_add"),
         (mg, "distributions"),
         (mg, "keras"),
         (mg, "py_func"),
