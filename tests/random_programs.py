@@ -297,6 +297,21 @@ def sparse_product(c, f, g, v, pick):
     return m.sin(m.transpose(m.sparse_tensor_dense_matmul(matrix, f(v), adjoint_b=True)) + g(v))
 
 
+@feature
+def call_of_python(c, f, g, v, pick):
+    """Each call is noted, and a run must make as many as one evaluation of the loss does."""
+    u = f(v)
+
+    def cosine(start):
+        c.calls.append(start)
+        return np.cos(np.float64(start))
+
+    if c.m is eager:
+        return u * cosine(c.start) + g(v) * 0.5
+    factor = mg.reshape(mg.py_func(cosine, [c.start], mg.float64), [])
+    return mg.Print(u, [u], first_n=0) * factor + g(v) * 0.5
+
+
 WEIGHTED = Primitive(
     "Weighted",
     lambda x, block: np.sin(x) * block[1000],
@@ -414,18 +429,19 @@ class Reference:
     """Each update reads the variables that it sets as the earlier updates left them."""
 
     def __init__(self, program):
-        self.program, self.state = program, dict(program.start)
+        self.program, self.state, self.calls = program, dict(program.start), []
         self.velocity, self.averages = np.zeros(SHAPES["table"]), np.array([[0.0] * 3, [1.0] * 3])
 
     def run(self, data):
         """The loss, its gradients and its curvature, and then the variables after the updates."""
 
-        def loss(values):
+        def loss(values, calls=None):
+            calls = [] if calls is None else calls
             with np.errstate(all="ignore"):
-                return self.program.loss(eager, values | data)
+                return self.program.loss(eager, values | data | {"calls": calls})
 
         start, now = self.state, dict(self.state)
-        results = [loss(start), *eager.gradient(loss, start, SHAPES).values()]
+        results = [loss(start, self.calls), *eager.gradient(loss, start, SHAPES).values()]
         results.append(eager.curvature(loss, start, self.program.direction))
         for update in self.program.updates:
             match update:
@@ -462,7 +478,7 @@ class Reference:
 
 class Built:
     def __init__(self, program):
-        self.program = program
+        self.program, self.calls = program, []
         (w, b, table), regularizer = program.start.values(), lambda w: penalty(mg, w)
         with mg.variable_scope("model", dtype=mg.float64) as scope:
             self.variables = {
@@ -478,7 +494,9 @@ class Built:
             for name, x in program.data(2).items()
         }
         variables = list(self.variables.values())
-        loss = program.loss(mg, self.variables | self.inputs | {"scope": scope})
+        loss = program.loss(
+            mg, self.variables | self.inputs | {"scope": scope, "calls": self.calls}
+        )
         gradients = mg.gradients(loss, variables, unconnected_gradients="zero")
         along = self._along(gradients)
         curvature = self._along(mg.gradients(along, variables, unconnected_gradients="zero"))
@@ -532,6 +550,7 @@ class Built:
 
     def results(self, batches, checkpoint=None, **path):
         """What each run gives. With a `checkpoint`, each is in a new Session that restores it."""
+        self.calls.clear()
         session, saver, found = started(**path), checkpoint and mg.train.Saver(), []
         for data in batches:
             found.append(session.run(self.fetches, self.feeds(data))[:-1])

@@ -135,6 +135,17 @@ case("products after sparse_retain", dropped, (4,), (4, 2))
 case("scatter_nd", lambda m, x: m.scatter_nd([*POINTS[:2], [2, 1]], x, [3, 4, 2]), (3, 2))
 
 
+# Small ops
+
+case(
+    "py_func",
+    lambda m, x: m.py_func(lambda x, n: (x * n, len(x)), [x, 2], [m.float64, m.int64]),
+    (3,),
+)
+case("py_func, one in a list", lambda m, x: m.py_func(lambda x: [x * 2], [x], m.float64), (3,))
+case("Print", lambda m, x: m.Print(x * x, [x], first_n=0), (3,))
+
+
 # Layers
 
 

@@ -15,15 +15,19 @@ from ..support.errors import DivergenceError
 from .movement import check_indices
 
 
-def assertion(holds: Array, *data: Array, summarize: int) -> np.bool_:
-    if holds.all():
-        return np.True_
+def abridged(data: tuple[Array, ...], summarize: int) -> list[str]:
     shown = []
     for x in map(np.asarray, data):
         first = x.ravel()[: None if summarize < 0 else summarize]
         words = (y.decode(errors="replace") if isinstance(y, bytes) else str(y) for y in first)
         shown.append(f"[{' '.join(words)}{'...' if first.size < x.size else ''}]")
-    raise InvalidArgumentError(f"assertion failed: {' '.join(shown)}")
+    return shown
+
+
+def assertion(holds: Array, *data: Array, summarize: int) -> np.bool_:
+    if holds.all():
+        return np.True_
+    raise InvalidArgumentError(f"assertion failed: {' '.join(abridged(data, summarize))}")
 
 
 def stay_finite(new: Array, old: Array) -> None:

@@ -108,8 +108,8 @@ class Call(Query):
         if plan is None and query is not self:
             raise UnsupportedError(
                 "This run cannot take a Dask array, since it needs the interpreter: either the "
-                "Session has compile=False, or a shape inside a loop or a branch depends on a "
-                "value. If the data fits in memory, feed value.compute()."
+                "Session has compile=False, it calls py_func, or a shape inside a loop or a branch "
+                "depends on a value. If the data fits in memory, feed value.compute()."
             )
         try:
             if plan is None:

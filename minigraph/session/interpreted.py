@@ -64,8 +64,9 @@ def divergence(error: DivergenceError, feeds: Values, store: VariableStore) -> D
     name = update.writes[0].name
     problem = f"This step would make {name!r} NaN or infinite, so no variable was changed."
     needed = ancestors([update], stop_at=feeds)
-    lazy = any(map(on_dask, feeds.values()))
-    if update.body or lazy or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:
+    # Taking the step again would compute a Dask array, or call a `py_func` a second time.
+    once = any(map(on_dask, feeds.values())) or update.graph.notes["calls of Python"]
+    if update.body or once or sum(x.nbytes for x in feeds.values()) > _MOST_BYTES_TRACED:
         return DivergenceError(f"{problem} Lower the learning rate, or look for NaN in the data.")
     fed = {x: np.asarray(value, x.dtype) for x, value in feeds.items()}
     first = first_non_finite(update, StableRun(store.values(needed)).evaluate([update], fed), fed)

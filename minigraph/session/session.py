@@ -155,8 +155,8 @@ class Session:
             plan, sizes, _ = call.choose(call.converted(list(fed.values())), insist=True)
             if plan is None:
                 raise UnsupportedError(
-                    "This run has no plan. It goes through the interpreter, because a shape inside "
-                    "a loop or a branch depends on a value."
+                    "This run has no plan. It goes through the interpreter, because it calls "
+                    "py_func, or a shape inside a loop or a branch depends on a value."
                 )
             return plan.runner(*sizes)
 

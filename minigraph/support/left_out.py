@@ -21,7 +21,6 @@ _AREAS = {
         "sparse IndexedSlices sparse_to_dense sparse_add sparse_softmax embedding_lookup_sparse"
     ),
     "distributions. Draw with the random ops, and write out the log density": "distributions",
-    "calls of Python in a run. Fetch the value, and use it in Python": "py_func Print",
     "complex numbers": "complex complex64 complex128 fft ifft signal spectral",
     "Keras and Estimators. Build the model from layers.dense and the ops": (
         "keras estimator feature_column"

@@ -32,8 +32,10 @@ def test_a_program_on_every_path(seed, tmp_path):
     checkpoint = str(tmp_path / "model") if seed % 3 == 0 else None
     interpreted = built.results(batches, checkpoint, compile=False)
     assert_alike(interpreted, map(reference.run, batches), 1e-9, of_curvature=1e-4)
+    assert built.calls == reference.calls
     for kernels in ["never", "always"] if installed("llvmlite") and seed % 5 == 0 else ["never"]:
         assert_alike(built.results(batches, kernels=kernels), interpreted, 1e-9, of_curvature=1e-9)
+        assert built.calls == reference.calls
 
 
 @pytest.mark.parametrize("seed", range(6 * SCALE))
@@ -41,8 +43,9 @@ def test_a_program_by_tiles(seed, eager_tiles):
     program = Program(10**6 + seed)
     built, batches = Built(program), [program.data(2500)]
     kernels = "always" if installed("llvmlite") and seed % 3 == 0 else "never"
-    found, expected = built.results(batches, kernels=kernels), built.results(batches, compile=False)
-    assert_alike(found, expected, 1e-9, of_curvature=1e-9)
+    found, calls = built.results(batches, kernels=kernels), built.calls.copy()
+    assert_alike(found, built.results(batches, compile=False), 1e-9, of_curvature=1e-9)
+    assert calls == built.calls
 
 
 @pytest.mark.parametrize("seed", range(6 * SCALE))
@@ -57,14 +60,16 @@ def test_a_program_by_epochs(seed):
     found = session.run_epochs(
         built.fetches, built.feeds(rows), epochs=2, batch_size=4, feed_dict=alike
     )
+    calls = built.calls.copy()
     assert_alike(zip(*found[:-1]), built.results(batches * 2, compile=False), 1e-8, 1e-8)
+    assert calls == built.calls
 
 
 @pytest.mark.parametrize("seed", range(6 * SCALE))
 def test_a_program_on_dask_agrees_or_is_refused(seed):
     da = pytest.importorskip("dask.array")
-    across_rows = ["slice_past_the_end", "across_rows", "while_loop", "scan", "own_primitive"]
-    program = Program(3 * 10**6 + seed, [x for x in FEATURES if x.__name__ not in across_rows])
+    left_out = "slice_past_the_end across_rows while_loop scan own_primitive call_of_python"
+    program = Program(3 * 10**6 + seed, [x for x in FEATURES if x.__name__ not in left_out.split()])
     built, data = Built(program), program.data(11)
     chunked = data | {name: da.from_array(data[name], 4) for name in ("x", "holed", "ids")}
     try:

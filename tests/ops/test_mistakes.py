@@ -256,7 +256,6 @@ def test_areas_left_out_say_so():
         (mg, "sparse_add"),
         (mg, "distributions"),
         (mg, "keras"),
-        (mg, "py_func"),
         (mg.contrib, "seq2seq"),
         (mg.contrib, "slim"),
         (mg.contrib.layers, "batch_norm"),
