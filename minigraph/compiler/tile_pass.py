@@ -20,7 +20,7 @@ from .costs import Costs
 from .program import Program, Runner
 from .rows import Rows
 from .sizes import Symbol, formula
-from .tile_size import Tiling, tiling_for
+from .tile_size import tiling_for
 from .tiles import Pass, combined
 
 _FEWEST_TILES, _MANY_TILES, _FEW_ROWS = 3, 16, 32
@@ -42,9 +42,8 @@ class TilePass(Pass):
         self.threads, self._compiled, self._make_runner = threads, compiled, runner
         ends = [(x, rows.axis(x)) for x in (*program.feeds, *program.results)]
         each = [1 if at is None else rows.per_row(x.shape[at]) for x, at in ends]
-        self.sizes_at = formula(
-            [rows.count, [x.shape for x in program.results], each], program.symbols
-        )
+        shapes = [x.shape for x in program.results]
+        self.sizes_at = formula([rows.count, shapes, each], program.symbols)
         self.tiling, self.costs = tiling_for(self.tile, compiled), Costs(program)
         if compiled and self.tiling.size < _FEW_ROWS:  # Kernels choose their layouts by this hint.
             self.tile = rows.for_any_number(program, Symbol("rows", self.tiling.size))
@@ -179,7 +178,12 @@ class _BoundPass:
         # The caller takes a little more than the others, so that it need not sleep and be woken.
         time = max(self.owner.costs.at(*self.sizes).kernel, 2 * _MICROSECONDS_TO_WAKE)
         waves, lead = [], _MICROSECONDS_TO_WAKE / time * self.rows / size if in_place else 0
-        for row, tiles, last in _waves(self.rows, size, tiling):
+        whole, odd = divmod(self.rows, size)
+        if odd == 1:  # One row would need a plan of its own.
+            whole, odd = whole - 1, size + 1
+        for at in range(0, max(whole, 1), tiling.tiles_a_wave):
+            row, tiles = at * size, min(tiling.tiles_a_wave, whole - at)
+            last = odd if at + tiles == whole else 0
             threads = max(1, min(tiles, most_threads))
             each = max(tiles + last / size - lead, 0) / threads
             ends = [0, *(min(round(lead + each * at), tiles) for at in range(1, threads)), tiles]
@@ -191,13 +195,3 @@ class _BoundPass:
                 shares[-1].append(_Stretch(tiles, 1, row + tiles * size, last, sweeper(last)))
             waves.append(_Wave(row, tiles + bool(last), entries, shares))
         return waves
-
-
-def _waves(rows: int, size: int, tiling: Tiling) -> list[tuple[int, int, int]]:
-    """For each wave of tiles: its first row, its whole tiles, and the rows of any odd tile."""
-    tiles, last = divmod(rows, size)
-    if last == 1:  # One row would need a plan of its own.
-        tiles, last = tiles - 1, size + 1
-    firsts = range(0, max(tiles, 1), tiling.tiles_a_wave)
-    counts = [min(tiling.tiles_a_wave, tiles - first) for first in firsts]
-    return [(at * size, n, last if at + n == tiles else 0) for at, n in zip(firsts, counts)]

@@ -16,7 +16,7 @@ import numpy as np
 from .. import primitives as p
 from ..core import Array
 from ..core.dtypes import float64
-from .program import Node, Program
+from .program import Node, Program, needed
 from .rows import Rows
 from .sizes import Symbol, hint
 
@@ -84,13 +84,5 @@ def in_passes(program: Program, rows: Rows) -> list[Node | Program] | None:
 
 def _feeds(ends: list[Node], by_rows: set[Node], rows: Rows) -> list[Node]:
     """What a pass takes in. Constants and variables without rows it can reach by itself."""
-    seen, unvisited, feeds = set(ends), list(ends), []
-    while unvisited:
-        for x in unvisited.pop().inputs:
-            if x not in seen:
-                seen.add(x)
-                if x in by_rows:
-                    unvisited.append(x)
-                elif rows.touches(x) or x.value is None:
-                    feeds.append(x)
-    return feeds
+    reached = needed((x for end in ends for x in end.inputs), lambda x: x not in by_rows)
+    return [x for x in reached if x not in by_rows and (rows.touches(x) or x.value is None)]

@@ -6,6 +6,7 @@ is left. All agree with C at infinities, NaN, zeros and subnormals.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -162,15 +163,7 @@ def sign(x: Any) -> Any:
     return np.where(x > 0, 1, rest)
 
 
-def maximum(a: Any, b: Any) -> Any:
-    return _extreme(a, b, np.greater)
-
-
-def minimum(a: Any, b: Any) -> Any:
-    return _extreme(a, b, np.less)
-
-
-def _extreme(a: Any, b: Any, beats: Any) -> Any:
+def _extreme(beats: Any, a: Any, b: Any) -> Any:
     """A NaN on either side is the result. Against a constant that takes one instruction."""
     a, b = (b, a) if a.op == "constant" else (a, b)
     chosen = np.where(beats(b, a), b, a)
@@ -187,12 +180,11 @@ def square(x: Any) -> Any:
     return x * x
 
 
+_OWN = (exp, expm1, tanh, log, log1p, power, sin, cos, sign, isfinite, square)
 EXPANSIONS: dict[str, Callable[..., Expr]] = {
-    each.__name__: each
-    for each in (
-        *(exp, expm1, tanh, log, log1p, power, sin, cos, sign, maximum, minimum, isfinite, square),
-        *(special.erf, special.lgamma, special.digamma),
-    )
+    **{each.__name__: each for each in (*_OWN, special.erf, special.lgamma, special.digamma)},
+    "maximum": partial(_extreme, np.greater),
+    "minimum": partial(_extreme, np.less),
 }
 """The ops that are written in others."""
 OUT_OF_RANGE: dict[str, Callable[[Any], Expr]] = {

@@ -4,9 +4,9 @@ Machine code trusts the addresses that it is given, so all that reaches it is ma
 No two calls share their memory, so any number of threads may use a kernel.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -32,8 +32,6 @@ _LONG_STEP = 20
 # kernel that last used such scratch keeps it, until it or any other needs some.
 _LARGEST_REUSED = 2**25 - 2**17
 _keeping: WeakRegistry["Kernel"] = WeakRegistry()
-# The place of each feed that is not contiguous, and whether the stride of each of its axes is 1.
-_Pattern: TypeAlias = tuple[tuple[int, tuple[bool, ...]], ...]
 
 
 class Kernel:
@@ -56,7 +54,8 @@ class Kernel:
         ends = (*program.feeds, *program.results)
         self._shapes = formula([x.shape for x in ends], program.symbols)
         self._kept: dict[int, Any] = {}
-        self._by_pattern: dict[_Pattern, Kernel] = {}
+        self._by_pattern: dict[Hashable, Kernel] = {}
+        """By which feeds are not contiguous, and which of their strides are 1."""
         self._code: tuple[Module, jit.Compiled, int] | None = None
 
     @property
@@ -132,31 +131,23 @@ class Kernel:
         its sizes. There is none for arrays that are not aligned."""
         if not all(x.flags.aligned for x in feeds):
             return None
-        loose = {
-            at: [stride // x.itemsize for stride in x.strides]
-            for at, x in enumerate(feeds)
-            if not (x.flags.c_contiguous and self._rows_lead[at])
-        }
-        pattern = tuple((at, tuple(s == 1 for s in each)) for at, each in loose.items())
-        return self._for_pattern(pattern), [s for each in loose.values() for s in each if s != 1]
-
-    @cached_property
-    def _rows_lead(self) -> list[bool]:
         rows = Rows(self.program.symbols[-1].size)
-        return [not rows.axis(x) for x in self.program.feeds]
+        loose = {
+            node: [stride // x.itemsize for stride in x.strides]
+            for node, x in zip(self.program.feeds, feeds)
+            if rows.axis(node) or not x.flags.c_contiguous
+        }
+        symbols: dict[Symbol, int] = {}
 
-    def _for_pattern(self, pattern: _Pattern) -> "Kernel":
+        def symbolic(stride: int) -> Extent:
+            symbols[symbol := Symbol(f"stride{len(symbols)}", 2)] = stride
+            return symbol.size
+
+        layouts = {x: tuple(s if s == 1 else symbolic(s) for s in y) for x, y in loose.items()}
+        pattern = tuple((x, *(s == 1 for s in each)) for x, each in loose.items())
         if pattern and pattern not in self._by_pattern:
-            symbols: list[Symbol] = []
-
-            def unknown() -> Extent:
-                symbols.append(Symbol(f"stride{len(symbols)}", 2))
-                return symbols[-1].size
-
-            feeds = self.program.feeds
-            layouts = {feeds[at]: tuple(1 if x else unknown() for x in y) for at, y in pattern}
-            self._by_pattern[pattern] = Kernel(self.program, True, layouts, symbols)
-        return self._by_pattern.get(pattern, self)
+            self._by_pattern[pattern] = Kernel(self.program, True, layouts, list(symbols))
+        return self._by_pattern.get(pattern, self), list(symbols.values())
 
     def sweeper(
         self, sizes: Sequence[int], rows: int, row_strides: Sequence[int], pitches: Sequence[int]

@@ -176,6 +176,7 @@ class Drivers(NamedTuple):
     once: _Method
     sweep: _Method
     poll: int
+    new_builtin: Callable[..., Callable[..., Any]]
 
 
 @cache
@@ -188,7 +189,8 @@ def drivers() -> Drivers:
         functions += [f"define i64 @{write.__name__}({parameters}) nounwind {{", *driver.lines, "}"]
     code = Compiled(["\n".join([*declarations, *functions])], host())
     once, sweep = (_Method(b"kernel", code.address(x), _METH_FASTCALL) for x in ("_once", "_sweep"))
-    made = Drivers(code, once, sweep, code.address("_poll"))
+    kind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    made = Drivers(code, once, sweep, code.address("_poll"), kind(_address_of("PyCFunction_NewEx")))
     # Builtins that were made from these may outlive this module, as the process ends.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(made))
     return made
@@ -198,14 +200,8 @@ class _Table(np.ndarray[Any, Any]):
     keeps: object
 
 
-@cache
-def _new_builtin() -> Callable[..., Callable[..., Any]]:
-    takes = (ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    return ctypes.PYFUNCTYPE(ctypes.py_object, *takes)(_address_of("PyCFunction_NewEx"))
-
-
 def builtin(method: _Method, table: Sequence[int], *keeps: object) -> Callable[..., Any]:
     """A driver bound to its `self`. `keeps` are the objects that the table has addresses in."""
     array = np.array(table, np.int64).view(_Table)
     array.keeps = keeps
-    return _new_builtin()(ctypes.addressof(method), array, None)
+    return drivers().new_builtin(ctypes.addressof(method), array, None)

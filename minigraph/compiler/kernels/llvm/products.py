@@ -45,11 +45,7 @@ def panels(product: Product, vector_bytes: int, registers: int) -> list[Product]
     return [Product(out.cut(*x), a, b.cut(*x), False, y.widths) for x, y in zip(cuts, parts)]
 
 
-def write_product(around: LoopContext, product: Product) -> None:
-    (_by_dots if product.by_dots else _by_rows)(around, product)
-
-
-def _by_rows(around: LoopContext, product: Product) -> None:
+def write_by_rows(around: LoopContext, product: Product) -> None:
     """Vectors run along the rows of b, and each is multiplied by elements of a few rows of a."""
     code, dtype = around.code, product.out.dtype
     out, a, b = (_Matrix(around, view) for view in product[:3])
@@ -124,7 +120,7 @@ def _rows_high(m: Extent, wide: int, registers: int) -> int:
     )
 
 
-def _by_dots(around: LoopContext, product: Product) -> None:
+def write_by_dots(around: LoopContext, product: Product) -> None:
     """Vectors run along the sums, for a vector's worth of rows of a at a time."""
     code, dtype = around.code, product.out.dtype
     out, a, b = (_Matrix(around, view) for view in product[:3])

@@ -25,7 +25,7 @@ from .jit import Machine
 from .maps import write_map
 from .measures import MOST_LINES, carried_scalars, is_small, length, operations
 from .places import LoopContext
-from .products import panels, write_product
+from .products import panels, write_by_dots, write_by_rows
 
 # Loops look for a Ctrl-C after about this many operations on elements.
 _BETWEEN_POLLS = 120_000_000
@@ -187,11 +187,12 @@ class _Caller(LoopContext):
 
     def _product(self, product: Product) -> None:
         """Its text is slow to write, so that is done once for each layout."""
+        write = write_by_dots if product.by_dots else write_by_rows
         for part in panels(product, self.vector_bytes, self.registers):
             views, known = part[:3], self.module.products
             key = (*((x.dtype, x.shape, x.strides, views.index(x)) for x in views), part[3:])
             if key not in known:
-                known[key] = views, *self._outlined(part, write_product)
+                known[key] = views, *self._outlined(part, write)
             first, function, passed = known[key]
             own = dict(zip(first, views))
             self._call(function, [own.get(x, x) for x in passed], can_fail=False)
