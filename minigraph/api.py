@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from .tf1 import math as math
     from .tf1 import nn as nn
     from .tf1 import random as random
+    from .tf1 import test as test
     from .tf1.callbacks import *
     from .tf1.sparse import *
 

@@ -72,6 +72,11 @@ def test_no_modules_import_each_other():
     assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(files)
 
 
+def test_the_source_has_at_most_30000_lines():
+    files = [file for folder in ("minigraph", "models") for file in (ROOT / folder).rglob("*.py")]
+    assert sum(len(file.read_text("utf-8").splitlines()) for file in files) <= 30_000
+
+
 def test_models_use_only_public_names_and_the_plumbing():
     used = {
         name
@@ -88,7 +93,7 @@ def test_the_reference_has_every_public_name():
     page = (ROOT / "docs" / "api.md").read_text("utf-8")
     modules = [mg, mg.nn, mg.layers, mg.losses, mg.train, mg.summary, models]
     modules += [mg.random, mg.initializers, mg.logging, mg.contrib.layers]
-    modules += [mg.nn.rnn_cell, mg.gfile]
+    modules += [mg.nn.rnn_cell, mg.gfile, mg.contrib.framework]
     names = [name for module in modules for name in module.__all__ if hasattr(module, name)]
     assert len(names) == sum(len(module.__all__) for module in modules)
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []

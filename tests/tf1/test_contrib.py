@@ -22,6 +22,10 @@ def test_a_normalizer_takes_the_place_of_the_bias():
     np.testing.assert_allclose(started().run(y), X / np.linalg.norm(X, axis=1, keepdims=True))
 
 
+def test_the_global_step():
+    assert tf.contrib.framework.get_or_create_global_step() is tf.train.get_global_step()
+
+
 def test_what_layers_refuse():
     image = tf.ones([1, 4, 4, 1])
     for layer in (tf.layers.conv2d, tf.layers.max_pooling2d):

@@ -1,4 +1,4 @@
-"""`gfile`."""
+"""`gfile` and `test`."""
 
 import minigraph as tf
 
@@ -8,6 +8,6 @@ def test_gfile(tmp_path):
     tf.gfile.MakeDirs(folder), tf.gfile.MakeDirs(folder)
     with tf.gfile.GFile(folder + "/c", "w") as file:
         file.write("text")
-    assert tf.gfile.Glob(folder + "/*") == [folder + "/c"]
+    assert tf.gfile.Glob(folder + "/*") == [folder + "/c"] and not tf.test.is_gpu_available()
     tf.gfile.DeleteRecursively(folder)
     assert tf.gfile.ListDirectory(tmp_path / "a") == [] and not tf.gfile.Exists(folder)

@@ -1,8 +1,8 @@
 """`tf.contrib`: the few parts of it that small programs use."""
 
 from .. import rnn
-from . import layers, opt
+from . import framework, layers, opt
 
-__all__ = ["layers", "opt", "rnn"]
+__all__ = ["framework", "layers", "opt", "rnn"]
 # `from contrib import slim` looks for a submodule under this name, and is then told why it fails.
 __name__ = "minigraph.contrib"
