@@ -102,7 +102,7 @@ def mlp(tf, x, *widths):
     return x
 
 
-def neural_process(tf):
+def neural_process(tf, untimed=0):
     """3,000 steps, each with its own numbers of context points and of targets."""
     context, x, y = (tf.placeholder(tf.float32, [16, None, k]) for k in (2, 1, 1))
     summary = tf.reduce_mean(mlp(tf, context, 32, 32, 32), 1, keepdims=True)
@@ -110,13 +110,19 @@ def neural_process(tf):
     scale = 0.1 + tf.nn.softplus(out[..., 1:])
     loss = tf.reduce_mean(tf.log(scale) + ((out[..., :1] - y) / scale) ** 2 / 2)
     train, data = tf.train.AdamOptimizer().minimize(loss), RANDOM.random((16, 50, 2), "f")
-    session, sizes = started(tf), iter(RANDOM.integers(3, 50, (3000, 2)).tolist())
+    session, sizes = started(tf), iter(RANDOM.integers(3, 50, (3000 + untimed, 2)).tolist())
 
     def step():
         m, n = next(sizes)
         session.run(train, {context: data[:, :m], x: data[:, :n, :1], y: data[:, :n, 1:]})
 
+    for _ in range(untimed):
+        step()
     return seconds(step, 3000) * 3000
+
+
+def neural_process_later(tf):
+    return neural_process(tf, untimed=3000)
 
 
 def galerkin(tf):
@@ -137,7 +143,8 @@ def galerkin(tf):
 def beside_tensorflow():
     table("Job", "minigraph, s", "TensorFlow, s", "Ratio")
     for title, job in {
-        "3,000 steps of a neural process, whose sizes change in each": neural_process,
+        "the first 3,000 steps of a neural process, whose sizes change in each": neural_process,
+        "its next 3,000": neural_process_later,
         "the first 30 steps of a Deep Galerkin network": galerkin,
     }.items():
         ours, theirs = (

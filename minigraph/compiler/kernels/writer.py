@@ -1,5 +1,6 @@
 """Collects the statements of a kernel, and knows where each node's value is."""
 
+import itertools
 import math
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
@@ -38,7 +39,7 @@ class Writer:
         self.destinations: dict[Node, View] = {}
         """Where results have to end up, so that they can be computed in place."""
         self._packed: ChainMap[View, View] = ChainMap()
-        self._names = 0
+        self._numbers = itertools.count(1)
 
     def add(self, statement: Statement) -> None:
         self.bodies[-1].append(statement)
@@ -135,13 +136,9 @@ class Writer:
             self.bodies += inner
         return self._packed[view]
 
-    def name(self, letter: str) -> Symbol:
-        self._names += 1
-        return Symbol(f"{letter}{self._names}", 0)
-
     def let(self, view: View, *limits: Extent) -> Extent:
         """The integer at `view`. The kernel fails unless it is from 0 to each of `limits`."""
-        name = self.name("at")
+        name = Symbol(f"at{next(self._numbers)}", 0)
         self.add(Let(name, view, limits))
         return name.size
 
@@ -159,7 +156,7 @@ class Writer:
     @contextmanager
     def repeat(self, count: Extent, **options: Any) -> Iterator[Extent]:
         """A loop around the statements written inside. It gives its counter."""
-        counter = self.name("i")
+        counter = Symbol(f"i{next(self._numbers)}", 0)
         with self.body() as statements:
             yield counter.size
         self.add(Repeat(counter, count, statements, **options))
