@@ -167,7 +167,7 @@ class _BoundPass:
             * (self.widths[self.columns[at][0]] if at in self.columns else n * math.prod(shape[1:]))
             for at, (x, shape, n) in enumerate(zip(self.nodes, self.shapes, entries))
         ]
-        in_place = runner.for_arrays(feeds) if hasattr(runner, "for_arrays") else None
+        in_place = runner.for_arrays(feeds) if runner.kind == "kernel" else None
 
         @cache
         def sweeper(length: int) -> Any:

@@ -97,7 +97,7 @@ class _Stepper:
             return
         exact = all(x.dtype == node.dtype for x, node in zip(arrays, plan.program.feeds))
         in_place = exact and all(x.flags.c_contiguous and x.flags.aligned for x in arrays)
-        sweeps = in_place and hasattr(kernel, "sweep")
+        sweeps = in_place and by_shapes_alone and kernel.kind == "kernel"
         shapes = formula([x.shape for x in plan.program.results], plan.program.symbols)(*sizes)
         self.results = [_column(steps, shape, x, sweeps) for shape, x in zip(shapes, valued)]
         if sweeps:

@@ -1,5 +1,7 @@
 """Large batches go by tiles: the same answers, in bounded memory, on any number of threads."""
 
+import cProfile
+import pstats
 import tracemalloc
 
 import numpy as np
@@ -137,6 +139,16 @@ def test_slices_and_lookups_take_memory_in_proportion():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * xs.nbytes
+
+
+def test_a_kernel_takes_the_tiles_without_python():
+    pytest.importorskip("llvmlite")
+    x, session = mg.placeholder(mg.float64, [None]), mg.Session(kernels="always")
+    total, xs = mg.reduce_sum(mg.exp(x)), np.zeros(4_000_000)
+    session.run(total, {x: xs})
+    with cProfile.Profile() as profile:
+        assert session.run(total, {x: xs}) == len(xs)
+    assert pstats.Stats(profile).total_calls < 400
 
 
 def test_one_shape_in_one_layout_after_another(kernels, eager_tiles):

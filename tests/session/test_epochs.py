@@ -1,5 +1,8 @@
 """`run_epochs` means one `run` for each batch."""
 
+import cProfile
+import pstats
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -155,6 +158,18 @@ def test_ctrl_c_leaves_the_variables_of_a_whole_step(path, ctrl_c):
             session.run_epochs(step, {x: [1]}, epochs=10**9)
         (steps,) = set(np.concatenate(session.run(counters)))
         assert steps < 10**9
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_kernel_takes_the_steps_without_python(shuffle):
+    pytest.importorskip("llvmlite")
+    x, total = mg.placeholder(mg.float64, [None]), mg.Variable(np.float64(0))
+    add, session = total.assign_add(mg.reduce_sum(x)).op, mg.Session(kernels="always")
+    session.run(total.initializer)
+    session.run_epochs(add, {x: np.ones(1000)}, batch_size=2)
+    with cProfile.Profile() as profile:
+        session.run_epochs(add, {x: np.ones(1000)}, epochs=20, batch_size=2, shuffle=shuffle)
+    assert session.run(total) == 21_000 and pstats.Stats(profile).total_calls < 2000
 
 
 def test_a_single_batch_is_shuffled():

@@ -210,14 +210,14 @@ def test_ctrl_c_stops_a_loop_on_far_more_rows_than_it_was_compiled_for():
 def test_a_child_forked_during_a_compile_can_use_the_session():
     script = """
         import os, threading, numpy as np, minigraph as mg
-        from minigraph.compiler.kernels.llvm.jit import Compiled
+        from llvmlite import binding
 
         x, rounds = mg.placeholder(mg.float64, []), mg.placeholder(mg.int32, [])
         _, y = mg.while_loop(lambda i, a: i < rounds, lambda i, a: (i + 1, a + x), [0, x])
         session, compiling, forking = mg.Session(), threading.Event(), threading.Event()
         mg.Session(kernels="always").run(x + 1, {x: 1})
-        plain = Compiled._add
-        Compiled._add = lambda *given: (compiling.set(), forking.wait(), plain(*given))[-1]
+        plain = binding.parse_assembly
+        binding.parse_assembly = lambda *x: (compiling.set(), forking.wait(), plain(*x))[-1]
         os.register_at_fork(before=forking.set)
 
         def run():

@@ -98,17 +98,15 @@ class Compiled:
             context = self._parts.enter_context(_llvm().create_context())
         for text in texts:
             with undisturbed():
-                self._add(self._parts.enter_context(_llvm().parse_assembly(text, context)), machine)
-
-    def _add(self, module: Any, machine: Machine) -> None:
-        module.triple = machine.triple
-        module.verify()
-        if self._engine is None:
-            engine = _llvm().create_mcjit_compiler(module, target_machine(machine))
-            self._engine = self._parts.enter_context(engine)
-        else:
-            self._engine.add_module(module)
-        self._engine.finalize_object()
+                module = self._parts.enter_context(_llvm().parse_assembly(text, context))
+                module.triple = machine.triple
+                module.verify()
+                if self._engine is None:
+                    engine = _llvm().create_mcjit_compiler(module, target_machine(machine))
+                    self._engine = self._parts.enter_context(engine)
+                else:
+                    self._engine.add_module(module)
+                self._engine.finalize_object()
 
     def address(self, function: str) -> int:
         with undisturbed():

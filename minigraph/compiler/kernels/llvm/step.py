@@ -49,7 +49,6 @@ class Module:
         self.interruptible = any(isinstance(x, Repeat) and x.interruptible for x in every)
         self.arrays: dict[int, tuple[int, Any]] = {}
         self.declarations: set[str] = set()
-        self.products: dict[Any, Any] = {}
         self.functions: dict[str, str] = {}
         """The name of each function's text. Those that are called come first."""
         self.step = _Caller(self).function([steps])
@@ -186,16 +185,9 @@ class _Caller(LoopContext):
             self._call(*self._outlined(loop, write_map), can_fail=bool(loop.holds))
 
     def _product(self, product: Product) -> None:
-        """Its text is slow to write, so that is done once for each layout."""
         write = write_by_dots if product.by_dots else write_by_rows
         for part in panels(product, self.vector_bytes, self.registers):
-            views, known = part[:3], self.module.products
-            key = (*((x.dtype, x.shape, x.strides, views.index(x)) for x in views), part[3:])
-            if key not in known:
-                known[key] = views, *self._outlined(part, write)
-            first, function, passed = known[key]
-            own = dict(zip(first, views))
-            self._call(function, [own.get(x, x) for x in passed], can_fail=False)
+            self._call(*self._outlined(part, write), can_fail=False)
 
     def _outlined(self, statement: Statement, write: Any) -> tuple[str, list[View | Extent]]:
         write(callee := _Callee(self.module), statement)
