@@ -152,20 +152,20 @@ class Summary(Quality):
         try:
             for end, values in zip(("low", "high"), self.intervals.T):
                 columns[f"{100 * self.level:g}% {end}"] = [f"{x:.7g}" for x in values]
-            columns["p"] = [f"{x:.2g}" for x in self.p_values]
+            columns["p"] = ["" if np.isnan(x) else f"{x:.2g}" for x in self.p_values]
             if self.profile and self.profile(self.level) is None:
                 remarks.append("The file has no profile intervals, so these are symmetric.")
         except MissingExtraError as error:
             remarks.append(str(error))
         if np.isnan(self.stderrs).all() and not self.warnings:
             remarks.append("Standard errors need more rows than parameters, and no l2 penalty.")
-        scatter = f"residual std. error {self.residual_stderr:.6g}"
-        if self.chi2 is not None:
-            scatter = f"chi^2 {self.chi2:.6g}"
+        noise = f"residual std. error {self.residual_stderr:.6g}"
+        scatter = noise if self.chi2 is None else f"chi^2 {self.chi2:.6g}"
+        aic = "" if math.isnan(self.aic) else f"   AIC {self.aic:.6g}"
         overall = [
             f"rows {self.rows:,}   R^2 {self.r2:.6g}   adjusted R^2 {self.adjusted_r2:.6g}   "
             f"RMSE {self.rmse:.6g}",
-            f"{scatter} on {self.dof:,} degrees of freedom   AIC {self.aic:.6g}",
+            f"{scatter} on {self.dof:,} degrees of freedom{aic}",
         ]
         return "\n".join([text_table(columns), "", *overall, *remarks])
 
