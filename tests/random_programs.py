@@ -5,6 +5,7 @@ context `c`, of two sub-expressions and of the matrices in scope, `v`. Each matr
 each item of the batch, and three columns.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 import eager
@@ -307,8 +308,9 @@ def call_of_python(c, f, g, v, pick):
         return np.cos(np.float64(start))
 
     if c.m is eager:
-        return u * cosine(c.start) + g(v) * 0.5
+        return u * cosine(c.start) * cosine(1) + g(v) * 0.5
     factor = mg.reshape(mg.py_func(cosine, [c.start], mg.float64), [])
+    factor *= mg.reshape(mg.py_func(partial(cosine, 1), [], mg.float64), [])
     return mg.Print(u, [u], first_n=0) * factor + g(v) * 0.5
 
 

@@ -210,7 +210,7 @@ class BackwardBody(Body):
         # A residual may have been padded, so it stands for its node only if nothing else can.
         whole = set(forward.results[: forward.first_residual])
         kept = {x for x in forward.results[first_kept:] if x.has_effects or x in whole}
-        kept = {x for x in kept if x.inputs and x not in forms}
+        kept = {x for x in kept if (x.inputs or x.has_effects) and x not in forms}
         self._supply, self._supplied = supply, {*forward.parameters, *kept}
 
     def read(self, x: Tensor) -> Tensor:

@@ -93,7 +93,8 @@ class Replica:
 
     def _copy(self, node: Tensor, fed: bool) -> dict[Tensor, Tensor]:
         primitive, new = node.primitive, self.__getitem__
-        dtype = float64 if self._wide and node.dtype.kind == "f" else node.dtype
+        dtypes = [float64 if self._wide and x.dtype.kind == "f" else x.dtype for x in node.outputs]
+        dtype = dtypes[node.outputs.index(node)]
         changes: dict[str, Any] = {"name": node.label}
         if fed and primitive is not p.VARIABLE:
             return {node: self.graph.apply(p.PLACEHOLDER, shape=node.dims, dtype=dtype, **changes)}
@@ -104,6 +105,8 @@ class Replica:
             changes["closure"] = replace(closure.mapped(new), body=self._closed(closure.body))
         elif primitive is p.CONSTANT:
             changes["value"] = node.attrs["value"].astype(dtype, copy=False)
+        elif node.attrs.get("types") and primitive.effects:  # It calls Python.
+            changes["types"] = tuple(dtypes)
         elif primitive is p.CHOLESKY and self._wide:
             # It reads one triangle, but its gradient is for a matrix that stays symmetric.
             matrix = self[node.inputs[0]]

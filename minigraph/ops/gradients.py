@@ -39,6 +39,8 @@ def gradients(
     graph = graph_of(ys + xs)
     for tensor in ys + xs:
         graph.own(tensor)
+    if not {*xs, *stops}.isdisjoint(values for _, values, _ in graph.notes["retained"]):
+        raise InvalidArgumentError("Differentiate by the values from before sparse_retain().")
     with name_scope(name, values=ys):
         backward = StableBackward(ys, xs, stops)
         backward.run(list(map(_seed, ys, weights)))

@@ -79,6 +79,8 @@ class Graph(core.Graph):
         first = next(tensors_in(value), None) if isinstance(value, list | tuple) else None
         if first is None:
             return super().convert(value, dtype, name)
+        if hasattr(value, "dense_shape"):
+            raise DTypeError("This needs a dense tensor. Use sparse_tensor_to_dense(), or .values.")
         items = [x if isinstance(x, Tensor) else self.convert(x, first.dtype) for x in value]
         rows = [item.apply(p.EXPAND_DIMS, axes=(0,)) for item in items]
         return self.apply(p.CONCAT, *rows, axis=0, name=name or "stack")

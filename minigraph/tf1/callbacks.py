@@ -1,8 +1,9 @@
 """Calling Python in a run. The op has effects, so it runs once, and on the interpreter."""
 
-import itertools
 import sys
 from collections.abc import Callable
+from functools import partial
+from math import inf
 from typing import Any
 
 import minigraph as mg
@@ -44,6 +45,12 @@ def py_func(
     return results if types else mg.group(node)
 
 
+def _show(times_left: list[float], message: str | None, summarize: Any, *values: Any) -> None:
+    times_left[0] -= 1
+    if times_left[0] >= 0:
+        print(message or "", *p.abridged(values, summarize or 3), sep="", file=sys.stderr)
+
+
 def Print(
     input_: TensorLike,
     data: Any,
@@ -53,11 +60,6 @@ def Print(
     name: str | None = None,
 ) -> Tensor:
     """`input_`, which as it is computed shows the start of each of `data` on standard error."""
-    calls = itertools.count()
-
-    def show(*values: Any) -> None:
-        if first_n is None or first_n < 0 or next(calls) < first_n:
-            print(message or "", *p.abridged(values, summarize or 3), sep="", file=sys.stderr)
-
+    show = partial(_show, [inf if first_n is None or first_n < 0 else first_n], message, summarize)
     with mg.control_dependencies([py_func(show, data, [])]):
         return mg.identity(input_, name or "Print")

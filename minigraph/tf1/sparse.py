@@ -35,17 +35,20 @@ class SparseTensor(SparseTensorValue):
         return shapes.TensorShape(x if isinstance(x, int) else None for x in sizes)
 
     def __mul__(self, dense: Any) -> "SparseTensor":
+        if found := self.values.graph.notes["retained"].get(self):
+            return sparse_retain(SparseTensor(*found[:3]) * dense, found[3])
         factor = x = mg.convert_to_tensor(dense, self.dtype)
-        if x.dims != ():
-            factor = mg.gather_nd(x.apply(p.BROADCAST, shape=self._sizes()), self.indices)
-        product, retained = self._replace(values=self.values * factor), x.graph.notes["retained"]
-        if self in retained:
-            *whole, kept = retained[self]
-            retained[product[:]] = *(SparseTensor(*whole) * x), kept
-        return product
+        if x.dims != ():  # Each value finds its factor, so `x` is never stretched.
+            ones = mg.ones([mg.size(self.dense_shape) - mg.rank(x)], mg.int64)
+            sizes = mg.concat([ones, mg.to_int64(mg.shape(x))], 0)
+            fits = mg.equal(sizes, 1) | mg.equal(sizes, self.dense_shape)
+            sizes = sizes.apply(p.REQUIRE, fits, problem="A factor does not fit the dense shape.")
+            at = _flat_places(self.indices * mg.to_int64(sizes > 1), sizes)
+            factor = mg.gather(mg.reshape(x, [-1]), at)
+        return self._replace(values=self.values * factor)
 
     shape, dtype = property(get_shape), property(lambda self: self.values.dtype)
-    __add__ = __rmul__ = None  # type: ignore[assignment]  # A tuple's would join and repeat.
+    __add__, __rmul__ = mg.add, __mul__  # type: ignore[assignment]  # A tuple's would lengthen it.
 
     def further_feeds(self, value: Any) -> Iterator[tuple[Tensor, Array]]:
         """An empty array as long as each axis. A plan knows a feed's shape at once, whereas each

@@ -1,5 +1,7 @@
 """Calls of Python in a run."""
 
+import pickle
+
 import numpy as np
 import pytest
 from conftest import started
@@ -26,6 +28,35 @@ def test_a_function_is_called_once_in_each_run_that_needs_it(path):
     with pytest.raises(tf.DivergenceError):
         session.run(tf.train.GradientDescentOptimizer(np.inf).minimize(product))
     assert calls == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("build", "value", "slope"),
+    [
+        (lambda f, w: tf.cond(w > 0, lambda: w * f(), lambda: w), 2, 2),
+        (lambda f, w: tf.foldl(lambda h, _: h * w * f(), tf.zeros(2), 1.0), 6, 12),
+        (lambda f, w: tf.reduce_sum(tf.map_fn(lambda _: w * f(), tf.zeros(2))), 5, 5),
+    ],
+)
+def test_a_gradient_does_not_call_a_function_with_no_inputs_again(build, value, slope):
+    draws, w = iter([2, 3, 4, 5]), tf.constant(1.0)
+    y = build(lambda: tf.reshape(tf.py_func(draws.__next__, [], tf.float32), []), w)
+    assert tf.Session().run([y, *tf.gradients(y, w)]) == [value, slope]
+
+
+@pytest.mark.parametrize("factor", [2, 3])
+def test_checking_a_rule_for_a_function_of_float32(factor):
+    @tf.custom_gradient
+    def square(x):
+        return tf.py_func(np.square, [x], tf.float32), lambda g: factor * g * x
+
+    w = tf.Variable([1.1, 2.3])
+    assert tf.check_gradients(tf.reduce_sum(square(w) * w), [w]).ok == (factor == 2)
+
+
+def test_a_graph_that_prints_can_be_pickled(capsys):
+    y = pickle.loads(pickle.dumps(tf.Print(tf.constant(1), [2])))
+    assert tf.Session(graph=y.graph).run(y) == 1 and capsys.readouterr().err == "[2]\n"
 
 
 def test_results_are_checked_and_variables_are_safe():

@@ -46,9 +46,23 @@ def test_mistakes():
     a = tf.SparseTensor([[0], [0]], [1.0, 2.0], [2])
     with pytest.raises(tf.errors.InvalidArgumentError, match="repeated"):
         tf.Session().run(tf.sparse_tensor_to_dense(a))
-    for mistake in (lambda: a + a, lambda: 2 * a):
-        with pytest.raises(TypeError):
-            mistake()
+    for mistake in (lambda a: a + a, tf.shape, tf.identity, tf.reduce_sum):
+        with pytest.raises(TypeError, match="needs a dense tensor"):
+            mistake(a)
+    kept = tf.sparse_retain(a, [True, False])
+    with pytest.raises(ValueError, match="from before sparse_retain"):
+        tf.gradients(tf.reduce_sum(kept.values), kept.values)
+
+
+@pytest.mark.parametrize("sizes", [(), (3,), (2, 1), (2, 3)])
+def test_a_factor_of_unknown_shape(sizes, path):
+    a, x = tf.sparse_placeholder(tf.float32), tf.placeholder(tf.float32)
+    factor = 1 + np.arange(np.prod(sizes)).reshape(sizes)
+    dense, session = tf.sparse_tensor_to_dense(2 * a * x), tf.Session(**path)
+    feed = {a: (INDICES, VALUES, (2, 3)), x: factor}
+    assert session.run(dense, feed).tolist() == (2 * DENSE * factor).tolist()
+    with pytest.raises(tf.errors.InvalidArgumentError, match="does not fit"):
+        session.run(dense, feed | {x: np.ones(4)})
 
 
 def test_momentum_moves_rows_that_a_later_matrix_does_not_read():
