@@ -92,7 +92,8 @@ class CurveFit(Estimator):
         assert isinstance(data, Data)
         one_of("loss", self.loss, ("squared", *LOSSES))
         f, names = self._function(design)
-        problem = Problem.of(f, data, parameters.checked(names, self.p0, self.bounds, self.fixed))
+        settings = parameters.checked(names, self.p0, self.bounds, self.fixed)
+        problem = Problem(traced.trace(f, data.X.shape[1], len(names)), data, settings)
         if problem.rows < (count := len(problem.start)):
             raise InvalidArgumentError(f"{count} parameters need over {problem.rows} sample(s).")
         minimizer = Minimizer(whole_number("max_evaluations", self.max_evaluations, 1))

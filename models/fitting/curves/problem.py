@@ -10,7 +10,7 @@ from .. import factors
 from ..checks import EPSILON, Array
 from ..data import Data
 from .parameters import Parameters
-from .traced import Formula, Traced, as_fed, trace
+from .traced import Traced, as_fed
 
 SAMPLE_ROWS = 2_000
 
@@ -36,10 +36,6 @@ class Problem:
         self.rounding = 16 * EPSILON * size
         """The norm of residuals that rounding alone could make."""
         self._at, self._both = b"nowhere", np.empty(0)
-
-    @classmethod
-    def of(cls, f: Formula, data: Data, parameters: Parameters) -> "Problem":
-        return cls(trace(f, data.X.shape[1], len(parameters.names)), data, parameters)
 
     def starting_at(self, start: Array, **others: Array) -> "Problem":
         """A copy with another start, for free and fixed parameters, and perhaps other bounds."""

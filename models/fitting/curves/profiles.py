@@ -19,7 +19,7 @@ from ..summary import Quality
 from .descent import Minimizer
 from .parameters import Parameters
 from .problem import Problem
-from .traced import Formula
+from .traced import Formula, trace
 
 # An interval that has not ended within 2**20 times the usual reach is open.
 _MULTIPLES = 2.0 ** np.arange(21)
@@ -39,7 +39,8 @@ class Profile:
 
     def __call__(self, level: float) -> Array:
         if level not in self.found:
-            problem = Problem.of(self.f, self.data, self.parameters)
+            curve = trace(self.f, self.data.X.shape[1], len(self.stderrs))
+            problem = Problem(curve, self.data, self.parameters)
             quantile = self.quality.quantile(level)
             rise = quantile * self.quality.noise / problem.unit
             with np.errstate(all="ignore"):

@@ -21,6 +21,7 @@ from ..checks import Array
 from ..design import Matrix
 
 _MOST_SCRATCH_NODES, _LARGEST_CONSTANT = 5_000, 2**14
+_threads = threading.local()
 
 Formula = Callable[..., Any]
 
@@ -65,6 +66,8 @@ def _one_for_each_row(values: Array, x: Array) -> Array:
 class Traced:
     def __init__(self, x: mg.Tensor, parameters: list[mg.Tensor], y: mg.Tensor) -> None:
         slopes = row_slopes(y, parameters) or [mg.jvp(y, each, 1.0) for each in parameters]
+        if any(node.attrs["types"] for node in x.graph.notes["calls of Python"]):
+            slopes = [y * math.nan] * len(parameters)  # py_func has none, so take differences.
         # Kernels round differently, so a switch to them would change the loss during a fit.
         session = mg.Session(graph=x.graph, kernels="never")
         self._run = session.make_callable([y, *slopes], [x, *parameters])
@@ -124,9 +127,6 @@ class _Scratch(mg.Graph):
                 return slice, *map(self._key, (item.start, item.stop, item.step))
         self.in_use = False
         return None
-
-
-_threads = threading.local()
 
 
 def trace(f: Formula, features: int, count: int) -> Traced:

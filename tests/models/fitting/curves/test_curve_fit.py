@@ -285,3 +285,22 @@ def test_the_covariance_is_that_of_central_differences(f, rows):
     model = CurveFit(lambda *given: f(mg, *given), truth * 1.01).fit(x, y, sigma=1)
     np.testing.assert_allclose(model.params_, truth, rtol=1e-9)
     np.testing.assert_allclose(model.covariance_, np.linalg.inv(np.inner(slopes, slopes)), 1e-6)
+
+
+def test_a_parameter_inside_py_func_is_fitted_as_scipy_fits_it():
+    optimize = pytest.importorskip("scipy.optimize")
+
+    def plain(x, a, b):
+        return a * np.exp(-b * x) + b
+
+    def called(x, a, b):
+        return a * mg.py_func(np.exp, [-b * x], mg.float64) + b
+
+    x = np.linspace(0, 4, 40)
+    y = plain(x, 3, 0.7) + np.random.default_rng(0).normal(0, 0.05, 40)
+    expected, covariance = optimize.curve_fit(plain, x, y, [2, 1])
+    model = CurveFit(called, [2, 1]).fit(x, y)
+    assert_allclose(model.params_, expected, rtol=1e-5)
+    assert_allclose(model.covariance_, covariance, rtol=1e-3)
+    with pytest.raises(ValueError, match="py_func lacks"):
+        model.derived(lambda a, b: a * mg.py_func(np.exp, [b], mg.float64))
