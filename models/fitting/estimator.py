@@ -190,7 +190,7 @@ class Estimator(Conventions, ABC):
                 result = formula.parse(f).build(dict(zip(names, mg.unstack(point))))
             else:
                 result = mg.convert_to_tensor(f(*mg.unstack(point)), mg.float64)
-            if session.graph.notes["calls of Python"]:
+            if any(node.attrs["types"] for node in session.graph.notes["calls of Python"]):
                 raise InvalidArgumentError("derived() needs a gradient, which py_func lacks.")
             value, gradient = session.run([result, mg.jacobian(result, point)])
         null = np.where(np.isnan(stderrs), self._as_reported(null), 0)

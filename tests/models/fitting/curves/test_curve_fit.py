@@ -304,3 +304,11 @@ def test_a_parameter_inside_py_func_is_fitted_as_scipy_fits_it():
     assert_allclose(model.covariance_, covariance, rtol=1e-3)
     with pytest.raises(ValueError, match="py_func lacks"):
         model.derived(lambda a, b: a * mg.py_func(np.exp, [b], mg.float64))
+
+
+def test_derived_differentiates_through_print():
+    x = np.linspace(0, 4, 40)
+    y = 3 * x + np.random.default_rng(0).normal(0, 0.05, 40)
+    model = CurveFit(lambda x, a: a * x, [1]).fit(x, y, sigma=0.05)
+    value, stderr = model.derived(lambda a: 2 * mg.Print(a, [a]))
+    assert_allclose([value, stderr], [2 * (x @ y) / (x @ x), 0.1 / np.linalg.norm(x)])
