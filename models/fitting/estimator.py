@@ -1,6 +1,7 @@
-"""What the models share: fitting to a table, and predicting with uncertainty."""
+"""What the models share: fitting, predicting with uncertainty, and scikit-learn's conventions."""
 
 import copy
+import inspect
 import numbers
 import operator
 import os
@@ -21,11 +22,10 @@ from .columns import DATE, Source
 from .data import Data, Dataset, tiles
 from .design import Design, Matrix
 from .inputs import Prepared, Targets
-from .settings import Conventions
 from .summary import Derived, Estimates, Quality, Summary, checked_level, propagated, r_squared
 
 
-class Estimator(Conventions, ABC):
+class Estimator(ABC):
     """Settings are the arguments of `__init__`. What `fit` learns has a name that ends in `_`."""
 
     features: Sequence[str] | None
@@ -202,6 +202,36 @@ class Estimator(Conventions, ABC):
 
         self._check_fitted()
         save(self, path)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **settings: Any) -> Self:
+        for name in settings:
+            one_of(f"A setting of {type(self).__name__}", name, list(self.get_params()))
+        vars(self).update(settings)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        texts = {name: repr(value) for name, value in self.get_params().items()}
+        changed = [f"{name}={x}" for name, x in texts.items() if x != repr(defaults[name].default)]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags
+
+        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+
+    def get_metadata_routing(self) -> Any:
+        """Ask a Pipeline or a search to pass on the weights and errors that it is given."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.fit.add_request(param="sample_weight", alias=True)
+        request.fit.add_request(param="sigma", alias=True)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
 
     @property
     def n_features_in_(self) -> int:

@@ -1,9 +1,7 @@
-"""Settings, which follow scikit-learn's conventions without importing it. `fit` checks them."""
+"""The settings of the regressions. `fit` checks them."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
 
 from minigraph.support.errors import InvalidArgumentError
 
@@ -11,38 +9,6 @@ from .checks import one_of, real_number, whole_number
 
 SOLVERS = ("exact", "gd", "sgd", "adam", "coordinate")
 MAX_HISTORY = 100_000_000
-
-
-class Conventions:
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def set_params(self, **settings: Any) -> Self:
-        for name in settings:
-            one_of(f"A setting of {type(self).__name__}", name, list(self.get_params()))
-        vars(self).update(settings)
-        return self
-
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        texts = {name: repr(value) for name, value in self.get_params().items()}
-        changed = [f"{name}={x}" for name, x in texts.items() if x != repr(defaults[name].default)]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags, Tags, TargetTags
-
-        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
-
-    def get_metadata_routing(self) -> Any:
-        """Ask a Pipeline or a search to pass on the weights and errors that it is given."""
-        from sklearn.utils.metadata_routing import MetadataRequest
-
-        request = MetadataRequest(owner=type(self).__name__)
-        request.fit.add_request(param="sample_weight", alias=True)
-        request.fit.add_request(param="sigma", alias=True)
-        request.score.add_request(param="sample_weight", alias=True)
-        return request
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
