@@ -32,12 +32,11 @@ def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> i
     return int(value)
 
 
-def real_number(name: str, value: Any, *, may_be_zero: bool = False) -> float:
+def real_number(name: str, value: Any, *, may_be_zero: bool = False) -> None:
     finite = isinstance(value, numbers.Real) and math.isfinite(value)
     if not finite or value < 0 or (value == 0 and not may_be_zero):
         span = "from 0 up" if may_be_zero else "above 0"
         raise InvalidArgumentError(f"{name} is a number {span}, not {value!r}.")
-    return float(value)
 
 
 def one_of(name: str, value: object, choices: Sequence[object]) -> None:

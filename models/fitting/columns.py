@@ -255,10 +255,9 @@ def refuse_lazy(X: object) -> None:
         )
 
 
-def check_alignment(*tables: object) -> None:
+def check_alignment(*tables: Any) -> None:
     """Rows are paired by position, which is a mistake if pandas' labels pair them otherwise."""
-    given = [table for table in tables if not isinstance(table, np.ndarray | None)]
-    parts: list[Any] = [x for t in given for x in (t.values() if isinstance(t, Mapping) else [t])]
+    parts = [x for t in tables for x in (t.values() if isinstance(t, Mapping) else [t])]
     indexes = [part.index for part in parts if hasattr(part, "iloc")]
     for other in indexes[1:]:
         if len(other) == len(indexes[0]) and not other.equals(indexes[0]):
