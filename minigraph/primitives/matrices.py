@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array
-
-
-def widened(a: Array) -> Array:
-    """LAPACK has no float16."""
-    return a.astype(np.float32) if a.dtype == np.float16 else a
+from .reductions import working
 
 
 def _by_lapack(function: Callable[..., Any], a: Array, *rhs: Array, axes: int = 2) -> Any:
@@ -20,7 +16,8 @@ def _by_lapack(function: Callable[..., Any], a: Array, *rhs: Array, axes: int = 
     LAPACK may take a NaN for a pivot of 0, or pass over it and give a plausible answer.
     """
     if not np.isnan(a).any():
-        return function(*map(widened, (a, *rhs))).astype(a.dtype, copy=False)
+        wide = (np.asarray(x, working(x.dtype)) for x in (a, *rhs))  # LAPACK has no float16.
+        return function(*wide).astype(a.dtype, copy=False)
     spoilt = np.asarray(np.isnan(a).any((-2, -1)))
     result = _by_lapack(function, _identity_where(spoilt, a), *rhs)
     return np.where(spoilt[(..., *[None] * axes)], np.nan, result)

@@ -16,10 +16,6 @@ def one_less_square(x: Tensor) -> Tensor:
     return (1 - x) * (1 + x)
 
 
-def _root_of_one_less_square(x: Tensor) -> Tensor:
-    return x.apply(ONE_LESS_SQUARE).apply(SQRT)
-
-
 def _over_squared_distance(top: Tensor, a: Tensor, b: Tensor) -> Tensor:
     # a * a + b * b can leave the range of floats where the result does not.
     distance = a.apply(HYPOT, b)
@@ -39,8 +35,8 @@ FMOD = elementwise("TruncateMod", np.fmod,
 HYPOT = by_numpy("Hypot", np.hypot, [lambda g, y, a, b: g.apply(WEIGH, a / y),
                                      lambda g, y, a, b: g.apply(WEIGH, b / y)])
 ONE_LESS_SQUARE = elementwise("OneLessSquare", one_less_square, [lambda g, y, x: g * -2 * x])
-ASIN = by_numpy("Asin", np.arcsin, [lambda g, y, x: g / _root_of_one_less_square(x)])
-ACOS = by_numpy("Acos", np.arccos, [lambda g, y, x: -g / _root_of_one_less_square(x)])
+ASIN = by_numpy("Asin", np.arcsin, [lambda g, y, x: g / x.apply(ONE_LESS_SQUARE).apply(SQRT)])
+ACOS = by_numpy("Acos", np.arccos, [lambda g, y, x: -g / x.apply(ONE_LESS_SQUARE).apply(SQRT)])
 ATAN2 = by_numpy("Atan2", np.arctan2, [lambda g, y, a, b: g * _over_squared_distance(b, a, b),
                                        lambda g, y, a, b: -g * _over_squared_distance(a, a, b)])
 SINH = by_numpy("Sinh", np.sinh, [lambda g, y, x: g * x.apply(COSH)])
