@@ -49,11 +49,17 @@ class GraphDef(NamedTuple):
         return "".join(f"node {{\n  {body}\n}}\n" for body in bodies)
 
 
+def device(device_name_or_function: object) -> AbstractContextManager[None]:
+    """Accepted, and without effect: everything runs on the CPU."""
+    return nullcontext()
+
+
 class Graph(core.Graph):
     """A set of tensors, each with a name of its own."""
 
     finalized = False
     seed: int | None = None
+    device = staticmethod(device)
 
     def __init__(self, *, stable_forms: bool = True) -> None:
         """With `stable_forms=False`, log(1 + exp(x)) and its like are computed just as written."""
@@ -113,10 +119,6 @@ class Graph(core.Graph):
 
     def advice(self, name: str) -> str:
         return our_name_for(name) or super().advice(name)
-
-    def device(self, device_name_or_function: object) -> AbstractContextManager[None]:
-        """Accepted, and without effect: everything runs on the CPU."""
-        return nullcontext()
 
     def finalize(self) -> None:
         """Make further building an error, to catch a training loop that adds nodes."""
@@ -214,8 +216,3 @@ def op_scope(name: str | None, default: str, *operands: Any) -> Iterator[tuple[T
     """The scope of a composed op. It gives the first operand as a tensor, and the result's name."""
     with name_scope(name, default, operands) as scope:
         yield core.convert_to_tensor(operands[0]), scope
-
-
-def device(device_name_or_function: object) -> AbstractContextManager[None]:
-    """Accepted, and without effect: everything runs on the CPU."""
-    return get_default_graph().device(device_name_or_function)

@@ -3,8 +3,9 @@
 import os
 import time
 import weakref
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from ..core import Tensor
 from ..core.errors import DTypeError, FailedPreconditionError, refuse
@@ -12,7 +13,7 @@ from ..ops.graphs import Graph
 from .messages import graph_message, record, tensorboardx
 
 
-class FileWriter:
+class FileWriter(AbstractContextManager["FileWriter"]):
     """Writes summaries, and `graph` if given, to a new event file in `logdir`.
 
     Each event is written at once, so nothing ever waits as long as `max_queue` or `flush_secs`.
@@ -92,9 +93,6 @@ class FileWriter:
     def close(self) -> None:
         self.flush()
         self._file.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

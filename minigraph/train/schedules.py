@@ -8,7 +8,7 @@ from ..core.errors import InvalidArgumentError
 from ..core.graph import Graph, convert_to_tensor, get_default_graph
 from ..ops.arrays import gather, identity, stack
 from ..ops.collecting import GraphKeys
-from ..ops.graphs import name_scope
+from ..ops.graphs import name_scope, op_scope
 from ..ops.math import cast, ceil, floor, maximum, minimum, published
 from ..ops.reductions import reduce_sum
 
@@ -108,7 +108,6 @@ def piecewise_constant(
     """values[0] until x passes boundaries[0], then values[1] until it passes the next, and on."""
     if len(values) != len(boundaries) + 1:
         raise InvalidArgumentError("piecewise_constant() needs one more value than boundaries.")
-    with name_scope(name, "PiecewiseConstant", [x, boundaries, values]) as scope:
-        x = convert_to_tensor(x)
+    with op_scope(name, "PiecewiseConstant", x, boundaries, values) as (x, scope):
         passed = reduce_sum(cast(x[..., None] > list(boundaries), dtypes.int64), -1)
         return gather(stack(values), passed, name=scope)
