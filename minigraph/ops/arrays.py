@@ -149,9 +149,8 @@ def split(
     if num not in (None, len(sizes)) or any(isinstance(size, int) and size < 0 for size in sizes):
         raise ShapeError(f"split() cannot make the pieces {num_or_size_splits}.{x.built_at}")
     ends = list(accumulate(sizes, initial=0))
-    x = _checked(
-        x, length == ends[-1], f"The pieces of split() must add up to the size of axis {axis}."
-    )
+    problem = f"The pieces of split() must add up to the size of axis {axis}."
+    x = _checked(x, length == ends[-1], problem)
     keys = [p.along(axis, builtins.slice(*cut)) for cut in zip(ends, ends[1:])]
     return [x.apply(p.INDEX, key=key, name=name) for key in keys]
 

@@ -192,7 +192,5 @@ def _mean(x: Tensor, how: _Sliding, sizes: Any) -> Tensor:
     return cast(total / count, x.dtype)
 
 
-max_pool, avg_pool = (
-    _pooling("max_pool", "MaxPool", _largest),
-    _pooling("avg_pool", "AvgPool", _mean),
-)
+max_pool = _pooling("max_pool", "MaxPool", _largest)
+avg_pool = _pooling("avg_pool", "AvgPool", _mean)

@@ -245,9 +245,8 @@ def map_fn(
             return state, map_leaves(lambda x: as_result(x, None, "fn"), returned)
         if not isinstance(dtype, Mapping | list | tuple):
             return state, convert_to_tensor(returned, dtype)
-        values = leaves_like(
-            dtype, returned, "dtype and what fn returns must have the same structure"
-        )
+        problem = "dtype and what fn returns must have the same structure"
+        values = leaves_like(dtype, returned, problem)
         return state, packed(dtype, map(convert_to_tensor, values, leaves(dtype)))
 
     with name_scope(name, "map", leaves(elems)):

@@ -152,10 +152,8 @@ def sigmoid_cross_entropy(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """`nn.sigmoid_cross_entropy_with_logits`. Smoothing moves the labels toward a half."""
-    with op_scope(scope, "sigmoid_cross_entropy_loss", logits, multi_class_labels, weights) as (
-        given,
-        name,
-    ):
+    operands = logits, multi_class_labels, weights
+    with op_scope(scope, "sigmoid_cross_entropy_loss", *operands) as (given, name):
         labels, logits = _paired(multi_class_labels, given)
         labels = _smoothed(labels, label_smoothing, 2)
         each = nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits)
@@ -172,10 +170,8 @@ def softmax_cross_entropy(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     """`nn.softmax_cross_entropy_with_logits`, with a weight for each row."""
-    with op_scope(scope, "softmax_cross_entropy_loss", logits, onehot_labels, weights) as (
-        given,
-        name,
-    ):
+    operands = logits, onehot_labels, weights
+    with op_scope(scope, "softmax_cross_entropy_loss", *operands) as (given, name):
         labels, logits = _paired(onehot_labels, given)
         labels = _smoothed(labels, label_smoothing, labels.count((-1,), labels.dtype))
         each = nn.softmax_cross_entropy_with_logits(labels=labels, logits=logits)

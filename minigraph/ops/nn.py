@@ -225,9 +225,8 @@ def moments(
     with op_scope(name, "moments", x) as (x, _):
         wide = widened(x)
         centred = wide - reductions.reduce_mean(wide, axes, keepdims=True)
-        mean, variance = (
-            reductions.reduce_mean(y, axes, keep) for y in (wide, math.square(centred))
-        )
+        mean = reductions.reduce_mean(wide, axes, keep)
+        variance = reductions.reduce_mean(math.square(centred), axes, keep)
         return narrowed(mean, x, "mean"), narrowed(variance, x, "variance")
 
 

@@ -129,9 +129,8 @@ def norm(
             sums = reduce_sum(abs(x), axes[0 if ord == 1 else 1], keepdims=True)
             return narrowed(reduce_max(sums, axes, keep), given, scope)
         if power in (1, math.inf):
-            return narrowed(
-                (reduce_sum if power == 1 else reduce_max)(abs(x), axes, keep), given, scope
-            )
+            combined = reduce_sum if power == 1 else reduce_max
+            return narrowed(combined(abs(x), axes, keep), given, scope)
         top = p.finite_max(abs(x), axes)
         scale = (top > 0).apply(p.WHERE, top, 1)
         if power == 2:
