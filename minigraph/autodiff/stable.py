@@ -7,7 +7,6 @@ The two meet at the formula's inputs, where the form wins unless the run feeds w
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
@@ -32,16 +31,6 @@ class StableRun(Run):
         return [values[step]]
 
 
-@dataclass
-class _ThroughForms:
-    """What has reached one tensor by way of stable forms."""
-
-    contributions: list[Contribution] = field(default_factory=list)
-    instead_of: set[Tensor | None] = field(default_factory=set)
-    """The users whose contributions as written those replace."""
-    bypassed: set[Tensor] = field(default_factory=set)
-
-
 class StableBackward(MaskedBackward):
     may_be_fed = True
 
@@ -49,7 +38,11 @@ class StableBackward(MaskedBackward):
         self, ys: Sequence[Tensor], xs: Collection[Tensor], stops: Collection[Tensor] = ()
     ):
         super().__init__(ys, xs, stops)
-        self._arrived: dict[Tensor, _ThroughForms] = defaultdict(_ThroughForms)
+        self._through_forms: dict[Tensor, list[Contribution]] = defaultdict(list)
+        """What has reached each tensor by way of stable forms."""
+        self._replaced: set[Tensor | None] = set()
+        """The users whose contributions as written those replace."""
+        self._bypassed: dict[Tensor, set[Tensor]] = defaultdict(set)
         self._at_tips: dict[Tensor, list[tuple[Tensor, Any]]] = defaultdict(list)
         """For a square under a root: its gradient from where each root is 0, and that mask."""
 
@@ -78,18 +71,18 @@ class StableBackward(MaskedBackward):
         return found
 
     def add_up(self, node: Tensor, contributions: Sequence[Contribution]) -> Tensor:
-        total, arrived = super().add_up(node, contributions), self._arrived.pop(node, None)
-        if arrived is not None:
-            kept = [x for x in contributions if x.user not in arrived.instead_of]
-            kept += arrived.contributions
+        total = super().add_up(node, contributions)
+        if bypassed := self._bypassed.pop(node, None):
+            kept = [x for x in contributions if x.user not in self._replaced]
+            kept += self._through_forms[node]
             stable = super().add_up(node, kept) if kept else None
-            if node in arrived.bypassed:
-                self._send(node, stable, arrived.bypassed)
+            if node in bypassed:
+                self._send(node, stable, bypassed)
                 return total
             stable = node.filled(0) if stable is None else stable
             # Nothing in a body can be fed.
-            feedable = self.may_be_fed and all(x.body is None for x in arrived.bypassed)
-            total = _unless_fed(stable, total, arrived.bypassed) if feedable else stable
+            feedable = self.may_be_fed and all(x.body is None for x in bypassed)
+            total = _unless_fed(stable, total, bypassed) if feedable else stable
         if stable_form(node, self.stops):
             self._send(node, total, ())
         return total
@@ -102,11 +95,10 @@ class StableBackward(MaskedBackward):
         if adjoint is not None:
             sent = self._back_through(form, adjoint) if form else self.pass_back(node, [adjoint])
         for x in (*node.inputs, *(x for x, _ in sent)):
-            self._arrived[x].bypassed |= {node, *bypassed, *(form.bypassed if form else ())}
-        for x in node.inputs:
-            self._arrived[x].instead_of.add(node)
+            self._bypassed[x] |= {node, *bypassed, *(form.bypassed if form else ())}
+        self._replaced.add(node)
         for x, gradient in sent:
-            self._arrived[x].contributions.append(Contribution(gradient, node))
+            self._through_forms[x].append(Contribution(gradient, node))
 
     def _back_through(self, form: Form, adjoint: Tensor) -> list[tuple[Tensor, Tensor]]:
         leaves = {x for step in form.steps for x in step.inputs} - set(form.steps)
