@@ -14,7 +14,7 @@ from ..ops.graphs import Graph, get_default_graph
 from ..support.caches import LRUCache
 from ..support.dask_values import on_dask
 from ..support.extras import require
-from ..support.nests import leaves, map_leaves
+from ..support.nests import map_leaves
 from . import feeds
 from .call import Call
 from .fetches import as_fetch, as_tensor, frozen
@@ -85,13 +85,19 @@ class Session:
             feed_dict = _NOTHING_FED
         try:
             if type(fetches) in _SEQUENCES:
-                call = self._calls[(type(fetches), len(fetches), *fetches, *feed_dict)]
+                key = (type(fetches), len(fetches), *fetches, *feed_dict)
             else:
-                call = self._calls[(fetches, *feed_dict)]
+                key = (fetches, *feed_dict)
+            call = self._calls[key]
         except (KeyError, TypeError):
             if (flat := feeds.unnested(feed_dict)).keys() != feed_dict.keys():
                 return Session.run(self, fetches, flat)
-            call = self._remembered_call(fetches, feed_dict)
+            with self.lock:
+                call = self._call(fetches, feed_dict)
+                # The key does not tell one type of nest from another, so it serves flat fetches.
+                items = fetches if type(fetches) in _SEQUENCES else [fetches]
+                if all(isinstance(x, Tensor | Operation | str) for x in items):
+                    self._calls.keep(key, call)
         return (call.entry or call.look_up)(*feed_dict.values())
 
     def make_callable(
@@ -181,16 +187,6 @@ class Session:
             key = (None, frozen(nest), fed)
             call = self._calls.get(key) or Call(self._plans, self._compile, nest, fed)
             return self._calls.keep(key, call)
-
-    def _remembered_call(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> Call:
-        """Also files the call under the key that `run` tries first, if the fetches are flat."""
-        with self.lock:
-            call = self._call(fetches, feed_dict)
-            if isinstance(fetches, Tensor | Operation | str):
-                self._calls.keep((fetches, *feed_dict), call)
-            elif type(fetches) in _SEQUENCES and leaves(fetches) == list(fetches):
-                self._calls.keep((type(fetches), len(fetches), *fetches, *feed_dict), call)
-            return call
 
     def as_default(self) -> AbstractContextManager[Self]:
         """Within the `with` block, `eval()` and `run()` use this Session. It stays open after."""
