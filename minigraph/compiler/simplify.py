@@ -6,7 +6,6 @@ the shapes are known. Nothing here regroups arithmetic or assumes that a value i
 """
 
 from collections.abc import Callable
-from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,6 @@ def simplified(node: Node) -> Node | None:
     cheaper = rule(node, *node.inputs) if rule else None
     if cheaper is None and node.primitive.kind == "elementwise":
         cheaper = _broadcast_last(node)
-    if cheaper is None and node.primitive in (p.PLACE, p.GATHER, p.SCATTER) and node.size != 0:
-        cheaper = _one_column(node, *node.inputs)
     if cheaper is None or cheaper.shape == node.shape:
         return cheaper
     return cheaper.apply(p.BROADCAST, shape=node.shape)
@@ -49,22 +46,6 @@ def _broadcast_last(node: Node) -> Node | None:
         return None
     attrs = {"shape": node.shape} if node.primitive is p.BROADCAST else node.attrs
     return small[0].apply(node.primitive, *small[1:], **attrs)
-
-
-def _one_column(node: Node, x: Node, *others: Node) -> Node | None:
-    """Move one column of rows whose columns are all alike, as those of a mask often are."""
-    alike = x.primitive is p.BROADCAST and x.inputs[0].shape[-1:] in ((), (1,))
-    if not alike or len(x.shape) < 2 or x.shape[-1] == 1 or x.shape[-1:] != node.shape[-1:]:
-        return None
-    attrs = node.attrs
-    if node.primitive is p.PLACE:
-        if others or p.full_key(attrs["keys"][0], len(node.shape))[-1] != slice(None):
-            return None
-        attrs = attrs | {"shape": (*node.shape[:-1], 1)}
-    elif attrs["axis"] != 0 or len(node.shape) < 2 or len(x.shape) == len(others[0].shape) > 1:
-        return None
-    column = x.inputs[0].apply(p.BROADCAST, shape=(*x.shape[:-1], 1))
-    return column.apply(node.primitive, *others, **attrs)
 
 
 def _broadcast(node: Node, x: Node) -> Node | None:
@@ -141,10 +122,6 @@ def _reduction(node: Node, x: Node) -> Node | None:
     axes = tuple(sorted(shapes.axes_of(node.attrs["axes"], len(x.shape))))
     if all(x.shape[axis] == 1 for axis in axes):
         return x.reshaped(node.shape)
-    if x.primitive is p.BROADCAST and x.dtype.kind == "b" and x.size != 0:
-        small = x.inputs[0]
-        small = small.reshaped((1,) * (len(x.shape) - len(small.shape)) + small.shape)
-        return small.apply(node.primitive, axes=axes, keepdims=node.attrs["keepdims"])
     if axes == node.attrs["axes"]:
         return None
     return x.apply(node.primitive, axes=axes, keepdims=node.attrs["keepdims"])
@@ -181,8 +158,6 @@ def _multiply(node: Node, a: Node, b: Node) -> Node | None:
             return other
         if _scalar(factor) == 2:
             return other + other
-        if factor.primitive is p.CONSTANT and factor.size == 1 and other.primitive is p.NEGATIVE:
-            return -factor * other.inputs[0]
     return None
 
 
@@ -195,26 +170,12 @@ def _concat(node: Node, *parts: Node) -> Node | None:
 
 
 def _add(node: Node, a: Node, b: Node) -> Node | None:
-    """The gradients of several slices fill one array, and need no zeros if they cover it."""
+    """The gradients of several slices fill one array."""
     if not (a.primitive is b.primitive is p.PLACE and a.shape == b.shape):
         return None
     parts, keys = a.inputs + b.inputs, a.attrs["keys"] + b.attrs["keys"]
-    if len(parts) > _MOST_PARTS:
-        return None
-    axis, *others = {axis for key in keys for axis in p.cut_axes(key, a.shape)} or {0}
-    spans = [range(0) if others else _span(key, a.shape, axis) for key in keys]
-    order = sorted(range(len(parts)), key=lambda at: spans[at].start)
-    if all(spans) and [x for at in order for x in spans[at]] == [*range(a.shape[axis])]:
-        return parts[order[0]].apply(p.CONCAT, *(parts[at] for at in order[1:]), axis=axis)
-    return parts[0].apply(p.PLACE, *parts[1:], keys=keys, shape=a.shape)
-
-
-def _span(key: p.Key, shape: Any, axis: int) -> range:
-    """What a slice with fixed ends takes of an axis of fixed size. It is empty for other keys."""
-    if not shape or None in key or type(item := p.full_key(key, len(shape))[axis]) is not slice:
-        return range(0)
-    fixed = {type(item.start), type(item.stop), type(shape[axis])} <= {int, NoneType}
-    return range(shape[axis])[item] if fixed else range(0)
+    few = len(parts) <= _MOST_PARTS
+    return parts[0].apply(p.PLACE, *parts[1:], keys=keys, shape=a.shape) if few else None
 
 
 def _scatter(node: Node, x: Node, targets: Node) -> Node | None:
@@ -227,10 +188,6 @@ def _scatter(node: Node, x: Node, targets: Node) -> Node | None:
             if listed and len(x.shape) == 2 and weights.shape in ((), (x.shape[0], 1)):
                 return table.apply(SPARSE_PRODUCT, weights, sources, targets, size=node.shape[0])
     return None
-
-
-def _negative(node: Node, x: Node) -> Node | None:
-    return x.inputs[0] if x.primitive is p.NEGATIVE else None
 
 
 def _where(node: Node, condition: Node, a: Node, b: Node) -> Node | None:
@@ -247,8 +204,6 @@ def _where(node: Node, condition: Node, a: Node, b: Node) -> Node | None:
 
 def _logical(node: Node, a: Node, b: Node) -> Node | None:
     deciding = node.primitive is p.OR
-    if deciding and (merged := _add(node, a, b)):
-        return merged
     for known, other in [(a, b), (b, a)]:
         if _scalar(known) is not None:
             return known if _scalar(known) == deciding else other
@@ -289,7 +244,6 @@ _RULES: dict[p.Primitive, Callable[..., Node | None]] = {
     p.ADD: _add,
     p.SCATTER: _scatter,
     p.MULTIPLY: _multiply,
-    p.NEGATIVE: _negative,
     p.DIVIDE: lambda node, a, b: a if _scalar(b) == 1 else None,
     p.CAST: lambda node, x: x if x.dtype == node.dtype else None,
     p.CONCAT: _concat,

@@ -56,14 +56,10 @@ def place(writer: Writer, node: Node) -> None:
 
 def overlap(writer: Writer, node: Node) -> None:
     """Windows share elements, but no vector holds one twice, so one loop can add them all."""
-    parts, out, how = writer.view(node.inputs[0]), writer.room_for(node), node.attrs
-    target = out._replace(shape=parts.shape, strides=p.windows_strides(out.strides, **how))
-    adjacent = how["sizes"] == how["strides"] and max(how["dilations"]) == 1
-    if adjacent and node.inputs[0].size == node.size:
-        writer.assign(target, parts)
-    else:
-        writer.assign(out, 0)
-        writer.assign(target, load(target) + load(parts))
+    parts, out = writer.view(node.inputs[0]), writer.room_for(node)
+    target = out._replace(shape=parts.shape, strides=p.windows_strides(out.strides, **node.attrs))
+    writer.assign(out, 0)
+    writer.assign(target, load(target) + load(parts))
 
 
 def concat(writer: Writer, node: Node) -> None:
