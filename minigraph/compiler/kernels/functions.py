@@ -141,10 +141,11 @@ def _sine(x: Any, quarters: int) -> Any:
     """sin(x + quarters * pi / 2). For x = k pi / 2 + r that is the sine or the cosine of r."""
     wide, rounder = x.astype(np.float64), 1.5 * 2**52 + quarters
     shifted = fma(wide, 2 / math.pi, rounder)
-    for part in _PI:
+    single = x.dtype.itemsize == 4
+    for part in (_PI[0], sum(_PI[1:])) if single else _PI:
         wide = fma(shifted - rounder, -part / 2, wide)
     r, k = wide.astype(x.dtype), _bits(shifted).astype(_bits(x).dtype)
-    terms, z = range(1, 6 if x.dtype.itemsize == 4 else 9), r * r
+    terms, z = range(1, 5 if single else 9), r * r
     sines, cosines = ([(-1) ** n / math.factorial(2 * n + odd) for n in terms] for odd in (1, 0))
     value = np.where(k & 1 == 0, fma(r * z, series(z, sines), r), fma(z, series(z, cosines), 1))
     return (_bits(value) ^ (k & 2) << 8 * x.dtype.itemsize - 2).view(x.dtype)
@@ -176,11 +177,7 @@ def isfinite(x: Any) -> Any:
     return zero == zero
 
 
-def square(x: Any) -> Any:
-    return x * x
-
-
-_OWN = (exp, expm1, tanh, log, log1p, power, sin, cos, sign, isfinite, square)
+_OWN = (exp, expm1, tanh, log, log1p, power, sin, cos, sign, isfinite)
 EXPANSIONS: dict[str, Callable[..., Expr]] = {
     **{each.__name__: each for each in (*_OWN, special.erf, special.lgamma, special.digamma)},
     "maximum": partial(_extreme, np.greater),
