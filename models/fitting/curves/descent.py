@@ -71,6 +71,7 @@ class Minimizer:
                 col_deriv=True,
                 full_output=True,
                 maxfev=most,
+                gtol=1e-9,  # Beyond this, its steps would only chase rounding.
                 **limits,
             )
             self.left -= min(details["nfev"], most)
