@@ -39,7 +39,7 @@ def as_dtype(spec: DTypeLike) -> DType:
         return string
     if spec is None or dtype.kind not in "fiub" or dtype.itemsize > 8:
         raise DTypeError(f"The dtype {spec} is not supported. Use a float, an integer or bool.")
-    return np.dtype(dtype.name)
+    return np.dtype(f"{dtype.kind}{dtype.itemsize}")
 
 
 def dtype_name(dtype: DType) -> str:
