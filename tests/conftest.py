@@ -77,6 +77,15 @@ def eager_tiles(monkeypatch):
 
 
 @pytest.fixture
+def some_on_threads(request, monkeypatch):
+    """For three seeds in seven, from two to four threads share even the smallest loops."""
+    seed = getattr(getattr(request.node, "callspec", None), "params", {}).get("seed")
+    if isinstance(seed, int) and seed % 7 < 3 and installed("llvmlite"):
+        monkeypatch.setenv("MINIGRAPH_THREADS", str(2 + seed % 7))
+        monkeypatch.setattr("minigraph.compiler.kernels.llvm.measures._HANDING_OVER", 1)
+
+
+@pytest.fixture
 def ctrl_c(monkeypatch):
     """`ctrl_c(seconds)` presses it after that long."""
 

@@ -90,7 +90,7 @@ class Choice(NamedTuple):
 
 
 class PlanCache:
-    """`threads` is how many share a large batch, or 0 for the default."""
+    """`threads` is how many share a kernel, or 0 for the default."""
 
     def __init__(self, state: State, guard: bool, kernels: str, threads: int) -> None:
         self.state, self.guard, self.kernels, self.threads = state, guard, kernels, threads

@@ -3,6 +3,7 @@ take the same path to the same bits. A factor of two either way only moves the m
 """
 
 import math
+import sys
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ _PER_BYTE_READ, _PER_BYTE_FUSED, _PER_BYTE_APART = 2e-5, 3e-6, 3e-5
 _STARTING_LLVM, _A_NEW_NODE, _ANY_NODE, _FEW_NODES = 60_000, 400, 300, 300
 # A loop whose iterations only the run can tell may have any number, and cannot switch half way.
 _UNKNOWN_ITERATIONS = 100_000
-_MOST_WEIGHTS_WITHOUT_BLAS, _MOST_ROWS_WITHOUT_LAPACK = 2**14, 128
+_MOST_WEIGHTS_WITHOUT_BLAS = 2**14 if sys.platform == "darwin" else 2**19  # Macs have matrix units.
+_MOST_ROWS_WITHOUT_LAPACK = 128
 
 
 class Cost(NamedTuple):

@@ -8,7 +8,7 @@ from .program import Program, Runner
 from .rows import Rows, longest_side
 from .sizes import formula
 
-# A pass over tiles has a fixed cost, for waking threads, that fewer microseconds do not repay.
+# A pass over tiles has a fixed cost, in Python, that fewer microseconds do not repay.
 _WORTH_TILING = 200
 _FEWEST_ROWS = 4
 
@@ -48,7 +48,7 @@ class Plan:
             if runner and worth:
                 return runner
         if compiled not in self._whole:
-            self._whole[compiled] = whole(self.program, compiled)
+            self._whole[compiled] = whole(self.program, compiled, self.threads)
         return self._whole[compiled]
 
     def _by_tiles(self, compiled: bool) -> tuple[Runner | None, list[Any]]:
@@ -68,13 +68,13 @@ class Plan:
         if compiled:
             from .kernels import partition
 
-            steps = partition(self.program, steps)
+            steps = partition(self.program, steps, self.threads)
         return NumPyCode(self.program, steps), passes
 
 
-def whole(program: Program, compiled: bool) -> Runner:
+def whole(program: Program, compiled: bool, threads: int) -> Runner:
     if not compiled:
         return NumPyCode(program)
     from .kernels import with_kernels
 
-    return with_kernels(program)
+    return with_kernels(program, threads)

@@ -6,16 +6,16 @@ The tiles depend only on the shapes, so the result has the same bits however man
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from .. import primitives as p
 from ..core import Array, DType
 from ..core.rules import SHORT_SUM
-from . import workers
 from .costs import Costs
 from .program import Program, Runner
 from .rows import Rows
@@ -24,7 +24,9 @@ from .tile_size import tiling_for
 from .tiles import Pass, combined
 
 _FEWEST_TILES, _MANY_TILES, _FEW_ROWS = 3, 16, 32
-_MICROSECONDS_AN_ARRAY, _MICROSECONDS_TO_WAKE = 6, 80
+_MICROSECONDS_AN_ARRAY, _MOST_JOBS = 6, 128
+# The first row of each tile and the end of the last, and perhaps a kernel's sweep over them.
+_Wave = tuple[list[int], Callable[..., int] | None]
 
 
 class TilePass(Pass):
@@ -35,7 +37,7 @@ class TilePass(Pass):
         program: Program,
         rows: Rows,
         compiled: bool,
-        runner: Callable[[Program, bool], Runner],
+        runner: Callable[[Program, bool, int], Runner],
         threads: int = 0,
     ) -> None:
         super().__init__(program, rows)
@@ -50,42 +52,24 @@ class TilePass(Pass):
 
     @cached_property
     def runner(self) -> Any:
-        return self._make_runner(self.tile, self._compiled)
+        for_each_loop = 1 if self.tiling.shared else self.threads
+        return self._make_runner(self.tile, self._compiled, for_each_loop)
 
     @property
     def source(self) -> str:  # type: ignore[override]
         return f"# For each tile of {self.tiling.size} rows:\n{self.runner.source}"
 
     def repays(self, work: float, *sizes: int) -> bool:
-        """`work` is the microseconds that the passes take, beyond those for waking a thread."""
+        """`work` is the microseconds that the passes take, beyond their fixed cost."""
         if work < _MICROSECONDS_AN_ARRAY * (len(self.program.feeds) + len(self.program.results)):
             return False
         # Kernels gain by a second thread, so for them two tiles of half the size will do.
-        fewest = 1 if self.tiling.most_threads > _MANY_TILES else _FEWEST_TILES
+        fewest = 1 if self.tiling.shared else _FEWEST_TILES
         rows, size = self.sizes_at(*sizes)[0], self.tiling.size
         return bool(rows >= max(fewest * size, 2 * min(size, 16)))
 
     def bind(self, *sizes: int) -> Callable[..., Sequence[Any]]:
         return _BoundPass(self, sizes)
-
-
-class _Stretch(NamedTuple):
-    """Tiles of one `length` that one thread takes in turn. `first` counts from its wave's first."""
-
-    first: int
-    tiles: int
-    row: int
-    length: int
-    sweep: Callable[..., int] | None
-
-
-class _Wave(NamedTuple):
-    row: int
-    tiles: int
-    entries: list[int]
-    """How much of each output's first axis a whole tile fills."""
-    shares: list[list[_Stretch]]
-    """What each thread does."""
 
 
 class _BoundPass:
@@ -108,50 +92,48 @@ class _BoundPass:
                 first = self.widths[key := (node.primitive.combine, node.dtype)]
                 self.widths[key] += math.prod(self.shapes[at])
                 self.columns[at] = key, slice(first, self.widths[key])
-        self.last: tuple[Hashable, list[_Wave]] = None, []
+        self.last: tuple[object, list[_Wave]] = None, []
 
     def __call__(self, *values: Array) -> list[Array]:
         feeds = [*map(np.asarray, values, self.dtypes, self.orders)]
-        threads = min(self.owner.threads or workers.count(), self.owner.tiling.most_threads)
-        layout, (known, waves) = (threads, *[(x.strides, x.flags.num) for x in feeds]), self.last
+        layout, (known, waves) = [(x.strides, x.flags.num) for x in feeds], self.last
         if layout != known:
-            self.last = layout, (waves := self._schedule(feeds, threads))
+            self.last = layout, (waves := self._schedule(feeds))
         results: list[Any] = [
             None if at in self.columns else np.empty(self.shapes[at], x.dtype)
             for at, x in enumerate(self.nodes)
         ]
         totals: dict[Any, Array] = {}
-        for wave in waves:
-            tables = {key: np.empty((wave.tiles, n), key[1]) for key, n in self.widths.items()}
-            outputs = [x if x is None else x[wave.row * k :] for x, k in zip(results, self.per_row)]
+        for edges, sweep in waves:
+            tiles = len(edges) - 1
+            tables = {key: np.empty((tiles, n), key[1]) for key, n in self.widths.items()}
+            outputs = [x if x is None else x[edges[0] * k :] for x, k in zip(results, self.per_row)]
             for at, (key, columns) in self.columns.items():
                 outputs[at] = tables[key][:, columns]
-            workers.run_all([partial(self._work, x, wave, feeds, outputs) for x in wave.shares])
+            # A kernel stops at a tile that fails a check, which is then run here for its error.
+            if sweep is None or sweep(feeds + outputs) < tiles:
+                self._one_by_one(edges, feeds, outputs)
             for key, table in tables.items():
-                total = combined(key[0], table, wide=len(waves) * waves[0].tiles > SHORT_SUM)
-                totals[key] = key[0](totals[key], total) if wave.row else total
+                total = combined(key[0], table, wide=len(waves) * len(waves[0][0]) > SHORT_SUM)
+                totals[key] = key[0](totals[key], total) if edges[0] else total
         totals = {key: total.astype(key[1], copy=False) for key, total in totals.items()}
         for at, (key, columns) in self.columns.items():
             results[at] = totals[key][columns].reshape(self.shapes[at])[()]
         return results
 
-    def _work(
-        self, share: Sequence[_Stretch], wave: _Wave, feeds: list[Array], outputs: list[Any]
-    ) -> None:
-        for first, tiles, row, length, sweep in share:
-            # A kernel stops at a tile that fails a check, which is then run here for its error.
-            done = sweep(feeds + outputs, row, tiles, 0, tiles, first) if sweep else 0
-            for tile in range(done, tiles):
-                low, high = row + tile * length, row + (tile + 1) * length
-                pieces = [
-                    x if axis is None else x[p.along(axis, slice(low * k, high * k))]
-                    for x, (axis, k) in zip(feeds, self.cuts)
-                ]
-                for at, value in enumerate(self.owner.runner.bind(*self.sizes, length)(*pieces)):
-                    part = np.reshape(value, (1, -1)) if at in self.columns else value
-                    outputs[at][(first + tile) * wave.entries[at] :][: len(part)] = part
+    def _one_by_one(self, edges: list[int], feeds: list[Array], outputs: list[Any]) -> None:
+        for tile, (low, high) in enumerate(pairwise(edges)):
+            pieces = [
+                x if axis is None else x[p.along(axis, slice(low * k, high * k))]
+                for x, (axis, k) in zip(feeds, self.cuts)
+            ]
+            for at, value in enumerate(self.owner.runner.bind(*self.sizes, high - low)(*pieces)):
+                if at in self.columns:
+                    outputs[at][tile] = np.ravel(value)
+                else:
+                    outputs[at][(low - edges[0]) * self.per_row[at] :][: len(value)] = value
 
-    def _schedule(self, feeds: Sequence[Array], most_threads: int) -> list[_Wave]:
+    def _schedule(self, feeds: Sequence[Array]) -> list[_Wave]:
         runner, tiling, fed = self.owner.runner, self.owner.tiling, list(zip(feeds, self.cuts))
         by_columns = any(
             axis is not None and x.size > self.rows and x.strides[axis] == x.itemsize
@@ -161,37 +143,24 @@ class _BoundPass:
         if self.rows < _MANY_TILES * size:  # An even number of equal tiles shares out best.
             size = math.ceil(self.rows / (2 * math.ceil(self.rows / (2 * size))))
         row_strides = [0 if axis is None else x.strides[axis] * k for x, (axis, k) in fed]
-        entries = [1 if at in self.columns else size * k for at, k in enumerate(self.per_row)]
         pitches = [
-            x.dtype.itemsize
-            * (self.widths[self.columns[at][0]] if at in self.columns else n * math.prod(shape[1:]))
-            for at, (x, shape, n) in enumerate(zip(self.nodes, self.shapes, entries))
+            self.widths[self.columns[at][0]] if at in self.columns else size * k * math.prod(x[1:])
+            for at, (x, k) in enumerate(zip(self.shapes, self.per_row))
         ]
-        in_place = runner.for_arrays(feeds) if runner.kind == "kernel" else None
-
-        @cache
-        def sweeper(length: int) -> Any:
-            if in_place:
-                kernel, strides = in_place
-                return kernel.sweeper((*self.sizes, length, *strides), length, row_strides, pitches)
-
-        # The caller takes a little more than the others, so that it need not sleep and be woken.
-        time = max(self.owner.costs.at(*self.sizes).kernel, 2 * _MICROSECONDS_TO_WAKE)
-        waves, lead = [], _MICROSECONDS_TO_WAKE / time * self.rows / size if in_place else 0
-        whole, odd = divmod(self.rows, size)
-        if odd == 1:  # One row would need a plan of its own.
-            whole, odd = whole - 1, size + 1
-        for at in range(0, max(whole, 1), tiling.tiles_a_wave):
-            row, tiles = at * size, min(tiling.tiles_a_wave, whole - at)
-            last = odd if at + tiles == whole else 0
-            threads = max(1, min(tiles, most_threads))
-            each = max(tiles + last / size - lead, 0) / threads
-            ends = [0, *(min(round(lead + each * at), tiles) for at in range(1, threads)), tiles]
-            shares = [
-                [_Stretch(first, end - first, row + first * size, size, sweeper(size))]
-                for first, end in zip(ends, ends[1:])
-            ]
-            if last:
-                shares[-1].append(_Stretch(tiles, 1, row + tiles * size, last, sweeper(last)))
-            waves.append(_Wave(row, tiles + bool(last), entries, shares))
+        pitches = [n * x.dtype.itemsize for n, x in zip(pitches, self.nodes)]
+        kernel, strides = (tiling.shared and runner.for_arrays(feeds)) or (None, [])
+        # A last tile of one row would need a plan of its own.
+        every, waves = [*range(0, self.rows - 1, size), self.rows], []
+        for first in range(0, len(every) - 1, tiling.tiles_a_wave):
+            edges, sweep = every[first : first + tiling.tiles_a_wave + 1], None
+            if kernel:
+                # The last tile may have another length, so it is a job by itself.
+                tiles = len(edges) - 1
+                firsts = [*range(0, tiles - 1, math.ceil(tiles / _MOST_JOBS)), tiles - 1, tiles]
+                numbers = np.array([(edges[a], tiles, 0, b - a, a) for a, b in pairwise(firsts)])
+                lengths = [edges[at + 1] - edges[at] for at in firsts[:-1]]
+                jobs = [(n, (*self.sizes, n, *strides)) for n in lengths]
+                sweep = kernel.sweeper(jobs, row_strides, pitches, self.owner.threads)
+                sweep = partial(sweep, numbers=numbers)
+            waves.append((edges, sweep))
         return waves

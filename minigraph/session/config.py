@@ -28,7 +28,7 @@ class ConfigProto:
     """For `Session(config=...)`. A thread count of 0 leaves the choice to minigraph."""
 
     intra_op_parallelism_threads: int = 0
-    """How many threads share a large batch."""
+    """How many threads share a kernel."""
     inter_op_parallelism_threads: int = 0
     """The most ops that may run at once. One runs at a time, so any count is kept to."""
     use_per_session_threads: bool = False

@@ -104,7 +104,8 @@ class _Stepper:
             fed = [*arrays, *(np.require(x, requirements=["C", "A"]) for x in fixed)]
             strides = [x.strides[0] for x in arrays] + [0] * len(fixed)
             pitches = [x[:1].nbytes for x in self.results]
-            self.sweep = partial(kernel.sweeper(sizes, batch, strides, pitches), fed + self.results)
+            sweep = kernel.sweeper([(batch, tuple(sizes))], strides, pitches)
+            self.sweep = partial(sweep, fed + self.results)
         cost = plan.costs.at(*sizes)
         microseconds = (cost.kernel if sweeps else cost.numpy) + 0.1
         self.steps_a_call = max(1, int(_MICROSECONDS_A_CALL / microseconds))
@@ -117,7 +118,7 @@ class _Stepper:
             if self.sweep is not None:
                 with self.call.store.lock:
                     self.call.store.check_open()
-                    count = self.sweep(first_row, period, taken % period, wanted, self.done)
+                    count = self.sweep((first_row, period, taken % period, wanted, self.done))
                 self.done += count
                 # A kernel stops before a step that fails, so that running it here can say why.
                 wanted = min(wanted, count + 1)

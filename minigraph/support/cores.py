@@ -7,6 +7,18 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from ..core.errors import InvalidArgumentError
+
+MOST_THREADS = 64
+
+
+def threads(asked: int) -> int:
+    """As many as were `asked` for, or else `MINIGRAPH_THREADS`, or else the usable cores."""
+    chosen = str(asked or os.environ.get("MINIGRAPH_THREADS") or usable())
+    if not chosen.isdecimal() or int(chosen) < 1:
+        raise InvalidArgumentError(f"MINIGRAPH_THREADS is a whole number above 0, not {chosen!r}.")
+    return min(int(chosen), MOST_THREADS)
+
 
 def usable() -> int:
     seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

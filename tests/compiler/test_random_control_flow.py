@@ -15,6 +15,8 @@ from random_control_flow import random_program
 
 import minigraph as mg
 
+pytestmark = pytest.mark.usefixtures("some_on_threads")
+
 SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
 
 

@@ -13,6 +13,8 @@ from random_graphs import interpreted, random_graph
 
 import minigraph as mg
 
+pytestmark = pytest.mark.usefixtures("some_on_threads")
+
 SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
 
 

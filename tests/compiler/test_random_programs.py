@@ -13,6 +13,8 @@ from random_programs import FEATURES, Built, Program, Reference
 import minigraph as mg
 from minigraph.support.extras import installed
 
+pytestmark = pytest.mark.usefixtures("some_on_threads")
+
 SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
 CURVATURE = 4
 

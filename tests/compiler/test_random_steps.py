@@ -12,6 +12,8 @@ from random_steps import assert_alike, outcome, random_step
 import minigraph as mg
 from minigraph.support.extras import installed
 
+pytestmark = pytest.mark.usefixtures("some_on_threads")
+
 SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
 PLANS = ["never", "always"] if installed("llvmlite") else ["never"]
 
@@ -34,6 +36,18 @@ def test_steps_at_several_batch_sizes(seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(0, 16 * SCALE, 2))
 def test_steps_by_tiles(seed, eager_tiles):
     assert_paths_agree(seed + 10**6, [3073, 1500])
+
+
+@needs_llvm
+@pytest.mark.parametrize("seed", range(9000, 9000 + 12 * SCALE))
+def test_steps_give_the_same_bits_on_any_number_of_threads(seed):
+    fetches, feeds = random_step(seed, [np.float64, np.float32][seed % 2])
+    batches, found = [feeds(rows) for rows in (700, 131, 5003) * 4], set()
+    for count in 1, 2, 5:
+        config = mg.ConfigProto(intra_op_parallelism_threads=count)
+        values = outcome(mg.Session(kernels="always", config=config), fetches, batches)
+        found.add(b"".join(np.asarray(x).tobytes() for x in values))
+    assert len(found) == 1
 
 
 @needs_llvm

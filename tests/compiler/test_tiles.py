@@ -78,7 +78,10 @@ def test_argmax_and_gather_inside_tiles(kernels):
     assert_allclose(tiled_run(kernels, total, {x: XS}), W[(XS * XS + XS).argmax(1)].sum())
 
 
-def test_a_wide_layer_goes_through_blas(kernels):
+@pytest.mark.parametrize("by_blas", [False, True])
+def test_a_wide_layer(kernels, by_blas, monkeypatch):
+    if by_blas:
+        monkeypatch.setattr("minigraph.compiler.costs._MOST_WEIGHTS_WITHOUT_BLAS", 2**14)
     xs, ws = RANDOM.normal(size=(25_000, 140)), RANDOM.normal(size=(140, 130)) / 12
     x, w = mg.placeholder(mg.float64, [None, 140]), mg.Variable(ws)
     gradient = tiled_run(kernels, mg.gradients(mg.tanh(x @ w), w)[0], {x: xs})

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.compiler import workers
 
 
 @pytest.mark.parametrize("use", ["run", "make_callable", "run_epochs", "failure"])
@@ -45,19 +44,6 @@ def test_a_closed_session_frees_its_variables_at_once(path, use):
     finally:
         tracemalloc.stop()
         gc.enable()
-
-
-def test_each_session_keeps_to_its_own_thread_count(eager_tiles, monkeypatch):
-    counts, run_all = [], workers.run_all
-    monkeypatch.setattr(workers, "run_all", lambda jobs: (counts.append(len(jobs)), run_all(jobs)))
-    monkeypatch.setenv("MINIGRAPH_THREADS", "2")
-    x = mg.placeholder(mg.float64, [None])
-    total, configs = mg.reduce_sum(mg.exp(x) * x), [mg.ConfigProto() for _ in range(3)]
-    configs[0].intra_op_parallelism_threads, configs[1].intra_op_parallelism_threads = 1, 3
-    for config, expected in zip(configs, [1, 3, 2]):
-        counts.clear()
-        found = mg.Session(config=config, kernels="never").run(total, {x: np.ones(20_000)})
-        assert (max(counts), found) == (expected, pytest.approx(20_000 * np.e))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -5,6 +5,7 @@
     buffers     where in scratch memory each value lives
     llvm/       from statements to LLVM's text, and from that to machine code
     objects     where the code finds arrays' addresses and NumPy's loops, and on which platforms
+    sharing     whether threads share its loops
     kernel      calling the code, for one step or a sweep of many
 
 This file splits a program between kernels and NumPy code, if no one kernel can take it all.
@@ -42,13 +43,15 @@ def fits_one_kernel(program: Program) -> bool:
     return has_work and all(map(can_lower, program.nodes)) and all(map(can_store, ends))
 
 
-def with_kernels(program: Program) -> Runner:
+def with_kernels(program: Program, threads: int) -> Runner:
     if fits_one_kernel(program):
-        return Kernel(program)
-    return NumPyCode(program, partition(program, program.nodes))
+        return Kernel(program, threads)
+    return NumPyCode(program, partition(program, program.nodes, threads))
 
 
-def partition(program: Program, steps: Sequence[Node | Runner]) -> list[Node | Runner]:
+def partition(
+    program: Program, steps: Sequence[Node | Runner], threads: int
+) -> list[Node | Runner]:
     """The steps with kernels in place of some nodes. NumPy code takes the even turns and kernels
     the odd ones, each doing all that it can before it hands over."""
     turn_of: dict[Node, int] = {}
@@ -77,7 +80,7 @@ def partition(program: Program, steps: Sequence[Node | Runner]) -> list[Node | R
             feeds = list(dict.fromkeys(x for x in read if turn_of.get(x) != turn))
             results, checks = ([x for x in nodes if x in each] for each in (escaping, checked))
             part = Program(feeds, results, (), checks, program.symbols)
-            result.append(Kernel(part, trusting=False))
+            result.append(Kernel(part, threads, trusting=False))
         else:
             result += turns[turn]
     return result

@@ -5,12 +5,14 @@ No two calls share their memory, so any number of threads may use a kernel.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ...core import Array, DType
+from ...support import cores
 from ...support.caches import WeakRegistry
 from ..costs import Costs
 from ..generated import define
@@ -43,16 +45,19 @@ class Kernel:
     def __init__(
         self,
         program: Program,
+        threads: int,
         trusting: bool = True,
         layouts: Mapping[Node, Extents] | None = None,
         stride_symbols: Sequence[Symbol] = (),
     ) -> None:
-        self.program, self._trusting, self._machine = program, trusting, jit.host()
+        self.program, self._trusting = program, trusting
+        self._machine = jit.host()._replace(threads=cores.threads(threads))
         self._symbols, nodes = [*program.symbols, *stride_symbols], every_node(program.nodes)
         self._check_sizes = size_check(nodes, program.symbols)
         self._statements = lowered(program, layouts or {}, self._machine.vector_bytes)
         ends = (*program.feeds, *program.results)
         self._shapes = formula([x.shape for x in ends], program.symbols)
+        self._costs = Costs(program)
         self._kept: dict[int, Any] = {}
         self._by_pattern: dict[Hashable, Kernel] = {}
         """By which feeds are not contiguous, and which of their strides are 1."""
@@ -81,10 +86,6 @@ class Kernel:
         return self._code
 
     @cached_property
-    def _costs(self) -> Costs:
-        return Costs(self.program)
-
-    @cached_property
     def _numpy_code(self) -> NumPyCode:
         return NumPyCode(self.program)
 
@@ -93,7 +94,8 @@ class Kernel:
         module, code, address = self._written()
         nbytes, fixed = module.table(*sizes)
         count, shapes = len(self.program.feeds), self._shapes(*sizes)
-        long = module.interruptible or self._costs.at(*sizes).kernel > _LONG_STEP
+        work = self._costs.at(*sizes).kernel
+        long = module.interruptible or work > _LONG_STEP
 
         def native(otherwise: Callable[..., Any], scratch: int = nbytes) -> Callable[..., Any]:
             table = [address, scratch, long, id(otherwise), *fixed]
@@ -119,6 +121,8 @@ class Kernel:
 
         results = tuple([(x.dtype, bool(x.shape)) for x in self.program.results])
         run = native(on_copies) if nbytes < _LARGEST_REUSED else in_kept_memory
+        if module.shares:
+            run = partial(module.sharing.timed, run, work)
         if results:
             run = _with_results(count, results)(run, *shapes[count:])
         if self._trusting:
@@ -146,31 +150,41 @@ class Kernel:
         layouts = {x: tuple(s if s == 1 else symbolic(s) for s in y) for x, y in loose.items()}
         pattern = tuple((x, *(s == 1 for s in each)) for x, each in loose.items())
         if pattern and pattern not in self._by_pattern:
-            self._by_pattern[pattern] = Kernel(self.program, True, layouts, list(symbols))
+            self._by_pattern[pattern] = Kernel(self.program, 1, True, layouts, list(symbols))
         return self._by_pattern.get(pattern, self), list(symbols.values())
 
     def sweeper(
-        self, sizes: Sequence[int], rows: int, row_strides: Sequence[int], pitches: Sequence[int]
+        self,
+        jobs: Sequence[tuple[int, tuple[int, ...]]],
+        row_strides: Sequence[int],
+        pitches: Sequence[int],
+        threads: int = 1,
     ) -> Callable[..., int]:
-        """A function that takes many steps. Each takes `rows` rows of each feed, which lie its
+        """A function that takes many steps, in jobs that threads share. Each job has its number of
+        rows and its sizes. A step takes that many rows of each feed, which lie its
         `row_strides` apart, and writes its results `pitches` bytes after the last step's."""
-        self._check_sizes(*sizes[: len(self.program.symbols)])
-        module, code, address = self._written()
-        nbytes, fixed = module.table(*sizes)
-        driver = builtin(drivers().sweep, [address, 0, 0, 0, *fixed], module, code)
-        # The job starts with the five numbers of a call and `rows`. Then come the bytes that the
-        # scratch and each array move on for a row, for a result, and so for a step.
-        moves = [(0, 0, 0), *((x, 0, x * rows) for x in row_strides), *((0, x, x) for x in pitches)]
-        blank = np.append([0, 0, 0, 0, 0, rows], moves).astype(np.int64)
+        (module, code, address), threads = self._written(), min(cores.threads(threads), len(jobs))
+        self._check_sizes(*max(jobs)[1][: len(self.program.symbols)])
+        tables = {job: module.table(*job[1]) for job in set(jobs)}
+        # A job has the five `numbers` of `sweep`, its rows, whether it is taken, and its table.
+        blank = np.array([[0, 0, 0, 0, 0, job[0], 0, *tables[job][1]] for job in jobs], np.int64)
+        nbytes = max(nbytes for nbytes, _ in tables.values())
+        # The bytes that each array moves on for a row, and for a result.
+        moves = [*((x, 0) for x in row_strides), *((0, x) for x in pitches)]
+        table = [address, threads, len(moves), blank.strides[0], len(jobs), nbytes]
+        table += [module.sharing.allowed.ctypes.data, *chain(*moves)]
+        driver = builtin(drivers().sweep, table, module, code)
 
-        def sweep(arrays: Sequence[Array], *numbers: int) -> int:
-            """`numbers` are `first_row, period, batch, steps, first_result`. The steps cycle
-            through the `period` batches that start at `first_row`, beginning with number `batch`.
-            Returns how many it took, which is fewer if one fails a check."""
-            assert len(arrays) == len(moves) - 1
-            job = blank.copy()
-            job[:5] = numbers
-            return int(driver(job, _scratch(nbytes), *arrays))
+        def sweep(arrays: Sequence[Array], numbers: Any) -> int:
+            """Each job's `numbers` are `first_row, period, batch, steps, first_result`. Its steps
+            cycle through the `period` batches that start at `first_row`, beginning with number
+            `batch`. Returns how many were taken, which is fewer if one fails a check."""
+            assert len(arrays) == len(moves)
+            given = blank.copy()
+            given[:, :5] = numbers
+            rows = int(given[:, 3] @ given[:, 5])
+            module.sharing.timed(driver, rows, given, _scratch(threads * nbytes), *arrays)
+            return sum(given[:, 3].tolist())
 
         return sweep
 

@@ -77,9 +77,10 @@ def _row_by_row(writer: Writer, a: View, x: View, upper: bool = False) -> Iterat
     with ExitStack() as blocks:
         if not isinstance(n, int) or n > _BLOCK:
             sums = writer.scratch(x.dtype, (_BLOCK, x.buffer.count // n))
-            times = np.ceil(number(n).astype(float64) / _BLOCK).astype(int64)
-            first = _BLOCK * blocks.enter_context(writer.repeat(writer.let(writer.scalar(times))))
-            count = writer.let(writer.scalar(np.minimum(number(n - first), _BLOCK)))
+            times = writer.scalar(np.ceil(number(n).astype(float64) / _BLOCK).astype(int64))
+            each = writer.repeat(writer.let(times, about=hint(n) // _BLOCK))
+            first = _BLOCK * blocks.enter_context(each)
+            count = writer.let(writer.scalar(np.minimum(number(n - first), _BLOCK)), about=_BLOCK)
             x = x.cut(1, first, width - first) if upper else x
             rows, sums = x.cut(0, first, count), sums._replace(shape=(count, x.shape[1]))
             with writer.only_if(number(first) > 0):
@@ -96,7 +97,8 @@ def _substituted(writer: Writer, a: View, b: View, lower: bool) -> View:
     """The solution for one triangle of a. An upper one is a lower one backwards."""
     (n, width), x = b.shape, writer.scratch(b.dtype, (b.shape[0], b.shape[1] + 16))
     # Long rows are padded to whole cache lines, so that products need no loop for what is left.
-    pitch = 16 * writer.let(writer.scalar(number(width + 15) >> 4)) if hint(width) > 64 else width
+    lines = writer.let(writer.scalar(number(width + 15) >> 4), about=hint(width) // 16)
+    pitch = 16 * lines if hint(width) > 64 else width
     x = x._replace(shape=(n, pitch), strides=(pitch, 1))
     writer.assign(x.cut(1, width, pitch - width), 0)
     writer.assign(x.cut(1, 0, width), b)

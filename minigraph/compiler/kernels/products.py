@@ -73,7 +73,7 @@ def _better_transposed(writer: Writer, a: View, b: View) -> bool:
 
     def cost(a: View, b: View) -> float:
         m, k, n = map(hint, (*a.shape, b.shape[1]))
-        packing = 0 if b.strides[1] == 1 else 3 * k * n
+        packing = 0 if b.strides[1] == 1 or writer.stays(b) else 3 * k * n
         return float(m * k * math.ceil(n / writer.lanes(a.dtype)) + packing)
 
     return _suits_dots(writer, a, b) or cost(b.T, a.T) < 0.8 * cost(a, b)

@@ -11,22 +11,9 @@ from typing import Any
 from ... import primitives as p
 from ...core import DType
 from ..program import Extents, Node
-from ..sizes import Extent, Symbol
-from .ir import (
-    Buffer,
-    Choose,
-    Expr,
-    Let,
-    Map,
-    Repeat,
-    Statement,
-    Store,
-    View,
-    constant,
-    dense,
-    load,
-    walk,
-)  # fmt: skip
+from ..sizes import Extent, Symbol, hint
+from . import ir
+from .ir import Buffer, Expr, Map, Statement, Store, View, constant, dense, load, walk
 from .loop_order import best_order, work
 
 
@@ -124,22 +111,25 @@ class Writer:
     def reshaped(self, view: View, shape: Extents) -> View:
         return view.reshaped(shape) or self.reshaped(self.copied(view), shape)
 
+    def stays(self, view: View) -> bool:
+        """Whether it is the same in each iteration of the loop that is being written."""
+        return isinstance(view.offset, int) and view.buffer.depth < len(self.bodies) - 1
+
     def packed(self, view: View, gap: int = 0) -> View:
         """`view` with contiguous rows. A copy is made outside any loops that leave it alone."""
         if view.strides[-1] == 1 and not gap:
             return view
         if view not in self._packed:
-            moves = not isinstance(view.offset, int) or view.buffer.depth == len(self.bodies) - 1
-            inner = [] if moves else self.bodies[view.buffer.depth + 1 :]
+            inner = self.bodies[view.buffer.depth + 1 :] if self.stays(view) else []
             del self.bodies[len(self.bodies) - len(inner) :]
             self._packed[view] = self.copied(view, gap)
             self.bodies += inner
         return self._packed[view]
 
-    def let(self, view: View, *limits: Extent) -> Extent:
+    def let(self, view: View, *limits: Extent, about: int = 0) -> Extent:
         """The integer at `view`. The kernel fails unless it is from 0 to each of `limits`."""
-        name = Symbol(f"at{next(self._numbers)}", 0)
-        self.add(Let(name, view, limits))
+        name = Symbol(f"at{next(self._numbers)}", about)
+        self.add(ir.Let(name, view, limits))
         return name.size
 
     @contextmanager
@@ -156,17 +146,17 @@ class Writer:
     @contextmanager
     def repeat(self, count: Extent, **options: Any) -> Iterator[Extent]:
         """A loop around the statements written inside. It gives its counter."""
-        counter = Symbol(f"i{next(self._numbers)}", 0)
+        counter = Symbol(f"i{next(self._numbers)}", hint(count) // 2)
         with self.body() as statements:
             yield counter.size
-        self.add(Repeat(counter, count, statements, **options))
+        self.add(ir.Repeat(counter, count, statements, **options))
 
     @contextmanager
     def only_if(self, test: Expr) -> Iterator[None]:
         holds = self.scalar(test)
         with self.body() as statements:
             yield
-        self.add(Choose(holds, [statements, []]))
+        self.add(ir.Choose(holds, [statements, []]))
 
     @contextmanager
     def each_matrix(self, batch: Extents, *views: View) -> Iterator[Sequence[View]]:

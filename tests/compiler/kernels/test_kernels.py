@@ -42,7 +42,8 @@ def test_equal_layers_share_their_loops():
 
 @pytest.mark.parametrize("bits", ["128", "256", "512"])
 @pytest.mark.parametrize(
-    ("inputs", "outputs"), [(1, 20), (3, 1), (70, 1), (17, 5), (21, 70), (300, 3), (150, 130)]
+    ("inputs", "outputs"),
+    [(1, 20), (3, 1), (70, 1), (17, 5), (21, 70), (300, 3), (601, 256), (750, 730)],
 )
 def test_products_of_every_form(inputs, outputs, bits, monkeypatch):
     monkeypatch.setenv("MINIGRAPH_VECTOR_BITS", bits)

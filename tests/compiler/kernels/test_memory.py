@@ -17,7 +17,10 @@ from minigraph.compiler.kernels.llvm import jit
 from minigraph.compiler.sizes import formula
 
 pytest.importorskip("llvmlite")
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="protects pages")
+pytestmark = [
+    pytest.mark.skipif(os.name != "posix", reason="protects pages"),
+    pytest.mark.usefixtures("some_on_threads"),
+]
 
 SCALE = int(os.environ.get("MINIGRAPH_RANDOM_GRAPHS", "1"))
 PAGE, GUARD = mmap.PAGESIZE, 0xFF  # These bytes read as NaN, or as an index of -1.
@@ -66,9 +69,9 @@ def fenced_step(session, fetches, feed, fences):
         given.append(fences.array(np.full(-(-nbytes // 64) * 64, GUARD, np.uint8)))
         return given[-1]
 
-    sweep = kernel.sweeper(sizes, rows, [0] * len(feeds), [0] * len(results))
+    sweep = kernel.sweeper([(rows, tuple(sizes))], [0] * len(feeds), [0] * len(results))
     with mock.patch("minigraph.compiler.kernels.kernel._scratch", scratch):
-        assert sweep(feeds + results, 0, 1, 0, 1, 0) == 1
+        assert sweep(feeds + results, (0, 1, 0, 1, 0)) == 1
     blocks = arrays_in(layout, program.symbols, sizes)
     for (start, size), (end, _) in zip(blocks, [*blocks[1:], (len(given[0]), 0)]):
         assert start + size < end and (given[0][start + size : end] == GUARD).all()

@@ -9,5 +9,6 @@ products  the register tiles of a `Product`
 measures  how long a statement is, to write and to run
 step      the statements in order, each distinct loop being a function that is compiled once
 jit       the machine, and the compiling
+threads   handing parts of a step to other threads
 drivers   how Python calls a step
 """

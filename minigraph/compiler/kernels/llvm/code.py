@@ -1,8 +1,9 @@
 """Writes the text of one LLVM function. A value is the string that LLVM knows it by."""
 
+import ctypes
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -97,6 +98,9 @@ class Code:
         if 0 in (a, b):
             return 0
         return a if b == 1 else b if a == 1 else self.let(f"mul i64 {a}, {b}")
+
+    def divided(self, a: Index, b: Index) -> Index:
+        return a if b == 1 else self.let(f"udiv i64 {a}, {b}")
 
     def least(self, a: Index, b: Index) -> Index:
         return self.intrinsic("smin.i64", "i64", ("i64", a), ("i64", b))
@@ -234,3 +238,46 @@ class Code:
                 one = self.let(f"extractelement {kind} {value}, i32 {lane}")
                 place = self.moved(pointer, self.times(stride, lane), size)
                 self.store(Vector(kind.dtype), one, place)
+
+
+class Words(Code):
+    """A function that deals with C and with threads. Every value is an i64, even an address, and
+    offsets are in bytes. A thread that gets a word also sees all that was written before it."""
+
+    def _pointer(self, address: Index, offset: Index = 0) -> str:
+        return self.let(f"inttoptr i64 {self.plus(address, offset)} to ptr")
+
+    def get(self, address: Index, offset: Index = 0, size: int = 8) -> str:
+        place = self._pointer(address, offset)
+        return self.let(f"load atomic i{8 * size}, ptr {place} acquire, align {size}")
+
+    def put(self, address: Index, *words: Index) -> None:
+        for at, word in enumerate(words):
+            place = self._pointer(address, 8 * at)
+            self.do(f"store atomic i64 {word}, ptr {place} release, align 8")
+
+    def exchange(self, address: Index, old: int, new: int) -> str:
+        """Whether the word was `old`, in which case it has become `new`."""
+        swap = f"cmpxchg ptr {self._pointer(address)}, i64 {old}, i64 {new} acq_rel acquire"
+        return self.let(f"extractvalue {{i64, i1}} {self.let(swap)}, 1")
+
+    def on_the_stack(self, words: Index, alignment: int = 8) -> str:
+        room = self.let(f"alloca i64, i64 {words}, align {alignment}")
+        return self.let(f"ptrtoint ptr {room} to i64")
+
+    def invoke(self, function: Index, *arguments: Index, returns: str = "i64") -> str:
+        listing = ", ".join(f"i64 {x}" for x in arguments)
+        return self.let(f"call {returns} {self._pointer(function)}({listing})")
+
+    def outcome(self, function: Index, *arguments: Index) -> str:
+        return self.let(f"zext i32 {self.invoke(function, *arguments, returns='i32')} to i64")
+
+    def python(self, name: str, *arguments: Index) -> str:
+        return self.invoke(address_of(name), *arguments)
+
+    def if_(self, a: Index, test: str, b: Index, kind: str = "i64") -> AbstractContextManager[None]:
+        return self.when(self.let(f"icmp {test} {kind} {a}, {b}"))
+
+
+def address_of(name: str, library: Any = None) -> int:
+    return ctypes.cast(getattr(library or ctypes.pythonapi, name), ctypes.c_void_p).value or 0

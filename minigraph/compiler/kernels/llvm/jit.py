@@ -27,6 +27,7 @@ class Machine(NamedTuple):
     features: str
     vector_bytes: int
     registers: int
+    threads: int = 1
 
 
 def host() -> Machine:

@@ -19,8 +19,8 @@ from ..ir import Expr, Map, View
 from ..loop_order import Axis, merged_axes, work
 from .code import Index, Vector
 from .elements import Elements, cast
-from .places import LONG_AXIS, LoopContext, Stretch, stretches, upper_bound
-from .sums import Total, accumulate, accumulate_in_fours
+from .places import LoopContext, Stretch, stretches, upper_bound
+from .sums import Span, Total, accumulate
 
 # An iteration of a loop takes several vectors if that keeps it within this many instructions.
 _SMALL_ITERATION, _CHAINED_ITERATION = 40, 600
@@ -105,13 +105,15 @@ class _MapWriter:
     def over_kept(self, axes: Sequence[Axis], at: Sequence[Index]) -> None:
         code = self.code
         if axes:
-            span = 0, self.around.index(axes[0].size), 1
+            span: Span = 0, self.around.index(axes[0].size), 1
+            span = self.around.own_part(*span) if axes is self.kept else span
             code.loop(*span, lambda i, _: self.over_kept(axes[1:], self._advanced(at, axes[0], i)))
         elif self.along.reduced:
             self._reduce_along(at)
         else:
             for stretch in self.stretches:
-                code.loops([stretch.span], partial(self._keep_along, stretch.widths, at))
+                span = stretch.span if self.kept else self.around.own_part(*stretch.span)
+                code.loops([span], partial(self._keep_along, stretch.widths, at))
 
     def _keep_along(self, widths: Sequence[int], outer: Sequence[Index], counter: Index) -> None:
         at, totals = self._advanced(outer, self.along, counter), self._totals(widths)
@@ -160,11 +162,7 @@ class _MapWriter:
 
         size, cheap = axes[0].size, work(self.loop.values) < 8
         loop = self.code, (0, self.around.index(size), 1), upper_bound(size), totals, term
-        waits = cheap and len(totals) <= 2 and not axes[1:] and not self.along.reduced
-        if waits and hint(size) >= LONG_AXIS:
-            found = accumulate_in_fours(*loop, SHORT_SUM // 2)
-        else:
-            found = accumulate(*loop, SHORT_SUM // 2, unroll=4 if cheap else 1)
+        found = accumulate(*loop, SHORT_SUM // 2, unroll=4 if cheap else 1)
         return self._joined(totals, so_far, found)
 
     def _joined(self, totals: Sequence[Total], a: list[str] | None, b: list[str]) -> list[str]:

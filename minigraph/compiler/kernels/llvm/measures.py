@@ -2,19 +2,33 @@
 
 import math
 
-from ...sizes import Extent
+from ...sizes import Extent, hint
 from ..ir import Buffer, Choose, Map, Product, Repeat, Statement, UfuncCall, every_statement
 from ..loop_order import work
 
 # LLVM's time grows faster than a function does, so longer ones are cut.
 MOST_LINES = 600
 _MOST_CARRIED = 12
+# Handing a part to a thread takes as long as so many operations for each byte of a vector.
+_HANDING_OVER = 350
 
 
 def is_small(loop: Map) -> bool:
     """Whether a call would cost more than the work."""
     size = math.prod(loop.shape)
     return size == 1 or (isinstance(size, int) and size <= 8 and work(loop.values) < 12)
+
+
+def most_parts(statement: Statement, vector_bytes: int) -> int:
+    """How many threads it is worth. Each takes a range of the loop, and adds to the overhead."""
+    most = math.isqrt(max(hint(operations(statement)), 0) // (vector_bytes * _HANDING_OVER))
+    if isinstance(statement, Map):
+        axes = [axis for axis in statement.order if statement.shape[axis] != 1]
+        read = {x.data.buffer for x in statement.values if x.op == "load"}
+        # Fused nodes store each element once. Other loops that add in place may overlap themselves.
+        in_place = not statement.nodes and any(x.view.buffer in read for x in statement.stores)
+        return 1 if in_place or not axes or axes[0] in statement.reduced else most
+    return min(most, hint(statement.a.shape[0]) // 4) if isinstance(statement, Product) else 1
 
 
 def carried_scalars(repeat: Repeat) -> list[Buffer]:

@@ -23,11 +23,21 @@ class LoopContext:
     any_index: Callable[..., Index]
     """A size as a parameter even if it is known, so that more loops share one function."""
 
-    def __init__(self, module: "Module") -> None:
-        self.module, self.code = module, Code(module.declarations)
+    def __init__(self, module: "Module", parts: int = 1) -> None:
+        self.module, self.code, self.parts = module, Code(module.declarations), parts
         self.vector_bytes, self.registers = module.machine.vector_bytes, module.machine.registers
         self.held: dict[Buffer, str] = {}
         """The scalars whose values are in registers as well as in memory."""
+
+    def own_part(self, start: Index, stop: Index, step: int) -> tuple[Index, Index, int]:
+        """This thread's part of a loop's iterations."""
+        if self.parts == 1:
+            return start, stop, step
+        code, part = self.code, self.index(self.module.part.size)
+        count = code.divided(code.plus(code.plus(stop, code.times(start, -1)), step - 1), step)
+        ends = (code.divided(code.times(count, x), self.parts) for x in (part, code.plus(part, 1)))
+        first, end = (code.plus(start, code.times(x, step)) for x in ends)
+        return first, code.least(end, stop), step
 
 
 def upper_bound(size: Extent) -> float:

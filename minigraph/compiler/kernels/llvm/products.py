@@ -54,7 +54,7 @@ def write_by_rows(around: LoopContext, product: Product) -> None:
     depth, in_blocks = around.any_index(k), upper_bound(k) > 4 * SHORT_SUM
     # Long sums go by blocks that stay in the cache. Adding up no more than a short sum's worth of
     # those loses no digits.
-    block = code.plus(code.let(f"udiv i64 {depth}, {SHORT_SUM}"), SHORT_SUM)
+    block = code.plus(code.divided(depth, SHORT_SUM), SHORT_SUM)
 
     def tile(stretch: Stretch, height: int, low: Index, j: Index, i: Index) -> None:
         # Past the last row, the tile does the last row again.
@@ -101,7 +101,9 @@ def write_by_rows(around: LoopContext, product: Product) -> None:
     for stretch in parts:
         height = _rows_high(m, len(stretch.widths), around.registers)
         blocks = (0, depth, block) if in_blocks else (0, 1, 1)
-        code.loops([blocks, stretch.span, (0, rows, height)], partial(tile, stretch, height))
+        code.loops(
+            [blocks, stretch.span, around.own_part(0, rows, height)], partial(tile, stretch, height)
+        )
 
 
 def _vectors_wide(n: int, lanes: int, registers: int) -> int:
@@ -150,4 +152,6 @@ def write_by_dots(around: LoopContext, product: Product) -> None:
     tall, rows = min(lanes, 8), around.index(m)
     whole = code.rounded_down(rows, tall)
     for start, stop, height in [(0, whole, tall), (whole, rows, 1)]:
-        code.loops([(start, stop, height), (0, around.index(n), 1)], partial(dots, height))
+        code.loops(
+            [around.own_part(start, stop, height), (0, around.index(n), 1)], partial(dots, height)
+        )

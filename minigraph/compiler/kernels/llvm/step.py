@@ -1,8 +1,8 @@
-"""The text of a kernel's `step(fixed, arguments)`, which runs its statements some times.
+"""The text of a kernel's `step(fixed, arguments, part)`, which runs its statements some times.
 
 `arguments` points to the address of the scratch memory, the number of steps to take, and for each
 feed and result its address and the bytes that it moves on after a step. `fixed` points to a table
-of int64: see `Module.table`.
+of int64: see `Module.table`. Only a loop that threads share heeds `part`.
 
 Each distinct loop is a function that is compiled once and called from every place that has its
 like, so thirty equal layers cost little more than one.
@@ -15,20 +15,22 @@ from ....core.dtypes import int64
 from ...sizes import Extent, Polynomial, Symbol, only_in
 from .. import ir
 from ..buffers import SCALAR, Scratch
-from ..ir import Choose, Let, Map, Product, Repeat, Statement, UfuncCall, View
+from ..ir import Buffer, Choose, Let, Map, Product, Repeat, Statement, UfuncCall, View
 from ..loop_order import work
 from ..objects import inner_loop
+from ..sharing import Sharing
 from .code import RAISED, RARELY, Index, Vector
 from .drivers import drivers
 from .elements import cast
 from .jit import Machine
 from .maps import write_map
-from .measures import MOST_LINES, carried_scalars, is_small, length, operations
+from .measures import MOST_LINES, carried_scalars, is_small, length, most_parts, operations
 from .places import LoopContext
 from .products import panels, write_by_dots, write_by_rows
 
 # Loops look for a Ctrl-C after about this many operations on elements.
 _BETWEEN_POLLS = 120_000_000
+_TABLES = ("ptr %fixed", "ptr %arguments")
 _WRITERS = {Map: "_map", Product: "_product", UfuncCall: "_ufunc_call", Let: "_let"}
 _WRITERS |= {Repeat: "_repeat", Choose: "_choose"}
 
@@ -38,6 +40,7 @@ class Module:
         self, statements: Sequence[Statement], symbols: Sequence[Symbol], machine: Machine
     ) -> None:
         self.machine, self.symbols = machine, symbols
+        self.part, self.sharing = Symbol("part", 0), Sharing()
         self.count, self.steps_taken = Symbol("steps", 1), Symbol("step", 0)
         steps = Repeat(self.steps_taken, self.count.size, list(statements))
         every = list(ir.every_statement([steps]))
@@ -52,6 +55,7 @@ class Module:
         self.functions: dict[str, str] = {}
         """The name of each function's text. Those that are called come first."""
         self.step = _Caller(self).function([steps])
+        self.shares = id(self.sharing.allowed) in self.arrays
         self._addresses = [array.ctypes.data for _, array in self.arrays.values()]
 
     def table(self, *sizes: int) -> tuple[int, list[int]]:
@@ -64,11 +68,15 @@ class Module:
         return self.functions.setdefault(text, f"@f{len(self.functions)}")
 
 
+def _driver(name: str) -> str:
+    return f"inttoptr (i64 {drivers().code.address(name)} to ptr)"
+
+
 class _Callee(LoopContext):
     """A loop's own function. Whatever differs between its like becomes a parameter."""
 
-    def __init__(self, module: Module) -> None:
-        super().__init__(module)
+    def __init__(self, module: Module, parts: int) -> None:
+        super().__init__(module, parts)
         self.passed: list[View | Extent] = []
         self._names: dict[View | Polynomial, str] = {}
 
@@ -92,16 +100,16 @@ class _Callee(LoopContext):
 
 
 class _Caller(LoopContext):
-    def __init__(self, module: Module) -> None:
-        super().__init__(module)
+    def __init__(self, module: Module, parts: int = 1) -> None:
+        super().__init__(module, parts)
         self._known: dict[Any, Index] = {}
-        self._local: dict[Symbol, Index] = {}
+        self._local: dict[Symbol, Index] = {module.part: "%part"}
         self._inside_a_loop = False
         """Whether this is the inner loop of one op, all of which is in this function."""
 
     def function(self, statements: Sequence[Statement]) -> str:
         self._write(statements)
-        return self.module.defined(self.code.text(["ptr %fixed", "ptr %arguments"]))
+        return self.module.defined(self.code.text([*_TABLES, "i64 %part"]))
 
     def _once(self, key: Any, make: Callable[[], Index]) -> Any:
         """A value that never changes, worked out as the function starts."""
@@ -164,7 +172,7 @@ class _Caller(LoopContext):
     def _write(self, statements: Sequence[Statement]) -> None:
         if sum(map(length, statements)) <= MOST_LINES or len(statements) == 1:
             for statement in statements:
-                getattr(self, _WRITERS[type(statement)])(statement)
+                self._statement(statement)
             return
         parts: list[list[Statement]] = [[]]
         lines = 0
@@ -176,7 +184,17 @@ class _Caller(LoopContext):
             lines += length(statement)
         for part in parts:
             function = _Caller(self.module).function(part)
-            self.code.call(function, ["ptr %fixed", "ptr %arguments"], can_fail=True)
+            self.code.call(function, [*_TABLES, "i64 0"], can_fail=True)
+
+    def _statement(self, statement: Statement) -> None:
+        parts = min(self.module.machine.threads, most_parts(statement, self.vector_bytes))
+        if parts < 2 or self.parts > 1 or self._inside_a_loop:
+            getattr(self, _WRITERS[type(statement)])(statement)
+        else:
+            function = _Caller(self.module, parts).function([statement])
+            switch = self.pointer(View(Buffer(int64, 1, array=self.module.sharing.allowed), (), ()))
+            how = f"i64 {parts}", f"i64 {self.code.load(Vector(int64), switch)}"
+            self.code.call(_driver("share"), [f"ptr {function}", *_TABLES, *how], can_fail=True)
 
     def _map(self, loop: Map) -> None:
         if is_small(loop) or (self._inside_a_loop and work(loop.values) < 10):
@@ -190,7 +208,7 @@ class _Caller(LoopContext):
             self._call(*self._outlined(part, write), can_fail=False)
 
     def _outlined(self, statement: Statement, write: Any) -> tuple[str, list[View | Extent]]:
-        write(callee := _Callee(self.module), statement)
+        write(callee := _Callee(self.module, self.parts), statement)
         kinds = ["ptr" if isinstance(x, View) else "i64" for x in callee.passed]
         text = callee.code.text([f"{kind} %p{at}" for at, kind in enumerate(kinds)])
         return self.module.defined(text), callee.passed
@@ -235,6 +253,7 @@ class _Caller(LoopContext):
         code, count, done = self.code, self.index(repeat.times), self.code.fresh("b")
         outer = self._inside_a_loop, self.held
         inner = not repeat.interruptible and repeat.counter is not self.module.steps_taken
+        inner &= all(most_parts(x, self.vector_bytes) < 2 for x in ir.every_statement(repeat.body))
         self._inside_a_loop = inner and sum(map(length, repeat.body)) <= MOST_LINES
         scalars = carried_scalars(repeat)
 
@@ -263,7 +282,7 @@ class _Caller(LoopContext):
         code.do(f"store i64 {spent}, ptr {cell}")
         with code.when(code.let(f"icmp ugt i64 {spent}, {_BETWEEN_POLLS}"), RARELY):
             code.do(f"store i64 0, ptr {cell}")
-            raised = code.let(f"call i32 inttoptr (i64 {drivers().poll} to ptr)()")
+            raised = code.let(f"call i32 {_driver('_poll')}()")
             code.leave_unless(code.let(f"icmp eq i32 {raised}, 0"), RAISED)
 
     def _test(self, view: View) -> str:

@@ -81,19 +81,3 @@ def accumulate(
         if padded[at] != totals[at].kind:
             found[at] = code.shuffle(padded[at], found[at], "poison", range(totals[at].kind.lanes))
     return found
-
-
-def accumulate_in_fours(
-    code: Code, span: Span, most_rounds: float, totals: Sequence[Total], body: Terms, run: int
-) -> list[str]:
-    """As `accumulate` from 0 by 1, but with four sets of totals, so that no term waits long."""
-    count, whole = len(totals), code.rounded_down(span[1], 4)
-
-    def four(at: Index, sums: list[str]) -> list[str]:
-        return [x for k in range(4) for x in body(code.plus(at, k), sums[k * count :][:count])]
-
-    parts = accumulate(code, (0, whole, 4), most_rounds / 4, [*totals] * 4, four, run)
-    found = accumulate(code, (whole, span[1], 1), 3, totals, body, run)
-    for at, part in enumerate(parts):
-        found[at % count] = totals[at % count].combined(code, found[at % count], part)
-    return found
