@@ -9,6 +9,7 @@ from pathlib import Path
 
 for name in (
     "steps",
+    "limits",
     "scripts",
     "published",
     "tf1_programs",

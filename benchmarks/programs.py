@@ -259,7 +259,7 @@ def hidden_markov(ops, w, x):
         moved = ops.logsumexp(w[0] - ops.logsumexp(w[0])[None] + state[0][None])
         return (moved - (observed - w[1]) ** 2,)
 
-    return -ops.scan(step, x, (ops.constant(np.zeros(4)),))[0][-1] / 100
+    return -ops.scan(step, x, (ops.constant(np.zeros(int(w[1].shape[0]))),))[0][-1] / 100
 
 
 def all_pairs(ops, w, x):
@@ -307,11 +307,17 @@ PROGRAMS |= {
     "batch-normalised 20-64-64-1, 128 rows": stack_of(
         normalised, squared, 128, 20, 64, 64, 1, peers=TWO
     ),
+    "batch-normalised 20-128-128-1, 1,024 rows": stack_of(
+        normalised, squared, 1024, 20, 128, 128, 1, peers=TWO
+    ),
     "attention, 16 sequences of 20 x 16": attending(16, 20, 16),
     "attention, 64 sequences of 50 x 32": attending(64, 50, 32),
-    "hidden Markov model, 200 steps": Case(
-        hidden_markov, mean, ((4, 4), (4,)), (200,), (200,), peers=("JAX",)
-    ),
+    **{
+        f"hidden Markov model, {steps} steps of {n} states": Case(
+            hidden_markov, mean, ((n, n), (n,)), (steps,), (steps,), peers=("JAX",)
+        )
+        for steps, n in [(200, 4), (500, 16)]
+    },
     **{
         f"all pairs of {n:,} points": Case(all_pairs, mean, ((n, 3),), (n, 3), (n,), peers=TWO)
         for n in (100, 1000)
