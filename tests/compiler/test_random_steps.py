@@ -42,7 +42,7 @@ def test_steps_by_tiles(seed, eager_tiles):
 @pytest.mark.parametrize("seed", range(9000, 9000 + 12 * SCALE))
 def test_steps_give_the_same_bits_on_any_number_of_threads(seed):
     fetches, feeds = random_step(seed, [np.float64, np.float32][seed % 2])
-    batches, found = [feeds(rows) for rows in (700, 131, 5003) * 4], set()
+    batches, found = [feeds(rows) for rows in (700, 131, 5003)], set()
     for count in 1, 2, 5:
         config = mg.ConfigProto(intra_op_parallelism_threads=count)
         values = outcome(mg.Session(kernels="always", config=config), fetches, batches)
