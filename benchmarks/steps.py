@@ -2,18 +2,21 @@
 
     python benchmarks/steps.py [--cases WORD ...] [--runners NAME ...]
 
-Each library gets a process of its own for each case, so that no idle thread pool takes a core from
-another, and so that its first call and its memory can be told apart.
+Each library gets a process of its own for each case, so that its first call and its memory can be
+told apart. The processes take turns, so that a busy spell of the machine falls on all of them.
 """
 
 import argparse
 import importlib.util
 import json
 import resource
+import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import ExitStack
 
 import numpy as np
 from cases import CASES
@@ -23,6 +26,7 @@ from runners import PEERS, RUNNERS, applies
 STEPS_COMPARED, BLOCKS, SECONDS_A_BLOCK = 5, 7, 0.06
 # Long enough for a default Session to have moved to kernels, and for every library to settle.
 SECONDS_OF_WARM_UP = 0.5
+MARK = "measured: "  # Some libraries print too.
 CASES |= PROGRAMS
 
 
@@ -32,6 +36,7 @@ def peak_megabytes():
 
 
 def measure(case, runner):
+    """Yields what the first steps showed, and then the microseconds a step in block after block."""
     arrays = case.arrays()
     memory, clock = peak_megabytes(), time.perf_counter()
     step, result = RUNNERS[runner][1](case, *arrays)
@@ -57,21 +62,42 @@ def measure(case, runner):
     while seconds(repeats) < SECONDS_A_BLOCK:
         repeats *= 2
     steps = repeats * (case.epochs * case.x[0] // case.batch if case.job == "epochs" else 1)
-    typical = statistics.median(seconds(repeats) for _ in range(BLOCKS)) / steps
-    return {
-        "us": typical * 1e6,
-        "first": first,
-        "MB": peak_megabytes() - memory,
-        "reached": reached.tolist(),
-    }
+    yield {"first": first, "MB": peak_megabytes() - memory, "reached": reached.tolist()}
+    while True:
+        seconds(-(-repeats // 2))  # The others have had the caches since the last block.
+        yield seconds(repeats) / steps * 1e6
 
 
-def measured_apart(name, runner):
-    command = [sys.executable, __file__, "--measure", name, runner]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{runner} failed on {name}:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+class Contestant:
+    """A process that runs `measure`. It is stopped between turns, so that no idle thread spins."""
+
+    def __init__(self, name, runner, stack):
+        self.label = f"{runner} failed on {name}"
+        self.errors = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+        command = [sys.executable, __file__, "--measure", name, runner]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.errors}
+        self.process = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
+        stack.callback(self.process.kill)
+
+    def turn(self):
+        self.process.send_signal(signal.SIGCONT)
+        print(file=self.process.stdin, flush=True)
+        for text in self.process.stdout:
+            if text.startswith(MARK):
+                self.process.send_signal(signal.SIGSTOP)
+                return json.loads(text.removeprefix(MARK))
+        self.errors.seek(0)
+        sys.exit(f"{self.label}:\n{self.errors.read()}")
+
+
+def measured_in_turns(name, runners):
+    contestants, row = {}, {}
+    with ExitStack() as stack:
+        for runner in runners:
+            contestants[runner] = Contestant(name, runner, stack)
+            row[runner] = contestants[runner].turn()
+        rounds = [[x.turn() for x in contestants.values()] for _ in range(BLOCKS)]
+    return {x: row[x] | {"us": statistics.median(us)} for x, us in zip(runners, zip(*rounds))}
 
 
 def figure(value):
@@ -88,7 +114,7 @@ def report(names, runners):
     line(*["---"] * (len(runners) + 3))
     table = {}
     for name in names:
-        row = table[name] = {x: measured_apart(name, x) for x in runners if applies(x, CASES[name])}
+        row = table[name] = measured_in_turns(name, [x for x in runners if applies(x, CASES[name])])
         first = next(iter(row.values()), None)
         for runner, found in row.items():
             alike = np.allclose(found["reached"], first["reached"], rtol=2e-3, atol=2e-4)
@@ -118,7 +144,8 @@ def main():
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
-        print(json.dumps(measure(CASES[options.measure[0]], options.measure[1])))
+        for _, found in zip(sys.stdin, measure(CASES[options.measure[0]], options.measure[1])):
+            print(f"\n{MARK}{json.dumps(found)}", flush=True)
         return
     names = [name for name in CASES if any(word in name for word in options.cases)]
     report(names, [x for x in options.runners if importlib.util.find_spec(RUNNERS[x][0])])
