@@ -81,13 +81,14 @@ class Contestant:
 
     def turn(self):
         self.process.send_signal(signal.SIGCONT)
-        print(file=self.process.stdin, flush=True)
+        if self.process.poll() is None:
+            print(file=self.process.stdin, flush=True)
         for text in self.process.stdout:
             if text.startswith(MARK):
                 self.process.send_signal(signal.SIGSTOP)
                 return json.loads(text.removeprefix(MARK))
         self.errors.seek(0)
-        sys.exit(f"{self.label}:\n{self.errors.read()}")
+        sys.exit(f"{self.label}, with status {self.process.wait()}:\n{self.errors.read()}")
 
 
 def measured_in_turns(name, runners):
