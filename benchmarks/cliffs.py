@@ -140,6 +140,13 @@ def galerkin(tf):
     return seconds(lambda: session.run(train, {t: points, x: points}), 30) * 30
 
 
+def apart(job, library):
+    """The job's seconds in a process of its own, or NaN if the library is not installed."""
+    if not importlib.util.find_spec(library):
+        return np.nan
+    return float(process_output(__file__, job.__name__, library)[1])
+
+
 def beside_tensorflow():
     table("Job", "minigraph, s", "TensorFlow, s", "Ratio")
     for title, job in {
@@ -147,12 +154,8 @@ def beside_tensorflow():
         "its next 3,000": neural_process_later,
         "the first 30 steps of a Deep Galerkin network": galerkin,
     }.items():
-        ours, theirs = (
-            float(process_output(__file__, job.__name__, library)[1])
-            if importlib.util.find_spec(library)
-            else np.nan
-            for library in ("minigraph", "tensorflow")
-        )
+        rounds = [[apart(job, x) for x in ("minigraph", "tensorflow")] for _ in range(5)]
+        ours, theirs = np.median(rounds, axis=0)
         row(title, ours, theirs, theirs / ours)
 
 
