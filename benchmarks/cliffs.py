@@ -7,6 +7,7 @@ import importlib.util
 import sys
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
 from processes import process_output
@@ -82,15 +83,15 @@ def changing_shapes():
         ("a loss over `boolean_mask` for ten classes", mg.add_n(by_class), (32, 33)),
         ("`h[::2]` with a changing batch size", mg.reduce_mean(h[::2] ** 2), (2, 1000)),
     ]:
-        train, times = mg.train.GradientDescentOptimizer(1e-4).minimize(loss), []
+        train = mg.train.GradientDescentOptimizer(1e-4).minimize(loss)
         counts = RANDOM.integers(*sizes, 1500)
         feeds = [
             {x: RANDOM.random((n, 8), "f"), labels: RANDOM.integers(10, size=n)} for n in counts
         ]
-        for compile in True, False:
-            session, batches = started(compile=compile), iter(feeds)
-            seconds(lambda: session.run(train, next(batches)), 500)
-            times.append(seconds(lambda: session.run(train, next(batches)), 1000) * 1e6)
+        sessions = started(), started(compile=False)
+        # They take turns, so that a busy spell falls on both.
+        turns = [[seconds(partial(x.run, train, feed)) for x in sessions] for feed in feeds]
+        times = np.mean(turns[500:], axis=0) * 1e6
         row(title, *times, times[1] / times[0])
 
 
