@@ -26,6 +26,11 @@ def test_a_star_import_has_what_loads_late_and_no_plumbing():
     assert names.keys().isdisjoint({"core", "ops", "session", "support", "tf1"})
 
 
+def test_linalg_lists_the_short_names_and_not_the_long():
+    assert {"inv", "det", "eigh", "matmul", "matrix_transpose"} <= set(tf.linalg.__all__)
+    assert {"matrix_inverse", "matrix_determinant", "self_adjoint_eig"}.isdisjoint(dir(tf.linalg))
+
+
 def test_hints_are_accepted():
     config = tf.ConfigProto(allow_soft_placement=True, device_count={"GPU": 0})
     config.gpu_options.allow_growth = True
